@@ -1,0 +1,151 @@
+// Package config finds a workspace and reads its tandem.toml. Every key has a
+// default, and a key that is not known is an error.
+package config
+
+import "time"
+
+// Config is tandem.toml with its defaults applied. A doc tag describes its key to users.
+type Config struct {
+	Dir string `toml:"-"` // the workspace, as an absolute path
+
+	Operator string               `toml:"operator" doc:"Who is at the console. TANDEM_OPERATOR overrides it; the default is the login name."`
+	Model    string               `toml:"model" doc:"The default model. With none, Tandem understands fixed phrases."`
+	Models   map[string]Model     `toml:"models"`
+	Agent    Agent                `toml:"agent"`
+	Agents   map[string]AgentType `toml:"agents"`
+	Control  Control              `toml:"control"`
+	Logs     map[string]Log       `toml:"logs"`
+	Policy   Policy               `toml:"policy"`
+	Approval Approval             `toml:"approval"`
+	Budget   Budget               `toml:"budget"`
+	Sandbox  Sandbox              `toml:"sandbox"`
+	Code     Code                 `toml:"code"`
+	Store    Store                `toml:"store"`
+}
+
+// Model is one [models.NAME] table.
+type Model struct {
+	Provider        string            `toml:"provider" doc:"openai (and every compatible server) or anthropic."`
+	Model           string            `toml:"model" doc:"The provider's name for the model."`
+	BaseURL         string            `toml:"base_url" doc:"The server, if it is not the provider's own."`
+	APIKeyEnv       string            `toml:"api_key_env" doc:"The environment variable that holds the key."`
+	Headers         map[string]string `toml:"headers" doc:"Headers to send with each request."`
+	HeadersEnv      map[string]string `toml:"headers_env" doc:"Secret headers, each mapped to the variable that holds its value."`
+	Extra           map[string]any    `toml:"extra" doc:"Further fields of each request's body, such as temperature."`
+	MaxOutputTokens int               `toml:"max_output_tokens" doc:"The longest reply; 4096 by default."`
+	InputUSD        *float64          `toml:"input_usd" doc:"The price of a million input tokens. Money limits need it."`
+	OutputUSD       *float64          `toml:"output_usd" doc:"The price of a million output tokens. Money limits need it."`
+	CacheReadUSD    *float64          `toml:"cache_read_usd" doc:"The price of a million cached input tokens; input_usd by default."`
+	CacheWriteUSD   *float64          `toml:"cache_write_usd" doc:"The price of a million tokens written to the cache; 1.25 times input_usd by default."`
+}
+
+// Agent is the [agent] table: how the loop runs.
+type Agent struct {
+	MaxIterations int      `toml:"max_iterations" doc:"The most model calls in one turn."`
+	Context       []string `toml:"context" doc:"Folders whose .md and .txt files join AGENT.md in the prompt."`
+	Retries       int      `toml:"retries" doc:"How often a failed model call is tried again."`
+	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without sending text."`
+	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical calls in a row, with identical results, stop a conversation."`
+	ErrorLimit    int      `toml:"error_limit" doc:"This many failed calls in a row stop a conversation."`
+}
+
+// AgentType is one [agents.NAME] table.
+type AgentType struct {
+	Description string   `toml:"description" doc:"What this agent is for."`
+	Prompt      string   `toml:"prompt" doc:"Its instructions."`
+	Tools       []string `toml:"tools" doc:"The tools that it may call."`
+	Model       string   `toml:"model" doc:"Its model, if not the default."`
+}
+
+// Control is the [control] table.
+type Control struct {
+	System   string   `toml:"system" doc:"The system of names without a scheme: sim, epics, tango or doocs."`
+	Catalog  []string `toml:"catalog" doc:"Lists of channels to search."`
+	Timeout  Duration `toml:"timeout" doc:"For connecting and reading, and for writes whose limits give no timeout."`
+	ReadOnly bool     `toml:"read_only" doc:"Plans are checked and shown, and no driver can write."`
+}
+
+// Log is one [logs.NAME] table: a source for read_log.
+type Log struct {
+	Type string `toml:"type" doc:"text, jsonl, olog or alarm; by default a file's extension decides."`
+	Path string `toml:"path" doc:"A file, or a pattern for several."`
+	URL  string `toml:"url" doc:"The service, for olog and alarm."`
+}
+
+// Stance is what policy says about one kind of action.
+type Stance string
+
+// The stances.
+const (
+	Allow Stance = "allow"
+	Ask   Stance = "ask"
+	Deny  Stance = "deny"
+)
+
+// Policy is the [policy] table.
+type Policy struct {
+	Write   Stance `toml:"write" doc:"Writes to the machine. allow applies to the simulator only."`
+	Execute Stance `toml:"execute" doc:"Code in the sandbox."`
+	Job     Stance `toml:"job" doc:"Chemistry jobs."`
+	Install Stance `toml:"install" doc:"Installing Python packages."`
+	Display Stance `toml:"display" doc:"Opening a display."`
+	Logbook Stance `toml:"logbook" doc:"Posting to the logbook."`
+	Code    Stance `toml:"code" doc:"Changing a repository."`
+}
+
+// ByAction maps each kind of action to its stance.
+func (p Policy) ByAction() map[string]Stance {
+	return map[string]Stance{"write": p.Write, "execute": p.Execute, "job": p.Job, "install": p.Install,
+		"display": p.Display, "logbook": p.Logbook, "code": p.Code}
+}
+
+// Approval is the [approval] table.
+type Approval struct {
+	Timeout      Duration `toml:"timeout" doc:"How long an approval waits for a decision, and then for its work to start."`
+	SecondPerson bool     `toml:"second_person" doc:"Deciding needs a personal token, and not the asker's or editor's."`
+}
+
+// Allowance is a set of limits on spending. Nil is no limit; 0 allows nothing.
+type Allowance struct {
+	DailyTokens  *int64   `toml:"daily_tokens" json:"daily_tokens,omitempty" minimum:"0" doc:"Tokens in one UTC day."`
+	ThreadTokens *int64   `toml:"thread_tokens" json:"thread_tokens,omitempty" minimum:"0" doc:"Tokens in one conversation."`
+	DailyUSD     *float64 `toml:"daily_usd" json:"daily_usd,omitempty" minimum:"0" doc:"Dollars in one UTC day."`
+	ThreadUSD    *float64 `toml:"thread_usd" json:"thread_usd,omitempty" minimum:"0" doc:"Dollars in one conversation."`
+}
+
+// Budget is the [budget] table. Every allowance that applies to a call must hold.
+type Budget struct {
+	Allowance
+	Projects map[string]Allowance `toml:"projects"`
+	Agents   map[string]Allowance `toml:"agents"`
+}
+
+// Sandbox is the [sandbox] table.
+type Sandbox struct {
+	Timeout  Duration `toml:"timeout" doc:"The longest that confined code may run."`
+	MemoryMB int      `toml:"memory_mb" doc:"The most memory that it may use."`
+	Python   string   `toml:"python" doc:"The Python that runs it."`
+}
+
+// Code is the [code] table.
+type Code struct {
+	Allow []string `toml:"allow" doc:"The paths that a change set may touch."`
+	Test  string   `toml:"test" doc:"The command that tests a change."`
+}
+
+// Store is the [store] table.
+type Store struct {
+	URL string `toml:"url" doc:"A PostgreSQL URL or a local path. TANDEM_STORE_URL overrides it."`
+}
+
+// Default is the config of an empty tandem.toml.
+func Default() Config {
+	return Config{
+		Agent:    Agent{MaxIterations: 20, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
+		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}},
+		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},
+		Approval: Approval{Timeout: Duration{30 * time.Minute}},
+		Budget:   Budget{Allowance: Allowance{DailyTokens: new(int64(5_000_000)), ThreadTokens: new(int64(1_000_000))}},
+		Sandbox:  Sandbox{Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Python: "python3"},
+	}
+}

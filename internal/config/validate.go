@@ -1,0 +1,116 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+
+	"tandem/internal/fault"
+)
+
+// Phrases is the name of the stand-in for a model, which understands fixed phrases.
+const Phrases = "phrases"
+
+// validate returns the first fault, and puts the words that may take any letter case in lower case.
+func (c *Config) validate() error {
+	faults := []error{
+		oneOf("control.system", &c.Control.System, "sim", "epics", "tango", "doocs"),
+		c.Policy.validate(),
+		positive("control.timeout", c.Control.Timeout.Seconds()),
+		positive("approval.timeout", c.Approval.Timeout.Seconds()),
+		positive("agent.max_iterations", c.Agent.MaxIterations),
+		positive("agent.idle_timeout", c.Agent.IdleTimeout.Seconds()),
+		positive("agent.repeat_limit", c.Agent.RepeatLimit),
+		positive("agent.error_limit", c.Agent.ErrorLimit),
+		notNegative("agent.retries", &c.Agent.Retries),
+		positive("sandbox.timeout", c.Sandbox.Timeout.Seconds()),
+		positive("sandbox.memory_mb", c.Sandbox.MemoryMB),
+		c.Budget.Validate("budget"),
+		c.knownModel("model", c.Model),
+	}
+	if c.Policy.Write == Allow && c.Control.System != "sim" {
+		faults = append(faults, fmt.Errorf(`policy.write cannot be "allow" on %s: a person approves every write to a real machine`, c.Control.System))
+	}
+	for name, model := range c.Models {
+		faults = append(faults, model.validate("models."+name))
+		c.Models[name] = model
+	}
+	for name, agent := range c.Agents {
+		faults = append(faults, c.knownModel("agents."+name+".model", agent.Model))
+	}
+	for name, allowance := range c.Budget.Projects {
+		faults = append(faults, allowance.Validate("budget.projects."+name))
+	}
+	for name, allowance := range c.Budget.Agents {
+		faults = append(faults, allowance.Validate("budget.agents."+name))
+	}
+	return cmp.Or(faults...)
+}
+
+func (c *Config) knownModel(key, name string) error {
+	if _, known := c.Models[name]; known || name == "" || name == Phrases {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, but there is no [models.%s] table%s", key, name, name, fault.DidYouMean(name, slices.Sorted(maps.Keys(c.Models))))
+}
+
+func (p *Policy) validate() error {
+	stance := func(key string, s *Stance) error { return oneOf("policy."+key, s, "allow", "ask", "deny") }
+	return cmp.Or(stance("write", &p.Write), stance("execute", &p.Execute), stance("job", &p.Job), stance("install", &p.Install),
+		stance("display", &p.Display), stance("logbook", &p.Logbook), stance("code", &p.Code))
+}
+
+func (m *Model) validate(key string) error {
+	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, 4096)
+	m.Provider = cmp.Or(m.Provider, "openai")
+	if m.Model == "" {
+		return fmt.Errorf("%s needs a model", key)
+	}
+	if (m.InputUSD == nil) != (m.OutputUSD == nil) {
+		return fmt.Errorf("%s needs both input_usd and output_usd, or neither", key)
+	}
+	return cmp.Or(oneOf(key+".provider", &m.Provider, "openai", "anthropic"), webAddress(key+".base_url", m.BaseURL),
+		positive(key+".max_output_tokens", m.MaxOutputTokens),
+		notNegative(key+".input_usd", m.InputUSD), notNegative(key+".output_usd", m.OutputUSD),
+		notNegative(key+".cache_read_usd", m.CacheReadUSD), notNegative(key+".cache_write_usd", m.CacheWriteUSD))
+}
+
+// Validate reports a limit that is negative or not a number. Messages call the table key.
+func (a Allowance) Validate(key string) error {
+	return cmp.Or(notNegative(key+".daily_tokens", a.DailyTokens), notNegative(key+".thread_tokens", a.ThreadTokens),
+		notNegative(key+".daily_usd", a.DailyUSD), notNegative(key+".thread_usd", a.ThreadUSD))
+}
+
+func oneOf[T ~string](key string, value *T, choices ...string) error {
+	*value = T(strings.ToLower(string(*value)))
+	if slices.Contains(choices, string(*value)) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, but must be one of %s%s", key, *value, strings.Join(choices, ", "), fault.DidYouMean(string(*value), choices))
+}
+
+func positive[T int | float64](key string, value T) error {
+	if value > 0 {
+		return nil
+	}
+	return fmt.Errorf("%s must be more than 0", key)
+}
+
+func notNegative[T int | int64 | float64](key string, value *T) error {
+	if value == nil || *value >= 0 && !math.IsInf(float64(*value), 0) {
+		return nil
+	}
+	return fmt.Errorf("%s must be a finite number, 0 or more", key)
+}
+
+// webAddress accepts an http or https URL, or none.
+func webAddress(key, address string) error {
+	if u, err := url.Parse(address); address == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" {
+		return nil
+	}
+	return fmt.Errorf("%s must be a URL that starts with http:// or https://", key)
+}

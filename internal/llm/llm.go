@@ -1,0 +1,115 @@
+// Package llm is the one interface to a language model: send a request, stream
+// the reply. Retries, budgets and tool calls belong to the caller.
+package llm
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"tandem/internal/fault"
+)
+
+// A Provider answers one request with one attempt.
+type Provider interface {
+	// Send passes text to stream as it arrives, and returns the whole reply.
+	// A reply that did not end properly is an error, never a shorter reply.
+	// Errors from the server or the network are a *Failure.
+	Send(ctx context.Context, request Request, stream func(text string)) (Reply, error)
+}
+
+// An Endpoint says where a model is served and how to ask it.
+type Endpoint struct {
+	Model   string
+	BaseURL string // "" for the provider's own
+	APIKey  string // "" to send none
+	Headers map[string]string
+	Extra   map[string]any // further top-level fields of each request's body
+}
+
+// A Request is the whole conversation so far. Equal requests give equal bytes
+// on the wire, and a longer one only adds at the end, so provider caches hit.
+type Request struct {
+	System          string
+	Messages        []Message
+	Tools           []Tool
+	ForceTool       string // the model must call this tool
+	MaxOutputTokens int
+}
+
+// Role says who a message is from.
+type Role string
+
+// The roles.
+const (
+	User      Role = "user"
+	Assistant Role = "assistant"
+	ToolRole  Role = "tool"
+)
+
+// A Message is one entry of a conversation.
+type Message struct {
+	Role    Role   `json:"role"`
+	Text    string `json:"text,omitempty"`
+	Calls   []Call `json:"calls,omitempty"`    // of the assistant
+	CallID  string `json:"call_id,omitempty"`  // of a tool: the call that this answers
+	IsError bool   `json:"is_error,omitempty"` // of a tool
+
+	// Opaque is what a provider needs sent back with this message, such as signed
+	// reasoning. A provider ignores what another one left here.
+	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// A Call asks for one tool. Arguments is the model's own text and may not be JSON.
+// ID may be empty or repeated in a reply; the caller makes it unique.
+type Call struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// A Tool is what a model is told about something that it may call.
+type Tool struct {
+	Name        string
+	Description string
+	Schema      json.RawMessage
+}
+
+// A Reply is the model's complete answer.
+type Reply struct {
+	Message   Message
+	Usage     Usage // zero if the server reported none
+	Truncated bool  // it ran into MaxOutputTokens
+}
+
+// Usage counts tokens. The four counts do not overlap.
+type Usage struct {
+	Input      int64 `json:"input"`
+	CacheRead  int64 `json:"cache_read"`
+	CacheWrite int64 `json:"cache_write"`
+	Output     int64 `json:"output"`
+}
+
+// Total is every token of the call.
+func (u Usage) Total() int64 { return u.Input + u.CacheRead + u.CacheWrite + u.Output }
+
+// Faults that providers report.
+var (
+	Unreachable = fault.Define("model.unreachable", fault.Failed, "Check the model's base_url in tandem.toml, and that its server is up.")
+	Denied      = fault.Define("model.denied", fault.Failed, "Check the key in the variable that the model's api_key_env names.")
+	Busy        = fault.Define("model.busy", fault.Failed, "Wait a little, or switch to another model.")
+	TooLong     = fault.Define("model.context_full", fault.Failed, "Start a new conversation with /clear.")
+	BadRequest  = fault.Define("model.bad_request", fault.Failed, "Check the model's name and settings in tandem.toml.")
+	CutOff      = fault.Define("model.cut_off", fault.Failed, "Ask again. If it persists, check the model's server and any proxy on the way.")
+)
+
+// A Failure is a model call that gave no reply.
+type Failure struct {
+	Err        *fault.Error
+	Retryable  bool
+	RetryAfter time.Duration // what the server asked for; 0 if it did not
+	Unbilled   bool          // the server refused the request, or never got it
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }

@@ -1,0 +1,128 @@
+package channel
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tandem/internal/fault"
+)
+
+// Unfit is the fault of a value that the server would alter or misread.
+var Unfit = fault.Define("channel.unfit_value", fault.Refused, "Give a value of the channel's own type and range.")
+
+// Fit returns v in the channel's own type, or refuses it if the server would cut,
+// clamp, wrap or reinterpret it. The only change it makes is to round to the
+// precision of a 32-bit channel. Messages call the channel name.
+func (info Info) Fit(name string, v Value) (Value, error) {
+	refuse := func(why string) (Value, error) {
+		shown := v.String()
+		if v.Kind == KindText {
+			shown = strconv.Quote(v.Text)
+		}
+		return Value{}, Unfit.New("%s = %s %s", name, shown, why)
+	}
+	switch {
+	case info.Kind == "" && !v.IsZero():
+		return refuse("has a value, but the command takes none")
+	case info.Kind == "":
+		return v, nil
+	case v.IsZero():
+		return Value{}, Unfit.New("%s needs a value", name)
+	case info.Kind == KindTable:
+		return refuse("cannot be written: tables are read-only")
+	case info.Kind == KindEnum:
+		index, why := info.state(v)
+		if why != "" {
+			return refuse(why)
+		}
+		return Enum(index, info.Labels), nil
+	case v.Kind != info.Kind:
+		return refuse("is not " + kindNames[info.Kind])
+	case info.MaxItems > 0 && len(v.Numbers)+len(v.Texts) > info.MaxItems:
+		return refuse("has more than the " + strconv.Itoa(info.MaxItems) + " items that the channel holds")
+	}
+
+	fitted, why := v, ""
+	switch v.Kind {
+	case KindNumber:
+		fitted.Number, why = info.number(v.Number)
+	case KindText:
+		why = info.text(v.Text)
+	case KindNumbers:
+		fitted.Numbers = make([]float64, len(v.Numbers))
+		for i := 0; i < len(v.Numbers) && why == ""; i++ {
+			fitted.Numbers[i], why = info.number(v.Numbers[i])
+		}
+	default:
+		for i := 0; i < len(v.Texts) && why == ""; i++ {
+			why = info.text(v.Texts[i])
+		}
+	}
+	if why != "" {
+		return refuse(why)
+	}
+	return fitted, nil
+}
+
+var kindNames = map[Kind]string{KindNumber: "a number", KindText: "text", KindNumbers: "a list of numbers", KindTexts: "a list of texts"}
+
+// Shorten32 is the shortest decimal that a 32-bit float stands for, so that 0.1 reads
+// as 0.1. Drivers pass every 32-bit reading through it, and so readings equal fitted values.
+func Shorten32(x float32) float64 {
+	short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(x), 'g', -1, 32), 64) // FormatFloat's text always parses
+	return short
+}
+
+func (info Info) number(x float64) (fitted float64, why string) {
+	if info.Single {
+		x = Shorten32(float32(x))
+	}
+	switch {
+	case !Finite(x):
+		why = "is not a finite number of the channel's type"
+	case info.Integer != nil && x != math.Trunc(x):
+		why = "is not a whole number, and the channel would cut it"
+	case info.Integer != nil && !info.Integer.Holds(x):
+		why = "does not fit the channel's type, which holds " + info.Integer.String()
+	case info.Drive != nil && !info.Drive.Holds(x):
+		why = "is outside the device's own limits of " + info.Drive.String()
+	}
+	return x, why
+}
+
+func (info Info) text(s string) (why string) {
+	switch {
+	case strings.ContainsRune(s, 0):
+		return "holds a NUL character, where the channel would cut it"
+	case info.MaxBytes > 0 && len(s) > info.MaxBytes:
+		return "is longer than the " + strconv.Itoa(info.MaxBytes) + " bytes that the channel holds"
+	}
+	return ""
+}
+
+func (info Info) state(v Value) (index int, why string) {
+	states := slices.DeleteFunc(slices.Clone(info.Labels), func(label string) bool { return label == "" })
+	switch {
+	case v.Kind == KindText && v.Text != "":
+		index = slices.Index(info.Labels, v.Text)
+		if index >= 0 && slices.Contains(info.Labels[index+1:], v.Text) {
+			return 0, "names more than one state; give its index"
+		}
+	case (v.Kind == KindNumber || v.Kind == KindEnum) && v.Number == math.Trunc(v.Number) && v.Number >= 0 && v.Number < float64(len(info.Labels)):
+		index = int(v.Number)
+	default:
+		index = -1
+	}
+	// A binary record often has no labels at all; then every index is a state.
+	if index < 0 || info.Labels[index] == "" && len(states) > 0 {
+		return 0, "is not one of its states: " + strings.Join(states, ", ") + fault.DidYouMean(v.Text, states)
+	}
+	return index, ""
+}
+
+// Holds reports whether x lies in the range. NaN never does.
+func (r Range) Holds(x float64) bool { return x >= r.Min && x <= r.Max }
+
+func (r Range) String() string { return FormatNumber(r.Min) + " to " + FormatNumber(r.Max) }

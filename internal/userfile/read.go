@@ -1,0 +1,45 @@
+// Package userfile reads the files that people write, as their editors and
+// spreadsheets save them, and refuses those past a stated size.
+package userfile
+
+import (
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"tandem/internal/fault"
+)
+
+// Faults of this package. Unreadable wraps its cause, so fs.ErrNotExist still matches.
+var (
+	Unreadable = fault.Define("file.unreadable", fault.Invalid, "Check the path and the file's permissions.")
+	TooLarge   = fault.Define("file.too_large", fault.Invalid, "Split the file, or check that it is the one you meant.")
+)
+
+// Read returns a file's text. It is UTF-8, or UTF-16 with a byte-order mark.
+func Read(path string, limitMB int) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", Unreadable.New("%w", err)
+	}
+	defer file.Close()
+	return ReadFrom(file, path, limitMB)
+}
+
+// ReadFrom is Read for a stream, which messages call name.
+func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
+	limit := int64(limitMB) << 20
+	raw, err := io.ReadAll(io.LimitReader(from, limit+1))
+	if int64(len(raw)) > limit {
+		return "", TooLarge.New("%s is larger than the limit of %d MB", name, limitMB)
+	}
+	if err == nil {
+		raw, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	}
+	if err != nil {
+		return "", Unreadable.New("cannot read %s: %w", name, err)
+	}
+	return string(raw), nil
+}
