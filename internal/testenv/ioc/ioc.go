@@ -1,0 +1,205 @@
+// Package ioc runs real EPICS servers for tests. Each has loopback ports of its
+// own, so tests may run in parallel, and none outlives its test.
+package ioc
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tandem/internal/testenv"
+)
+
+const patience = 60 * time.Second
+
+// An IOC is one server. Call its methods from the goroutine of a test.
+type IOC struct {
+	t       testing.TB
+	program string
+	args    []string
+	ready   string // the server prints this once it serves
+	files   map[string]string
+	folder  string
+	env     []string
+
+	process *exec.Cmd
+	ended   chan struct{}
+}
+
+// An Option changes how a server starts.
+type Option func(*IOC)
+
+// PVA serves pvAccess as well as Channel Access.
+func PVA() Option { return func(i *IOC) { i.program = "softIocPVA" } }
+
+// Access loads the text of an access security file.
+func Access(rules string) Option {
+	return func(i *IOC) {
+		i.files["access.acf"] = rules
+		i.args = append([]string{"-a", "access.acf"}, i.args...)
+	}
+}
+
+// Start serves the records in db with softIoc, and returns once they are initialised.
+func Start(t testing.TB, db string, options ...Option) *IOC {
+	t.Helper()
+	i := &IOC{
+		t: t, program: "softIoc", args: []string{"-d", "records.db"},
+		ready: "All initialization complete", files: map[string]string{"records.db": db},
+	}
+	for _, option := range options {
+		option(i)
+	}
+	return i.open()
+}
+
+// StartPython runs a caproto or p4p server. The script must print "serving" once it
+// does, and should end when its input closes.
+func StartPython(t testing.TB, script string) *IOC {
+	t.Helper()
+	i := &IOC{t: t, program: "python", args: []string{"-u", "server.py"}, ready: "serving", files: map[string]string{"server.py": script}}
+	return i.open()
+}
+
+func (i *IOC) open() *IOC {
+	i.t.Helper()
+	// While the repeater's port is taken, EPICS starts no caRepeater, which would never end.
+	repeater, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		i.t.Fatal(err)
+	}
+	i.t.Cleanup(func() { _ = repeater.Close() })
+	set := func(value any, names ...string) {
+		for _, name := range names {
+			i.env = append(i.env, fmt.Sprintf("EPICS_%s=%v", name, value))
+		}
+	}
+	set("NO", "CA_AUTO_ADDR_LIST", "CAS_AUTO_BEACON_ADDR_LIST", "PVA_AUTO_ADDR_LIST", "PVAS_AUTO_BEACON_ADDR_LIST")
+	set("127.0.0.1", "CA_ADDR_LIST", "CAS_INTF_ADDR_LIST", "CAS_BEACON_ADDR_LIST", "PVA_ADDR_LIST", "PVAS_INTF_ADDR_LIST", "PVAS_BEACON_ADDR_LIST")
+	set("", "CA_NAME_SERVERS", "PVA_NAME_SERVERS")
+	set(repeater.LocalAddr().(*net.UDPAddr).Port, "CA_REPEATER_PORT", "CAS_BEACON_PORT")
+	var ports []int
+	for len(ports) < 3 {
+		if port := testenv.FreePort(i.t); !slices.Contains(ports, port) {
+			ports = append(ports, port)
+		}
+	}
+	set(ports[0], "CA_SERVER_PORT", "CAS_SERVER_PORT")
+	set(ports[1], "PVA_SERVER_PORT", "PVAS_SERVER_PORT")
+	set(ports[2], "PVA_BROADCAST_PORT", "PVAS_BROADCAST_PORT")
+	i.folder = testenv.WriteFiles(i.t, i.t.TempDir(), i.files)
+	i.t.Cleanup(i.Stop)
+	i.Restart()
+	return i
+}
+
+// Env is what to add to a child's environment so that it reaches this server and no other.
+func (i *IOC) Env() []string { return slices.Clone(i.env) }
+
+// Getenv looks a name up in Env, for channel.Setup.
+func (i *IOC) Getenv(name string) string {
+	for _, pair := range i.env {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Stop kills the server, if it runs, and waits until it is gone.
+func (i *IOC) Stop() {
+	if i.process != nil {
+		_ = i.process.Process.Kill() // it may have ended by itself
+		<-i.ended
+		i.process = nil
+	}
+}
+
+// Restart stops the server, if it runs, and starts it with its first values on the same ports.
+func (i *IOC) Restart() {
+	i.t.Helper()
+	i.Stop()
+	process := exec.Command(testenv.Program(i.t, i.program), i.args...)
+	process.Dir, process.Env = i.folder, append(os.Environ(), i.env...)
+	// The server ends when its input closes, so it cannot outlive even a test that crashes.
+	if _, err := process.StdinPipe(); err != nil {
+		i.t.Fatal(err)
+	}
+	output, err := process.StdoutPipe()
+	if err != nil {
+		i.t.Fatal(err)
+	}
+	process.Stderr = process.Stdout
+	if err := process.Start(); err != nil {
+		i.t.Fatal(err)
+	}
+	serving, ended := make(chan struct{}), make(chan struct{})
+	i.process, i.ended = process, ended
+	var said strings.Builder
+	go func() {
+		defer close(ended)
+		lines, ready := bufio.NewScanner(output), false
+		for lines.Scan() {
+			if ready {
+				continue
+			}
+			said.WriteString(lines.Text() + "\n")
+			if ready = strings.Contains(lines.Text(), i.ready); ready {
+				close(serving)
+			}
+		}
+		_ = process.Wait() // it was killed
+	}()
+	select {
+	case <-serving:
+		return
+	case <-ended:
+	case <-time.After(patience):
+	}
+	i.Stop()
+	i.t.Fatalf("%s did not start:\n%s", filepath.Base(process.Path), &said)
+}
+
+// Client runs one of EPICS's own clients, such as pvget, and returns what it printed.
+func (i *IOC) Client(program string, args ...string) string {
+	i.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	client := exec.CommandContext(ctx, testenv.Program(i.t, program), args...)
+	var complaints bytes.Buffer
+	client.Env, client.Stderr = append(os.Environ(), i.env...), &complaints
+	output, err := client.Output()
+	if err != nil {
+		i.t.Fatalf("%s %.200s: %v\n%.2000s%.2000s", program, strings.Join(args, " "), err, output, &complaints)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+// Get reads a channel with caget: a number to 15 digits, an enum as its label, an
+// array as its length and then its items, and a name that ends in $ as text.
+func (i *IOC) Get(name string) string {
+	i.t.Helper()
+	return i.Client("caget", append(clientFlags(name), "-g", "15", "--", name)...)
+}
+
+// Put writes a channel with caput, and waits for completion.
+func (i *IOC) Put(name string, value any) {
+	i.t.Helper()
+	i.Client("caput", append(clientFlags(name), "-c", "--", name, fmt.Sprint(value))...)
+}
+
+func clientFlags(name string) []string {
+	if strings.HasSuffix(name, "$") {
+		return []string{"-t", "-w", "30", "-S"}
+	}
+	return []string{"-t", "-w", "30"}
+}
