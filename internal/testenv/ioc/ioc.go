@@ -194,12 +194,12 @@ func (i *IOC) Get(name string) string {
 // Put writes a channel with caput, and waits for completion.
 func (i *IOC) Put(name string, value any) {
 	i.t.Helper()
-	i.Client("caput", append(clientFlags(name), "-c", "--", name, fmt.Sprint(value))...)
+	i.Client("caput", append(clientFlags(name), "--", name, fmt.Sprint(value))...)
 }
 
 func clientFlags(name string) []string {
 	if strings.HasSuffix(name, "$") {
-		return []string{"-t", "-w", "30", "-S"}
+		return []string{"-t", "-c", "-w", "30", "-S"}
 	}
-	return []string{"-t", "-w", "30"}
+	return []string{"-t", "-c", "-w", "30"}
 }

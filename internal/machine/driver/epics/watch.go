@@ -1,0 +1,124 @@
+package epics
+
+import (
+	"context"
+	"time"
+
+	"tandem/internal/machine/channel"
+)
+
+const (
+	absentAfter      = 2 * time.Second // a name with no reading by then is reported, and still searched for
+	resubscribeAfter = 2 * time.Second
+)
+
+// A watch holds each channel's latest reading until its receiver takes it. The client's lock guards it.
+type watch struct {
+	call    call
+	names   []string
+	latest  []channel.Reading
+	isFresh []bool
+	fresh   []int // the places in latest that the receiver has not had, oldest first
+	wake    chan struct{}
+}
+
+func (w *watch) post(place int, reading channel.Reading) {
+	if w.latest[place] = reading; !w.isFresh[place] {
+		w.isFresh[place], w.fresh = true, append(w.fresh, place)
+		signal(w.wake)
+	}
+}
+
+// Watch implements channel.Driver.
+func (c *Client) Watch(ctx context.Context, names []string) <-chan channel.Reading {
+	w := &watch{
+		names: append([]string(nil), names...), latest: make([]channel.Reading, len(names)),
+		isFresh: make([]bool, len(names)), wake: make(chan struct{}, 1),
+	}
+	c.mu.Lock()
+	c.reserve(len(names))
+	for place := range names {
+		c.follow(w, place)
+	}
+	c.unlock()
+	out := make(chan channel.Reading)
+	go func() {
+		defer close(out)
+		defer c.abandon(&w.call)
+		defer time.AfterFunc(absentAfter, func() { c.reportAbsent(w) }).Stop()
+		for {
+			var receiver chan<- channel.Reading
+			wake := w.wake
+			reading, ok := c.takeFresh(w)
+			if ok {
+				receiver, wake = out, nil
+			}
+			select {
+			case receiver <- reading:
+			case <-wake:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return out
+}
+
+func (c *Client) takeFresh(w *watch) (channel.Reading, bool) {
+	c.mu.Lock()
+	defer c.unlock()
+	if len(w.fresh) == 0 {
+		return channel.Reading{}, false
+	}
+	place := w.fresh[0]
+	w.isFresh[place], w.fresh = false, w.fresh[1:]
+	return w.latest[place], true
+}
+
+func (c *Client) reportAbsent(w *watch) {
+	c.mu.Lock()
+	defer c.unlock()
+	for place, name := range w.names {
+		if w.latest[place].Severity == "" {
+			w.post(place, c.unanswered(c.byName[name]))
+		}
+	}
+}
+
+// follow reads a channel, which connects it and learns its units and states, and then
+// subscribes. It starts over whenever the subscription ends.
+func (c *Client) follow(w *watch, place int) {
+	if w.call.ended {
+		return
+	}
+	c.read(&w.call, w.names[place], true, func(p *pv, first channel.Reading) {
+		if first.Err != nil {
+			w.post(place, first)
+		}
+		switch {
+		case p == nil:
+		case !p.created:
+			c.follow(w, place)
+		default:
+			c.subscribe(w, place, p)
+		}
+	})
+}
+
+func (c *Client) subscribe(w *watch, place int, p *pv) {
+	c.submit(&request{
+		call: &w.call, pv: p,
+		update: func(reading channel.Reading) { w.post(place, p.units.apply(reading)) },
+		then: func(failure channel.Reading) {
+			if w.post(place, failure); !p.created || w.call.ended {
+				c.follow(w, place)
+				return
+			}
+			time.AfterFunc(resubscribeAfter, func() {
+				c.mu.Lock()
+				defer c.unlock()
+				c.follow(w, place)
+			})
+		},
+	})
+}
