@@ -33,9 +33,12 @@ type target struct {
 }
 
 func targetOf(system, name string) target {
+	if system == "sim" {
+		system = "epics" // the simulator's names are EPICS names
+	}
 	name = channel.Normalize(system, name)
 	switch system {
-	case "epics", "sim":
+	case "epics":
 		if dot := strings.IndexByte(name, '.'); dot >= 0 {
 			return target{path: name[:dot], field: strings.TrimSuffix(name[dot:], "$")}
 		}
@@ -126,13 +129,18 @@ func (t *table) checkReference(line int, name string) error {
 	if err != nil {
 		return faultAt(line, "%v", err)
 	}
-	if !t.whole().CanFill(template) {
+	if !t.source(address).CanFill(template) {
 		return faultAt(line, "%q has a wildcard with none in %q to take its text from", name, t.name)
 	}
 	return nil
 }
 
-func (t *table) whole() channel.Pattern {
+// source is the part of the table's name that fills a reference's wildcards:
+// a TANGO host counts only if the reference has one too.
+func (t *table) source(reference channel.Address) channel.Pattern {
+	if t.target.host == "" || targetOf(reference.System(), reference.Name).host == "" {
+		return t.path
+	}
 	whole, _ := channel.CompilePattern(t.target.host + t.target.path) // compile has passed both halves
 	return whole
 }
@@ -142,11 +150,11 @@ func (t *table) whole() channel.Pattern {
 func (m match) fullName(name, system string, spellings []string) string {
 	address, _ := m.reference(name) // compile has passed it
 	if template, err := channel.CompilePattern(address.Name); err == nil && m.wild {
-		matched := m.spelling.path
-		if m.target.host != "" {
+		source, matched := m.source(address), m.spelling.path
+		if source.String() != m.target.path {
 			matched = m.spelling.host + matched
 		}
-		if filled, ok := m.whole().Fill(template, matched); ok {
+		if filled, ok := source.Fill(template, matched); ok {
 			address.Name = filled
 		}
 	}
