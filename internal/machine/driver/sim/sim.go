@@ -1,0 +1,154 @@
+// Package sim is a driver for a simulated storage ring with linear optics.
+//
+// Every process that opens the same folder sees the same ring. A write takes effect
+// at once; one that puts the orbit outside the aperture, or makes a tune unstable,
+// loses the beam until the setting is mended and the ring is injected again.
+package sim
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"tandem/internal/fault"
+	"tandem/internal/machine/channel"
+)
+
+const watchEvery = 100 * time.Millisecond
+
+type driver struct {
+	store  *store
+	closed context.Context
+	close  context.CancelFunc
+}
+
+func newDriver(s *store) *driver {
+	d := &driver{store: s}
+	d.closed, d.close = context.WithCancel(context.Background())
+	return d
+}
+
+// Open returns the ring kept in setup.StateDir, which it creates if there is none.
+// With no StateDir the ring is new, lives in memory and keeps no log.
+func Open(setup channel.Setup) (channel.Driver, error) {
+	if setup.StateDir == "" {
+		return newDriver(&store{ring: freshRing()}), nil
+	}
+	s := &store{dir: setup.StateDir}
+	if err := s.create(); err != nil {
+		return nil, err
+	}
+	return newDriver(s), nil
+}
+
+// Copy returns a twin, in memory, of the ring in stateDir as it is now.
+// Nothing done to the twin touches a file or the ring itself.
+func Copy(stateDir string) (channel.Driver, error) {
+	if stateDir == "" {
+		return Open(channel.Setup{})
+	}
+	r, err := (&store{dir: stateDir}).load()
+	if err != nil {
+		return nil, err
+	}
+	return newDriver(&store{ring: r}), nil
+}
+
+// LogPath is the ring's log: JSON lines with time, level, source and message.
+// The file exists once the ring has been opened in stateDir.
+func LogPath(stateDir string) string { return filepath.Join(stateDir, logFile) }
+
+func find(name string) (*point, *fault.Error) {
+	if p := inventory().byName[channel.Normalize("epics", name)]; p != nil {
+		return p, nil
+	}
+	return nil, channel.Unreachable.New("the simulator has no channel %s", name).WithHint("Look the name up with `tandem find`.")
+}
+
+func (d *driver) Read(ctx context.Context, names []string) []channel.Reading {
+	r, err := d.store.present(ctx)
+	now := time.Now()
+	readings := make([]channel.Reading, len(names))
+	for i, name := range names {
+		switch p, missing := find(name); {
+		case missing != nil:
+			readings[i] = channel.Failure(name, missing)
+		case err != nil:
+			readings[i] = channel.Failure(name, err)
+		default:
+			readings[i] = p.read(r, now)
+			readings[i].Channel = name
+		}
+	}
+	return readings
+}
+
+func (d *driver) Resolve(_ context.Context, names []string) []channel.Info {
+	infos := make([]channel.Info, len(names))
+	for i, name := range names {
+		if p, missing := find(name); missing != nil {
+			infos[i].Err = missing
+		} else {
+			infos[i] = p.Info
+		}
+	}
+	return infos
+}
+
+func (d *driver) Put(ctx context.Context, name string, value channel.Value) (<-chan error, error) {
+	p, missing := find(name)
+	if missing != nil {
+		return nil, missing
+	}
+	answer := make(chan error, 1)
+	value, err := p.Fit(name, value)
+	switch {
+	case p.Obstacle != "":
+		answer <- channel.PutFailed.New("%s cannot be written: %s", name, p.Obstacle)
+	case err != nil:
+		answer <- channel.PutFailed.New("%v", err)
+	default:
+		if err := d.store.change(ctx, func(r *ring) (*ring, []entry) { return r.after(p.Canonical, value, time.Now()) }); err != nil {
+			return nil, err
+		}
+		answer <- nil
+	}
+	return answer, nil
+}
+
+// Watch polls, since other processes change the ring too.
+func (d *driver) Watch(ctx context.Context, names []string) <-chan channel.Reading {
+	out := make(chan channel.Reading)
+	ctx, cancel := context.WithCancel(ctx)
+	forget := context.AfterFunc(d.closed, cancel)
+	go func() {
+		defer close(out)
+		defer cancel()
+		defer forget()
+		tick := time.NewTicker(watchEvery)
+		defer tick.Stop()
+		sent := make([]channel.Reading, len(names))
+		for ctx.Err() == nil {
+			for i, reading := range d.Read(ctx, names) {
+				if reading.Severity == sent[i].Severity && reading.Value.Equal(sent[i].Value) {
+					continue
+				}
+				select {
+				case out <- reading:
+					sent[i] = reading
+				case <-ctx.Done():
+				}
+			}
+			select {
+			case <-tick.C:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return out
+}
+
+func (d *driver) Close() error {
+	d.close()
+	return nil
+}
