@@ -185,7 +185,7 @@ func (i *IOC) Client(program string, args ...string) string {
 }
 
 // Get reads a channel with caget: a number to 15 digits, an enum as its label, an
-// array as its length and then its items, and a name that ends in $ as text.
+// array as its capacity and then that many items, and a name that ends in $ as text.
 func (i *IOC) Get(name string) string {
 	i.t.Helper()
 	return i.Client("caget", append(clientFlags(name), "-g", "15", "--", name)...)
@@ -194,12 +194,12 @@ func (i *IOC) Get(name string) string {
 // Put writes a channel with caput, and waits for completion.
 func (i *IOC) Put(name string, value any) {
 	i.t.Helper()
-	i.Client("caput", append(clientFlags(name), "--", name, fmt.Sprint(value))...)
+	i.Client("caput", append(clientFlags(name), "-c", "--", name, fmt.Sprint(value))...)
 }
 
 func clientFlags(name string) []string {
 	if strings.HasSuffix(name, "$") {
-		return []string{"-t", "-c", "-w", "30", "-S"}
+		return []string{"-t", "-w", "30", "-S"}
 	}
-	return []string{"-t", "-c", "-w", "30"}
+	return []string{"-t", "-w", "30"}
 }

@@ -54,12 +54,12 @@ func TestEveryTypeArrivesAsWritten(t *testing.T) {
 			if empty := r.read(name); !empty.Value.Equal(numbers(nil)) || empty.Units != "V" {
 				t.Errorf("%s starts as %+v", name, empty)
 			}
-			r.writes(name, numbers(items), fmt.Sprintf("2 %.15g %.15g", items[0], items[1]))
+			r.writes(name, numbers(items), fmt.Sprintf("3 %.15g %.15g 0", items[0], items[1]))
 			if err := r.write(name+":1", number(items[0])); err != nil || r.read(name+":1").Value.Number != items[0] {
 				t.Errorf("one %s: %v, %+v", name, err, r.read(name+":1"))
 			}
 		}
-		r.writes("STRING", channel.Texts([]string{"one", "two"}), "2 one two")
+		r.writes("STRING", channel.Texts([]string{"one", "two"}), "3 one two")
 		for _, value := range []channel.Value{numbers([]float64{0.1}), numbers(nil)} {
 			if err := r.write("FLOAT", value); err != nil || !r.read("FLOAT").Value.Equal(value) {
 				t.Errorf("FLOAT = %s: %v, %s", value, err, r.read("FLOAT").Value)
