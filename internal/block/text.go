@@ -1,0 +1,68 @@
+package block
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Plain makes any text safe to print on a terminal. Newlines and tabs stay. Other
+// control characters, direction overrides and invisible characters are spelt out
+// (\x1b, \u202e), so nothing can move the cursor, reorder a line or hide in a name.
+// Each character is judged alone, except that CR LF becomes LF.
+func Plain(s string) string { return spellOut(s, false) }
+
+// Line is Plain on one line: line breaks and tabs become spaces.
+func Line(s string) string { return spellOut(s, true) }
+
+func spellOut(s string, oneLine bool) string {
+	at := 0
+	for at < len(s) && ' ' <= s[at] && s[at] <= '~' {
+		at++
+	}
+	if at == len(s) {
+		return s
+	}
+	var out strings.Builder
+	out.WriteString(s[:at])
+	for i, r := range s[at:] {
+		switch {
+		case r == '\r' && strings.HasPrefix(s[at+i:], "\r\n"):
+		case oneLine && (r == '\n' || r == '\t'):
+			out.WriteByte(' ')
+		case r == '\n' || r == '\t' || !hidden(r):
+			out.WriteRune(r)
+		case r < utf8.RuneSelf:
+			fmt.Fprintf(&out, `\x%02x`, r)
+		case r <= 0xffff:
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&out, `\U%08x`, r)
+		}
+	}
+	return out.String()
+}
+
+// hidden spares the two joiners, without which Persian, Indic scripts and emoji are misspelt.
+func hidden(r rune) bool {
+	return unicode.IsControl(r) || r >= utf8.RuneSelf && r != '\u200c' && r != '\u200d' && unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp)
+}
+
+// Cell makes text safe as a cell of a CSV file that a spreadsheet will open: what
+// could start a formula gets a leading apostrophe. Numbers are unchanged. Quoting
+// is left to encoding/csv.
+func Cell(s string) string {
+	s = Plain(s)
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }))
+	if strings.ContainsRune("=+-@＝＋－＠", first) && !decimal(s) {
+		return "'" + s
+	}
+	return s
+}
+
+func decimal(s string) bool {
+	_, err := strconv.ParseFloat(s, 64)
+	return err == nil && strings.Trim(s, "0123456789+-.eE") == ""
+}
