@@ -41,6 +41,7 @@ type pv struct {
 	put      chan error     // of the write that awaits its answer
 	trouble  error          // why the last connection failed or ended
 	resolved netip.AddrPort // the server that the last Resolve described
+	obstacle string         // that the last Resolve found
 	units    *unitsInFull
 	searchState
 }

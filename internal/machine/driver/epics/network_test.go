@@ -13,16 +13,16 @@ import (
 
 const one = `record(ao, "X") { field(VAL, "1") field(PINI, "YES") }`
 
+// softIocPVA answers no search over TCP, so package pva checks this with p4p.
 func TestANameServerFindsChannelsWithNoUDPAlsoAfterARestart(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, p protocol) {
-		r := p.start(t, one)
-		r = r.with(map[string]string{"ADDR_LIST": "", "NAME_SERVERS": r.tcpAddress()})
-		r.writes("X", number(2), "2")
-		r.ioc.Restart()
-		if got := r.read("X").Value.Number; got != 1 {
-			t.Errorf("after the restart: %v", got)
-		}
-	})
+	t.Parallel()
+	r := protocols[0].start(t, one)
+	r = r.with(map[string]string{"ADDR_LIST": "", "NAME_SERVERS": r.tcpAddress()})
+	r.writes("X", number(2), "2")
+	r.ioc.Restart()
+	if got := r.read("X").Value.Number; got != 1 {
+		t.Errorf("after the restart: %v", got)
+	}
 }
 
 // until repeats a round trip to a server until it shows what is wanted.

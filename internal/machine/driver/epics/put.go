@@ -1,6 +1,7 @@
 package epics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,8 +80,8 @@ func (k *circuit) encodePut(p *pv, value channel.Value) (chan error, error) {
 			WithHint("Wait for the device to finish.")
 	}
 	described := k.session.Describe(p.id)
-	if described.Obstacle != "" {
-		return nil, channel.PutFailed.New("%s was not written: %s", p.name, described.Obstacle)
+	if obstacle := cmp.Or(described.Obstacle, p.obstacle); obstacle != "" {
+		return nil, channel.PutFailed.New("%s was not written: %s", p.name, obstacle)
 	}
 	// A server that has restarted may have changed the channel's type since the value was fitted.
 	fitted, err := described.Fit(p.name, value)

@@ -49,10 +49,11 @@ func (c *Client) inspect(call *call, p *pv, reading channel.Reading, info *chann
 			return
 		}
 		*info = r.judge()
-		info.Server, p.resolved = k.address.String(), k.address
+		info.Server = k.address.String()
 		if other, ok := p.contested(); ok {
 			info.Obstacle = fmt.Sprintf("two servers answer for it, %s and %s", k.address, other)
 		}
+		p.resolved, p.obstacle = k.address, info.Obstacle
 	}
 	c.realName(call, k, r.record, func(real string, err error) {
 		if r.real = real; err != nil {

@@ -3,12 +3,14 @@ package epics_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"strings"
 	"testing"
 	"time"
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/ca"
+	"tandem/internal/machine/driver/pva"
 	"tandem/internal/testenv/ioc"
 )
 
@@ -21,6 +23,7 @@ type protocol struct {
 
 var protocols = []protocol{
 	{"ca", "EPICS_CA_", ca.Open, nil},
+	{"pva", "EPICS_PVA_", pva.Open, []ioc.Option{ioc.PVA()}},
 }
 
 func eachProtocol(t *testing.T, test func(*testing.T, protocol)) {
@@ -166,4 +169,12 @@ func (r *rig) holds(name, want string) {
 	if got := r.ioc.Get(name); got != want {
 		r.Errorf("caget %s = %q, want %q", name, got, want)
 	}
+}
+
+// These tests mostly wait on servers, so more may run at once than there are cores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

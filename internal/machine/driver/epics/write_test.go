@@ -135,9 +135,16 @@ func TestAWriteThatAnIOCWouldAlterOrIgnoreIsRefusedFirst(t *testing.T) {
 		})
 		r.run("DISP", func(r *rig) {
 			r.refuses("locked", number(2), "DISP")
-			if err := receive(r, r.send("locked", number(2))); !errors.Is(err, channel.PutFailed) {
+			if _, err := r.driver.Put(r.patiently(), "locked", number(2)); !errors.Is(err, channel.PutFailed) {
 				r.Errorf("a put all the same: %v", err)
 			}
+			// Over pvAccess, an IOC reports success for a blocking write that it has dropped.
+			unwarned := r.with(nil)
+			unwarned.read("locked")
+			if err := receive(r, unwarned.send("locked", number(2))); p.name == "ca" && !errors.Is(err, channel.PutFailed) {
+				r.Errorf("a put with no check: %v", err)
+			}
+			r.holds("locked", "1")
 			r.writes("locked.DISP", number(0), "0")
 			r.writes("locked", number(2), "2")
 		})
