@@ -1,0 +1,148 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tandem/internal/machine/channel"
+	"tandem/internal/userfile"
+)
+
+func sheetColumns() []userfile.Column {
+	column := func(name string, synonyms ...string) userfile.Column {
+		return userfile.Column{Name: name, Synonyms: synonyms, Required: name == "channel"}
+	}
+	return []userfile.Column{
+		column("channel", "pv", "name", "pv name", "channel name", "attribute", "address", "pattern"),
+		column("min", "minimum", "min value", "min limit", "low", "low limit", "lower", "lower limit", "drvl"),
+		column("max", "maximum", "max value", "max limit", "high", "high limit", "upper", "upper limit", "drvh"),
+		column("units", "unit", "egu"),
+		column("max_step", "maximum step", "step", "step size"),
+		column("max_rate", "maximum rate", "rate", "ramp rate"),
+		column("readback", "readback pv", "readback channel"),
+		column("allowed", "allowed values"),
+		column("writable", "writeable"),
+		column("read_only"), column("tolerance"), column("timeout"), column("restore"), column("approach"), column("overshoot"),
+		column("description", "desc"), column("comment", "comments", "note", "notes"),
+	}
+}
+
+var numberColumns = []string{"min", "max", "max_step", "max_rate", "tolerance", "overshoot"}
+
+func (o *output) readSheet(text, name string) error {
+	columns := sheetColumns()
+	table, err := userfile.ParseTable(text, name, columns...)
+	if err != nil {
+		return err
+	}
+	for _, heading := range table.Others {
+		o.note(fmt.Sprintf("the column %q is not known, and nothing in it was carried over", heading))
+	}
+	headed := headingUnits(table, columns)
+	for _, row := range table.Rows {
+		d := &draft{name: row.Text("channel"), comment: strings.TrimSpace(row.Text("description") + " " + row.Text("comment"))}
+		if d.name == "" {
+			o.note(fmt.Sprintf("line %d names no channel, and was left out", row.Line))
+			continue
+		}
+		readRow(d, row, headed)
+		if len(d.keys) == 0 && d.closed == "" && strings.Contains(d.name, " ") {
+			o.note(fmt.Sprintf("line %d, %q, was taken for a heading, and left out", row.Line, d.name))
+			continue
+		}
+		o.add(d)
+	}
+	return nil
+}
+
+// headingUnits maps columns to the units in their headings, as in "Max (A)".
+func headingUnits(table *userfile.Table, columns []userfile.Column) map[string]string {
+	units := map[string]string{}
+	for _, heading := range table.Header {
+		at := strings.IndexAny(heading, "([")
+		if at <= 0 || slices.Contains(table.Others, heading) {
+			continue
+		}
+		for _, c := range columns {
+			if slices.ContainsFunc(append(c.Synonyms, c.Name), func(name string) bool { return userfile.Heading(name) == userfile.Heading(heading) }) {
+				units[c.Name] = strings.Trim(heading[at:], "()[] ")
+			}
+		}
+	}
+	return units
+}
+
+func readRow(d *draft, row userfile.Row, headed map[string]string) {
+	says := func(column string, answer bool) bool {
+		word := strings.ToLower(row.Text(column))
+		yes, no := slices.Contains([]string{"true", "yes", "y", "1"}, word), slices.Contains([]string{"false", "no", "n", "0"}, word)
+		if word != "" && !yes && !no {
+			d.close("%s is %q on line %d, which is neither yes nor no", column, row.Text(column), row.Line)
+		}
+		return yes && answer || no && !answer
+	}
+	// writable = true is never written: it would open commands, and override other tables.
+	if says("writable", false) || says("read_only", true) {
+		d.set("writable", "false")
+		return
+	}
+	units := cmp.Or(row.Text("units"), headed["min"], headed["max"])
+	for _, column := range numberColumns {
+		x, given, err := row.Number(column)
+		want := units
+		if column == "max_rate" {
+			want += "/s"
+		}
+		switch {
+		case err != nil:
+			d.close("%v", err)
+		case given && headed[column] != "" && headed[column] != want:
+			d.close("the column %s is in %q, which is not the channel's units (for a rate, a second)", column, headed[column])
+		case given:
+			d.setNumber(column, x)
+		}
+	}
+	if units != "" && len(d.keys) > 0 { // it goes with numbers
+		d.set("units", quote(units))
+	}
+	for _, column := range []string{"readback", "approach"} {
+		if text := row.Text(column); text != "" {
+			d.set(column, quote(text))
+		}
+	}
+	if seconds, _, err := row.Number("timeout"); row.Text("timeout") != "" {
+		if err != nil {
+			d.set("timeout", quote(row.Text("timeout")))
+		} else {
+			d.set("timeout", quote(strconv.FormatFloat(seconds, 'f', -1, 64)+headed["timeout"]))
+		}
+	}
+	if text := row.Text("allowed"); text != "" {
+		readAllowed(d, text)
+	}
+	if says("restore", false) {
+		d.set("restore", "false")
+	}
+}
+
+// readAllowed takes a list with |, semicolons or commas between its items. Those that look like numbers are numbers.
+func readAllowed(d *draft, text string) {
+	var items []string
+	for _, item := range strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune("|;,\n", c) }) {
+		item = strings.TrimSpace(item)
+		if x, err := strconv.ParseFloat(item, 64); err == nil && strings.Trim(item, "+-.0123456789eE") == "" {
+			items = append(items, channel.FormatNumber(x))
+		} else if item != "" {
+			items = append(items, quote(item))
+		}
+	}
+	for i := 1; i < len(text)-1; i++ {
+		if text[i] == ',' && strings.Trim(text[i-1:i+2], "0123456789") == "," {
+			d.close("a comma between digits in allowed, %q, may or may not separate two values", text)
+		}
+	}
+	d.set("allowed", "["+strings.Join(items, ", ")+"]")
+}
