@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"tandem/internal/llm"
+)
+
+// Arguments gives a past call's arguments as a JSON object. Servers refuse a history that
+// holds anything else, which would end the conversation at a model's first slip.
+func Arguments(call llm.Call) json.RawMessage {
+	text := cmp.Or(strings.TrimSpace(call.Arguments), "{}")
+	if text[0] == '{' && json.Valid([]byte(text)) {
+		return json.RawMessage(text)
+	}
+	wrapped, _ := json.Marshal(map[string]string{"malformed_arguments": text}) // strings always encode
+	return wrapped
+}
+
+// Identifier returns a name or id if every server accepts it, and otherwise a stable stand-in.
+func Identifier(s string) string {
+	if s != "" && len(s) <= 64 && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == "" {
+		return s
+	}
+	return fmt.Sprintf("x_%.12x", sha256.Sum256([]byte(s)))
+}
+
+// Said is a message's text, with a stand-in for none: servers refuse blank content.
+func Said(m llm.Message) string {
+	if strings.TrimSpace(m.Text) == "" {
+		return "(empty)"
+	}
+	return m.Text
+}
+
+// Schema is a tool's schema, which servers require even of a tool without arguments.
+func Schema(tool llm.Tool) json.RawMessage {
+	if len(tool.Schema) == 0 {
+		return json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	return tool.Schema
+}
+
+type sealed[T any] struct {
+	By   string `json:"by"`
+	Kept T      `json:"kept"`
+}
+
+// Seal makes a message's Opaque, which only the same provider and model will open.
+func Seal[T any](by string, kept T) json.RawMessage {
+	opaque, _ := json.Marshal(sealed[T]{by, kept}) // it was decoded from JSON
+	return opaque
+}
+
+// Unseal returns what Seal kept, or the zero value if another sealed it.
+func Unseal[T any](by string, opaque json.RawMessage) (kept T) {
+	var s sealed[T]
+	if json.Unmarshal(opaque, &s) == nil && s.By == by {
+		return s.Kept
+	}
+	return kept
+}
