@@ -135,7 +135,8 @@ type Code struct {
 
 // Store is the [store] table.
 type Store struct {
-	URL string `toml:"url" doc:"A PostgreSQL URL or a local path. TANDEM_STORE_URL overrides it."`
+	URL   string   `toml:"url" doc:"A PostgreSQL URL or a local path. TANDEM_STORE_URL overrides it."`
+	Lease Duration `toml:"lease" doc:"How long a silent process keeps its runs."`
 }
 
 // Default is the config of an empty tandem.toml.
@@ -146,6 +147,7 @@ func Default() Config {
 		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},
 		Approval: Approval{Timeout: Duration{30 * time.Minute}},
 		Budget:   Budget{Allowance: Allowance{DailyTokens: new(int64(5_000_000)), ThreadTokens: new(int64(1_000_000))}},
+		Store:    Store{Lease: Duration{20 * time.Second}},
 		Sandbox:  Sandbox{Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Python: "python3"},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"tandem/internal/fault"
 )
@@ -29,6 +30,7 @@ func (c *Config) validate() error {
 		notNegative("agent.retries", &c.Agent.Retries),
 		positive("sandbox.timeout", c.Sandbox.Timeout.Seconds()),
 		positive("sandbox.memory_mb", c.Sandbox.MemoryMB),
+		positive("store.lease", c.Store.Lease.Truncate(time.Millisecond).Seconds()),
 		c.Budget.Validate("budget"),
 		c.knownModel("model", c.Model),
 	}

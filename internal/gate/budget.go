@@ -1,0 +1,172 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// EventBudgetWarning is sent when spending passes 80% of a limit. The data is the Meter.
+const EventBudgetWarning = "budget.warning"
+
+// Faults about budgets.
+var (
+	OverBudget = fault.Define("budget.exhausted", fault.Refused, "Raise the limit or wait for the next day, then run `tandem release`.")
+	NoPrice    = fault.Define("budget.no_price", fault.Refused, "Give the model input_usd and output_usd in tandem.toml; 0 is a price too.")
+)
+
+// A Cost is an amount of model use.
+type Cost struct {
+	Tokens int64   `json:"tokens"`
+	USD    float64 `json:"usd"`
+	Priced bool    `json:"priced" doc:"Whether the model's price is known."`
+}
+
+// A Meter is one limit and what counts against it.
+type Meter struct {
+	Scope    string   `json:"scope" enum:"overall,project,agent"`
+	Name     string   `json:"name,omitempty" doc:"The project or agent type."`
+	Key      string   `json:"key" enum:"daily_tokens,daily_usd,thread_tokens,thread_usd"`
+	Limit    *float64 `json:"limit,omitempty"`
+	Used     float64  `json:"used"`
+	Reserved float64  `json:"reserved" doc:"For calls under way."`
+}
+
+func (m Meter) money() bool { return m.Key == "daily_usd" || m.Key == "thread_usd" }
+func (m Meter) daily() bool { return m.Key == "daily_usd" || m.Key == "daily_tokens" }
+
+func (m Meter) share(c Cost) float64 {
+	if m.money() {
+		return c.USD
+	}
+	return float64(c.Tokens)
+}
+
+// Amount writes a quantity in the meter's unit.
+func (m Meter) Amount(x float64) string {
+	if m.money() {
+		return fmt.Sprintf("$%.4f", x)
+	}
+	return fmt.Sprintf("%.0f tokens", x)
+}
+
+// Label names the limit.
+func (m Meter) Label() string {
+	if m.Name == "" {
+		return m.Key
+	}
+	return fmt.Sprintf("%s of %s %s", m.Key, m.Scope, m.Name)
+}
+
+func day(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+
+// A spent is the sum of the spend rows that share these fields.
+type spent struct {
+	project, agentType      string
+	today, thread, reserved bool
+	cost                    Cost
+}
+
+func spending(from store.Reader, now time.Time, thread string) ([]spent, error) {
+	return store.All(from, func(s *spent) []any {
+		return []any{&s.project, &s.agentType, &s.today, &s.thread, &s.reserved, &s.cost.Tokens, &s.cost.USD}
+	}, `SELECT project, agent_type, day = $1, thread = $2, reserved, CAST(SUM(tokens) AS BIGINT), SUM(usd)
+		FROM spend WHERE day = $1 OR thread = $2 GROUP BY 1, 2, 3, 4, 5`, day(now), cmp.Or(thread, "-"))
+}
+
+// meter holds one allowance against the spending that counts for it.
+func meter(scope, name string, a config.Allowance, all []spent) []Meter {
+	tokens := func(n *int64) *float64 {
+		if n == nil {
+			return nil
+		}
+		return new(float64(*n))
+	}
+	meters := []Meter{{Key: "daily_tokens", Limit: tokens(a.DailyTokens)}, {Key: "daily_usd", Limit: a.DailyUSD},
+		{Key: "thread_tokens", Limit: tokens(a.ThreadTokens)}, {Key: "thread_usd", Limit: a.ThreadUSD}}
+	for i := range meters {
+		m := &meters[i]
+		m.Scope, m.Name = scope, name
+		for _, s := range all {
+			switch {
+			case m.daily() && !s.today, !m.daily() && !s.thread:
+			case m.daily() && (scope == "project" && s.project != name || scope == "agent" && s.agentType != name):
+			case s.reserved:
+				m.Reserved += m.share(s.cost)
+			default:
+				m.Used += m.share(s.cost)
+			}
+		}
+	}
+	return meters
+}
+
+// Allowance returns a project's limits: those set while running, else those of the config.
+func (g *Gate) Allowance(from store.Reader, project string) (config.Allowance, error) {
+	set, err := store.All(from, func(a *config.Allowance) []any { return []any{store.JSON(a)} }, `SELECT allowance FROM budgets WHERE project = $1`, project)
+	if len(set) > 0 {
+		return set[0], err
+	}
+	return g.config.Budget.Projects[project], err
+}
+
+// SetAllowance replaces a project's limits.
+func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project string, a config.Allowance) error {
+	if err := a.Validate(project); err != nil {
+		return fault.Usage.New("%w", err)
+	}
+	return g.db.Write(ctx, func(tx *store.Tx) error {
+		return cmp.Or(
+			tx.Exec(`INSERT INTO budgets (project, allowance) VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET allowance = $2`, project, store.JSON(a)),
+			Audit(tx, by, "budget.set", "", "set the budget of project "+project, a))
+	})
+}
+
+// Meters returns every meter that a model call of r counts against, with or without a limit.
+func (g *Gate) Meters(from store.Reader, now time.Time, r run.Run) ([]Meter, error) {
+	all, err := spending(from, now, r.Thread)
+	if err != nil {
+		return nil, err
+	}
+	project, err := g.Allowance(from, r.Project)
+	meters := append(meter("overall", "", g.config.Budget.Allowance, all), meter("project", r.Project, project, all)...)
+	if r.AgentType != "" {
+		meters = append(meters, meter("agent", r.AgentType, g.config.Budget.Agents[r.AgentType], all)...)
+	}
+	return meters, err
+}
+
+// Today returns the daily meters that have a limit or have counted something.
+func (g *Gate) Today(from store.Reader) ([]Meter, error) {
+	all, err := spending(from, time.Now(), "")
+	if err != nil {
+		return nil, err
+	}
+	projects, err := store.Column[string](from, `SELECT project FROM budgets`)
+	projects = slices.AppendSeq(projects, maps.Keys(g.config.Budget.Projects))
+	agents := slices.Collect(maps.Keys(g.config.Budget.Agents))
+	for _, s := range all {
+		projects, agents = append(projects, s.project), append(agents, s.agentType)
+	}
+	distinct := func(names []string) []string {
+		slices.Sort(names)
+		return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+	}
+	meters := meter("overall", "", g.config.Budget.Allowance, all)
+	for _, name := range distinct(projects) {
+		allowance, failed := g.Allowance(from, name)
+		meters, err = append(meters, meter("project", name, allowance, all)...), cmp.Or(err, failed)
+	}
+	for _, name := range distinct(agents) {
+		meters = append(meters, meter("agent", name, g.config.Budget.Agents[name], all)...)
+	}
+	return slices.DeleteFunc(meters, func(m Meter) bool { return !m.daily() || m.Limit == nil && m.Used+m.Reserved == 0 }), err
+}

@@ -1,0 +1,119 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// A Reservation holds a share of the budgets for one model call. One that is never
+// settled becomes spend, in full, when its run lets go of its lease.
+type Reservation struct {
+	ID    string
+	Bound Cost
+}
+
+// fit holds a cost against a run's budgets. exhausted is a limit that it does not fit
+// even once the calls under way turn out free; crowded is true if only they are in the way.
+func (g *Gate) fit(from store.Reader, now time.Time, r run.Run, model string, cost Cost) (exhausted *Meter, crowded bool, err error) {
+	if err := g.stopped(from, &r); err != nil {
+		return nil, false, err
+	}
+	meters, err := g.Meters(from, now, r)
+	for _, m := range meters {
+		switch {
+		case m.Limit == nil:
+		case m.money() && !cost.Priced:
+			return nil, false, NoPrice.New("the budget's %s is set, but the price of model %q is not known", m.Label(), model)
+		case m.Used+m.share(cost) > *m.Limit:
+			return &m, false, nil
+		case m.Used+m.Reserved+m.share(cost) > *m.Limit:
+			crowded = true
+		}
+	}
+	return nil, crowded, err
+}
+
+func (m Meter) shortfall(cost Cost) string {
+	return fmt.Sprintf("the budget's %s is %s, of which %s are used, and the next model call may take up to %s",
+		m.Label(), m.Amount(*m.Limit), m.Amount(m.Used), m.Amount(m.share(cost)))
+}
+
+// Affords refuses a run that is stopped, or whose budgets have no room for cost. It reserves nothing.
+func (g *Gate) Affords(from store.Reader, r run.Run, model string, cost Cost) error {
+	exhausted, _, err := g.fit(from, time.Now(), r, model, cost)
+	if exhausted != nil {
+		return OverBudget.New("%s", exhausted.shortfall(cost)).WithHint("Raise the limit, or wait for the next day.")
+	}
+	return err
+}
+
+// Reserve sets aside the most that a model call can cost. It waits while other calls'
+// reservations are all that is in the way. If a budget is exhausted, it latches an
+// automatic stop: on the project for a daily limit, else on the thread.
+func (g *Gate) Reserve(ctx context.Context, a *run.Active, model string, bound Cost) (Reservation, error) {
+	reservation := Reservation{ID: store.NewID("m"), Bound: bound}
+	for {
+		var refusal error
+		var exhausted *Meter
+		crowded := false
+		err := a.Write(func(tx *store.Tx) (err error) {
+			if _, err := a.Proceed(tx); err != nil {
+				return err
+			}
+			exhausted, crowded, err = g.fit(tx, tx.Now, a.Run, model, bound)
+			switch {
+			case err != nil || crowded:
+				return err
+			case exhausted != nil:
+				scope := map[bool]string{true: ScopeProject, false: ScopeThread}[exhausted.daily()]
+				refusal = OverBudget.New("%s", exhausted.shortfall(bound))
+				_, err = g.stopCalls(tx, a.Run, scope, refusal.Error())
+				return err
+			}
+			return tx.Exec(`INSERT INTO spend (id, run, project, thread, agent_type, model, day, at, reserved, tokens, usd)
+				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, TRUE, $9, $10)`,
+				reservation.ID, a.ID, a.Project, a.Thread, a.AgentType, model, day(tx.Now), tx.Now, bound.Tokens, bound.USD)
+		})
+		if err != nil || !crowded {
+			return reservation, cmp.Or(err, refusal)
+		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+			_ = g.runs.Sweep(ctx) // frees what a dead process holds; the next try reports a failed store
+		case <-ctx.Done():
+			return reservation, context.Cause(ctx)
+		}
+	}
+}
+
+// Settle replaces a reservation with what the call cost: nothing if the provider refused
+// it, and the whole bound if it was cut off.
+func (g *Gate) Settle(tx *store.Tx, r run.Run, reservation Reservation, cost Cost) error {
+	err := tx.Exec(`UPDATE spend SET reserved = FALSE, tokens = $2, usd = $3 WHERE id = $1`, reservation.ID, cost.Tokens, cost.USD)
+	if err != nil {
+		return err
+	}
+	meters, err := g.Meters(tx, tx.Now, r)
+	for i := 0; i < len(meters) && err == nil; i++ {
+		if m := meters[i]; m.Limit != nil && m.Used >= 0.8**m.Limit && m.Used-m.share(cost) < 0.8**m.Limit {
+			err = run.Emit(tx, r, EventBudgetWarning, m)
+		}
+	}
+	return err
+}
+
+// Spent adds up the model calls of a thread.
+func Spent(from store.Reader, thread string) (Cost, error) {
+	sums, err := store.All(from, func(c *Cost) []any { return []any{&c.Tokens, &c.USD} },
+		`SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), COALESCE(SUM(usd), 0) FROM spend WHERE thread = $1`, thread)
+	if err != nil {
+		return Cost{}, err
+	}
+	sums[0].Priced = sums[0].USD > 0
+	return sums[0], nil
+}

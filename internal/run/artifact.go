@@ -1,0 +1,117 @@
+package run
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"tandem/internal/fault"
+	"tandem/internal/store"
+)
+
+// largestShared bounds an artifact that is kept in the store for other hosts.
+const largestShared = 256 << 20
+
+// Faults about artifacts.
+var (
+	NoArtifact     = fault.Define("run.no_artifact", fault.NotFound, "`tandem runs show` lists a run's artifacts.")
+	ArtifactFailed = fault.Define("run.artifact_failed", fault.Failed, "Check that the workspace's runs/ folder can be written and has room.")
+)
+
+func (rs *Runs) artifactPath(id, name string) string { return filepath.Join(rs.Dir, "runs", id, name) }
+
+func (rs *Runs) createFile(id, name string) (*os.File, error) {
+	if !filepath.IsLocal(name) || filepath.Base(name) != name {
+		return nil, ArtifactFailed.New("%q cannot be an artifact's name", name)
+	}
+	target := rs.artifactPath(id, name)
+	_ = os.MkdirAll(filepath.Dir(target), 0o775) // Create reports a missing folder
+	file, err := os.Create(target)
+	if err != nil {
+		return nil, ArtifactFailed.New("%w", err)
+	}
+	return file, nil
+}
+
+func register(tx *store.Tx, id, name string) error {
+	return tx.Exec(`INSERT INTO artifacts (run, name) VALUES ($1, $2) ON CONFLICT (run, name) DO UPDATE SET content = NULL`, id, name)
+}
+
+// Create starts an artifact, which is listed at once so that it outlasts a crash.
+// It also returns its path within the workspace.
+func (a *Active) Create(name string) (*os.File, string, error) {
+	if err := a.Write(func(tx *store.Tx) error { return register(tx, a.ID, name) }); err != nil {
+		return nil, "", err
+	}
+	file, err := a.runs.createFile(a.ID, name)
+	return file, path.Join("runs", a.ID, name), err
+}
+
+// Put stores a small artifact whole.
+func (rs *Runs) Put(tx *store.Tx, id, name string, content []byte) error {
+	if err := rs.writeFile(id, name, content); err != nil {
+		return err
+	}
+	if err := register(tx, id, name); err != nil {
+		return err
+	}
+	return rs.share(tx, id)
+}
+
+func (rs *Runs) writeFile(id, name string, content []byte) error {
+	file, err := rs.createFile(id, name)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return ArtifactFailed.New("%w", err)
+	}
+	return nil
+}
+
+// share copies a run's new artifacts into a store that other hosts use.
+func (rs *Runs) share(tx *store.Tx, id string) error {
+	if !rs.DB.Postgres {
+		return nil
+	}
+	names, err := store.Column[string](tx, `SELECT name FROM artifacts WHERE run = $1 AND content IS NULL`, id)
+	for i := 0; i < len(names) && err == nil; i++ {
+		file := rs.artifactPath(id, names[i])
+		if info, missing := os.Stat(file); missing != nil || info.Size() > largestShared {
+			continue
+		}
+		var content []byte
+		if content, err = os.ReadFile(file); err == nil {
+			err = tx.Exec(`UPDATE artifacts SET content = $3 WHERE run = $1 AND name = $2`, id, names[i], content)
+		}
+	}
+	return err
+}
+
+// Artifact returns the local path of a run's artifact, which it first fetches from
+// the store if another host made it.
+func (rs *Runs) Artifact(from store.Reader, id, name string) (string, error) {
+	sizes, err := store.Column[int64](from, `SELECT COALESCE(LENGTH(content), -1) FROM artifacts WHERE run = $1 AND name = $2`, id, name)
+	if err != nil {
+		return "", err
+	}
+	if len(sizes) == 0 {
+		return "", NoArtifact.New("run %.60q has no artifact %.100q", id, name)
+	}
+	local := rs.artifactPath(id, name)
+	info, err := os.Stat(local)
+	switch shared := sizes[0] >= 0; {
+	case err == nil && (!shared || info.Size() == sizes[0]):
+		return local, nil
+	case errors.Is(err, fs.ErrNotExist) && !shared:
+		return "", NoArtifact.New("%s of run %s is not on this host: it was deleted, or is still only where the run executed", name, id)
+	}
+	content, err := store.Scalar[[]byte](from, `SELECT content FROM artifacts WHERE run = $1 AND name = $2`, id, name)
+	if err != nil {
+		return "", err
+	}
+	return local, rs.writeFile(id, name, content)
+}
