@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -69,7 +70,7 @@ type logFile struct {
 func (f *logFile) read(ctx context.Context, s *sieve) error {
 	var open Entry // which later lines may continue
 	var message strings.Builder
-	var entries, timed int
+	var entries, timed, wholes int
 	flush := func() {
 		if open.Message = message.String(); entries > 0 {
 			s.offer(open)
@@ -94,9 +95,15 @@ func (f *logFile) read(ctx context.Context, s *sieve) error {
 		if !e.Time.IsZero() {
 			timed++
 		}
+		if whole {
+			wholes++
+		}
 		return nil
 	})
 	flush()
+	if err == nil && entries > 0 && wholes == 0 && f.json {
+		return errors.New(`no line is a JSON object; put each entry on a line of its own, or set type = "text"`)
+	}
 	if err == nil && entries > 0 && timed == 0 && s.timed() {
 		return errors.New("no entry has a time that can be read, so the file cannot be searched by time")
 	}
@@ -134,17 +141,11 @@ func (f *logFile) eachLine(ctx context.Context, visit func(string) error) error 
 			return err
 		}
 	}
-	lines := bufio.NewReaderSize(transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder())), longestEntry)
-	for number := 1; err == nil && ctx.Err() == nil; number++ {
-		var raw []byte
-		raw, err = lines.ReadSlice('\n')
-		line := strings.TrimRight(string(raw), " \t\r\n")
-		for errors.Is(err, bufio.ErrBufferFull) && ctx.Err() == nil {
-			_, err = lines.ReadSlice('\n')
-		}
-		if strings.Contains(line, "\x1b") {
-			line = colourCode().ReplaceAllString(line, "")
-		}
+	lines := bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	lines.Buffer(nil, 2*longestEntry)
+	lines.Split(cutLines(ctx))
+	for number := 1; lines.Scan(); number++ {
+		line := strings.TrimRight(plain(lines.Text()), " \t")
 		if line == "" {
 			continue
 		}
@@ -152,8 +153,42 @@ func (f *logFile) eachLine(ctx context.Context, visit func(string) error) error 
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
+	return lines.Err()
+}
+
+// cutLines splits at LF, CRLF or CR, and drops what a line has beyond longestEntry.
+func cutLines(ctx context.Context) bufio.SplitFunc {
+	var head []byte // of a line whose rest is being dropped
+	return func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		end := bytes.IndexAny(data, "\r\n")
+		switch {
+		case ctx.Err() != nil:
+			return 0, nil, ctx.Err()
+		case end < 0 && len(data) >= longestEntry && !atEOF:
+			if head == nil {
+				head = bytes.Clone(data[:longestEntry])
+			}
+			return len(data), nil, nil
+		case !atEOF && (end < 0 || end == len(data)-1 && data[end] == '\r' && end < longestEntry), len(data) == 0 && head == nil:
+			return 0, nil, nil
+		case end < 0:
+			advance, line = len(data), data
+		case bytes.HasPrefix(data[end:], []byte("\r\n")):
+			advance, line = end+2, data[:end]
+		default:
+			advance, line = end+1, data[:end]
+		}
+		if head != nil {
+			line, head = head, nil
+		}
+		return advance, line, nil
 	}
-	return errors.Join(err, ctx.Err())
+}
+
+// plain drops colour codes, and turns no-break spaces into ordinary ones.
+func plain(text string) string {
+	if strings.Contains(text, "\x1b") {
+		text = colourCode().ReplaceAllString(text, "")
+	}
+	return strings.ReplaceAll(text, "\u00a0", " ")
 }

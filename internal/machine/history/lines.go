@@ -119,6 +119,6 @@ func (f *logFile) jsonEntry(fields map[string]json.RawMessage) (e Entry, err err
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		parts = append(parts, key+"="+textOf(fields[key]))
 	}
-	e.Message = strings.TrimSpace(strings.Join(parts, " "))
+	e.Message = strings.TrimSpace(plain(strings.Join(parts, " ")))
 	return e, err
 }

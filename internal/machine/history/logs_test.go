@@ -95,7 +95,8 @@ func TestQueriesFilterWholeEntriesHoweverTheFileWasSaved(t *testing.T) {
 	packer := gzip.NewWriter(&packed)
 	fmt.Fprint(packer, shift)
 	packer.Close()
-	for name, text := range map[string]string{"a.log": shift, "crlf.log": "\ufeff" + strings.ReplaceAll(shift, "\n", "\r\n"), "wide.log": wide, "a.log.gz": packed.String()} {
+	for name, text := range map[string]string{"a.log": shift, "crlf.log": "\ufeff" + strings.ReplaceAll(shift, "\n", "\r\n"), "wide.log": wide,
+		"cr.log": strings.NewReplacer("\n", "\r", "25 ", "25\u00a0").Replace(shift), "a.log.gz": packed.String()} {
 		for _, c := range []struct {
 			history.Query
 			want []string
@@ -145,8 +146,8 @@ func TestAStampWithNoYearIsNotAfterItsFile(t *testing.T) {
 }
 
 func TestAHugeLineIsCutAndCostsTheNextNothing(t *testing.T) {
-	entries, _, err := readFile(t, "a.log", "2026-03-25 12:00:00 "+strings.Repeat("é", 1<<20)+"\n2026-03-25 12:00:01 next", history.Query{})
-	if err != nil || len(entries) != 2 || len(entries[0].Message) > 4200 || entries[1].Message != "next" {
+	entries, _, err := readFile(t, "a.log", "2026-03-25 12:00:00 "+strings.Repeat("é", 1<<20)+"\n2026-03-25 12:00:01 next\n2026-03-25 12:00:02 "+strings.Repeat("a", 1<<19-20), history.Query{})
+	if err != nil || len(entries) != 3 || len(entries[0].Message) > 4200 || entries[1].Message != "next" {
 		t.Error(len(entries), err)
 	}
 }
@@ -181,6 +182,9 @@ func TestWhatCannotBeAnsweredIsAnErrorAndNotAnEmptyLog(t *testing.T) {
 		if _, _, err := logs.Read(t.Context(), q); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%v; want %q", err, want)
 		}
+	}
+	if _, _, err := readFile(t, "a.json", "[\n {\n \"msg\": 1\n }\n]", history.Query{}); !strings.Contains(fmt.Sprint(err), "no line is a JSON object") {
+		t.Error(err)
 	}
 	for _, path := range []string{"gone.log", "*.log", "."} {
 		if _, _, err := logsOf(t, path, nil).Read(t.Context(), history.Query{}); !errors.Is(err, history.Unreadable) {

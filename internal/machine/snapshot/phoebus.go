@@ -99,7 +99,11 @@ func (s *Snapshot) readComments(lines []string, separator rune) {
 func phoebusEntry(cell func(column string) string) (e Entry, err error) {
 	word := func(column string) string { return strings.ToLower(strings.TrimSpace(cell(column))) }
 	for _, column := range []string{"SELECTED", "READ_ONLY"} {
-		yes, no := slices.Contains([]string{"1", "true", "yes"}, word(column)), slices.Contains([]string{"0", "false", "no"}, word(column))
+		flag := word(column)
+		if x, err := number(flag); err == nil {
+			flag = channel.FormatNumber(x)
+		}
+		yes, no := slices.Contains([]string{"1", "true", "yes"}, flag), slices.Contains([]string{"0", "false", "no"}, flag)
 		if !yes && !no && word(column) != "" {
 			return e, fmt.Errorf("%s is %q, but must be 1 or 0", column, cell(column))
 		}

@@ -54,12 +54,12 @@ func File(path, system string) (Result, error) {
 	return Text(text, path, system)
 }
 
-// Text converts Osprey's JSON, which starts with a brace, or else a spreadsheet's CSV.
+// Text converts Osprey's JSON, which starts with a brace or is named .json, or else a spreadsheet's CSV.
 // Names without a scheme belong to system. Messages call the text name.
 func Text(text, name, system string) (Result, error) {
 	o := &output{system: system, byName: map[string]*draft{}, noteAt: map[string]int{}, notes: []Note{}}
 	read := o.readSheet
-	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+	if strings.HasPrefix(strings.TrimSpace(text), "{") || strings.HasSuffix(strings.ToLower(name), ".json") {
 		read = o.readOsprey
 	}
 	if err := read(text, name); err != nil {

@@ -69,6 +69,7 @@ data sheet"
 Front ends,,,,,,,,,,,
 SHUTTER,,,,,,,Close|2,,no,,
 SR07:SETI,-9,9,,,,,,NO,,,
+Total,-11.5,9,,,,,,,,,
 `
 
 func TestASheetGivesTheSameLimitsHoweverItWasSaved(t *testing.T) {
@@ -79,7 +80,7 @@ func TestASheetGivesTheSameLimitsHoweverItWasSaved(t *testing.T) {
 	if rule := ruleOf(t, set, "SHUTTER"); rule.Summary() != `only 2, "Close"` || rule.Restore || ruleOf(t, set, "SR07:SETI").Writable {
 		t.Errorf("%+v", rule)
 	}
-	if !strings.Contains(notes, `"Owner" is not known`) || !strings.Contains(notes, `line 4, "Front ends"`) {
+	if !strings.Contains(notes, `"Owner" is not known`) || !strings.Contains(notes, `line 4, "Front ends"`) || len(set.Tables()) != 3 {
 		t.Error(notes)
 	}
 	for _, text := range []string{

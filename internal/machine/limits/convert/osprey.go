@@ -22,6 +22,9 @@ func (o *output) readOsprey(text, name string) error {
 	if err != nil {
 		return Bad.New("%s: %w", name, err)
 	}
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return Bad.New("%s is not a JSON object with a member for each channel", name)
+	}
 	var defaults object
 	for i, channel := range names {
 		if channel == "defaults" {

@@ -49,8 +49,8 @@ func (o *output) readSheet(text, name string) error {
 			continue
 		}
 		readRow(d, row, headed)
-		if len(d.keys) == 0 && d.closed == "" && strings.Contains(d.name, " ") {
-			o.note(fmt.Sprintf("line %d, %q, was taken for a heading, and left out", row.Line, d.name))
+		if len(d.keys) == 0 && d.closed == "" && strings.Contains(d.name, " ") || strings.EqualFold(d.name, "total") {
+			o.note(fmt.Sprintf("line %d, %q, was taken for a heading or a total, and left out", row.Line, d.name))
 			continue
 		}
 		o.add(d)
