@@ -1,0 +1,139 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// A draft is a shape while the index is built.
+type draft struct {
+	first            Entry
+	members, numbers []uint32
+	labels           []string // by slot
+	inName           int      // how many slots are the name's
+}
+
+func build(entries []Entry) *index {
+	x := &index{}
+	var drafts []*draft
+	shapes, subsystems := map[string]uint32{}, map[string]uint32{}
+	var key []byte
+	var numbers []uint32
+	note := func(digits string) { numbers = append(numbers, valueOf(digits)) }
+	for i, e := range merged(entries) {
+		numbers = numbers[:0]
+		key = append(skeleton(key[:0], e.Channel, note), 0)
+		key = append(skeleton(key, e.Description, note), 0)
+		key = append(append(append(key, e.Subsystem...), 0), e.Units...)
+		shape, known := shapes[string(key)]
+		if !known {
+			shape = uint32(len(drafts))
+			shapes[string(key)], subsystems[e.Subsystem], drafts = shape, 0, append(drafts, &draft{first: e})
+		}
+		d := drafts[shape]
+		d.members, d.numbers = append(d.members, uint32(i)), append(d.numbers, numbers...)
+		x.names.add(e.Channel)
+		x.descriptions.add(e.Description)
+		x.shapeOf = append(x.shapeOf, shape)
+	}
+	x.foldedNames = []byte(folded(x.names.all()))
+	for i, name := range slices.SortedFunc(maps.Keys(subsystems), compareNaturally) {
+		subsystems[name] = uint32(i)
+		x.subsystems.add(name)
+	}
+	x.addTerms(drafts)
+	for _, d := range drafts {
+		x.members.add(d.members)
+		x.numbers.add(d.numbers)
+		x.slots.add(x.slotsOf(d))
+		x.units.add(d.first.Units)
+		x.subsystemOf = append(x.subsystemOf, subsystems[d.first.Subsystem])
+	}
+	return x
+}
+
+// merged sorts entries and makes one of those that share a name.
+func merged(entries []Entry) []Entry {
+	order := make([]int32, len(entries))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int {
+		return cmp.Or(compareNaturally(entries[a].Channel, entries[b].Channel), cmp.Compare(a, b))
+	})
+	distinct := make([]Entry, 0, len(entries))
+	for _, i := range order {
+		if e, last := entries[i], len(distinct)-1; last >= 0 && distinct[last].Channel == e.Channel {
+			was := distinct[last]
+			distinct[last] = Entry{e.Channel, cmp.Or(was.Description, e.Description), cmp.Or(was.Subsystem, e.Subsystem), cmp.Or(was.Units, e.Units)}
+		} else {
+			distinct = append(distinct, e)
+		}
+	}
+	return distinct
+}
+
+func (x *index) addTerms(drafts []*draft) {
+	postings, stems := map[string][]uint32{"": nil}, map[string]string{}
+	for shape, d := range drafts {
+		post := func(term string, field uint32) (first bool) {
+			list := postings[term]
+			if last := len(list) - 1; last >= 0 && list[last]>>fieldBits == uint32(shape) {
+				list[last] |= field
+				return false
+			}
+			postings[term] = append(list, uint32(shape)<<fieldBits|field)
+			return true
+		}
+		var words uint32
+		for i, text := range []string{d.first.Channel, d.first.Description, d.first.Subsystem, d.first.Units} {
+			field, previous := uint32(1)<<i, ""
+			for _, part := range split(text) {
+				if isDigit(part[0]) {
+					if field <= inDescription {
+						d.labels = append(d.labels, previous)
+					}
+					previous = ""
+					continue
+				}
+				word, known := stems[part]
+				if !known {
+					word = stem(part)
+					stems[part] = word
+				}
+				if post(word, field) && field <= inDescription {
+					words++
+				}
+				if previous != "" {
+					post(pair(previous, word), field)
+				}
+				previous = word
+			}
+			if field == inName {
+				d.inName = len(d.labels)
+			}
+		}
+		x.wordCount = append(x.wordCount, words)
+	}
+	for _, term := range slices.Sorted(maps.Keys(postings)) {
+		x.terms.add(term)
+		x.postings.add(postings[term])
+	}
+}
+
+func (x *index) slotsOf(d *draft) []uint32 {
+	slots := make([]uint32, len(d.labels))
+	for i, label := range d.labels {
+		term, _ := x.term(label)
+		if slots[i] = uint32(term) << slotBits; i < d.inName {
+			slots[i] |= slotInName
+		}
+	}
+	for at, number := range d.numbers {
+		if slot := at % len(slots); number != d.numbers[slot] {
+			slots[slot] |= slotVaries
+		}
+	}
+	return slots
+}

@@ -1,0 +1,210 @@
+package catalog
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+)
+
+// A concept is a phrase of a query, with how well each shape answers it.
+type concept struct {
+	fit    []uint8 // by shape, in hundredths
+	weight float32 // the rarer, the more; 0 if no shape answers
+	terms  map[uint32]bool
+}
+
+// respelt returns a word's stem, or the nearest known one if nothing knows this one.
+func (c *Catalog) respelt(t token) string {
+	word := t.stem
+	_, indexed := c.term(word)
+	_, joined := c.term(pairMark + word)
+	if len(word) < 4 || indexed || joined || builtIn()[word] != nil || c.glossary[word] != nil {
+		return word
+	}
+	var known []string
+	for _, v := range []vocabulary{c.glossary, builtIn()} {
+		known = append(known, slices.Sorted(maps.Keys(v))...)
+	}
+	from, to := c.wordsFrom(word[:1])
+	for slips := 1; slips <= 1+min(len(t.text)/8, 1); slips++ {
+		near := func(other string) bool {
+			return len(other) > 3 && (within(word, other, slips) || within(t.text, other, slips)) && !strings.Contains(other, " ")
+		}
+		best, most := "", 0
+		for i := from; i < to; i++ {
+			if other := c.terms.at(i); near(other) && len(c.postings.at(i)) > most {
+				best, most = other, len(c.postings.at(i))
+			}
+		}
+		if best != "" {
+			return best
+		}
+		if at := slices.IndexFunc(known, near); at >= 0 {
+			return known[at]
+		}
+	}
+	return word
+}
+
+// wordsFrom is the range of terms that start with prefix.
+func (x *index) wordsFrom(prefix string) (from, to int) {
+	from, _ = x.term(prefix)
+	to, _ = x.term(prefix + "\xff")
+	return from, to
+}
+
+func (c *Catalog) concept(phrase string) *concept {
+	k := &concept{fit: make([]uint8, len(c.wordCount)), terms: map[uint32]bool{}}
+	words := strings.Fields(phrase)
+	if len(words) > 1 {
+		k.addParts(c, words)
+	}
+	k.addPhrase(c.index, phrase, 1)
+	for _, m := range slices.Concat(c.glossary[phrase], builtIn()[phrase]) {
+		if m.phrase != "" && m.phrase != phrase {
+			k.addPhrase(c.index, m.phrase, m.weight)
+		}
+	}
+	for _, m := range c.glossary[phrase] {
+		for _, further := range builtIn()[m.phrase] {
+			k.addPhrase(c.index, further.phrase, further.weight*synonym)
+		}
+	}
+	if len(words) == 1 {
+		k.addLookalikes(c.index, phrase)
+	}
+	var answers int
+	var best uint8
+	for _, fit := range k.fit {
+		answers, best = answers+int(fit)*int(fit), max(best, fit)
+	}
+	if best > 0 {
+		rarity := math.Log(1 + float64(len(k.fit))*float64(best)*float64(best)/float64(answers))
+		k.weight = float32((1 + rarity/2) * math.Sqrt(float64(len(words))))
+	}
+	return k
+}
+
+// worth is what a term counts for in these fields, in hundredths.
+func worth(fields uint32) float32 {
+	switch {
+	case fields&inName != 0 && fields&inDescription != 0:
+		return 104
+	case fields&inName != 0:
+		return 100
+	case fields&inDescription != 0:
+		return 92
+	case fields&inSubsystem != 0:
+		return 85
+	}
+	return 50
+}
+
+func (k *concept) addTerm(x *index, term int, weight float32, fields uint32) {
+	var fits [1 << fieldBits]uint8
+	for f := range uint32(len(fits)) {
+		if f&fields != 0 {
+			fits[f] = uint8(weight * worth(f))
+		}
+	}
+	k.terms[uint32(term)] = true
+	for _, posting := range x.postings.at(term) {
+		shape := posting >> fieldBits
+		k.fit[shape] = max(k.fit[shape], fits[posting%uint32(len(fits))])
+	}
+}
+
+const anyField = 1<<fieldBits - 1
+
+// addPhrase credits the shapes that have these words in a row.
+func (k *concept) addPhrase(x *index, phrase string, weight float32) {
+	words := strings.Fields(phrase)
+	for _, joined := range []string{strings.Join(words, ""), pairMark + strings.Join(words, "")} {
+		if term, ok := x.term(joined); ok && len(joined) == 1 {
+			k.addTerm(x, term, weight*synonym, inName|inDescription) // a lone letter proves less, and among units nothing
+		} else if ok {
+			k.addTerm(x, term, weight, anyField)
+		}
+	}
+	var having []uint32
+	for i := 1; i < len(words); i++ {
+		term, ok := x.term(pair(words[i-1], words[i]))
+		if !ok {
+			return
+		}
+		if i == 1 {
+			having = x.postings.at(term)
+		} else {
+			having = common(having, x.postings.at(term))
+		}
+	}
+	for _, posting := range having {
+		k.fit[posting>>fieldBits] = max(k.fit[posting>>fieldBits], uint8(weight*worth(posting)))
+	}
+	if term, ok := x.term(words[len(words)-1]); ok && len(having) > 0 {
+		k.terms[uint32(term)] = true
+	}
+}
+
+func common(a, b []uint32) (both []uint32) {
+	for _, posting := range a {
+		for len(b) > 0 && b[0]>>fieldBits < posting>>fieldBits {
+			b = b[1:]
+		}
+		if len(b) > 0 && b[0]>>fieldBits == posting>>fieldBits {
+			both = append(both, posting)
+		}
+	}
+	return both
+}
+
+// addParts credits a phrase's words where they stand apart: a little each, and nearly in full for all.
+func (k *concept) addParts(c *Catalog, words []string) {
+	weakest := slices.Repeat([]uint8{math.MaxUint8}, len(k.fit))
+	share := int(partial * 256 / float32(len(words)))
+	for _, word := range words {
+		part := c.concept(word)
+		for shape, fit := range part.fit {
+			k.fit[shape] += uint8(int(fit) * share >> 8)
+			weakest[shape] = min(weakest[shape], fit)
+		}
+		maps.Copy(k.terms, part.terms)
+	}
+	for shape, fit := range weakest {
+		k.fit[shape] = max(k.fit[shape], fit-fit/8)
+	}
+}
+
+// addLookalikes credits what names do to words: VOLT and VLTG for voltage, EBPM for BPM.
+func (k *concept) addLookalikes(x *index, word string) {
+	if len(word) < 3 {
+		return
+	}
+	from, to := x.wordsFrom(word[:1])
+	for i := from; i < to; i++ {
+		switch other := x.terms.at(i); {
+		case len(other) < 3:
+		case strings.HasPrefix(other, word):
+			k.addTerm(x, i, abbreviated, anyField)
+		case strings.HasPrefix(word, other) || contracts(word, other):
+			k.addTerm(x, i, abbreviated, inName|inSubsystem)
+		}
+	}
+	firstWord, _ := x.term("a")
+	for i := range x.terms.holding(word, firstWord) {
+		k.addTerm(x, i, embedded, inName)
+	}
+}
+
+// contracts reports whether short is word without its vowels, and perhaps other letters.
+func contracts(word, short string) bool {
+	for i := 1; i < len(short); i++ {
+		at := strings.IndexByte(word[1:], short[i])
+		if at < 0 || strings.IndexByte("aeiou", short[i]) >= 0 {
+			return false
+		}
+		word = word[at+1:]
+	}
+	return true
+}

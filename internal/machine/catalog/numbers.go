@@ -1,0 +1,83 @@
+package catalog
+
+import "slices"
+
+// A numberer scores the members of shapes by the numbers that a clause asks for.
+type numberer struct {
+	*index
+	clause
+	labels []map[uint32]bool // by range: the terms that mark its number
+	places []bool            // by range: whether it is of a cell or sector
+
+	worths, gains []float32
+}
+
+func (s *search) numberer(cl clause) *numberer {
+	n := &numberer{index: s.index, clause: cl}
+	for _, r := range cl.ranges {
+		var terms map[uint32]bool
+		if r.label != "" {
+			terms = s.conceptOf(r.label).terms
+		}
+		n.labels, n.places = append(n.labels, terms), append(n.places, isPlace(r.label))
+	}
+	return n
+}
+
+// weigh says what the number of range r is worth in each slot. It is expected after its label.
+// Failing that, a place's number comes first in a name and a device's last.
+func (n *numberer) weigh(slots []uint32, r int) {
+	n.worths = n.worths[:0]
+	labelled, expected := false, -1
+	for i, slot := range slots {
+		n.worths = append(n.worths, 0.4*numberWorth)
+		if n.labels[r][slot>>slotBits] {
+			n.worths[i], labelled = numberWorth, true
+		}
+		if slot&slotInName != 0 && (expected < 0 || !n.places[r] && (slot&slotVaries != 0 || slots[expected]&slotVaries == 0)) {
+			expected = i
+		}
+	}
+	if !labelled && expected >= 0 {
+		n.worths[expected] = 0.98 * numberWorth
+	}
+}
+
+// offer puts a shape's members to the podium.
+func (n *numberer) offer(shape int, score float32, to *podium) {
+	members, slots, numbers := n.members.at(shape), n.slots.at(shape), n.numbers.at(shape)
+	n.gains = slices.Grow(n.gains[:0], len(members))[:len(members)]
+	clear(n.gains)
+	for r, wanted := range n.ranges {
+		n.weigh(slots, r)
+		for m := range members {
+			var gain float32
+			for i, number := range numbers[m*len(slots):][:len(slots)] {
+				if number-wanted.low <= wanted.high-wanted.low && n.worths[i] > gain {
+					gain = n.worths[i]
+				}
+			}
+			n.gains[m] += gain
+		}
+	}
+	if n.pick != (pick{}) {
+		// Order counts among those that fit the numbers best: the third BPM of cell 5.
+		most, count := slices.Max(n.gains), 0
+		for i := 0; i < len(members) && count < n.pick.last; i++ {
+			m := i
+			if n.pick.fromEnd {
+				m = len(members) - 1 - i
+			}
+			if n.gains[m] == most {
+				if count++; count >= n.pick.first {
+					n.gains[m] += numberWorth
+				}
+			}
+		}
+	}
+	for m, at := range members {
+		if total := score + n.gains[m]; total >= to.floor.score {
+			to.offer(scored{at, total})
+		}
+	}
+}

@@ -1,0 +1,257 @@
+package catalog
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"tandem/internal/machine/channel"
+)
+
+// A Query is what to search for.
+type Query struct {
+	Text      string // words, a name or a pattern; "" for every channel
+	Subsystem string // if set, only its channels, in any letter case
+	Limit     int    // 0 for no limit
+}
+
+// What adds to a shape's score, where a word that every channel has adds 1.
+const (
+	neighbourShare = 0.2  // of the words of the next and previous clause
+	numberWorth    = 1.2  // a number, in the expected place
+	readbackWorth  = 0.12 // people mean the readback unless they say otherwise
+	wordCost       = 0.02 // so the plainest match comes first
+	sizeWorth      = 0.02 // times the logarithm of a family's size: the main ring before a transfer line
+	weakestHit     = 0.3  // of the best score; anything less is left out
+)
+
+type scored struct {
+	at    uint32 // a channel or a shape
+	score float32
+}
+
+func better(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.at, b.at)) }
+
+// A podium keeps the best of what it is offered.
+type podium struct {
+	size  int
+	kept  []scored
+	floor scored // what an offer must beat
+}
+
+func (p *podium) offer(s scored) {
+	if s.score < p.floor.score || s.score == p.floor.score && s.at >= p.floor.at {
+		return
+	}
+	if p.kept = append(p.kept, s); len(p.kept)/2 > p.size {
+		p.floor = p.ranking()[p.size-1]
+	}
+}
+
+func (p *podium) ranking() []scored {
+	slices.SortFunc(p.kept, better)
+	p.kept = p.kept[:min(len(p.kept), p.size)]
+	return p.kept
+}
+
+// Search returns the best channels first, and equals in natural order. A pattern
+// ignores letter case here, and if it matches no whole name it may match part of one.
+func (c *Catalog) Search(q Query) []Hit {
+	text := strings.TrimSpace(q.Text[:min(len(q.Text), 2000)])
+	s := search{Catalog: c, limit: q.Limit, concepts: map[string]*concept{}}
+	if s.limit <= 0 || s.limit > c.Len() {
+		s.limit = c.Len()
+	}
+	for i := range c.subsystems.len() {
+		s.subsystems = append(s.subsystems, q.Subsystem == "" || strings.EqualFold(c.subsystems.at(i), strings.TrimSpace(q.Subsystem)))
+	}
+	var found []scored
+	exact, isName := c.place(text)
+	if !isName && (text == "" || channel.IsPattern(text) && !strings.Contains(text, " ")) {
+		found = s.byPattern(cmp.Or(text, "*"))
+	}
+	if found == nil && (!strings.Contains(text, "*") || strings.Contains(text, " ")) {
+		found = s.byWords(text)
+	}
+	if isName && s.admits(c.shapeOf[exact]) {
+		found = slices.Insert(slices.DeleteFunc(found, func(f scored) bool { return int(f.at) == exact }), 0, scored{uint32(exact), 1})
+	}
+	hits := make([]Hit, min(len(found), s.limit))
+	for i := range hits {
+		hits[i] = Hit{c.entry(int(found[i].at)), math.Round(float64(found[i].score)*1000) / 1000}
+	}
+	return hits
+}
+
+type search struct {
+	*Catalog
+	limit      int
+	subsystems []bool // those that are admitted
+	concepts   map[string]*concept
+}
+
+func (s *search) admits(shape uint32) bool { return s.subsystems[s.subsystemOf[shape]] }
+
+func (s *search) conceptOf(phrase string) *concept {
+	if s.concepts[phrase] == nil {
+		s.concepts[phrase] = s.concept(phrase)
+	}
+	return s.concepts[phrase]
+}
+
+func (s *search) byPattern(text string) (found []scored) {
+	for _, spelling := range []string{text, "*" + text + "*"} {
+		pattern, err := channel.CompilePattern(folded(spelling))
+		if err != nil || found != nil {
+			break
+		}
+		for at := range matching(s.folded(), pattern) {
+			if s.admits(s.shapeOf[at]) {
+				if found = append(found, scored{uint32(at), 1}); len(found) == s.limit {
+					break
+				}
+			}
+		}
+	}
+	return found
+}
+
+// byWords ranks each clause alone. Their best hits all score 1, and take turns.
+func (s *search) byWords(text string) []scored {
+	type placed struct {
+		scored
+		place int
+	}
+	var all []placed
+	clauses := s.parse(text)
+	for i, cl := range clauses {
+		neighbours := slices.Concat(clauses[i+1:min(i+2, len(clauses))], clauses[max(i-1, 0):i])
+		if cl.phrases == nil { // the 5 of "BPM 3 and 5", or the first of "first and last BPM"
+			before := slices.Clone(clauses[:i])
+			slices.Reverse(before)
+			others := slices.Concat(before, clauses[i+1:])
+			if cl.ranges == nil {
+				others = slices.Concat(clauses[i+1:], before)
+			}
+			if at := slices.IndexFunc(others, func(o clause) bool { return o.phrases != nil }); at >= 0 {
+				cl.phrases = others[at].phrases
+				cl.borrowNumbers(others[at])
+			}
+		}
+		ranking := s.rank(cl, neighbours)
+		for place, hit := range ranking {
+			if share := hit.score / ranking[0].score; share >= weakestHit {
+				all = append(all, placed{scored{hit.at, share}, place})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b placed) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.place, b.place)) })
+	var found []scored
+	seen := map[uint32]bool{}
+	for _, hit := range all {
+		if !seen[hit.at] {
+			found, seen[hit.at] = append(found, hit.scored), true
+		}
+	}
+	return found
+}
+
+// borrowNumbers takes from another clause the kinds of number that this one lacks.
+func (cl *clause) borrowNumbers(other clause) {
+	own := cl.ranges
+	for _, r := range other.ranges {
+		if !slices.ContainsFunc(own, func(o numberRange) bool { return isPlace(o.label) == isPlace(r.label) }) && (isPlace(r.label) || cl.pick == pick{}) {
+			cl.ranges = append(slices.Clip(cl.ranges), r)
+		}
+	}
+	if cl.pick == (pick{}) && !slices.ContainsFunc(own, func(o numberRange) bool { return !isPlace(o.label) }) {
+		cl.pick = other.pick
+	}
+}
+
+func (s *search) rank(cl clause, neighbours []clause) []scored {
+	scores := s.scoreShapes(cl, neighbours)
+	best := podium{size: 1}
+	for shape, score := range scores {
+		best.offer(scored{uint32(shape), score})
+	}
+	if best.kept == nil {
+		return nil
+	}
+	// In "horizontal and vertical position of BPM 3", both clauses are about the same device.
+	top := best.ranking()[0]
+	for _, other := range neighbours {
+		shared := slices.ContainsFunc(other.phrases, func(p string) bool { return s.conceptOf(p).fit[top.at] > 100*partial })
+		if shared && !cl.all {
+			cl.borrowNumbers(other)
+		}
+	}
+	bonus := numberWorth * float32(len(cl.ranges))
+	if cl.pick != (pick{}) {
+		bonus += numberWorth
+	}
+	hits := podium{size: s.limit, floor: scored{score: weakestHit * top.score}}
+	numbers := s.numberer(cl)
+	visit := func(shape int) {
+		if score := scores[shape]; score > 0 && score+bonus >= hits.floor.score {
+			numbers.offer(shape, score, &hits)
+		}
+	}
+	visit(int(top.at)) // first, to raise the floor
+	for shape := range scores {
+		if shape != int(top.at) {
+			visit(shape)
+		}
+	}
+	if cl.phrases == nil {
+		return slices.DeleteFunc(hits.ranking(), func(h scored) bool { return h.score < numberWorth/2 })
+	}
+	return hits.ranking()
+}
+
+// scoreShapes gives 0 to a shape that answers none of the clause's own words.
+func (s *search) scoreShapes(cl clause, neighbours []clause) []float32 {
+	scores := make([]float32, len(s.wordCount))
+	add := func(k *concept, weight float32, onlyFound bool) {
+		for shape, fit := range k.fit {
+			if fit > 0 && (!onlyFound || scores[shape] > 0) {
+				scores[shape] += weight / 100 * float32(fit)
+			}
+		}
+	}
+	for _, phrase := range cl.phrases {
+		// "Sector 3" says where the number is; a channel need not say "sector".
+		if k := s.conceptOf(phrase); isPlace(phrase) && len(cl.phrases) > 1 {
+			add(k, neighbourShare, false)
+		} else {
+			add(k, k.weight, false)
+		}
+	}
+	if cl.phrases == nil || len(cl.phrases) == 1 && isPlace(cl.phrases[0]) && cl.ranges != nil {
+		for shape := range scores {
+			scores[shape] += 0.25
+		}
+	}
+	said := slices.Clone(cl.phrases)
+	for _, other := range neighbours {
+		for _, phrase := range other.phrases {
+			if !slices.Contains(said, phrase) {
+				said = append(said, phrase)
+				add(s.conceptOf(phrase), neighbourShare*s.conceptOf(phrase).weight, true)
+			}
+		}
+	}
+	add(s.conceptOf("readback"), readbackWorth, true)
+	for shape, score := range scores {
+		if score == 0 || !s.admits(uint32(shape)) {
+			scores[shape] = 0
+			continue
+		}
+		if size := len(s.members.at(shape)); size > 1 {
+			score += sizeWorth * float32(math.Log(float64(size)))
+		}
+		scores[shape] = max(score-wordCost*float32(min(s.wordCount[shape], 25)), score/4)
+	}
+	return scores
+}
