@@ -205,7 +205,7 @@ func (t *Table) readRows(text string, above int) error {
 			}
 		}
 		cells = trimmed(cells)
-		if filled(cells) == 0 || slices.Equal(cells, t.Header) || strings.HasPrefix(cells[0], "#") && (filled(cells) == 1 || !slices.Contains(t.Others, t.Header[0])) {
+		if filled(cells) == 0 || cells[0] == "```" || slices.Equal(cells, t.Header) || strings.HasPrefix(cells[0], "#") && (filled(cells) == 1 || !slices.Contains(t.Others, t.Header[0])) {
 			continue
 		}
 		if filled(cells[min(len(cells), len(t.Header)):]) > 0 {

@@ -14,6 +14,7 @@ var wanted = []Column{{Name: "name", Synonyms: []string{"pv name", "channel"}, R
 func TestATableReadsAlikeHoweverItWasSaved(t *testing.T) {
 	for text, line := range map[string]int{
 		"name,max\nA:1,2.5\nB":                                     2,
+		"```csv\nname,max\nA:1,2.5\nB\n```":                        3,
 		"sep=|\r\nname|max\r\nA:1|2,5\r\nB|\r\n":                   3,
 		"Channel\nlimits, 2026\n\nMAX (A);PV_Name\n2,5;A:1\n;\n;B": 5,
 		"\tName \tMax\r\r\tA:1\t 2.5\t\t\r# note\r\tB\r":           3,

@@ -3,7 +3,10 @@ package catalog
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
+	"strings"
+	"unicode"
 )
 
 // A draft is a shape while the index is built.
@@ -11,7 +14,14 @@ type draft struct {
 	first            Entry
 	members, numbers []uint32
 	labels           []string // by slot
+	words            int      // distinct ones, in the name and description
 	inName           int      // how many slots are the name's
+}
+
+// area is the word that starts the shape's names.
+func (d *draft) area() string {
+	name := d.first.Channel
+	return name[:len(name)-len(strings.TrimLeftFunc(name, unicode.IsLetter))]
 }
 
 func build(entries []Entry) *index {
@@ -43,6 +53,7 @@ func build(entries []Entry) *index {
 		x.subsystems.add(name)
 	}
 	x.addTerms(drafts)
+	x.addHandicaps(drafts)
 	for _, d := range drafts {
 		x.members.add(d.members)
 		x.numbers.add(d.numbers)
@@ -86,7 +97,6 @@ func (x *index) addTerms(drafts []*draft) {
 			postings[term] = append(list, uint32(shape)<<fieldBits|field)
 			return true
 		}
-		var words uint32
 		for i, text := range []string{d.first.Channel, d.first.Description, d.first.Subsystem, d.first.Units} {
 			field, previous := uint32(1)<<i, ""
 			for _, part := range split(text) {
@@ -103,7 +113,7 @@ func (x *index) addTerms(drafts []*draft) {
 					stems[part] = word
 				}
 				if post(word, field) && field <= inDescription {
-					words++
+					d.words++
 				}
 				if previous != "" {
 					post(pair(previous, word), field)
@@ -114,7 +124,6 @@ func (x *index) addTerms(drafts []*draft) {
 				d.inName = len(d.labels)
 			}
 		}
-		x.wordCount = append(x.wordCount, words)
 	}
 	for _, term := range slices.Sorted(maps.Keys(postings)) {
 		x.terms.add(term)
@@ -136,4 +145,21 @@ func (x *index) slotsOf(d *draft) []uint32 {
 		}
 	}
 	return slots
+}
+
+// addHandicaps settles what a query leaves open. People mean the plainest match, a readback
+// before a command, a large family before a small one, and the main ring before its injector.
+func (x *index) addHandicaps(drafts []*draft) {
+	areas := map[string]int{}
+	for _, d := range drafts {
+		areas[d.area()] += len(d.members)
+	}
+	x.handicap = make([]uint32, len(drafts))
+	c := Catalog{index: x}
+	readback, command := c.concept("readback").fit, c.concept("command").fit
+	for shape, d := range drafts {
+		role := 1.2 * (104 - float64(readback[shape]) + float64(command[shape]))
+		rarity := 20*math.Log(1000/min(1000, float64(len(d.members)))) + 15*math.Log(float64(len(x.shapeOf))/float64(areas[d.area()]))
+		x.handicap[shape] = uint32(20*float64(min(d.words, 25)) + role + rarity)
+	}
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/edsrzf/mmap-go"
 )
 
-// cacheFormat must change with the layout of an index, and with how text becomes entries or terms.
-const cacheFormat = 1
+// cacheFormat must change with the layout of an index, and with how text becomes entries, terms or handicaps.
+const cacheFormat = 3
 
 // A receipt says what an index was built from. A cache file is a receipt on one line,
 // the arrays, and a checksum of both.

@@ -9,18 +9,30 @@ import (
 
 // A concept is a phrase of a query, with how well each shape answers it.
 type concept struct {
-	fit    []uint8 // by shape, in hundredths
-	weight float32 // the rarer, the more; 0 if no shape answers
-	terms  map[uint32]bool
+	fit    []uint8  // by shape, in hundredths
+	weight float32  // the rarer, the more; 0 if no shape answers
+	terms  []uint64 // a bit for each term that answers
+}
+
+func (c *Catalog) knows(word string) bool {
+	_, indexed := c.term(word)
+	return indexed || builtIn()[word] != nil || c.glossary[word] != nil
 }
 
 // respelt returns a word's stem, or the nearest known one if nothing knows this one.
 func (c *Catalog) respelt(t token) string {
 	word := t.stem
-	_, indexed := c.term(word)
-	_, joined := c.term(pairMark + word)
-	if len(word) < 4 || indexed || joined || builtIn()[word] != nil || c.glossary[word] != nil {
+	if _, joined := c.term(pairMark + word); len(word) < 4 || len(word) > 40 || joined || c.knows(word) {
 		return word
+	}
+	// A slip can keep the ending from being stemmed off, so the commonest are undone first.
+	for i := 1; i+1 < len(t.text) && len(t.text) > 4; i++ {
+		head, tail := t.text[:i], t.text[i+2:]
+		for _, middle := range []string{t.text[i+1:i+2] + t.text[i:i+1], t.text[i+1 : i+2]} {
+			if mended := stem(head + middle + tail); len(mended) > 3 && c.knows(mended) {
+				return mended
+			}
+		}
 	}
 	var known []string
 	for _, v := range []vocabulary{c.glossary, builtIn()} {
@@ -55,7 +67,13 @@ func (x *index) wordsFrom(prefix string) (from, to int) {
 }
 
 func (c *Catalog) concept(phrase string) *concept {
-	k := &concept{fit: make([]uint8, len(c.wordCount)), terms: map[uint32]bool{}}
+	k := c.answers(phrase)
+	k.weigh(len(strings.Fields(phrase)))
+	return k
+}
+
+func (c *Catalog) answers(phrase string) *concept {
+	k := &concept{fit: make([]uint8, len(c.handicap)), terms: make([]uint64, c.terms.len()/64+1)}
 	words := strings.Fields(phrase)
 	if len(words) > 1 {
 		k.addParts(c, words)
@@ -74,16 +92,18 @@ func (c *Catalog) concept(phrase string) *concept {
 	if len(words) == 1 {
 		k.addLookalikes(c.index, phrase)
 	}
-	var answers int
-	var best uint8
+	return k
+}
+
+func (k *concept) weigh(words int) {
+	var answers, best int
 	for _, fit := range k.fit {
-		answers, best = answers+int(fit)*int(fit), max(best, fit)
+		answers, best = answers+int(fit)*int(fit), max(best, int(fit))
 	}
 	if best > 0 {
 		rarity := math.Log(1 + float64(len(k.fit))*float64(best)*float64(best)/float64(answers))
-		k.weight = float32((1 + rarity/2) * math.Sqrt(float64(len(words))))
+		k.weight = float32((1 + rarity/2) * math.Sqrt(float64(words)))
 	}
-	return k
 }
 
 // worth is what a term counts for in these fields, in hundredths.
@@ -108,7 +128,7 @@ func (k *concept) addTerm(x *index, term int, weight float32, fields uint32) {
 			fits[f] = uint8(weight * worth(f))
 		}
 	}
-	k.terms[uint32(term)] = true
+	k.terms[term/64] |= 1 << (term % 64)
 	for _, posting := range x.postings.at(term) {
 		shape := posting >> fieldBits
 		k.fit[shape] = max(k.fit[shape], fits[posting%uint32(len(fits))])
@@ -143,7 +163,7 @@ func (k *concept) addPhrase(x *index, phrase string, weight float32) {
 		k.fit[posting>>fieldBits] = max(k.fit[posting>>fieldBits], uint8(weight*worth(posting)))
 	}
 	if term, ok := x.term(words[len(words)-1]); ok && len(having) > 0 {
-		k.terms[uint32(term)] = true
+		k.terms[term/64] |= 1 << (term % 64)
 	}
 }
 
@@ -164,15 +184,17 @@ func (k *concept) addParts(c *Catalog, words []string) {
 	weakest := slices.Repeat([]uint8{math.MaxUint8}, len(k.fit))
 	share := int(partial * 256 / float32(len(words)))
 	for _, word := range words {
-		part := c.concept(word)
+		part := c.answers(word)
 		for shape, fit := range part.fit {
 			k.fit[shape] += uint8(int(fit) * share >> 8)
-			weakest[shape] = min(weakest[shape], fit)
+			weakest[shape] = uint8(min(int(weakest[shape]), int(fit)))
 		}
-		maps.Copy(k.terms, part.terms)
+		for i, bits := range part.terms {
+			k.terms[i] |= bits
+		}
 	}
 	for shape, fit := range weakest {
-		k.fit[shape] = max(k.fit[shape], fit-fit/8)
+		k.fit[shape] = uint8(max(int(k.fit[shape]), int(fit-fit/8)))
 	}
 }
 

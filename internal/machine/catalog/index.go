@@ -24,7 +24,7 @@ type index struct {
 	slots       lists // for each slot: the term before the number << slotBits | flags
 	subsystemOf []uint32
 	units       texts
-	wordCount   []uint32
+	handicap    []uint32 // in thousandths of a score; it orders shapes that answer a query equally
 
 	terms      texts // sorted
 	postings   lists // by term: shape << fieldBits | fields
@@ -49,7 +49,7 @@ const (
 
 // arrays lists what is stored, in order.
 func (x *index) arrays() ([]*[]byte, []*[]uint32) {
-	bytes, words := []*[]byte{&x.foldedNames}, []*[]uint32{&x.shapeOf, &x.subsystemOf, &x.wordCount}
+	bytes, words := []*[]byte{&x.foldedNames}, []*[]uint32{&x.shapeOf, &x.subsystemOf, &x.handicap}
 	for _, t := range []*texts{&x.names, &x.descriptions, &x.units, &x.terms, &x.subsystems} {
 		bytes, words = append(bytes, &t.bytes), append(words, &t.ends)
 	}

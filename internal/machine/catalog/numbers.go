@@ -6,8 +6,8 @@ import "slices"
 type numberer struct {
 	*index
 	clause
-	labels []map[uint32]bool // by range: the terms that mark its number
-	places []bool            // by range: whether it is of a cell or sector
+	labels [][]uint64 // by range: the terms that mark its number
+	places []bool     // by range: whether it is of a cell or sector
 
 	worths, gains []float32
 }
@@ -15,7 +15,7 @@ type numberer struct {
 func (s *search) numberer(cl clause) *numberer {
 	n := &numberer{index: s.index, clause: cl}
 	for _, r := range cl.ranges {
-		var terms map[uint32]bool
+		var terms []uint64
 		if r.label != "" {
 			terms = s.conceptOf(r.label).terms
 		}
@@ -31,7 +31,7 @@ func (n *numberer) weigh(slots []uint32, r int) {
 	labelled, expected := false, -1
 	for i, slot := range slots {
 		n.worths = append(n.worths, 0.4*numberWorth)
-		if n.labels[r][slot>>slotBits] {
+		if term := slot >> slotBits; n.labels[r] != nil && n.labels[r][term/64]&(1<<(term%64)) != 0 {
 			n.worths[i], labelled = numberWorth, true
 		}
 		if slot&slotInName != 0 && (expected < 0 || !n.places[r] && (slot&slotVaries != 0 || slots[expected]&slotVaries == 0)) {
@@ -43,9 +43,23 @@ func (n *numberer) weigh(slots []uint32, r int) {
 	}
 }
 
+func (r numberRange) holds(number uint32) bool { return number-r.low <= r.high-r.low }
+
 // offer puts a shape's members to the podium.
 func (n *numberer) offer(shape int, score float32, to *podium) {
 	members, slots, numbers := n.members.at(shape), n.slots.at(shape), n.numbers.at(shape)
+	// Among many small shapes, most lack the numbers altogether.
+	if len(members) < 4 && n.pick == (pick{}) {
+		most := score
+		for _, wanted := range n.ranges {
+			if slices.ContainsFunc(numbers, wanted.holds) {
+				most += numberWorth
+			}
+		}
+		if most < to.floor.score {
+			return
+		}
+	}
 	n.gains = slices.Grow(n.gains[:0], len(members))[:len(members)]
 	clear(n.gains)
 	for r, wanted := range n.ranges {
@@ -53,7 +67,7 @@ func (n *numberer) offer(shape int, score float32, to *podium) {
 		for m := range members {
 			var gain float32
 			for i, number := range numbers[m*len(slots):][:len(slots)] {
-				if number-wanted.low <= wanted.high-wanted.low && n.worths[i] > gain {
+				if wanted.holds(number) && n.worths[i] > gain {
 					gain = n.worths[i]
 				}
 			}

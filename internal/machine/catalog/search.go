@@ -18,12 +18,9 @@ type Query struct {
 
 // What adds to a shape's score, where a word that every channel has adds 1.
 const (
-	neighbourShare = 0.2  // of the words of the next and previous clause
-	numberWorth    = 1.2  // a number, in the expected place
-	readbackWorth  = 0.12 // people mean the readback unless they say otherwise
-	wordCost       = 0.02 // so the plainest match comes first
-	sizeWorth      = 0.02 // times the logarithm of a family's size: the main ring before a transfer line
-	weakestHit     = 0.3  // of the best score; anything less is left out
+	neighbourShare = 0.2 // of the words of the next and previous clause
+	numberWorth    = 1.2 // a number, in the expected place
+	weakestHit     = 0.3 // of the best score; anything less is left out
 )
 
 type scored struct {
@@ -89,6 +86,7 @@ type search struct {
 	limit      int
 	subsystems []bool // those that are admitted
 	concepts   map[string]*concept
+	scores     []float32 // by shape, for the clause in hand
 }
 
 func (s *search) admits(shape uint32) bool { return s.subsystems[s.subsystemOf[shape]] }
@@ -171,16 +169,11 @@ func (cl *clause) borrowNumbers(other clause) {
 }
 
 func (s *search) rank(cl clause, neighbours []clause) []scored {
-	scores := s.scoreShapes(cl, neighbours)
-	best := podium{size: 1}
-	for shape, score := range scores {
-		best.offer(scored{uint32(shape), score})
-	}
-	if best.kept == nil {
+	scores, top := s.scoreShapes(cl, neighbours)
+	if top.score == 0 {
 		return nil
 	}
 	// In "horizontal and vertical position of BPM 3", both clauses are about the same device.
-	top := best.ranking()[0]
 	for _, other := range neighbours {
 		shared := slices.ContainsFunc(other.phrases, func(p string) bool { return s.conceptOf(p).fit[top.at] > 100*partial })
 		if shared && !cl.all {
@@ -193,15 +186,10 @@ func (s *search) rank(cl clause, neighbours []clause) []scored {
 	}
 	hits := podium{size: s.limit, floor: scored{score: weakestHit * top.score}}
 	numbers := s.numberer(cl)
-	visit := func(shape int) {
-		if score := scores[shape]; score > 0 && score+bonus >= hits.floor.score {
+	numbers.offer(int(top.at), top.score, &hits) // first, to raise the floor
+	for shape, score := range scores {
+		if score+bonus >= hits.floor.score && score > 0 && shape != int(top.at) {
 			numbers.offer(shape, score, &hits)
-		}
-	}
-	visit(int(top.at)) // first, to raise the floor
-	for shape := range scores {
-		if shape != int(top.at) {
-			visit(shape)
 		}
 	}
 	if cl.phrases == nil {
@@ -211,47 +199,55 @@ func (s *search) rank(cl clause, neighbours []clause) []scored {
 }
 
 // scoreShapes gives 0 to a shape that answers none of the clause's own words.
-func (s *search) scoreShapes(cl clause, neighbours []clause) []float32 {
-	scores := make([]float32, len(s.wordCount))
-	add := func(k *concept, weight float32, onlyFound bool) {
-		for shape, fit := range k.fit {
-			if fit > 0 && (!onlyFound || scores[shape] > 0) {
-				scores[shape] += weight / 100 * float32(fit)
-			}
-		}
+func (s *search) scoreShapes(cl clause, neighbours []clause) (scores []float32, top scored) {
+	type weighted struct {
+		fit    []uint8
+		weight float32
 	}
+	var own, borrowed []weighted
 	for _, phrase := range cl.phrases {
 		// "Sector 3" says where the number is; a channel need not say "sector".
-		if k := s.conceptOf(phrase); isPlace(phrase) && len(cl.phrases) > 1 {
-			add(k, neighbourShare, false)
-		} else {
-			add(k, k.weight, false)
-		}
-	}
-	if cl.phrases == nil || len(cl.phrases) == 1 && isPlace(cl.phrases[0]) && cl.ranges != nil {
-		for shape := range scores {
-			scores[shape] += 0.25
+		if k := s.conceptOf(phrase); k.weight > 0 && isPlace(phrase) && len(cl.phrases) > 1 {
+			own = append(own, weighted{k.fit, neighbourShare / 100})
+		} else if k.weight > 0 {
+			own = append(own, weighted{k.fit, k.weight / 100})
 		}
 	}
 	said := slices.Clone(cl.phrases)
 	for _, other := range neighbours {
 		for _, phrase := range other.phrases {
-			if !slices.Contains(said, phrase) {
-				said = append(said, phrase)
-				add(s.conceptOf(phrase), neighbourShare*s.conceptOf(phrase).weight, true)
+			if k := s.conceptOf(phrase); k.weight > 0 && !slices.Contains(said, phrase) {
+				said, borrowed = append(said, phrase), append(borrowed, weighted{k.fit, neighbourShare * k.weight / 100})
 			}
 		}
 	}
-	add(s.conceptOf("readback"), readbackWorth, true)
-	for shape, score := range scores {
+	var base float32
+	if cl.phrases == nil || len(cl.phrases) == 1 && isPlace(cl.phrases[0]) && cl.ranges != nil {
+		base = 0.25 // only numbers were given, so every shape is in the running
+	}
+	if s.scores == nil {
+		s.scores = make([]float32, len(s.handicap))
+	}
+	for shape, handicap := range s.handicap {
+		score := base
+		for _, k := range own {
+			score += k.weight * float32(k.fit[shape])
+		}
 		if score == 0 || !s.admits(uint32(shape)) {
-			scores[shape] = 0
+			s.scores[shape] = 0
 			continue
 		}
-		if size := len(s.members.at(shape)); size > 1 {
-			score += sizeWorth * float32(math.Log(float64(size)))
+		for _, k := range borrowed {
+			score += k.weight * float32(k.fit[shape])
 		}
-		scores[shape] = max(score-wordCost*float32(min(s.wordCount[shape], 25)), score/4)
+		if lessened := score - float32(handicap)*0.001; lessened > score/4 {
+			score = lessened
+		} else {
+			score /= 4
+		}
+		if s.scores[shape] = score; score > top.score {
+			top = scored{uint32(shape), score}
+		}
 	}
-	return scores
+	return s.scores, top
 }
