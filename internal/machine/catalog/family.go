@@ -119,13 +119,15 @@ func (t template) summary() string {
 // runs writes numbers as "01 to 07, 09".
 func runs(numbers []string) string {
 	var parts []string
-	for start, end := 0, 0; start < len(numbers); start = end {
-		for end = start + 1; end < len(numbers) && valueOf(numbers[end]) == valueOf(numbers[end-1])+1; {
+	for start := 0; start < len(numbers); {
+		end := start + 1
+		for end < len(numbers) && valueOf(numbers[end]) == valueOf(numbers[end-1])+1 {
 			end++
 		}
 		if parts = append(parts, numbers[start]); end > start+1 {
 			parts[len(parts)-1] += " to " + numbers[end-1]
 		}
+		start = end
 	}
 	if len(parts) > 4 {
 		return fmt.Sprintf("%s to %s with gaps", numbers[0], numbers[len(numbers)-1])
