@@ -46,9 +46,30 @@ func BenchmarkConnectAndRead(b *testing.B) {
 			}
 			b.ReportMetric(theirs.Seconds()/float64(b.N), tool+"-s")
 			b.ReportMetric(float64(ours)/float64(theirs), "x-"+tool)
+			if p.name == "pva" {
+				compareWithP4P(b, server, p4pRead)
+			}
 		})
 	}
 }
+
+// compareWithP4P runs a script that prints how many seconds the same work took it.
+func compareWithP4P(b *testing.B, server *ioc.IOC, script string) {
+	var theirs float64
+	if _, err := fmt.Sscan(server.Client("python", "-c", script), &theirs); err != nil {
+		b.Fatal(err)
+	}
+	b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/theirs, "x-p4p")
+}
+
+const p4pRead = `
+import time
+from p4p.client.thread import Context
+began = time.perf_counter()
+values = Context("pva", nt=False).get(["B:%d" % i for i in range(10000)], timeout=50)
+assert [each.value for each in values] == list(range(10000))
+print(time.perf_counter() - began)
+`
 
 const p4pScan = `
 import sys, time
@@ -87,11 +108,7 @@ func BenchmarkScan(b *testing.B) {
 				}
 			}
 			if p.name == "pva" {
-				var theirs float64
-				if _, err := fmt.Sscan(server.Client("python", "-c", p4pScan), &theirs); err != nil {
-					b.Fatal(err)
-				}
-				b.ReportMetric(b.Elapsed().Seconds()/float64(b.N)/theirs, "x-p4p")
+				compareWithP4P(b, server, p4pScan)
 			}
 		})
 	}

@@ -100,27 +100,3 @@ func (w writer) number(c code, x float64) {
 
 // structure starts the type of a structure with no name. Each member's name and type follow.
 func (w writer) structure(members int) { w.bytes(byte(codeStruct), 0, byte(members)) }
-
-// askForAll adds the request field().
-func (w writer) askForAll() {
-	w.structure(1)
-	w.text("field")
-	w.structure(0)
-}
-
-// askToBlock adds the request record[block=true]field(value), without which an IOC
-// answers a write before the record has processed.
-func (w writer) askToBlock() {
-	w.structure(2)
-	w.text("field")
-	w.structure(1)
-	w.text("value")
-	w.structure(0)
-	for _, name := range []string{"record", "_options"} {
-		w.text(name)
-		w.structure(1)
-	}
-	w.text("block")
-	w.bytes(byte(codeString))
-	w.text("true")
-}

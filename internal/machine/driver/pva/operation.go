@@ -28,6 +28,50 @@ func (s *session) start(op *operation, subcommand byte) int {
 	return start
 }
 
+// requestType numbers a type the first time, and refers to it afterwards: building
+// one afresh is much of what an operation costs an IOC.
+func (s *session) requestType(number uint16, define func()) {
+	if s.defined[number] {
+		s.bytes(typeByID)
+		s.uint16(number)
+		return
+	}
+	if number < s.cacheSize {
+		s.defined[number] = true
+		s.bytes(typeWithID)
+		s.uint16(number)
+	}
+	define()
+}
+
+// askForAll adds the request field().
+func (s *session) askForAll() {
+	s.requestType(1, func() {
+		s.structure(1)
+		s.text("field")
+		s.structure(0)
+	})
+}
+
+// askToBlock adds the request record[block=true]field(value), without which an IOC
+// answers a write before the record has processed.
+func (s *session) askToBlock() {
+	s.requestType(2, func() {
+		s.structure(2)
+		s.text("field")
+		s.structure(1)
+		s.text("value")
+		s.structure(0)
+		for _, name := range []string{"record", "_options"} {
+			s.text(name)
+			s.structure(1)
+		}
+		s.text("block")
+		s.bytes(byte(codeString))
+	})
+	s.text("true")
+}
+
 func (s *session) prepare(command byte, l *link) *operation {
 	for s.lastOp++; s.lastOp == 0 || s.ops[s.lastOp] != nil; {
 		s.lastOp++

@@ -19,6 +19,9 @@ type session struct {
 	ops      map[uint32]*operation
 	monitors map[uint32]*operation // by the client's request number
 	lastOp   uint32
+
+	cacheSize uint16  // how many of this side's types the server will remember
+	defined   [3]bool // which of them it has been told
 }
 
 // A link is a channel as this circuit knows it.
@@ -167,7 +170,8 @@ func (s *session) handle(m message) error {
 
 // introduce answers the server's greeting, with the user and host if it will take them.
 func (s *session) introduce(r *reader) {
-	r.take(4 + 2) // the sizes of its buffer and type cache
+	r.take(4) // the size of its buffer
+	s.cacheSize = r.uint16()
 	method := "anonymous"
 	for range r.count(1) {
 		if r.text() == "ca" {
@@ -179,7 +183,7 @@ func (s *session) introduce(r *reader) {
 	s.uint16(0x7FFF)  // type cache
 	s.uint16(0)       // and priority
 	if s.text(method); method != "ca" {
-		s.bytes(0xFF)
+		s.bytes(typeNull)
 		return
 	}
 	s.structure(2)

@@ -56,26 +56,28 @@ const heaviestType, tallestType = 10_000, 32
 
 var errComplexType = errors.New("a type is too large or too deeply nested")
 
+// What may stand in place of a type's code.
+const typeNull, typeByID, typeWithID = 0xFF, 0xFE, 0xFD
+
 // A typeCache holds the types that a server has numbered on one circuit.
 type typeCache map[uint16]*node
 
 // read returns nil for the null type, and after an error.
 func (cache typeCache) read(r *reader, depth int) *node {
-	const null, byID, withID = 0xFF, 0xFE, 0xFD
 	if depth > tallestType {
 		r.fail(errComplexType)
 		return nil
 	}
 	switch first := r.byte(); first {
-	case null:
+	case typeNull:
 		return nil
-	case byID:
+	case typeByID:
 		id := r.uint16()
 		if cache[id] == nil {
 			r.fail(fmt.Errorf("type %d was never defined", id))
 		}
 		return cache[id]
-	case withID:
+	case typeWithID:
 		id := r.uint16()
 		cache[id] = cache.define(r, code(r.byte()), depth)
 		return cache[id]
