@@ -43,8 +43,8 @@ func (c *Client) probe(call *call, k *circuit, name string, then func(field)) {
 	}})
 }
 
-// realName finds the record that a name or an alias stands for. Without a NAME field, real is "".
-func (c *Client) realName(call *call, k *circuit, record string, then func(real string, err error)) {
+// realName finds the record that a name or an alias stands for. Without a NAME field, that is "".
+func (c *Client) realName(call *call, k *circuit, record string, then func(actual string, err error)) {
 	c.probe(call, k, record+".NAME", func(short field) {
 		switch {
 		case short.Err != nil:

@@ -18,7 +18,7 @@ const longestString = 39
 type record struct {
 	spelling
 	described Description
-	real      string           // from NAME; "" if the server has no record fields
+	actual    string           // from NAME; "" if the server has no record fields
 	fields    map[string]field // the companions
 }
 
@@ -49,7 +49,7 @@ func (r record) text(name string) string    { return r.fields[name].Value.Text }
 
 func (r record) judge() channel.Info {
 	info := r.described.Info
-	info.Canonical, info.Labels = r.canonical(r.real), slices.Clone(info.Labels)
+	info.Canonical, info.Labels = r.canonical(r.actual), slices.Clone(info.Labels)
 	info.Obstacle, info.Caveat = cmp.Or(info.Obstacle, r.obstacle()), r.caveat()
 	if info.Kind == channel.KindNumber || info.Kind == channel.KindNumbers {
 		info.Drive, info.Integer = r.drive(), r.integer()
@@ -82,7 +82,7 @@ func (r record) obstacle() string {
 
 func (r record) caveat() string {
 	var caveats []string
-	if r.real == "" {
+	if r.actual == "" {
 		caveats = append(caveats, "its server shows no record fields, so it may be an alias, disabled or rate-limited without Tandem knowing")
 	}
 	if step := r.number("OROC"); step != 0 {
@@ -98,7 +98,7 @@ func (r record) caveat() string {
 // range or the type's as control limits. Elsewhere control limits count if they are no such copy.
 func (r record) drive() *channel.Range {
 	limits := channel.Range{Min: r.number("DRVL"), Max: r.number("DRVH")}
-	if r.real == "" && !r.fields["DRVH"].exists() && r.described.Control != r.described.Display {
+	if r.actual == "" && !r.fields["DRVH"].exists() && r.described.Control != r.described.Display {
 		limits = r.described.Control
 	}
 	if limits.Min < limits.Max {
@@ -131,7 +131,7 @@ func (r record) integer() *channel.Range {
 
 func (r record) maxBytes() int {
 	limits := []int{r.described.MaxBytes, r.fields[r.field+"$"].maxBytes, int(r.number("SIZV")) - 1}
-	if sized := r.described.MaxBytes > 0 || r.fields["SIZV"].exists(); r.real != "" && (!r.long || !sized) {
+	if sized := r.described.MaxBytes > 0 || r.fields["SIZV"].exists(); r.actual != "" && (!r.long || !sized) {
 		limits = append(limits, longestString)
 	}
 	if limits = slices.DeleteFunc(limits, func(n int) bool { return n <= 0 }); len(limits) == 0 {

@@ -55,8 +55,8 @@ func (c *Client) inspect(call *call, p *pv, reading channel.Reading, info *chann
 		}
 		p.resolved, p.obstacle = k.address, info.Obstacle
 	}
-	c.realName(call, k, r.record, func(real string, err error) {
-		if r.real = real; err != nil {
+	c.realName(call, k, r.record, func(actual string, err error) {
+		if r.actual = actual; err != nil {
 			failed = err
 		}
 		arrived()
@@ -88,14 +88,14 @@ func (c *Client) Aliases(ctx context.Context, names, candidates []string) (map[s
 				return
 			}
 			realNames[place{k, record}] = ""
-			c.realName(call, k, record, func(real string, err error) {
-				if realNames[place{k, record}] = real; err != nil {
+			c.realName(call, k, record, func(actual string, err error) {
+				if realNames[place{k, record}] = actual; err != nil {
 					failed = err
 				}
 			})
 		}
 		for i, name := range names {
-			c.read(call, name, false, func(p *pv, reading channel.Reading) {
+			c.read(call, name, false, func(p *pv, _ channel.Reading) {
 				if p == nil || !p.created {
 					failed = channel.Unreachable.New("%s is not connected", name)
 					return

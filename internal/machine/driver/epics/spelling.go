@@ -28,14 +28,14 @@ func spell(name string) spelling {
 }
 
 // canonical names the same field of the real record or, if that is "", of the record as spelt.
-func (s spelling) canonical(real string) string {
-	if real == "" {
-		real = s.record
+func (s spelling) canonical(actual string) string {
+	if actual == "" {
+		actual = s.record
 	}
 	if s.field == "VAL" {
-		return channel.Normalize("epics", real)
+		return channel.Normalize("epics", actual)
 	}
-	return real + "." + s.field
+	return actual + "." + s.field
 }
 
 // IsLongText reports whether a name asks for text as an array of bytes.
