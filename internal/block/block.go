@@ -6,9 +6,10 @@ import "encoding/json"
 
 // A Block is one thing to show. Type names the one field that is set.
 type Block struct {
-	Type  string          `json:"type" enum:"text,json,table,chart,image"`
+	Type  string          `json:"type" enum:"text,lines,json,table,chart,image"`
 	Title string          `json:"title,omitempty"`
-	Text  string          `json:"text,omitempty"` // Markdown
+	Text  string          `json:"text,omitempty"`  // Markdown
+	Lines []string        `json:"lines,omitempty"` // plain text
 	JSON  json.RawMessage `json:"json,omitempty"`
 	Table *Table          `json:"table,omitempty"`
 	Chart *Chart          `json:"chart,omitempty"`
@@ -44,6 +45,11 @@ type Image struct {
 // OfTable makes a table block.
 func OfTable(title string, columns []string, rows [][]string) Block {
 	return Block{Type: "table", Title: title, Table: &Table{Columns: columns, Rows: rows}}
+}
+
+// OfLines makes a block of plain lines.
+func OfLines(title string, lines ...string) Block {
+	return Block{Type: "lines", Title: title, Lines: lines}
 }
 
 // OfChart makes a chart block.

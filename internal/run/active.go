@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 	"time"
@@ -30,9 +29,6 @@ type Active struct {
 	polled   time.Duration // on the clock of uptime
 	deadline time.Duration // of the lease, likewise
 }
-
-// Decode reads the run's input.
-func (a *Active) Decode(input any) error { return json.Unmarshal(a.Input, input) }
 
 // Halted ends on a stop or a lost lease, but not on a cancel: it bounds the way back.
 func (a *Active) Halted() context.Context { return a.halted }

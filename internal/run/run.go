@@ -162,6 +162,9 @@ type Restoration struct {
 	Detail  string `json:"detail,omitempty"`
 }
 
+// Decode reads the run's input.
+func (r Run) Decode(input any) error { return json.Unmarshal(r.Input, input) }
+
 // Requester is who asked for the run.
 func (r Run) Requester() Person { return Person{Name: r.Operator, Login: r.Login} }
 

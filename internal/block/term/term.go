@@ -31,6 +31,11 @@ func (r Renderer) Block(b block.Block) string {
 		return r.Chart(b.Title, *b.Chart)
 	case b.Table != nil:
 		body = r.Table(b.Table.Columns, b.Table.Rows)
+	case b.Type == "lines":
+		for _, line := range b.Lines {
+			body += strings.Join(wrap(block.Line(line), r.Width), "\n") + "\n"
+		}
+		body = strings.TrimSuffix(body, "\n")
 	case b.Image != nil:
 		body = "Image: " + block.Line(b.Image.Path)
 	case len(b.JSON) > 0:

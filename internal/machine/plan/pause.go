@@ -1,0 +1,220 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/machine/channel"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// GuardTimedOut is the fault of a plan whose guard did not recover in time.
+var GuardTimedOut = fault.Define("plan.guard_timed_out", fault.Rejected, "Run the plan again once the machine has recovered.")
+
+// The events of a pause. The data is a Notice.
+const (
+	EventPaused  = "plan.paused"
+	EventResumed = "plan.resumed"
+)
+
+// A Notice is something to tell whoever is watching.
+type Notice struct {
+	Text string `json:"text"`
+}
+
+// A trip is a condition that was seen not to hold.
+type trip struct {
+	guard   Guard
+	reading channel.Reading
+}
+
+func (t *trip) Error() string {
+	return fmt.Sprintf("the plan needs %s, but %s", t.guard.Condition, found(t.reading))
+}
+
+// guards watches a plan's conditions. Fresh reads decide; a monitor also catches what comes and goes between them.
+type guards struct {
+	driver  channel.Driver
+	plan    []Guard
+	tripped atomic.Pointer[trip]
+}
+
+func watchGuards(ctx context.Context, driver channel.Driver, plan []Guard) *guards {
+	g := &guards{driver: driver, plan: plan}
+	if len(plan) == 0 {
+		return g
+	}
+	readings := driver.Watch(ctx, channelsOf(plan))
+	go func() {
+		for reading := range readings {
+			for _, guard := range plan {
+				if guard.Channel == reading.Channel && !guard.Holds(reading) {
+					g.tripped.Store(&trip{guard, reading})
+				}
+			}
+		}
+	}()
+	return g
+}
+
+func channelsOf(guards []Guard) (names []string) {
+	for _, guard := range guards {
+		names = append(names, guard.Channel)
+	}
+	return names
+}
+
+// required lists the conditions that the limits set for moves.
+func required(moves []move) (guards []Guard) {
+	for _, m := range moves {
+		for _, condition := range m.target.Rule.Requires {
+			guards = append(guards, Guard{Condition: condition})
+		}
+	}
+	return guards
+}
+
+// check returns a *trip unless the plan's guards have held since the last check, and the conditions for moves hold.
+func (g *guards) check(ctx context.Context, moves []move) error {
+	err := hold(ctx, g.driver, append(slices.Clone(g.plan), required(moves)...))
+	if seen := g.tripped.Swap(nil); seen != nil && err == nil {
+		return seen
+	}
+	return err
+}
+
+// hold reads conditions afresh, and returns a *trip for the first that does not hold or cannot be read.
+func hold(ctx context.Context, driver channel.Driver, guards []Guard) error {
+	if len(guards) == 0 {
+		return nil
+	}
+	for i, reading := range driver.Read(ctx, channelsOf(guards)) {
+		if !guards[i].Holds(reading) {
+			return cmp.Or(context.Cause(ctx), error(&trip{guards[i], reading}))
+		}
+	}
+	return nil
+}
+
+func (x *execution) announce(state run.State, eventType, text string) error {
+	err := cmp.Or(x.report(true), x.active.Show(state, eventType, Notice{text}))
+	if err == nil {
+		err = x.active.Write(func(tx *store.Tx) error { return gate.Audit(tx, run.Tandem, eventType, x.active.ID, text, nil) })
+	}
+	if err != nil {
+		return x.active.LostStore(err)
+	}
+	return nil
+}
+
+// pause holds until a person resumes the run.
+func (x *execution) pause(ctx context.Context) error {
+	err := x.announce(run.Paused, EventPaused, "paused on request")
+	for err == nil && x.active.Asked() == run.Pause {
+		err = sleep(ctx, lookEvery)
+	}
+	if err != nil {
+		return err
+	}
+	return x.resume(ctx, "resumed")
+}
+
+// resume reads the channels and the limits again, and goes on only if they are as they were left.
+func (x *execution) resume(ctx context.Context, why string) error {
+	if err := cmp.Or(x.active.Check(), context.Cause(ctx), x.announce(run.Running, EventResumed, why)); err != nil {
+		return err
+	}
+	draft := x.proposal.Draft
+	draft.Resumes, draft.Done = x.active.ID, x.done
+	p, err := x.check(ctx, draft)
+	if err != nil {
+		return err
+	}
+	var left []*Target
+	for t, state := range x.hand.held {
+		expected := *t
+		if state.touched {
+			expected.Now = state.last
+		}
+		left = append(left, &expected)
+	}
+	differences := p.differences(left)
+	if differences == "" {
+		return nil
+	}
+	if err := x.active.Write(func(tx *store.Tx) error { return writeJournal(tx, x.active.ID, x.journal(nil)) }); err != nil {
+		return x.active.LostStore(err)
+	}
+	return x.surprised(p, differences+" during the pause")
+}
+
+// outlast waits, parked if the guard says so, until every condition has held for its hold time.
+func (x *execution) outlast(ctx context.Context, first *trip) error {
+	x.result.Pauses++
+	if err := x.announce(run.Paused, EventPaused, "paused: "+first.Error()); err != nil {
+		return err
+	}
+	began, cause := time.Now(), first
+	var parked []move
+	var holdFor Seconds
+	for good, latest := began, first; ; {
+		if latest != nil {
+			good, cause, holdFor = time.Now(), latest, max(holdFor, latest.guard.Hold)
+			if latest.guard.Park && parked == nil {
+				var err error
+				if parked, err = x.park(ctx); err != nil {
+					return err
+				}
+			}
+		}
+		if longest := cause.guard.longestPause(); time.Since(began) > longest.duration() {
+			return GuardTimedOut.New("cancelled after a pause of %s: %s", longest, cause)
+		}
+		if err := sleep(ctx, lookEvery); err != nil {
+			return err
+		}
+		err := cmp.Or(x.guards.check(ctx, nil), hold(ctx, x.machine.Router, []Guard{first.guard}))
+		if latest, _ = errors.AsType[*trip](err); latest == nil && err != nil {
+			return err
+		}
+		if latest == nil && time.Since(good) >= holdFor.duration() && x.active.Asked() != run.Pause {
+			break
+		}
+	}
+	if err := x.resume(ctx, "resumed: "+cause.guard.Condition.String()+" holds again"); err != nil {
+		return err
+	}
+	for _, m := range slices.Backward(parked) {
+		if err := x.perform(ctx, step{moves: []move{m}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// park takes the channels to their starting values, last first, and returns the moves that undo that.
+// A channel stays where it is while its limits forbid writing to it.
+func (x *execution) park(ctx context.Context) ([]move, error) {
+	unpark := []move{}
+	for _, t := range slices.Backward(x.proposal.chosen()) {
+		state := x.hand.held[t]
+		if !state.touched || t.NoUndo != "" || state.last.Equal(t.Old) {
+			continue
+		}
+		unpark = append(unpark, move{target: t, to: state.last, back: true, lazy: true})
+		if err := x.goBack(ctx, t); err != nil {
+			if _, forbidden := errors.AsType[*trip](err); !forbidden {
+				return nil, err
+			}
+		}
+	}
+	return unpark, nil
+}
