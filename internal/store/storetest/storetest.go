@@ -47,9 +47,12 @@ func Shutdown() {
 func Each(t *testing.T, test func(t *testing.T, address string)) {
 	t.Helper()
 	t.Parallel()
-	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "tandem.db")) })
+	t.Run("sqlite", func(t *testing.T) { test(t, SQLite(t)) })
 	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
 }
+
+// SQLite returns the path of a store that does not exist yet.
+func SQLite(t testing.TB) string { return filepath.Join(t.TempDir(), "tandem.db") }
 
 // Open opens a store for the length of the test.
 func Open(t testing.TB, address string) *store.DB {
