@@ -45,8 +45,8 @@ type Agent struct {
 	Context       []string `toml:"context" doc:"Folders whose .md and .txt files join AGENT.md in the prompt."`
 	Retries       int      `toml:"retries" doc:"How often a failed model call is tried again."`
 	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without sending text."`
-	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical calls in a row, with identical results, stop a conversation."`
-	ErrorLimit    int      `toml:"error_limit" doc:"This many failed calls in a row stop a conversation."`
+	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical tool calls in a row stop a conversation."`
+	ErrorLimit    int      `toml:"error_limit" doc:"This many failed tool calls in a row stop a conversation, and this many runs in a row whose model failed stop a project."`
 }
 
 // AgentType is one [agents.NAME] table.

@@ -1,0 +1,170 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"tandem/internal/gate"
+	"tandem/internal/llm"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+const (
+	firstBackOff = 500 * time.Millisecond
+	longestWait  = 2 * time.Minute // a server that asks for more is taken to have refused
+	streamEvery  = 40 * time.Millisecond
+)
+
+// think gets the model's next message and stores it, trying again after a passing failure.
+func (l *Loop) think(ctx context.Context, a *run.Active, brief Brief, entries []Entry) (llm.Message, error) {
+	for attempt := 0; ; attempt++ {
+		message, err := l.ask(ctx, a, brief, entries)
+		failure, failed := errors.AsType[*llm.Failure](err)
+		if !failed || ctx.Err() != nil {
+			return message, cmp.Or(context.Cause(ctx), err)
+		}
+		if !failure.Retryable || attempt >= l.Config.Agent.Retries || failure.RetryAfter > longestWait {
+			return message, l.giveUp(ctx, a, err)
+		}
+		backOff := firstBackOff << min(attempt, 6)
+		wait := cmp.Or(failure.RetryAfter, backOff/2+rand.N(backOff/2))
+		if err := a.Emit(EventRetry, Text{fmt.Sprintf("%s; trying again in %s", err, wait.Round(100*time.Millisecond))}); err != nil {
+			return message, err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return message, context.Cause(ctx)
+		}
+	}
+}
+
+// giveUp also stops a project whose model has failed in run after run.
+func (l *Loop) giveUp(ctx context.Context, a *run.Active, why error) error {
+	limit := l.Config.Agent.ErrorLimit
+	latest, err := run.List(l.Runs.DB.Read(ctx), run.Filter{Kind: a.Kind, Project: a.Project, Before: a.Seq, Limit: limit})
+	failures := 1
+	for _, r := range latest {
+		if r.Error == nil || !strings.HasPrefix(r.Error.Code, "model.") {
+			break
+		}
+		failures++
+	}
+	if err == nil && failures >= limit {
+		return l.Gate.StopCalls(a, gate.ScopeProject, fmt.Sprintf("the model failed in %d runs in a row: %s", failures, why))
+	}
+	return why
+}
+
+// ask makes one model call within the budgets, and settles its cost in the transaction that stores its reply.
+func (l *Loop) ask(ctx context.Context, a *run.Active, brief Brief, entries []Entry) (llm.Message, error) {
+	model, request := brief.Model, brief.Request(entries)
+	var reservation gate.Reservation
+	var err error
+	if model.Free {
+		err = l.Gate.Allows(l.Runs.DB.Read(ctx), "")
+	} else {
+		reservation, err = l.Gate.Reserve(ctx, a, model.Name, model.Bound(request))
+	}
+	if err != nil {
+		return llm.Message{}, err
+	}
+	began := time.Now()
+	reply, failed := l.stream(ctx, a, model, request)
+	event := Reply{Model: model.Name, Text: reply.Message.Text, Usage: reply.Usage, Cost: model.Cost(reply.Usage), Seconds: time.Since(began).Seconds()}
+	if failure, ok := errors.AsType[*llm.Failure](failed); ok && failure.Unbilled {
+		event.Cost = gate.Cost{}
+	} else if !model.Free && (failed != nil || reply.Usage.Total() == 0) {
+		event.Cost = reservation.Bound // nobody has said what it cost
+	}
+	if failed != nil {
+		event.Error = failed.Error()
+	}
+	message := tidy(reply, entries)
+	err = a.Write(func(tx *store.Tx) error {
+		err := run.Emit(tx, a.Run, EventReply, event)
+		if err == nil && !model.Free {
+			err = l.Gate.Settle(tx, a.Run, reservation, event.Cost)
+		}
+		if err != nil || failed != nil {
+			return err
+		}
+		for _, call := range message.Calls {
+			err = cmp.Or(err, run.Emit(tx, a.Run, EventToolCall, call))
+		}
+		return cmp.Or(err, Append(tx, a.Run, message))
+	})
+	return message, cmp.Or(err, failed)
+}
+
+// tidy gives each call an id of its own, and says so when a reply was cut short.
+func tidy(reply llm.Reply, earlier []Entry) llm.Message {
+	message := reply.Message
+	message.Role, message.Calls = llm.Assistant, slices.Clone(message.Calls)
+	taken := map[string]bool{"": true}
+	for _, e := range earlier {
+		taken[e.CallID] = true
+	}
+	for i := range message.Calls {
+		if taken[message.Calls[i].ID] {
+			message.Calls[i].ID = store.NewID("call_")
+		}
+		taken[message.Calls[i].ID] = true
+	}
+	if reply.Truncated && len(message.Calls) == 0 {
+		message.Text += "\n\n[The reply was cut at the model's max_output_tokens.]"
+	}
+	return message
+}
+
+// stream passes the reply's text on in batches, and gives up on a model that goes quiet.
+func (l *Loop) stream(ctx context.Context, a *run.Active, model Model, request llm.Request) (llm.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	patience := l.Config.Agent.IdleTimeout.Duration
+	idle := time.AfterFunc(patience, func() {
+		cancel(&llm.Failure{Err: llm.CutOff.New("model %s sent nothing for %s", model.Name, patience), Retryable: true})
+	})
+	defer idle.Stop()
+
+	var mu sync.Mutex
+	var pending strings.Builder
+	done := make(chan struct{})
+	var flushing sync.WaitGroup
+	flushing.Go(func() {
+		for tick := time.Tick(streamEvery); ; {
+			select {
+			case <-done:
+				return // EventReply carries the whole text
+			case <-tick:
+			}
+			mu.Lock()
+			text := pending.String()
+			pending.Reset()
+			mu.Unlock()
+			if text != "" {
+				_ = a.Emit(EventText, Text{text}) // a failed store shows when the reply is stored
+			}
+		}
+	})
+	reply, err := model.Send(ctx, request, func(text string) {
+		idle.Reset(patience)
+		mu.Lock()
+		defer mu.Unlock()
+		pending.WriteString(text)
+	})
+	close(done)
+	flushing.Wait()
+	if err != nil {
+		return llm.Reply{}, cmp.Or(context.Cause(ctx), err)
+	}
+	return reply, nil
+}

@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"slices"
+	"time"
+
+	"tandem/internal/fault"
+	"tandem/internal/llm"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// Faults about conversations.
+var (
+	NoThread   = fault.Define("thread.not_found", fault.NotFound, "List the conversations with `tandem threads`.")
+	ThreadBusy = fault.Define("thread.busy", fault.Conflict, "Wait for that run, decide its approval, or cancel it.")
+)
+
+// An Entry is one stored message of a conversation.
+type Entry struct {
+	llm.Message
+	Run  string    `json:"run"`
+	Time time.Time `json:"time"`
+}
+
+func selectEntries(from store.Reader, where string, args ...any) ([]Entry, error) {
+	return store.All(from, func(e *Entry) []any { return []any{&e.Run, store.Time(&e.Time), store.JSON(&e.Message)} },
+		`SELECT run, at, message FROM messages `+where, args...)
+}
+
+// Transcript returns a conversation, oldest first.
+func Transcript(from store.Reader, thread string) ([]Entry, error) {
+	return selectEntries(from, `WHERE thread = $1 ORDER BY seq`, thread)
+}
+
+// Append adds a message to a run's conversation.
+func Append(tx *store.Tx, r run.Run, message llm.Message) error {
+	return tx.Exec(`INSERT INTO messages (thread, seq, run, at, message)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM messages WHERE thread = $1), $2, $3, $4)`, r.Thread, r.ID, tx.Now, store.JSON(message))
+}
+
+// A Thread sums up a conversation.
+type Thread struct {
+	ID       string    `json:"id"`
+	Title    string    `json:"title" doc:"Its first request."`
+	Operator string    `json:"operator"`
+	Messages int       `json:"messages"`
+	Updated  time.Time `json:"updated"`
+}
+
+// Threads lists the latest conversations, newest first.
+func Threads(from store.Reader, limit int) ([]Thread, error) {
+	threads, err := store.All(from, func(t *Thread) []any { return []any{&t.ID, &t.Messages, store.Time(&t.Updated)} },
+		`SELECT thread, COUNT(*), MAX(at) FROM messages GROUP BY thread ORDER BY MAX(at) DESC LIMIT $1`, limit)
+	for i := 0; i < len(threads) && err == nil; i++ {
+		var opener string
+		var first run.Run
+		if opener, err = store.Scalar[string](from, `SELECT run FROM messages WHERE thread = $1 AND seq = 1`, threads[i].ID); err == nil {
+			first, err = run.Brief(from, opener)
+		}
+		threads[i].Title, threads[i].Operator = first.Summary, first.Operator
+	}
+	return threads, err
+}
+
+// unanswered lists the calls of the latest reply that have no result yet.
+func unanswered(entries []Entry) []llm.Call {
+	answered := 0
+	for _, e := range slices.Backward(entries) {
+		if e.Role != llm.ToolRole {
+			return e.Calls[min(answered, len(e.Calls)):]
+		}
+		answered++
+	}
+	return nil
+}
+
+// closeCalls gives a result to every call that a run leaves open when it ends.
+func closeCalls(tx *store.Tx, r run.Run) error {
+	if r.Error == nil || r.Thread == "" || r.Started.IsZero() {
+		return nil
+	}
+	entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 ORDER BY seq`, r.Thread, r.ID)
+	calls := unanswered(entries)
+	for i := 0; i < len(calls) && err == nil; i++ {
+		output := Output{Failed: true, Summary: "This call has no result, because the turn ended as " + string(r.State) +
+			". If it proposed a plan, that may have run in part: read the channels before you assume anything."}
+		err = Append(tx, r, llm.Message{Role: llm.ToolRole, CallID: calls[i].ID, Text: output.Text(), IsError: true})
+	}
+	return err
+}

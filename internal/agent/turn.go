@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"tandem/internal/fault"
+	"tandem/internal/llm"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// KindTurn is the kind of run that answers one message.
+const KindTurn = "chat"
+
+// MaxMessageBytes bounds what a person may send at once.
+const MaxMessageBytes = 256 << 10
+
+// A Turn is a person's message.
+type Turn struct {
+	Message string `json:"message"`
+	Thread  string `json:"thread_id,omitempty"` // "" starts a conversation
+	Model   string `json:"model,omitempty"`
+	Tool    string `json:"tool,omitempty"` // that the model must call first
+}
+
+// Register makes turns a kind of run.
+func (l *Loop) Register() {
+	l.Runs.Kinds[KindTurn] = l.turn
+	l.Runs.OnMove = append(l.Runs.OnMove, closeCalls)
+}
+
+// Submit queues a turn. spec says who asks, and how. A conversation has one open run at a time.
+func (l *Loop) Submit(ctx context.Context, turn Turn, spec run.Spec) (r run.Run, err error) {
+	switch {
+	case strings.TrimSpace(turn.Message) == "":
+		return r, fault.Usage.New("the message is empty")
+	case len(turn.Message) > MaxMessageBytes:
+		return r, fault.Usage.New("the message is longer than %d kB", MaxMessageBytes>>10).WithHint("Put long material in a context folder.")
+	case len(turn.Thread) > 100:
+		return r, fault.Usage.New("a conversation's id has at most 100 characters")
+	}
+	if _, err := l.Brief(turn); err != nil {
+		return r, err
+	}
+	spec.Kind, spec.Summary, spec.Input, spec.Thread = KindTurn, turn.Message, turn, cmp.Or(turn.Thread, store.NewID("t"))
+	err = l.Runs.Sweep(ctx)
+	if err != nil {
+		return r, err
+	}
+	err = l.Runs.DB.Write(ctx, func(tx *store.Tx) error {
+		earlier, err := run.List(tx, run.Filter{Thread: spec.Thread, Limit: 1})
+		if err != nil {
+			return err
+		}
+		open, err := run.List(tx, run.Filter{Thread: spec.Thread, Open: true})
+		if err != nil {
+			return err
+		}
+		if len(earlier) > 0 { // a conversation stays under the budgets and the tools that it began with
+			spec.Project, spec.AgentType = earlier[0].Project, earlier[0].AgentType
+		}
+		var created bool
+		switch r, created, err = l.Runs.Create(tx, spec); {
+		case created && len(open) > 0:
+			return ThreadBusy.New("conversation %s is still busy with run %s, which is %s", spec.Thread, open[0].ID, open[0].State)
+		case created && spec.AgentType != "":
+			return ThreadBusy.New("conversation %s belongs to a task", spec.Thread).WithHint("Start a new conversation, or a new task with that one as its context.")
+		}
+		return err
+	})
+	return r, err
+}
+
+// Brief is what a turn is answered with.
+func (l *Loop) Brief(turn Turn) (Brief, error) {
+	model, err := l.Model(turn.Model)
+	if err != nil {
+		return Brief{}, err
+	}
+	if turn.Tool != "" {
+		if _, err := l.Pick([]string{turn.Tool}); err != nil {
+			return Brief{}, err
+		}
+	}
+	system, _, err := l.Prompt("")
+	return Brief{Model: model, System: system, Tools: l.Tools, ForceTool: turn.Tool}, err
+}
+
+func (l *Loop) turn(ctx context.Context, a *run.Active) error {
+	var turn Turn
+	if err := a.Decode(&turn); err != nil {
+		return err
+	}
+	brief, err := l.Brief(turn)
+	if err == nil {
+		err = l.Open(a, turn.Message)
+	}
+	if err == nil {
+		err = l.Converse(ctx, a, brief)
+	}
+	return err
+}
+
+// Open stores a run's first message, unless it has been stored already. A stop refuses it.
+func (l *Loop) Open(a *run.Active, text string) error {
+	return a.Write(func(tx *store.Tx) error {
+		entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 LIMIT 1`, a.Thread, a.ID)
+		if err != nil || len(entries) > 0 {
+			return err
+		}
+		if err := l.Gate.Allows(tx, ""); err != nil {
+			return err
+		}
+		return Append(tx, a.Run, llm.Message{Role: llm.User, Text: text})
+	})
+}

@@ -1,0 +1,125 @@
+// Package phrases stands in for a model. It knows a few fixed phrases, and turns
+// them into the tool calls that a model would make.
+package phrases
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"tandem/internal/llm"
+	"tandem/internal/userfile"
+)
+
+// Help lists the phrases, in Markdown.
+const Help = "No model is configured, so Tandem understands only fixed phrases:\n\n" +
+	"- `read CHANNEL, ...`\n" +
+	"- `find WORDS`\n" +
+	"- `set CHANNEL to VALUE`\n" +
+	"- `scan CHANNEL from A to B in N steps [dwell SECONDS] [reading CHANNEL, ...]`\n" +
+	"- `log [errors|warnings] [since 2h] [containing WORDS]`\n" +
+	"- `undo [RUN]`"
+
+// Provider is the llm.Provider of fixed phrases.
+type Provider struct{}
+
+// Send implements llm.Provider.
+func (Provider) Send(_ context.Context, request llm.Request, _ func(string)) (llm.Reply, error) {
+	last := request.Messages[len(request.Messages)-1]
+	reply := llm.Message{Role: llm.Assistant, Text: "That is not a phrase that I know. " + Help}
+	if last.Role == llm.ToolRole {
+		reply.Text = summary(last.Text)
+	} else if call, known := understand(last.Text); known {
+		reply.Text, reply.Calls = "", []llm.Call{call}
+	}
+	return llm.Reply{Message: reply}, nil
+}
+
+// summary is the first field of a tool's result, which is there even if the rest was cut.
+func summary(result string) string {
+	decoder := json.NewDecoder(strings.NewReader(result))
+	var token json.Token
+	for range 3 { // the brace, the key, the value
+		token, _ = decoder.Token()
+	}
+	text, _ := token.(string)
+	return text
+}
+
+type object = map[string]any
+
+// A phrase is a pattern, and the call that its groups make. A nil object means that it does not apply after all.
+type phrase struct {
+	pattern *regexp.Regexp
+	tool    string
+	make    func(whole string, groups []string) object
+}
+
+var phrases = sync.OnceValue(func() []phrase {
+	const number = `([-+]?[\d.]+(?:e[-+]?\d+)?)`
+	compile := func(pattern string) *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(?:please |can you |could you )*(?:` + pattern + `)(?:,? please)?$`)
+	}
+	return []phrase{
+		{compile(`(?:undo|revert|roll ?back|put (?:it|that) back)(?: (?:that|it|(?:the )?last(?: \w+)?))?(?: (?:run )?(r\w{10}))?`), "undo_run",
+			func(_ string, g []string) object { return object{"run": g[1]} }},
+		{compile(`(?:(?:show|read|get)(?: me)? )?(?:the )?(?:(errors?|warnings?)(?: in the logs?)?|logs?(?: (errors?|warnings?))?)` +
+			`(?: (?:since|for|in|from|over) (?:the )?(.+?))?(?: (?:containing|with|about|matching) (.+))?`), "read_log",
+			func(_ string, g []string) object {
+				return object{"level": strings.TrimSuffix(strings.ToLower(g[1]+g[2]), "s"), "from": g[3], "contains": strings.Fields(g[4])}
+			}},
+		{compile(`(?:set|write|put) (\S+)(?: to | ?= ?| )("[^"]*"|\S+)`), "propose_plan",
+			func(whole string, g []string) object {
+				value := userfile.Scalar(g[2])
+				if strings.HasPrefix(g[2], `"`) {
+					value = strings.Trim(g[2], `"`)
+				}
+				return plan(whole, object{"type": "write", "channel": g[1], "value": value})
+			}},
+		{compile(`(?:scan|sweep) (\S+) (?:from )?` + number + ` (?:to )?` + number + ` (?:in |with )?(\d+)(?: steps| points)?` +
+			`(?:,? (?:with )?dwell(?: of)? ([\d.]+ ?(?:m?s)?))?(?:,? (?:and |while )?(?:read|reading|recording|against) (.+?))?` +
+			`(?:,? (?:with )?dwell(?: of)? ([\d.]+ ?(?:m?s)?))?`), "propose_plan",
+			func(whole string, g []string) object {
+				scan := object{"type": "scan", "channel": g[1], "start": userfile.Scalar(g[2]), "stop": userfile.Scalar(g[3]),
+					"steps": userfile.Scalar(g[4]), "read": list(g[6])}
+				if dwell := g[5] + g[7]; dwell != "" {
+					scan["dwell"] = dwell
+				}
+				return plan(whole, scan)
+			}},
+		{compile(`(?:read|get|show(?: me)?|what is|what's) (?:the value of )?(.+)`), "get_parameter",
+			func(_ string, g []string) object {
+				names := list(g[1])
+				if len(names) > 1 && slices.ContainsFunc(names, func(name string) bool { return !strings.ContainsAny(name, ":/*_") }) {
+					return nil
+				}
+				return object{"channels": names}
+			}},
+		{compile(`(?:find|search(?: for)?|list|look for|where (?:is|are)|read|get|show(?: me)?|what is|what's) (.+)`), "search_device",
+			func(_ string, g []string) object { return object{"query": g[1]} }},
+	}
+})
+
+func plan(description string, action object) object {
+	return object{"description": description, "actions": []object{action}}
+}
+
+func list(text string) []string {
+	return slices.DeleteFunc(strings.Fields(strings.ReplaceAll(text, ",", " ")), func(word string) bool { return strings.EqualFold(word, "and") })
+}
+
+func understand(text string) (llm.Call, bool) {
+	text = strings.TrimRight(strings.Join(strings.Fields(text), " "), ".?! ")
+	for _, p := range phrases() {
+		if groups := p.pattern.FindStringSubmatch(text); groups != nil {
+			if arguments := p.make(text, groups); arguments != nil {
+				encoded, _ := json.Marshal(arguments) // it holds only plain data
+				return llm.Call{Name: p.tool, Arguments: string(encoded)}, true
+			}
+		}
+	}
+	return llm.Call{}, false
+}

@@ -1,0 +1,76 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"tandem/internal/agent"
+	"tandem/internal/block"
+	"tandem/internal/machine/catalog"
+)
+
+// SearchDevice finds channels in the catalog. Past a screenful it answers with families, so that the prompt stays small.
+func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.Tool {
+	const screenful = 30
+	return define("search_device", "Find channels by words or by a pattern. Many results come back as families, each with a pattern that lists it.",
+		`"query": {"type": "string", "description": "Words such as \"horizontal corrector setpoint cell 1\", or a pattern such as SR01*:SETI."},
+		"subsystem": {"type": "string"},
+		"browse": {"type": "string", "description": "Instead of a query: list how names go on from this prefix; \"\" for the top."}`, nil,
+		func(ctx context.Context, _ agent.Call, a struct {
+			Query, Pattern, Subsystem string
+			Browse                    *string
+		}) (agent.Output, error) {
+			channels, err := open(ctx)
+			if err != nil {
+				return agent.Output{}, err
+			}
+			text := cmp.Or(a.Query, a.Pattern)
+			if text == "" && a.Subsystem == "" {
+				branches := channels.Browse(*cmp.Or(a.Browse, new("")))
+				summary := fmt.Sprintf("Names go on in %d ways.", len(branches))
+				branches = branches[:min(len(branches), 4*screenful)]
+				return agent.Output{Summary: summary, Data: branches, Blocks: []block.Block{Branches(branches)}}, nil
+			}
+			hits := catalog.Best(channels.Search(catalog.Query{Text: text, Subsystem: a.Subsystem}))
+			switch {
+			case len(hits) == 0:
+				subsystems := channels.Subsystems()
+				return agent.Output{Summary: "No channel matches.", Data: map[string]any{"subsystems": subsystems[:min(len(subsystems), screenful)]}}, nil
+			case len(hits) <= screenful:
+				return agent.Output{Summary: fmt.Sprintf("Channels found: %d.", len(hits)), Data: hits, Blocks: []block.Block{Hits(hits)}}, nil
+			}
+			families := channels.Families(hits)
+			summary := fmt.Sprintf("Channels found: %d. Families: %d.", len(hits), len(families))
+			families = families[:min(len(families), screenful)]
+			return agent.Output{Summary: summary, Data: families, Blocks: []block.Block{Families(families)}}, nil
+		})
+}
+
+// Hits lays out the channels that a search found.
+func Hits(hits []catalog.Hit) block.Block {
+	rows := make([][]string, len(hits))
+	for i, h := range hits {
+		rows[i] = []string{h.Channel, h.Description, h.Subsystem, h.Units}
+	}
+	return block.OfTable("", []string{"channel", "description", "subsystem", "units"}, rows)
+}
+
+// Families lays out groups of channels.
+func Families(families []catalog.Family) block.Block {
+	rows := make([][]string, len(families))
+	for i, f := range families {
+		rows[i] = []string{f.Pattern, strconv.Itoa(f.Count), f.Summary, f.Description}
+	}
+	return block.OfTable("", []string{"pattern", "channels", "which", "description"}, rows)
+}
+
+// Branches lays out how names go on from a prefix.
+func Branches(branches []catalog.Branch) block.Block {
+	rows := make([][]string, len(branches))
+	for i, b := range branches {
+		rows[i] = []string{b.Prefix, strconv.Itoa(b.Count), b.Description}
+	}
+	return block.OfTable("", []string{"starts with", "channels", "description"}, rows)
+}

@@ -1,0 +1,40 @@
+package tools
+
+import (
+	"context"
+
+	"tandem/internal/agent"
+	"tandem/internal/machine/plan"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// UndoRun proposes the way back from a run.
+func UndoRun(db *store.DB) agent.Tool {
+	return define("undo_run", "Propose to put back what a run changed. The runtime derives the writes, and a person approves them.",
+		`"run": {"type": "string", "description": "Its id; by default the latest plan that wrote."}`, nil,
+		func(ctx context.Context, call agent.Call, a struct{ Run string }) (agent.Output, error) {
+			subject, err := lastChange(db.Read(ctx), call.Thread, a.Run)
+			if err != nil {
+				return agent.Output{}, err
+			}
+			return handOver(call, PlanSpec(plan.Request{ByModel: true}, subject.ID))
+		})
+}
+
+// lastChange is the named run, or else the latest plan with effects: of this conversation if it has one.
+func lastChange(from store.Reader, thread, id string) (run.Run, error) {
+	if id != "" {
+		return run.Brief(from, id)
+	}
+	for _, within := range []string{thread, ""} {
+		latest, err := run.List(from, run.Filter{Kind: plan.Kind, Effects: true, Thread: within, Limit: 1})
+		if len(latest) > 0 {
+			return latest[0], nil
+		}
+		if err != nil {
+			return run.Run{}, err
+		}
+	}
+	return run.Run{}, run.NotFound.New("no plan has written anything yet")
+}
