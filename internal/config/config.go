@@ -15,6 +15,9 @@ type Config struct {
 	Agents   map[string]AgentType `toml:"agents"`
 	Control  Control              `toml:"control"`
 	Logs     map[string]Log       `toml:"logs"`
+	Archiver Archiver             `toml:"archiver"`
+	Logbook  Logbook              `toml:"logbook"`
+	Twin     Twin                 `toml:"twin"`
 	Policy   Policy               `toml:"policy"`
 	Approval Approval             `toml:"approval"`
 	Budget   Budget               `toml:"budget"`

@@ -13,6 +13,9 @@ import (
 	"tandem/internal/fault"
 )
 
+// DefaultMaxOutputTokens is the longest reply of a model whose table does not say.
+const DefaultMaxOutputTokens = 4096
+
 // Phrases is the name of the stand-in for a model, which understands fixed phrases.
 const Phrases = "phrases"
 
@@ -21,6 +24,7 @@ func (c *Config) validate() error {
 	faults := []error{
 		oneOf("control.system", &c.Control.System, "sim", "epics", "tango", "doocs"),
 		c.Policy.validate(),
+		c.validateFacility(),
 		positive("control.timeout", c.Control.Timeout.Seconds()),
 		positive("approval.timeout", c.Approval.Timeout.Seconds()),
 		positive("agent.max_iterations", c.Agent.MaxIterations),
@@ -67,7 +71,7 @@ func (p *Policy) validate() error {
 }
 
 func (m *Model) validate(key string) error {
-	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, 4096)
+	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, DefaultMaxOutputTokens)
 	m.Provider = cmp.Or(m.Provider, "openai")
 	if m.Model == "" {
 		return fmt.Errorf("%s needs a model", key)

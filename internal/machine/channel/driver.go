@@ -106,23 +106,23 @@ type Range struct {
 type Info struct {
 	// Canonical is the same for every spelling and alias of the channel within its
 	// system, whichever protocol asked. It is in the form that Normalize gives.
-	Canonical string
-	Server    string // the address that serves it, as ip:port
+	Canonical string `json:"canonical,omitempty"`
+	Server    string `json:"server,omitempty"` // the address that serves it, as ip:port
 
-	Kind     Kind     // the zero Kind is a command that takes no argument
-	Integer  *Range   // for whole-number types, what the type holds exactly
-	Single   bool     // numbers are stored as 32-bit floats
-	Labels   []string // an enum's states by index; "" is a gap
-	MaxItems int      // an array's capacity; 0 if unknown
-	MaxBytes int      // the longest text that arrives whole; 0 if unlimited
-	Units    string
-	Drive    *Range // the device clamps or refuses values outside; nil if unknown
+	Kind     Kind     `json:"kind,omitempty"`      // the zero Kind is a command that takes no argument
+	Integer  *Range   `json:"integer,omitempty"`   // for whole-number types, what the type holds exactly
+	Single   bool     `json:"single,omitempty"`    // numbers are stored as 32-bit floats
+	Labels   []string `json:"labels,omitempty"`    // an enum's states by index; "" is a gap
+	MaxItems int      `json:"max_items,omitempty"` // an array's capacity; 0 if unknown
+	MaxBytes int      `json:"max_bytes,omitempty"` // the longest text that arrives whole; 0 if unlimited
+	Units    string   `json:"units,omitempty"`
+	Drive    *Range   `json:"drive,omitempty"` // the device clamps or refuses values outside; nil if unknown
 
-	Command  bool   // an action with no state: never read back or undone
-	Obstacle string // why a write would not take effect, as a clause; "" if none is known
-	Caveat   string // what the approver should know about a write, as a clause
+	Command  bool   `json:"command,omitempty"`  // an action with no state: never read back or undone
+	Obstacle string `json:"obstacle,omitempty"` // why a write would not take effect, as a clause; "" if none is known
+	Caveat   string `json:"caveat,omitempty"`   // what the approver should know about a write, as a clause
 
-	Err *fault.Error
+	Err *fault.Error `json:"error,omitempty"`
 }
 
 // Setup is what a workspace gives a driver to start with.

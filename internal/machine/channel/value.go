@@ -120,6 +120,15 @@ func (v Value) String() string {
 	}
 }
 
+// Whole is String with nothing cut: an array or a table is its JSON.
+func (v Value) Whole() string {
+	if v.Kind == KindNumbers || v.Kind == KindTexts || v.Kind == KindTable {
+		text, _ := v.MarshalJSON() // it holds only numbers and text
+		return string(text)
+	}
+	return v.String()
+}
+
 func abridge[T any](items []T, format func(T) string) string {
 	const most = 8
 	var parts []string

@@ -16,11 +16,8 @@ import (
 	"tandem/internal/run"
 )
 
-// How much of a table a chart shows. The CSV has all of it.
-const (
-	mostSeries      = 12
-	mostChartPoints = 1000
-)
+// mostSeries is how much of a table a chart shows. The CSV has all of it.
+const mostSeries = 12
 
 // A Result is what a plan did and read.
 type Result struct {
@@ -246,27 +243,11 @@ func (s *sheet) chart() block.Chart {
 				series.Name += " for " + names[i]
 			}
 			if series.X, series.Y = s.series(lines[i], read); len(series.X) > 0 {
-				chart.Series = append(chart.Series, thinned(series))
+				chart.Series = append(chart.Series, series.Thinned(500))
 			}
 		}
 	}
 	return chart
-}
-
-// thinned keeps the lowest and the highest point of each stretch of a long series.
-func thinned(all block.Series) block.Series {
-	if len(all.X) <= mostChartPoints {
-		return all
-	}
-	few := block.Series{Name: all.Name}
-	for start, width := 0, 2*len(all.X)/mostChartPoints+1; start < len(all.X); start += width {
-		stretch := all.Y[start:min(start+width, len(all.Y))]
-		low, high := start+slices.Index(stretch, slices.Min(stretch)), start+slices.Index(stretch, slices.Max(stretch))
-		for _, i := range []int{min(low, high), max(low, high)} {
-			few.X, few.Y = append(few.X, all.X[i]), append(few.Y, all.Y[i])
-		}
-	}
-	return few
 }
 
 // ObjectiveChart plots an optimisation's rows, whose last column is the objective.
@@ -279,7 +260,7 @@ func ObjectiveChart(rows []Row) block.Chart {
 	}
 	chart := block.Chart{XLabel: "evaluation", YLabel: "objective"}
 	if len(series.X) > 0 {
-		chart.Series = []block.Series{thinned(series)}
+		chart.Series = []block.Series{series.Thinned(500)}
 	}
 	return chart
 }

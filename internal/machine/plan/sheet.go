@@ -98,14 +98,10 @@ func cells[T any](items []T, format func(T) string) []string {
 
 // cell writes a value whole, and so that a spreadsheet takes text as text.
 func cell(v channel.Value) string {
-	switch v.Kind {
-	case channel.KindNumber:
-		return channel.FormatNumber(v.Number)
-	case channel.KindNumbers, channel.KindTexts, channel.KindTable:
-		whole, _ := v.MarshalJSON() // it holds only numbers and text
-		return string(whole)
+	if v.Kind == channel.KindNumber {
+		return v.String()
 	}
-	return block.Cell(v.String())
+	return block.Cell(v.Whole())
 }
 
 // A point is what was read at one setting.

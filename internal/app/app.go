@@ -1,0 +1,102 @@
+// Package app opens a workspace and connects the parts. It decides nothing itself.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"tandem/internal/agent"
+	"tandem/internal/config"
+	"tandem/internal/gate"
+	"tandem/internal/llm"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/history"
+	"tandem/internal/machine/logbook"
+	"tandem/internal/machine/plan"
+	"tandem/internal/run"
+	"tandem/internal/store"
+	"tandem/internal/tools"
+)
+
+// A Kit is the model providers and the drivers that a binary is built with.
+type Kit struct {
+	Providers map[string]func(llm.Endpoint) llm.Provider
+	Drivers   map[string]func(channel.Setup) (channel.Driver, error) // by scheme
+}
+
+// App is an open workspace. Opening it connects to nothing: the store, the drivers and
+// the catalog each start when first used.
+type App struct {
+	Config  *config.Config
+	DB      *store.DB
+	Runs    *run.Runs
+	Gate    *gate.Gate
+	Machine *plan.Machine
+	Plans   *plan.Runner
+	Loop    *agent.Loop
+
+	// Worker makes this process refuse plans while its limits differ from those in force,
+	// instead of putting its own in force.
+	Worker bool
+
+	kit     Kit
+	logs    *history.Logs
+	limits  limitsFile
+	catalog catalogIndex
+}
+
+// Open wires up the workspace that a config describes.
+func Open(c *config.Config, kit Kit) (*App, error) {
+	state := config.StateDir(c.Dir)
+	address := cmp.Or(c.Store.URL, filepath.Join(state, "tandem.db"))
+	if scheme, _, isURL := strings.Cut(address, "://"); !isURL {
+		address = c.Path(address)
+	} else if !store.IsPostgres(address) {
+		return nil, store.BadURL.New("store.url cannot be a %s:// URL", scheme)
+	}
+	db, err := store.Open(address)
+	if err != nil {
+		return nil, err
+	}
+	a := &App{Config: c, DB: db, kit: kit}
+	if a.logs, err = a.openLogs(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	a.Runs = &run.Runs{DB: db, Dir: c.Dir, State: state, Lease: c.Store.Lease.Duration, Kinds: map[string]run.Func{}}
+	a.Gate = gate.New(a.Runs, c)
+	a.Machine = &plan.Machine{Limits: a.LimitsInForce, Match: a.match, Suggest: a.suggest, Twin: a.twin(),
+		Router: a.router(c.Control.System, channel.Setup{StateDir: state, Getenv: os.Getenv})}
+	a.Plans = plan.Register(a.Runs, a.Gate, a.Machine)
+	logbook.Register(a.Runs, a.Gate, c.Logbook)
+	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
+	a.Loop.Register()
+	return a, nil
+}
+
+func (a *App) tools() []agent.Tool {
+	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
+		tools.ProposePlan(), tools.UndoRun(a.DB)}
+	if a.Config.Archiver.URL != "" {
+		all = append(all, tools.ReadHistory(a.History))
+	}
+	if a.Config.Logbook.URL != "" {
+		all = append(all, tools.PostLogbook(a.DB))
+	}
+	return all
+}
+
+// read settles what time has decided, such as expiry and lapsed leases, and returns a view of the store.
+func (a *App) read(ctx context.Context) store.Reader {
+	_ = a.Runs.Sweep(ctx) // a store that is full or locked can still be read
+	return a.DB.Read(ctx)
+}
+
+// Close waits for the runs that are executing here, and ends every connection.
+func (a *App) Close() error {
+	a.Runs.Close()
+	return errors.Join(a.Machine.Router.Close(), a.catalog.close(), a.DB.Close())
+}

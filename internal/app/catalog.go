@@ -1,0 +1,131 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"tandem/internal/fault"
+	"tandem/internal/machine/catalog"
+	"tandem/internal/machine/driver/sim"
+)
+
+// catalogFor is how long a process goes on with the catalog that it has opened.
+const catalogFor = time.Minute
+
+// NoCatalog is the fault of searching where no list of channels is configured.
+var NoCatalog = fault.Define("catalog.not_configured", fault.Invalid, "List your channels in control.catalog in tandem.toml: see docs/catalog.md.")
+
+// catalogIndex is the catalog in use, and the one before it, which a search may still be reading.
+type catalogIndex struct {
+	mu                sync.Mutex
+	current, previous *catalog.Catalog
+	opened            time.Time
+}
+
+func (c *catalogIndex) close() (err error) {
+	for _, index := range []*catalog.Catalog{c.current, c.previous} {
+		if index != nil {
+			err = errors.Join(err, index.Close())
+		}
+	}
+	return err
+}
+
+// Catalog returns the workspace's channels. Use it at once, and ask again next time.
+func (a *App) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	return a.openCatalog(ctx, false)
+}
+
+func (a *App) openCatalog(ctx context.Context, refresh bool) (*catalog.Catalog, error) {
+	c := &a.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if age := time.Since(c.opened); age < catalogFor && (!refresh || age < catalogFor/6) {
+		return c.current, nil
+	}
+	options := catalog.Options{Dir: a.Config.Dir, Sources: a.Config.Control.Catalog, CacheDir: filepath.Join(a.Runs.State, "catalog"), Refresh: refresh,
+		Lists: map[string]func(context.Context, string) ([]catalog.Entry, error){"sim": simChannels}}
+	if len(options.Sources) == 0 && a.Config.Control.System != "sim" {
+		return nil, NoCatalog.New("this workspace has no catalog of channels")
+	} else if len(options.Sources) == 0 {
+		options.Sources, options.CacheDir = []string{"sim://"}, ""
+	}
+	opened, err := catalog.Open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if c.previous != nil {
+		_ = c.previous.Close()
+	}
+	c.current, c.previous, c.opened = opened, c.current, time.Now()
+	return opened, nil
+}
+
+func simChannels(context.Context, string) (entries []catalog.Entry, err error) {
+	rows, err := csv.NewReader(strings.NewReader(sim.Catalog())).ReadAll()
+	for _, row := range rows[1:] {
+		entries = append(entries, catalog.Entry{Channel: row[0], Description: row[1], Subsystem: row[2], Units: row[3]})
+	}
+	return entries, err
+}
+
+// match also fits a pattern that has a scheme to a catalog whose names have none.
+func (a *App) match(ctx context.Context, pattern string) ([]string, error) {
+	channels, err := a.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := channels.Match(pattern)
+	if scheme, bare, explicit := strings.Cut(pattern, "://"); explicit && len(names) == 0 {
+		names, err = channels.Match(bare)
+		for i := range names {
+			names[i] = scheme + "://" + names[i]
+		}
+	}
+	return names, err
+}
+
+func (a *App) suggest(ctx context.Context, name string, cause *fault.Error) *fault.Error {
+	channels, err := a.Catalog(ctx)
+	if err != nil {
+		return cause
+	}
+	if _, listed := channels.Lookup(name); listed || channels.Nearest(name) == "" {
+		return cause
+	}
+	helpful := *cause
+	helpful.Message += fmt.Sprintf(" (did you mean %q?)", channels.Nearest(name))
+	return &helpful
+}
+
+// Find implements Service.
+func (a *App) Find(ctx context.Context, search Search) (found Found, err error) {
+	channels, err := a.openCatalog(ctx, search.Refresh)
+	if err != nil {
+		return found, err
+	}
+	if channels.Stale != nil {
+		found.Warning = "an old list is in use: " + channels.Stale.Error()
+	}
+	query := catalog.Query{Text: search.Text, Subsystem: search.Subsystem}
+	switch limit := cmp.Or(search.Limit, 20); {
+	case limit < 0:
+		return found, fault.Usage.New("the limit must be more than 0")
+	case search.Browse:
+		found.Branches = append([]catalog.Branch{}, channels.Browse(search.Text)...)
+	case search.Families:
+		families := channels.Families(catalog.Best(channels.Search(query)))
+		found.Families = append([]catalog.Family{}, families[:min(limit, len(families))]...)
+	default:
+		query.Limit = limit
+		found.Hits = append([]catalog.Hit{}, channels.Search(query)...)
+	}
+	return found, nil
+}

@@ -1,0 +1,90 @@
+package app
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+	"sync"
+
+	"tandem/internal/machine/limits"
+	"tandem/internal/run"
+)
+
+// limitsFile spares parsing a file that has not changed.
+type limitsFile struct {
+	mu  sync.Mutex
+	sum [sha256.Size]byte
+	set *limits.Set
+}
+
+// readLimits reads the file as it is now.
+func (a *App) readLimits() (*limits.Set, error) {
+	path, f := a.Config.Path(limits.FileName), &a.limits
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sum, err := fileSum(path)
+	if err == nil && f.set != nil && sum == f.sum {
+		return f.set, nil
+	}
+	set, err := limits.Load(path, a.Config.Control.System)
+	if after, _ := fileSum(path); after == sum { // else it changed while it was read
+		f.sum, f.set = sum, set
+	}
+	return set, err
+}
+
+// LimitsInForce returns the workspace's limits, and audits any change since the store last saw them.
+func (a *App) LimitsInForce(ctx context.Context) (*limits.Set, error) {
+	set, err := a.readLimits()
+	if err != nil {
+		return nil, err
+	}
+	tables := func() map[string]any {
+		keys := map[string]any{}
+		for _, table := range set.Tables() {
+			keys[table.Name] = table.Keys
+		}
+		return keys
+	}
+	return set, a.Gate.Enforce(ctx, run.Person{Name: run.Tandem.Name, Login: Login()}, set.Digest(), tables, a.Worker)
+}
+
+// Limits implements Service.
+func (a *App) Limits(ctx context.Context, name string) (Limits, error) {
+	set, err := a.readLimits()
+	if err != nil {
+		return Limits{}, err
+	}
+	identities, err := a.Machine.Identify(ctx, set, []string{name})
+	if err != nil {
+		return Limits{}, err
+	}
+	it := identities[0]
+	view := Limits{Channel: name, ID: it.ID, Tables: append([]limits.Table{}, set.Explain(it.System, it.Spellings...)...)}
+	if view.Rule, err = set.Rule(it.System, it.Spellings...); errors.Is(err, limits.NotListed) {
+		view.Notes, err = append(view.Notes, err.Error()), nil
+	}
+	switch info := it.Info; {
+	case info.Err != nil:
+		view.Notes = append(view.Notes, "its other names are not known, because "+a.suggest(ctx, name, info.Err).Message)
+	case info.Obstacle != "":
+		view.Notes = append(view.Notes, "it cannot be written now: "+info.Obstacle)
+	case info.Drive != nil:
+		view.Notes = append(view.Notes, "the device's own limits are "+info.Drive.String())
+	}
+	return view, err
+}
+
+func fileSum(path string) (sum [sha256.Size]byte, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return sum, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	// A file past the size limit is refused by Load, whatever its sum.
+	_, err = io.Copy(hash, io.LimitReader(file, 256<<20))
+	return [sha256.Size]byte(hash.Sum(nil)), err
+}

@@ -1,0 +1,161 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"time"
+
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/driver/sim"
+	"tandem/internal/machine/history"
+	"tandem/internal/machine/plan"
+)
+
+// Bounds on one request.
+const (
+	mostRead     = 500_000
+	mostArchived = 20
+)
+
+// NoArchiver is the fault of asking for history where no archiver is configured.
+var NoArchiver = fault.Define("history.no_archiver", fault.Invalid, "Set archiver.url in tandem.toml: see docs/history.md.")
+
+func (a *App) router(system string, setup channel.Setup) *channel.Router {
+	r := &channel.Router{System: system, Timeout: a.Config.Control.Timeout.Duration, ReadOnly: a.Config.Control.ReadOnly, Openers: map[string]channel.Opener{}}
+	for scheme, open := range a.kit.Drivers {
+		r.Openers[scheme] = func() (channel.Driver, error) { return open(setup) }
+	}
+	return r
+}
+
+func (a *App) expand(ctx context.Context, names []string) ([]string, error) {
+	names, err := a.Machine.Expand(ctx, names)
+	if err == nil && (len(names) == 0 || len(names) > mostRead) {
+		err = fault.Usage.New("name from 1 to %d channels", mostRead)
+	}
+	return names, err
+}
+
+// Get implements Service.
+func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error) {
+	names, err := a.expand(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	readings := a.Machine.Router.Read(ctx, names)
+	for i, suggested := 0, 0; i < len(readings) && suggested < 10; i++ {
+		if r := &readings[i]; r.Err != nil {
+			r.Err, suggested = a.suggest(ctx, r.Channel, r.Err), suggested+1
+		}
+	}
+	return readings, nil
+}
+
+// Describe implements Service.
+func (a *App) Describe(ctx context.Context, names []string) ([]channel.Info, error) {
+	if len(names) > mostRead {
+		return nil, fault.Usage.New("name at most %d channels", mostRead)
+	}
+	return a.Machine.Router.Resolve(ctx, names), nil
+}
+
+// twin is where plans are rehearsed. It has no way to the live machine: the simulator's is a copy
+// in memory, and any other has only the drivers of its own system, with only its own addresses.
+func (a *App) twin() *plan.Twin {
+	c := a.Config.Twin
+	if c.System == "" {
+		return nil
+	}
+	twin := &plan.Twin{Name: "the simulator"}
+	if c.System == "sim" {
+		c.Beam = cmp.Or(c.Beam, sim.BeamCurrent)
+		twin.Open = func(context.Context) (*channel.Router, error) {
+			return &channel.Router{System: "sim", Timeout: a.Config.Control.Timeout.Duration,
+				Openers: map[string]channel.Opener{"sim": func() (channel.Driver, error) { return sim.Copy(a.Runs.State) }}}, nil
+		}
+	} else {
+		twin.Name = "the virtual accelerator"
+		env := map[string]string{"EPICS_CA_AUTO_ADDR_LIST": "NO", "EPICS_PVA_AUTO_ADDR_LIST": "NO"}
+		maps.Copy(env, c.Env)
+		twin.Open = func(ctx context.Context) (*channel.Router, error) {
+			r := a.router(c.System, channel.Setup{Getenv: func(name string) string { return env[name] }})
+			maps.DeleteFunc(r.Openers, func(scheme string, _ channel.Opener) bool {
+				return channel.Address{Scheme: scheme}.System() != c.System
+			})
+			if err := r.Read(ctx, []string{c.Marker})[0].Err; err != nil {
+				_ = r.Close()
+				return nil, fmt.Errorf("twin.marker cannot be read, so those addresses may not be the twin's: %w", err)
+			}
+			return r, nil
+		}
+	}
+	if c.Beam != "" {
+		twin.Beam = &channel.Condition{Channel: c.Beam, Above: &c.BeamAbove}
+	}
+	return twin
+}
+
+func (a *App) openLogs() (*history.Logs, error) {
+	tables := map[string]config.Log{}
+	if a.Config.Control.System == "sim" {
+		tables["ring"] = config.Log{Type: "jsonl", Path: sim.LogPath(config.StateDir(a.Config.Dir))}
+	}
+	if url := a.Config.Logbook.URL; url != "" {
+		tables["logbook"] = config.Log{Type: "olog", URL: url}
+	}
+	maps.Copy(tables, a.Config.Logs)
+	return history.NewLogs(a.Config.Dir, tables)
+}
+
+func (a *App) readLog(ctx context.Context, query history.Query) ([]history.Entry, bool, error) {
+	if _, err := os.Stat(sim.LogPath(a.Runs.State)); err != nil && a.Config.Control.System == "sim" {
+		a.Machine.Router.Read(ctx, []string{sim.BeamCurrent}) // the ring starts its log when it is first used
+	}
+	return a.logs.Read(ctx, query)
+}
+
+// archived expands names, and also gives them as the archiver knows them: without their schemes.
+func (a *App) archived(ctx context.Context, names []string) (archiver history.Archiver, full, bare []string, err error) {
+	if archiver.URL = a.Config.Archiver.URL; archiver.URL == "" {
+		return archiver, nil, nil, NoArchiver.New("this workspace has no archiver")
+	}
+	full, err = a.expand(ctx, names)
+	for i := 0; i < len(full) && err == nil; i++ {
+		var address channel.Address
+		address, err = channel.Parse(full[i], a.Config.Control.System)
+		bare = append(bare, address.Name)
+	}
+	return archiver, full, bare, err
+}
+
+// History implements Service.
+func (a *App) History(ctx context.Context, span history.Span) (all []history.Series, err error) {
+	archiver, _, names, err := a.archived(ctx, span.Channels)
+	if err == nil && len(names) > mostArchived {
+		err = fault.Usage.New("that is %d channels; history takes at most %d at a time", len(names), mostArchived)
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		var series history.Series
+		series, err = archiver.Read(ctx, names[i], span.From, span.To, time.Duration(span.Bin*float64(time.Second)))
+		all = append(all, series)
+	}
+	return all, err
+}
+
+// Archived implements Service.
+func (a *App) Archived(ctx context.Context, names []string, at time.Time) ([]channel.Reading, error) {
+	archiver, full, bare, err := a.archived(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	readings, err := archiver.At(ctx, bare, at)
+	for i := range readings {
+		readings[i].Channel = full[i]
+	}
+	return readings, err
+}

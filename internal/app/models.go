@@ -1,0 +1,81 @@
+package app
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"tandem/internal/agent"
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/llm"
+	"tandem/internal/llm/phrases"
+)
+
+// Faults of choosing a model.
+var (
+	NoModel = fault.Define("model.unknown", fault.Invalid, "Add a [models.NAME] table to tandem.toml; /provider in the chat lists them.")
+	NoKey   = fault.Define("model.no_key", fault.Invalid, "Export that variable before you start Tandem.")
+)
+
+// ownKey is the variable that holds the key of a provider's own service.
+func ownKey(provider string) string { return strings.ToUpper(provider) + "_API_KEY" }
+
+// AdoptKeys gives a config without models one for each provider whose key is in the environment.
+func AdoptKeys(c *config.Config) {
+	if len(c.Models) > 0 {
+		return
+	}
+	c.Models = map[string]config.Model{}
+	for _, m := range []config.Model{{Provider: "openai", Model: "gpt-5.4"}, {Provider: "anthropic", Model: "claude-sonnet-5-5"}} {
+		if m.APIKeyEnv = ownKey(m.Provider); os.Getenv(m.APIKeyEnv) != "" {
+			m.BaseURL, m.MaxOutputTokens = os.Getenv(strings.ToUpper(m.Provider)+"_BASE_URL"), config.DefaultMaxOutputTokens
+			c.Models[m.Provider], c.Model = m, cmp.Or(c.Model, m.Provider)
+		}
+	}
+}
+
+// defaultModel is the one that the config names, or its only one, or else the fixed phrases.
+func (a *App) defaultModel() string {
+	if names := slices.Collect(maps.Keys(a.Config.Models)); len(names) == 1 {
+		return cmp.Or(a.Config.Model, names[0])
+	}
+	return cmp.Or(a.Config.Model, config.Phrases)
+}
+
+func (a *App) models() (all []ModelInfo) {
+	for _, name := range slices.Sorted(maps.Keys(a.Config.Models)) {
+		all = append(all, ModelInfo{Name: name, Provider: a.Config.Models[name].Provider, Model: a.Config.Models[name].Model})
+	}
+	return append(all, ModelInfo{Name: config.Phrases, Provider: "built in", Model: "fixed phrases, no model"})
+}
+
+func (a *App) model(name string) (agent.Model, error) {
+	name = cmp.Or(name, a.defaultModel())
+	settings, configured := a.Config.Models[name]
+	switch {
+	case !configured && name == config.Phrases:
+		return agent.Model{Name: name, Provider: phrases.Provider{}, Free: true}, nil
+	case !configured:
+		return agent.Model{}, NoModel.New("there is no model %.100q%s", name, fault.DidYouMean(name, slices.Sorted(maps.Keys(a.Config.Models))))
+	}
+	var missing error
+	secret := func(variable string) string {
+		if variable != "" && os.Getenv(variable) == "" {
+			missing = NoKey.New("model %s needs the environment variable %s, which is not set", name, variable)
+		}
+		return os.Getenv(variable)
+	}
+	// A provider's own key never goes to another server unless the config says so.
+	if settings.BaseURL == "" {
+		settings.APIKeyEnv = cmp.Or(settings.APIKeyEnv, ownKey(settings.Provider))
+	}
+	endpoint := llm.Endpoint{Model: settings.Model, BaseURL: settings.BaseURL, APIKey: secret(settings.APIKeyEnv), Headers: map[string]string{}, Extra: settings.Extra}
+	maps.Copy(endpoint.Headers, settings.Headers)
+	for header, variable := range settings.HeadersEnv {
+		endpoint.Headers[header] = secret(variable)
+	}
+	return agent.Model{Name: name, Model: settings, Provider: a.kit.Providers[settings.Provider](endpoint)}, missing
+}
