@@ -132,7 +132,7 @@ func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project string, 
 
 // Meters returns every meter that a model call of r counts against, with or without a limit.
 func (g *Gate) Meters(from store.Reader, now time.Time, r run.Run) ([]Meter, error) {
-	all, err := spending(from, now, r.Thread)
+	all, err := spending(from, now, threadOf(r))
 	if err != nil {
 		return nil, err
 	}

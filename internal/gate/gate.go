@@ -31,17 +31,17 @@ type Gate struct {
 func New(runs *run.Runs, c *config.Config) *Gate {
 	g := &Gate{db: runs.DB, runs: runs, config: c, latch: latch{runs.State}, Revisers: map[string]Reviser{}}
 	runs.Halt = g.latch.check
-	runs.OnMove = append(runs.OnMove, afterMove)
+	runs.OnMove = append(runs.OnMove, g.afterMove)
 	runs.Sweeps = append(runs.Sweeps, g.expire, g.syncLatch)
 	return g
 }
 
 // afterMove settles what a run leaves behind when it lets go of its lease or ends.
-func afterMove(tx *store.Tx, r run.Run) error {
+func (g *Gate) afterMove(tx *store.Tx, r run.Run) error {
 	if r.State.Executing() || r.Started.IsZero() && !r.State.Ended() {
 		return nil
 	}
-	if err := tx.Exec(`UPDATE spend SET reserved = FALSE WHERE run = $1 AND reserved`, r.ID); err != nil || !r.State.Ended() {
+	if err := g.settleOrphans(tx, r); err != nil || !r.State.Ended() {
 		return err
 	}
 	if err := withdraw(tx, r); err != nil {

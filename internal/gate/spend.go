@@ -77,7 +77,7 @@ func (g *Gate) Reserve(ctx context.Context, a *run.Active, model string, bound C
 			}
 			return tx.Exec(`INSERT INTO spend (id, run, project, thread, agent_type, model, day, at, reserved, tokens, usd)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, TRUE, $9, $10)`,
-				reservation.ID, a.ID, a.Project, a.Thread, a.AgentType, model, day(tx.Now), tx.Now, bound.Tokens, bound.USD)
+				reservation.ID, a.ID, a.Project, threadOf(a.Run), a.AgentType, model, day(tx.Now), tx.Now, bound.Tokens, bound.USD)
 		})
 		if err != nil || !crowded {
 			return reservation, cmp.Or(err, refusal)
@@ -106,6 +106,19 @@ func (g *Gate) Settle(tx *store.Tx, r run.Run, reservation Reservation, cost Cos
 	}
 	return err
 }
+
+// settleOrphans turns the reservations that a run leaves behind into spend, in full.
+func (g *Gate) settleOrphans(tx *store.Tx, r run.Run) error {
+	left, err := store.All(tx, func(o *Reservation) []any { return []any{&o.ID, &o.Bound.Tokens, &o.Bound.USD} },
+		`SELECT id, tokens, usd FROM spend WHERE run = $1 AND reserved`, r.ID)
+	for i := 0; i < len(left) && err == nil; i++ {
+		err = g.Settle(tx, r, left[i], left[i].Bound)
+	}
+	return err
+}
+
+// threadOf is the conversation that a run's model calls count against. A tree of runs with none is its own.
+func threadOf(r run.Run) string { return cmp.Or(r.Thread, r.Root) }
 
 // Spent adds up the model calls of a thread.
 func Spent(from store.Reader, thread string) (Cost, error) {

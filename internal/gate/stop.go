@@ -63,17 +63,22 @@ func (g *Gate) Stops(from store.Reader) ([]Stop, error) {
 		return []any{&s.ID, &s.Scope, &s.Target, &s.Reason, &s.Operator, store.Time(&s.Time)}
 	},
 		`SELECT id, scope, target, reason, operator, at FROM stops WHERE released_at = 0 ORDER BY at`)
-	if filed, latched := g.latch.get(); latched && !slices.ContainsFunc(stops, func(s Stop) bool { return s.ID == filed.ID }) {
-		stops = append(stops, filed)
+	filed, latched := g.latch.get()
+	if !latched || slices.ContainsFunc(stops, func(s Stop) bool { return s.ID == filed.ID }) {
+		return stops, err
 	}
-	return stops, err
+	// The file lingers until the next sweep when its stop was released from another workspace.
+	if released, _ := store.Scalar[bool](from, `SELECT released_at > 0 FROM stops WHERE id = $1`, filed.ID); released {
+		return stops, err
+	}
+	return append(stops, filed), err
 }
 
 // stopped returns the fault of a manual stop or, for a caller that is about to call a model, of an automatic one.
 func (g *Gate) stopped(from store.Reader, caller *run.Run) error {
 	stops, err := g.Stops(from)
 	for _, s := range stops {
-		if s.Scope == ScopeAll || caller != nil && (s.Scope == ScopeProject && s.Target == caller.Project || s.Scope == ScopeThread && s.Target == caller.Thread) {
+		if s.Scope == ScopeAll || caller != nil && (s.Scope == ScopeProject && s.Target == caller.Project || s.Scope == ScopeThread && s.Target == threadOf(*caller)) {
 			return s.refusal()
 		}
 	}
@@ -112,7 +117,7 @@ func (g *Gate) StopCalls(a *run.Active, scope, reason string) error {
 }
 
 func (g *Gate) stopCalls(tx *store.Tx, r run.Run, scope, reason string) (refusal, err error) {
-	s := Stop{ID: store.NewID("s"), Scope: scope, Target: r.Thread, Reason: reason, Operator: run.Tandem.Name, Time: tx.Now}
+	s := Stop{ID: store.NewID("s"), Scope: scope, Target: threadOf(r), Reason: reason, Operator: run.Tandem.Name, Time: tx.Now}
 	if scope == ScopeProject {
 		s.Target = r.Project
 	}
@@ -194,7 +199,7 @@ func (g *Gate) Release(ctx context.Context, by run.Person, id string) (released 
 	}
 	err = g.db.Write(ctx, func(tx *store.Tx) error {
 		released, err = g.Stops(tx)
-		released = slices.DeleteFunc(released, func(s Stop) bool { return id != "" && s.ID != id })
+		released = slices.DeleteFunc(released, func(s Stop) bool { return id != "" && s.ID != strings.ToLower(id) })
 		if err == nil && id != "" && len(released) == 0 {
 			return NoStop.New("there is no stop %.60q in force", id)
 		}

@@ -22,9 +22,16 @@ var (
 
 func (rs *Runs) artifactPath(id, name string) string { return filepath.Join(rs.Dir, "runs", id, name) }
 
-func (rs *Runs) createFile(id, name string) (*os.File, error) {
+func checkName(name string) error {
 	if !filepath.IsLocal(name) || filepath.Base(name) != name {
-		return nil, ArtifactFailed.New("%q cannot be an artifact's name", name)
+		return ArtifactFailed.New("%q cannot be an artifact's name", name)
+	}
+	return nil
+}
+
+func (rs *Runs) createFile(id, name string) (*os.File, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
 	}
 	target := rs.artifactPath(id, name)
 	_ = os.MkdirAll(filepath.Dir(target), 0o775) // Create reports a missing folder
@@ -36,6 +43,9 @@ func (rs *Runs) createFile(id, name string) (*os.File, error) {
 }
 
 func register(tx *store.Tx, id, name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
 	return tx.Exec(`INSERT INTO artifacts (run, name) VALUES ($1, $2) ON CONFLICT (run, name) DO UPDATE SET content = NULL`, id, name)
 }
 

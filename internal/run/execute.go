@@ -24,6 +24,9 @@ func (rs *Runs) claim(ctx context.Context, id string) (*Active, error) {
 	if err != nil {
 		return nil, err
 	}
+	if rs.Halt() != nil {
+		_ = rs.Sweep(ctx) // the stop may have been released from elsewhere; if this fails, it stands
+	}
 	var a *Active
 	began := uptime()
 	err = rs.DB.Write(ctx, func(tx *store.Tx) error {

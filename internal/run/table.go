@@ -130,7 +130,7 @@ func selectBrief(from store.Reader, where string, args ...any) ([]Run, error) {
 }
 
 func selectRuns(from store.Reader, where string, args ...any) ([]Run, error) {
-	runs, err := store.All(from, func(r *Run) []any { return append(r.briefFields(), store.JSON(&r.Input), store.JSON(&r.Outcome)) },
+	runs, err := store.All(from, func(r *Run) []any { return append(r.briefFields(), (*[]byte)(&r.Input), store.JSON(&r.Outcome)) },
 		`SELECT `+briefColumns+`, input, outcome FROM runs`+where, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
 		r := &runs[i]

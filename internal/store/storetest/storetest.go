@@ -63,6 +63,27 @@ func Open(t testing.TB, address string) *store.DB {
 	return db
 }
 
+// Lock keeps every writer out of a store, as a hung process would, until the function returned is called.
+func Lock(t testing.TB, address string) (unlock func()) {
+	t.Helper()
+	db := Open(t, address)
+	locked, release := make(chan error), make(chan struct{})
+	go func() {
+		locked <- db.Write(t.Context(), func(tx *store.Tx) (err error) {
+			if db.Postgres {
+				err = tx.Exec(`SET LOCAL idle_in_transaction_session_timeout = 0`)
+			}
+			locked <- err
+			<-release
+			return nil
+		})
+	}()
+	check(t, <-locked)
+	unlock = sync.OnceFunc(func() { close(release); <-locked })
+	t.Cleanup(unlock)
+	return unlock
+}
+
 // Postgres returns the URL of a new database on a real server.
 func Postgres(t testing.TB) string {
 	t.Helper()

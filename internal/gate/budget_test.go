@@ -1,0 +1,182 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"tandem/internal/config"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+func tokens(n int64) Cost { return Cost{Tokens: n} }
+
+// call reserves and settles a model call.
+func (h *host) call(b busy, bound, cost Cost) error {
+	reservation, err := h.Reserve(h.ctx, b.Active, "m", bound)
+	if err != nil {
+		return err
+	}
+	return b.Write(func(tx *store.Tx) error { return h.Settle(tx, b.Run, reservation, cost) })
+}
+
+func (h *host) spentToday(used, reserved float64) {
+	h.Helper()
+	meters, err := h.Today(h.from())
+	if h.ok(err); meters[0].Used != used || meters[0].Reserved != reserved {
+		h.Fatalf("the meter is %+v, want %v used and %v reserved", meters[0], used, reserved)
+	}
+}
+
+func (h *host) release() {
+	h.Helper()
+	_, err := h.Release(h.ctx, bob, "")
+	h.ok(err)
+}
+
+func TestRacingCallsNeverPassABudgetTogether(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.DailyTokens = new(int64(350))
+		var calls []func() error
+		for range 6 {
+			racer := newHost(h.T, h.address)
+			racer.config = h.config
+			b := racer.busy(run.Spec{})
+			calls = append(calls, func() error { return racer.call(b, tokens(100), tokens(100)) })
+		}
+		results, passed := make(chan error), 0
+		for _, call := range calls {
+			go func() { results <- call() }()
+		}
+		for range calls {
+			if err := <-results; err == nil {
+				passed++
+			} else if !errors.Is(err, OverBudget) && !errors.Is(err, Stopped) {
+				h.Error(err)
+			}
+		}
+		if h.spentToday(300, 0); passed != 3 {
+			h.Fatalf("%d calls passed", passed)
+		}
+	})
+}
+
+func TestACallWaitsForReservationsThatMayTurnOutFree(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.DailyTokens = new(int64(150))
+		first, second := h.busy(run.Spec{}), h.busy(run.Spec{})
+		reservation, err := h.Reserve(h.ctx, first.Active, "m", tokens(100))
+		h.ok(err)
+		impatient, cancel := context.WithTimeout(h.ctx, time.Nanosecond)
+		defer cancel()
+		_, err = h.Reserve(impatient, second.Active, "m", tokens(100))
+		h.fails(err, context.DeadlineExceeded)
+		waited := make(chan error)
+		go func() { waited <- h.call(second, tokens(100), tokens(40)) }()
+		h.ok(first.Write(func(tx *store.Tx) error { return h.Settle(tx, first.Run, reservation, Cost{}) }))
+		h.ok(<-waited)
+		h.spentToday(40, 0)
+	})
+}
+
+func TestEveryLimitOfZeroAllowsNothing(t *testing.T) {
+	both(t, func(h *host) {
+		b, cost := h.busy(run.Spec{Project: "p", AgentType: "a", Thread: "t"}), Cost{Tokens: 1, USD: 1e-6, Priced: true}
+		for _, zero := range []config.Allowance{{DailyTokens: new(int64)}, {ThreadTokens: new(int64)}, {DailyUSD: new(float64)}, {ThreadUSD: new(float64)}} {
+			for _, budget := range []config.Budget{{Allowance: zero}, {Projects: map[string]config.Allowance{"p": zero}}, {Agents: map[string]config.Allowance{"a": zero}}} {
+				h.config.Budget = budget
+				h.fails(h.Affords(h.from(), b.Run, "m", cost), OverBudget)
+				h.fails(h.call(b, cost, cost), OverBudget)
+				h.release()
+			}
+		}
+		h.config.Budget = config.Budget{}
+		h.ok(h.call(b, cost, cost))
+		h.ok(h.SetAllowance(h.ctx, bob, "p", config.Allowance{DailyTokens: new(int64(1))}))
+		h.fails(h.call(b, cost, cost), OverBudget)
+	})
+}
+
+func TestAMoneyLimitRefusesAModelWithNoPrice(t *testing.T) {
+	both(t, func(h *host) {
+		b := h.busy(run.Spec{})
+		h.config.Budget.DailyUSD = new(10.0)
+		h.fails(h.call(b, tokens(1), tokens(1)), NoPrice)
+		h.ok(h.call(b, Cost{Tokens: 1, Priced: true}, tokens(1)))
+	})
+}
+
+func TestAnOrphanedReservationBecomesSpendAndWarnsLikeAnyOther(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.ThreadTokens = new(int64(1000))
+		for i, leave := range []func(busy){
+			func(b busy) { b.end(); h.ok(<-b.done) },
+			func(busy) { h.exec(`UPDATE runs SET lease_until = 1`); h.ok(h.runs.Sweep(h.ctx)) },
+		} {
+			b := h.busy(run.Spec{Thread: "t"})
+			_, err := h.Reserve(h.ctx, b.Active, "m", tokens(400))
+			h.ok(err)
+			h.spentToday(400*float64(i), 400)
+			leave(b)
+			h.spentToday(400*float64(i+1), 0)
+		}
+		warnings, err := run.Events(h.from(), run.EventFilter{Type: EventBudgetWarning})
+		if spent, _ := Spent(h.from(), "t"); err != nil || len(warnings) != 1 || spent.Tokens != 800 {
+			h.Fatalf("%d warnings at %d tokens (%v)", len(warnings), spent.Tokens, err)
+		}
+	})
+}
+
+func TestTheWarningComesOnceAtFourFifths(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.DailyTokens = new(int64(100))
+		b := h.busy(run.Spec{})
+		for i, cost := range []int64{79, 1, 10} {
+			h.ok(h.call(b, tokens(cost), tokens(cost)))
+			warnings, err := run.Events(h.from(), run.EventFilter{Type: EventBudgetWarning})
+			if h.ok(err); len(warnings) != min(i, 1) || i > 0 && run.DataOf[Meter](warnings[0]).Used != 80 {
+				h.Fatalf("after call %d the warnings are %v", i+1, warnings)
+			}
+		}
+	})
+}
+
+func TestAThreadsSpendOutlastsItsRunsAndTheDay(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.ThreadTokens = new(int64(100))
+		h.ok(h.call(h.busy(run.Spec{Thread: "t"}), tokens(60), tokens(60)))
+		h.exec(`UPDATE spend SET day = '2001-01-01'`)
+		h.spentToday(0, 0)
+		h.fails(h.call(h.busy(run.Spec{Thread: "t"}), tokens(60), tokens(60)), OverBudget)
+
+		threadless := h.busy(run.Spec{})
+		h.ok(h.call(threadless, tokens(60), tokens(60)))
+		h.fails(h.call(threadless, tokens(60), tokens(60)), OverBudget)
+		h.ok(h.call(h.busy(run.Spec{}), tokens(60), tokens(60)))
+	})
+}
+
+func TestAnAutomaticStopHaltsOnlyTheModelCallsOfItsScope(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.Projects = map[string]config.Allowance{"p": {DailyTokens: new(int64(10))}}
+		culprit, sibling, stranger := h.busy(run.Spec{Project: "p", Thread: "t1"}), h.busy(run.Spec{Project: "p", Thread: "t2"}), h.busy(run.Spec{Thread: "t3"})
+		h.fails(h.StopCalls(culprit.Active, ScopeThread, "it loops"), Stopped)
+		h.fails(h.MayCall(h.from(), culprit.Run), Stopped)
+		h.ok(h.call(sibling, tokens(1), tokens(1)))
+		h.fails(h.call(sibling, tokens(10), tokens(10)), OverBudget)
+		h.fails(h.call(sibling, tokens(1), tokens(1)), Stopped)
+		h.ok(errors.Join(h.call(stranger, tokens(50), tokens(50)), culprit.Check(), h.Allows(h.from(), "write")))
+
+		stops, err := h.Stops(h.from())
+		h.ok(err)
+		for _, s := range stops {
+			if s.Scope == ScopeProject {
+				_, err = h.Release(h.ctx, bob, s.ID)
+			}
+		}
+		h.ok(errors.Join(err, h.MayCall(h.from(), sibling.Run)))
+		h.fails(h.MayCall(h.from(), culprit.Run), Stopped)
+	})
+}
