@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -68,20 +67,22 @@ func (m *Machine) check(ctx context.Context, d Draft, earlier []entry) (*Proposa
 	for _, number := range d.Skip {
 		skipped[number] = true
 	}
-	var written, others []string
+	var written, unchosen, others []string
 	for i, a := range d.Plan.Actions {
-		if written = append(written, a.written()...); !skipped[i+1] {
-			others = append(others, a.measured()...)
-			if a.Until != nil {
-				others = append(others, a.Until.Channel)
-			}
+		if skipped[i+1] {
+			unchosen = append(unchosen, a.written()...)
+			continue
+		}
+		written, others = append(written, a.written()...), append(others, a.measured()...)
+		if a.Until != nil {
+			others = append(others, a.Until.Channel)
 		}
 	}
 	read := slices.Clone(others)
 	for _, guard := range d.Plan.Guards {
 		others = append(others, guard.Channel)
 	}
-	s, err := m.survey(ctx, written, others)
+	s, err := m.survey(ctx, append(written, unchosen...), others)
 	if err != nil {
 		return nil, err
 	}
@@ -159,15 +160,11 @@ func (p *Proposal) walk(skipped map[int]bool) error {
 	puts := 0
 	for _, s := range slices.Concat(p.entry, p.steps[p.Done:]) {
 		view, slowest := views[s.action], Seconds(0)
-		before := at
-		if len(s.moves) > 1 {
-			before = maps.Clone(at)
+		if err := p.required(s.moves, at); err != nil {
+			return p.within(s.action, err)
 		}
 		for _, m := range s.moves {
 			path, err := m.path(at[m.target])
-			if err == nil {
-				err = p.required(m.target, before)
-			}
 			if puts += len(path); err == nil && puts > maxPuts {
 				err = Malformed.New("the plan needs more than %d writes", maxPuts).WithHint("Split it into several plans.")
 			}
@@ -178,6 +175,10 @@ func (p *Proposal) walk(skipped map[int]bool) error {
 			if len(path) > 0 {
 				at[m.target] = path[len(path)-1]
 			}
+		}
+		// Channels that move together must not take away each other's conditions.
+		if err := p.required(s.moves, at); err != nil && len(s.moves) > 1 {
+			return p.within(s.action, err)
 		}
 		view.Seconds += p.duration(s, slowest)
 		view.remaining = true
@@ -204,15 +205,18 @@ func (p *Proposal) duration(s step, moving Seconds) Seconds {
 	return moving + point
 }
 
-// required holds a channel's conditions against the machine, as the plan will have left it by then.
-func (p *Proposal) required(t *Target, at map[*Target]channel.Value) error {
-	for _, condition := range t.Rule.Requires {
-		reading := p.survey.readings[condition.Channel]
-		if planned, written := at[p.survey.byName[condition.Channel]]; written {
-			reading = channel.Reading{Value: planned}
-		}
-		if !condition.Holds(reading) {
-			return Unmet.New("%s may be written only while %s, but %s", t.Channel, condition, found(reading))
+// required holds the conditions for moves against the machine, as the plan will have left it by then.
+func (p *Proposal) required(moves []move, at map[*Target]channel.Value) error {
+	for _, m := range moves {
+		for _, condition := range m.target.Rule.Requires {
+			reading, other := p.survey.readings[condition.Channel], p.survey.byName[condition.Channel]
+			shows := found(reading)
+			if planned := at[other]; !planned.IsZero() && !planned.Equal(other.Now) {
+				reading, shows = channel.Reading{Value: planned}, "the plan sets it to "+other.quantity(planned)
+			}
+			if !condition.Holds(reading) {
+				return Unmet.New("%s may be written only while %s, but %s", m.target.Channel, condition, shows)
+			}
 		}
 	}
 	return nil

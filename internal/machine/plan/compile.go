@@ -240,7 +240,9 @@ func (c *compiler) optimize(a Action) error {
 			return err
 		}
 		high, _ := c.offset(t, channel.Number(*knob.Max), a.Relative) // it fails only as the first did
-		targets, lows, highs = append(targets, t), append(lows, move{target: t, to: low}), append(highs, move{target: t, to: high})
+		bounds := &channel.Range{Min: low.Number, Max: high.Number}
+		targets = append(targets, t)
+		lows, highs = append(lows, move{target: t, to: low, bounds: bounds}), append(highs, move{target: t, to: high, bounds: bounds})
 	}
 	for _, name := range a.Objective.Read {
 		if r := c.survey.readings[name]; r.Err == nil && r.Value.Kind != channel.KindNumber {

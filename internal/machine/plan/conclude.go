@@ -9,11 +9,16 @@ import (
 	"slices"
 	"time"
 
+	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
+
+// RollbackFailed is the fault of a plan that was cancelled or refused midway, and could not go back.
+var RollbackFailed = fault.Define("plan.rollback_failed", fault.Failed,
+	"Look at the machine, then `tandem undo RUN` to go back or `tandem runs keep RUN` to stay.")
 
 // The states of a channel after a rollback.
 const (
@@ -24,9 +29,10 @@ const (
 )
 
 // goBack takes one channel to its old value, under its step and rate limits and its required conditions.
-func (x *execution) goBack(ctx context.Context, t *Target) error {
+// It calls wait before each put.
+func (x *execution) goBack(ctx context.Context, t *Target, wait func(context.Context) error) error {
 	moves := []move{{target: t, to: t.Old, back: true, lazy: true}}
-	return x.hand.move(ctx, moves, func() error { return hold(ctx, x.machine.Router, required(moves)) })
+	return x.hand.move(ctx, moves, func() error { return cmp.Or(wait(ctx), hold(ctx, x.machine.Router, required(moves))) })
 }
 
 // A leftAlone is why the rollback did not write a channel.
@@ -57,13 +63,13 @@ func (x *execution) rollBack() map[*Target]error {
 			obstacles[t] = context.Cause(ctx)
 		default:
 			obstacles[t] = x.hand.reread([]*Target{t}, func(_ *Target, now channel.Value) error {
-				if !now.Equal(state.last) && !now.Equal(t.Old) {
+				if !now.Equal(state.own) && !now.Equal(t.Old) {
 					return changedByOthers
 				}
 				return nil
 			})
 			if obstacles[t] == nil {
-				obstacles[t] = x.goBack(ctx, t)
+				obstacles[t] = x.goBack(ctx, t, context.Cause)
 			}
 		}
 	}
@@ -95,7 +101,8 @@ func (x *execution) conclude(why error) error {
 			x.active.Rollback = append(x.active.Rollback, r)
 			whole = whole && (r.State == restored || r.State == skipped && (t.NoUndo != "" || !x.hand.held[t].touched))
 		}
-		if state := x.hand.held[t]; r.State == restored && state.touched && t.Rule.Approach != "" && !state.cycled {
+		back := r.State == restored || why == nil && x.proposal.Undoes != ""
+		if state := x.hand.held[t]; back && state.touched && t.Rule.Approach != "" && !state.cycled {
 			x.result.NeedsCycling = append(x.result.NeedsCycling, t.Channel)
 		}
 	}
@@ -103,6 +110,7 @@ func (x *execution) conclude(why error) error {
 		whole = !x.effects
 	}
 	if !whole {
+		why = x.incomplete(why)
 		x.result.Notes = append(x.result.Notes, fmt.Sprintf("Its channels stay locked until `tandem undo %s` or `tandem runs keep %s`.", x.active.ID, x.active.ID))
 	}
 	x.result.Puts += x.hand.puts
@@ -113,6 +121,26 @@ func (x *execution) conclude(why error) error {
 		x.active.AtEnd(func(tx *store.Tx) error { return x.settle(tx, entries, why == nil, whole) })
 	}
 	return why
+}
+
+// incomplete adds to a run's fault the channels that its rollback did not put back. A cancel or a
+// refusal says that the machine is as it was, so one whose rollback went wrong is a failure.
+func (x *execution) incomplete(why error) error {
+	cause := fault.From(why)
+	if cause.Kind == fault.Interrupted {
+		return why
+	}
+	var left []string
+	for _, r := range x.active.Rollback {
+		if r.State != restored {
+			left = append(left, r.Channel+" ("+r.Detail+")")
+		}
+		if (r.State == failed || r.State == unknown) && cause.Kind != fault.Failed {
+			cause = RollbackFailed.New("%s", why)
+		}
+	}
+	cause.Message += ". NOT PUT BACK: " + some(left, "; ")
+	return cause.WithHint("%s", RollbackFailed.Hint)
 }
 
 func (x *execution) touched() bool {
@@ -158,7 +186,7 @@ func (x *execution) judge(t *Target, final map[string]channel.Reading, obstacle 
 		r.State, r.Detail = skipped, "it cannot be undone: "+t.NoUndo
 	case own.Err != nil:
 		r.State, r.Detail = unknown, mismatch
-	case mismatch == "" && (own.Setpoint().Equal(t.Old) || obstacle == nil && own.Setpoint().Equal(state.last)):
+	case mismatch == "" && (own.Setpoint().Equal(t.Old) || obstacle == nil && own.Setpoint().Equal(state.own)):
 		r.State = restored
 	case alone || forbidden:
 		r.State, r.Detail = skipped, obstacle.Error()
@@ -176,10 +204,10 @@ func (x *execution) judge(t *Target, final map[string]channel.Reading, obstacle 
 func (x *execution) journal(final map[string]channel.Reading) (entries []entry) {
 	for _, t := range x.proposal.chosen() {
 		state, own := x.hand.held[t], final[t.Channel]
-		e := entry{ID: t.ID, Channel: t.Channel, Units: t.Units, Old: t.Old, NoUndo: t.NoUndo, Touched: state.touched, Last: state.last, Unknown: state.unknown()}
+		e := entry{ID: t.ID, Channel: t.Channel, Units: t.Units, Old: t.Old, NoUndo: t.NoUndo, Touched: state.touched, Last: state.own, Unknown: state.unknown()}
 		if e.Settled = final != nil && own.Err == nil && !e.Unknown; e.Settled {
 			e.Left = own.Setpoint()
-			e.Foreign = !e.Left.Equal(e.Last) && state.seen == x.hand.puts || !state.touched && !e.Left.Equal(t.Old)
+			e.Foreign = !e.Left.Equal(e.Last)
 		}
 		entries = append(entries, e)
 	}

@@ -41,7 +41,7 @@ type execution struct {
 	progress progress
 }
 
-// prepare readies the hand. Until the function returned is called, a stop waits for this run.
+// prepare readies the hand. A stop waits for this run until it has halted, or the function returned is called.
 func (x *execution) prepare(p *Proposal) (done func(), err error) {
 	x.proposal, x.done, x.action = p, p.Done, -1
 	x.hand = newHand(x.active.Halted(), x.machine.Router, p.chosen(), x.active.Check)
@@ -50,11 +50,24 @@ func (x *execution) prepare(p *Proposal) (done func(), err error) {
 			return nil, err
 		}
 	}
-	x.result.Skipped = p.Skip
+	if x.result.Skipped = p.Skip; p.Undoes != "" {
+		x.result.Notes = p.undoNotes(x.request.ApprovedBy != nil)
+	}
 	for t, state := range x.hand.held {
 		state.touched = !t.Old.Equal(t.Now)
 	}
-	return x.gate.Writing()
+	letGo, err := x.gate.Writing()
+	if err != nil {
+		return nil, err
+	}
+	// A halted hand never puts again, so the stop need not wait for a store that may be locked.
+	putting := &x.hand.putting
+	forget := context.AfterFunc(x.active.Halted(), func() {
+		putting.Lock()
+		defer putting.Unlock()
+		letGo()
+	})
+	return func() { forget(); letGo() }, nil
 }
 
 // carryOut executes a proposal's remaining steps, and concludes unless it must ask again.
@@ -92,8 +105,11 @@ func (x *execution) carryOut(ctx context.Context, p *Proposal) error {
 		}
 	}
 	if _, again := errors.AsType[*askAgain](err); again {
+		x.result.Puts += x.hand.puts
 		x.active.Result, _ = json.Marshal(x.result) // it holds only plain data
-		return cmp.Or(x.report(true), x.sheet.close(), err)
+		err = cmp.Or(x.report(true), x.sheet.close(), err)
+		x.sheet, x.progress = nil, progress{}
+		return err
 	}
 	return x.conclude(err)
 }
@@ -179,8 +195,9 @@ func (x *execution) attempt(ctx context.Context, s step) error {
 		return x.readOut(ctx, s.action)
 	}
 	point, err := x.sheet.measure(ctx, x.machine.Router, func(interval Seconds) error { return x.dwell(ctx, interval, ready) })
-	if err == nil {
-		err = x.guards.check(ctx, s.moves) // a point counts only if they held to its end
+	// A point counts only if the guards held to its end, and a reading that failed meanwhile is retaken too.
+	if _, tripped := errors.AsType[*trip](err); !tripped {
+		err = cmp.Or(x.guards.check(ctx, s.moves), err)
 	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"tandem/internal/fault"
@@ -23,6 +24,7 @@ const trustReadFor = 20 * time.Millisecond
 // A held is what a hand knows of one channel.
 type held struct {
 	last    channel.Value // its setpoint, as last read
+	own     channel.Value // its setpoint, as our last put left it
 	readAt  time.Time
 	seen    int // the hand's count of puts at that read
 	putAt   time.Time
@@ -53,6 +55,8 @@ type hand struct {
 	halted context.Context
 	// mayPut is asked immediately before each put.
 	mayPut func() error
+	// putting is held from that question until the put has left.
+	putting sync.Mutex
 
 	held map[*Target]*held
 	puts int
@@ -63,7 +67,7 @@ func newHand(halted context.Context, router *channel.Router, targets []*Target, 
 	for _, t := range targets {
 		h.held[t] = &held{putAt: time.Now()}
 		if !t.invalid {
-			h.held[t].last = t.Now
+			h.held[t].last, h.held[t].own = t.Now, t.Now
 		}
 	}
 	return h
@@ -130,7 +134,7 @@ func (h *hand) refresh(moves []move) error {
 func (h *hand) undisturbed(puts []put) error {
 	var stale []*Target
 	for _, p := range puts {
-		if state := h.held[p.target]; time.Since(state.readAt) > trustReadFor && !state.last.IsZero() && p.target.Rule.Restore {
+		if state := h.held[p.target]; !h.trusts(state) && !state.last.IsZero() && p.target.Rule.Restore {
 			stale = append(stale, p.target)
 		}
 	}
@@ -140,6 +144,10 @@ func (h *hand) undisturbed(puts []put) error {
 		}
 		return nil
 	})
+}
+
+func (h *hand) trusts(state *held) bool {
+	return state.seen == h.puts && time.Since(state.readAt) <= trustReadFor
 }
 
 // reread takes the setpoints of targets as their last values, if accept agrees.
@@ -210,7 +218,9 @@ func (h *hand) send(ctx context.Context, p put) error {
 	if state.unknown() {
 		return channel.Unanswered.New("%s has an earlier write that was never answered", p.target.Channel)
 	}
-	if err := cmp.Or(context.Cause(ctx), h.mayPut()); err != nil {
+	h.putting.Lock()
+	defer h.putting.Unlock()
+	if err := cmp.Or(h.mayPut(), context.Cause(ctx)); err != nil {
 		return err
 	}
 	answer, err := h.driver.Put(h.halted, p.target.Channel, p.value)
@@ -226,8 +236,8 @@ func (h *hand) send(ctx context.Context, p put) error {
 // await waits for a put's answer, even through a cancel: the way back needs it.
 func (h *hand) await(p put) error {
 	state := h.held[p.target]
-	before := state.last
-	state.last = p.value // if it lands late, or cannot be read back, this is ours
+	last, own := state.last, state.own
+	state.last, state.own = p.value, p.value // if it lands late, or cannot be read back, this is ours
 	timer := time.NewTimer(time.Until(state.putAt.Add(h.patience(p.target))))
 	defer timer.Stop()
 	select {
@@ -235,7 +245,7 @@ func (h *hand) await(p put) error {
 		state.pending, state.lost = nil, errors.Is(err, channel.Unanswered)
 		if errors.Is(err, channel.PutFailed) && !p.target.info.Command {
 			if now := h.look([]*Target{p.target})[p.target.Channel]; !now.Setpoint().Equal(p.value) {
-				state.last = before
+				state.last, state.own = last, own
 			}
 		}
 		return err
@@ -260,7 +270,7 @@ func (h *hand) confirm(ctx context.Context, puts []put, once bool) error {
 			t, state := p.target, h.held[p.target]
 			// Only the first read after the answer is surely our own doing.
 			if r := readings[t.Channel]; r.Err == nil && !t.info.Command && (pause == time.Millisecond || t.agrees(r.Setpoint(), p.value)) {
-				state.last, state.readAt, state.seen = r.Setpoint(), time.Now(), h.puts
+				state.last, state.own, state.readAt, state.seen = r.Setpoint(), r.Setpoint(), time.Now(), h.puts
 			}
 			switch why, final := t.verdict(readings, p.value); {
 			case why == "":

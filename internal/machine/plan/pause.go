@@ -117,14 +117,17 @@ func (x *execution) announce(state run.State, eventType, text string) error {
 
 // pause holds until a person resumes the run.
 func (x *execution) pause(ctx context.Context) error {
-	err := x.announce(run.Paused, EventPaused, "paused on request")
-	for err == nil && x.active.Asked() == run.Pause {
-		err = sleep(ctx, lookEvery)
-	}
-	if err != nil {
+	if err := cmp.Or(x.announce(run.Paused, EventPaused, "paused on request"), x.whilePaused(ctx)); err != nil {
 		return err
 	}
 	return x.resume(ctx, "resumed")
+}
+
+func (x *execution) whilePaused(ctx context.Context) (err error) {
+	for err == nil && x.active.Asked() == run.Pause {
+		err = sleep(ctx, lookEvery)
+	}
+	return err
 }
 
 // resume reads the channels and the limits again, and goes on only if they are as they were left.
@@ -210,7 +213,7 @@ func (x *execution) park(ctx context.Context) ([]move, error) {
 			continue
 		}
 		unpark = append(unpark, move{target: t, to: state.last, back: true, lazy: true})
-		if err := x.goBack(ctx, t); err != nil {
+		if err := x.goBack(ctx, t, x.whilePaused); err != nil {
 			if _, forbidden := errors.AsType[*trip](err); !forbidden {
 				return nil, err
 			}

@@ -136,7 +136,10 @@ func (s *Seconds) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (s Seconds) duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+// duration stops at a century, since an overflow would turn a very slow rate into no wait at all.
+func (s Seconds) duration() time.Duration {
+	return time.Duration(min(float64(s), 100*365*24*3600) * float64(time.Second))
+}
 
 func (s Seconds) String() string {
 	if s < 60 {

@@ -90,7 +90,7 @@ func (m *Machine) rehearse(ctx context.Context, p *Proposal) {
 	twin, err := m.Twin.Open(ctx)
 	if err == nil {
 		defer twin.Close()
-		err = (&rehearsal{proposal: p, twin: twin, beam: m.Twin.Beam, doubles: map[*Target]*Target{}, places: map[string]int{}}).run(ctx)
+		err = (&rehearsal{proposal: p, twin: twin, beam: m.Twin.Beam, doubles: map[*Target]*Target{}, places: map[string]int{}}).run(ctx, m.Router)
 	}
 	if err != nil {
 		p.Prediction.Failure = err.Error()
@@ -106,21 +106,30 @@ type rehearsal struct {
 	places   map[string]int      // in Prediction.Readings
 }
 
-// cast finds each target on the twin, and refuses a twin that a live server answers for.
-func (r *rehearsal) cast(ctx context.Context) (doubles []*Target, err error) {
+// cast finds each target on the twin, and refuses a twin that a live server may answer for.
+func (r *rehearsal) cast(ctx context.Context, machine channel.Driver) (doubles []*Target, err error) {
 	targets := r.proposal.chosen()
 	names := cells(targets, func(t *Target) string { return t.Channel })
+	before := machine.Read(ctx, names)
 	readings := r.twin.Read(ctx, names)
 	live := map[string]bool{}
 	for _, t := range targets {
 		live[t.info.Server] = t.info.Server != "" && r.proposal.Live
 	}
+	// A gateway, or a second address of the same server, shows in the time stamps. The live
+	// machine is read on both sides of the twin, in case a record processes meanwhile.
+	after := machine.Read(ctx, names)
 	for i, info := range r.twin.Resolve(ctx, names) {
+		stamp := readings[i].Time
 		switch {
-		case info.Err != nil:
+		case info.Err != nil || readings[i].Err != nil && !info.Command:
 			return nil, fmt.Errorf("the twin lacks %s", names[i])
 		case live[info.Server]:
 			return nil, fmt.Errorf("%s answers for both the twin and the live machine, so nothing was rehearsed", info.Server)
+		case info.Obstacle != "":
+			return nil, fmt.Errorf("%s cannot be written on the twin: %s", names[i], info.Obstacle)
+		case r.proposal.Live && !stamp.IsZero() && (stamp.Equal(before[i].Time) || stamp.Equal(after[i].Time)):
+			return nil, fmt.Errorf("%s has the same time stamp on the twin as on the live machine, so it may be the live channel, and nothing was rehearsed", names[i])
 		}
 		double := *targets[i]
 		double.info, double.Now, double.invalid = info, readings[i].Setpoint(), false
@@ -132,8 +141,8 @@ func (r *rehearsal) cast(ctx context.Context) (doubles []*Target, err error) {
 	return doubles, nil
 }
 
-func (r *rehearsal) run(ctx context.Context) error {
-	doubles, err := r.cast(ctx)
+func (r *rehearsal) run(ctx context.Context, machine channel.Driver) error {
+	doubles, err := r.cast(ctx, machine)
 	if err != nil {
 		return err
 	}
@@ -193,7 +202,7 @@ func (r *rehearsal) move(ctx context.Context, moves []move) error {
 	return r.hand.move(ctx, moves, func() error { return nil })
 }
 
-// observe notes what a step's channels read on the twin, and whether the beam and the guards held.
+// observe notes what a step's channels read on the twin, and whether the beam held.
 func (r *rehearsal) observe(ctx context.Context, s step, moves []move) {
 	prediction := r.proposal.Prediction
 	var names, settings []string

@@ -273,7 +273,10 @@ func (r *rig) submit(subject string, request Request) *job {
 }
 
 // propose starts a plan that a person has to approve.
-func (r *rig) propose(text string) *job { r.Helper(); return r.submit("", Request{Plan: r.parse(text)}) }
+func (r *rig) propose(text string) *job {
+	r.Helper()
+	return r.submit("", Request{Plan: r.parse(text)})
+}
 
 // start starts a plan as --approve does.
 func (r *rig) start(text string) *job {

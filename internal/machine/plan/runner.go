@@ -190,7 +190,8 @@ func (x *execution) ask(ctx context.Context, p *Proposal) (ap gate.Approval, err
 		x.active.Blocks = p.Blocks()
 		return ap, Foreseen.New("the rehearsal warns: %s", p.Prediction.Warnings[0])
 	}
-	ap, err = x.gate.Ask(x.active, gate.Question{Kind: Kind, Action: "write", Summary: p.Summary(), Payload: p, Live: p.Live, ApprovedBy: x.request.ApprovedBy})
+	// What writes nothing comes here only to release locks, and that too is for a person to decide.
+	ap, err = x.gate.Ask(x.active, gate.Question{Kind: Kind, Action: "write", Summary: p.Summary(), Payload: p, Live: p.Live || len(p.chosen()) == 0, ApprovedBy: x.request.ApprovedBy})
 	if err == nil {
 		err = x.active.Emit(EventChecked, p)
 	}
@@ -231,6 +232,10 @@ func (x *execution) begin(ctx context.Context, ap gate.Approval) (*Proposal, err
 
 // cancelWaiting rolls back a plan that was cancelled while it waited, midway, for a new approval.
 func (x *execution) cancelWaiting(ap gate.Approval) error {
+	// A stop from another host marks only the runs that were executing, and this one was not.
+	if err := x.gate.Allows(x.from, ""); err != nil {
+		return run.WasStopped.New("cancelled, but not rolled back: %s", err)
+	}
 	shown, err := Shown(ap)
 	if err != nil {
 		return err
@@ -251,7 +256,7 @@ func (x *execution) cancelWaiting(ap gate.Approval) error {
 	defer done()
 	journalled := entriesByID(entries)
 	for t, state := range x.hand.held {
-		state.last, state.touched = journalled[t.ID].Last, journalled[t.ID].Touched
+		state.own, state.touched = journalled[t.ID].Last, journalled[t.ID].Touched
 	}
 	return x.conclude(fault.Cancelled.New("the run was cancelled"))
 }

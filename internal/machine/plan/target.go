@@ -61,6 +61,8 @@ type move struct {
 	lazy   bool // not made if the channel is there already
 	sent   bool // a command that has gone out, and is not repeated
 	direct bool // from whichever side, in spite of the rule's approach
+
+	bounds *channel.Range // an optimisation's, which even an approach stays within
 }
 
 // path lists the puts of a move from a value, each fitted and held against the limits.
@@ -98,8 +100,10 @@ func (m move) path(from channel.Value) ([]channel.Value, error) {
 func (m move) waypoints(from, to float64) []float64 {
 	rule, info := m.target.Rule, m.target.info
 	room := channel.Range{Min: or(rule.Min, to), Max: or(rule.Max, to)}
-	if info.Drive != nil {
-		room = channel.Range{Min: max(room.Min, info.Drive.Min), Max: min(room.Max, info.Drive.Max)}
+	for _, limit := range []*channel.Range{info.Drive, m.bounds} {
+		if limit != nil {
+			room = channel.Range{Min: max(room.Min, limit.Min), Max: min(room.Max, limit.Max)}
+		}
 	}
 	scale := math.Abs(to) + rule.Overshoot
 	below, above := max(tidy(to-rule.Overshoot, scale), room.Min), min(tidy(to+rule.Overshoot, scale), room.Max)

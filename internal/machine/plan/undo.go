@@ -113,12 +113,19 @@ func (x *execution) undoing(ctx context.Context) (Draft, error) {
 	}
 	if len(remarks) > 0 {
 		d.Remarks[0] = some(remarks, ". ") + "."
-		x.result.Notes = append(x.result.Notes, d.Remarks[0])
-	}
-	if len(d.Skip) > 0 && x.request.ApprovedBy != nil {
-		x.result.Notes = append(x.result.Notes, fmt.Sprintf("Left alone: %s that something else has changed. Run the undo without --approve to choose them.", count(len(d.Skip), "channel")))
 	}
 	return d, nil
+}
+
+// undoNotes says what an undo leaves as it is.
+func (d Draft) undoNotes(inAdvance bool) (notes []string) {
+	if d.Remarks[0] != "" {
+		notes = append(notes, d.Remarks[0])
+	}
+	if len(d.Skip) > 0 && inAdvance {
+		notes = append(notes, fmt.Sprintf("Left alone: %s that something else has changed. Run the undo without --approve to choose them.", count(len(d.Skip), "channel")))
+	}
+	return notes
 }
 
 // isBack reports whether the channel, and its readback, show an old value.

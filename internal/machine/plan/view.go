@@ -192,8 +192,9 @@ func (g Guard) describe(now channel.Reading) string {
 // Summary says in one line, in the runtime's own words, what the chosen actions do.
 func (p *Proposal) Summary() string {
 	var texts []string
+	onlyReads := len(p.chosen()) == 0
 	for _, v := range p.Actions {
-		if v.Chosen && v.remaining && (len(v.Writes) > 0 || len(p.chosen()) == 0) {
+		if v.Chosen && v.remaining && (len(v.Writes) > 0 || onlyReads) {
 			texts = append(texts, v.Text)
 		}
 	}
