@@ -1,0 +1,103 @@
+package tango
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"tandem/internal/machine/channel"
+)
+
+func (d *driver) Resolve(ctx context.Context, names []string) []channel.Info {
+	infos := make([]channel.Info, len(names))
+	for i, it := range d.resolve(ctx, names, 0) {
+		if infos[i] = it.info; it.err != nil {
+			infos[i] = channel.Info{Err: readFault(names[i], it.err)}
+		}
+	}
+	return infos
+}
+
+// resolve counts in forwards the forwarded attributes that led to these names.
+func (d *driver) resolve(ctx context.Context, names []string, forwards int) []*item {
+	return d.gather(ctx, names, 0, func(v *device, items []*item) error {
+		prefix, err := d.prefix(ctx, items[0].name.place, v)
+		if err != nil {
+			return err
+		}
+		for _, it := range items {
+			if it.err != nil {
+				continue
+			}
+			it.prefix, it.info = prefix, it.member.info
+			it.info.Canonical, it.info.Server = prefix+it.name.path(), v.conn.Peer()
+			if it.info.Command {
+				it.info.Caveat = "a command runs the device's own code, whose effects Tandem cannot check"
+			}
+			if it.member.root != "" {
+				it.err = d.followRoot(ctx, it, forwards)
+			}
+		}
+		return v.doubtSetValues(ctx, items)
+	})
+}
+
+// followRoot gives a forwarded attribute the canonical name of the one that a write would reach.
+func (d *driver) followRoot(ctx context.Context, it *item, forwards int) error {
+	const mostForwards = 4
+	root, err := rootOf(it.name, it.member.root)
+	if err != nil || forwards == mostForwards {
+		return channel.ReadFailed.New("it forwards to %q, which cannot be followed", it.member.root)
+	}
+	text := strings.TrimPrefix(root.host+"/"+root.path(), "/")
+	if root.direct {
+		text += "#dbase=no"
+	}
+	if it.root = d.resolve(ctx, []string{text}, forwards+1)[0]; it.root.err != nil {
+		return readFault("it forwards to "+text+", which", it.root.err)
+	}
+	it.info.Canonical, it.info.Caveat = it.root.info.Canonical, "the device passes the write on to "+it.root.info.Canonical
+	return nil
+}
+
+// doubtSetValues warns where a set value may be no setpoint at all: until an attribute is
+// first written, its server reports a placeholder, whatever the hardware is set to.
+func (v *device) doubtSetValues(ctx context.Context, items []*item) error {
+	var writable, probes []*item
+	for _, it := range items {
+		if it.err == nil && !it.info.Command && it.info.Obstacle == "" {
+			writable, probes = append(writable, it), append(probes, &item{name: it.name, member: it.member})
+		}
+	}
+	if err := v.read(ctx, probes); err != nil {
+		return err
+	}
+	for i, it := range writable {
+		r := probes[i].reading
+		if it.member.isPlaceholder(r.Set) && (it.member.access == writeOnly || !r.Set.Equal(r.Value)) {
+			it.info.Caveat = strings.TrimPrefix(it.info.Caveat+"; its set value is the one that TANGO reports until the first write, "+
+				"so writing it back may not restore the device", "; ")
+		}
+	}
+	return nil
+}
+
+func (m *member) isPlaceholder(set channel.Value) bool {
+	switch {
+	case set.IsZero():
+		return false
+	case m.numeric == nil:
+		return set.Text == "Not initialised" || slices.Equal(set.Texts, []string{"Not initialised"})
+	}
+	placeholder := 0.0
+	switch m.numeric.code {
+	case devBoolean:
+		placeholder = 1
+	case devState:
+		placeholder = float64(slices.Index(states, "UNKNOWN"))
+	}
+	if set.Kind == channel.KindNumbers {
+		return len(set.Numbers) == 0 || slices.Equal(set.Numbers, []float64{placeholder})
+	}
+	return set.Number == placeholder
+}
