@@ -77,6 +77,36 @@ func (a *App) Limits(ctx context.Context, name string) (Limits, error) {
 	return view, err
 }
 
+// Writable implements Service.
+func (a *App) Writable(ctx context.Context, names []string) ([]string, error) {
+	set, err := a.readLimits()
+	if err != nil {
+		return nil, err
+	}
+	if len(names) > 0 {
+		names, err = a.expand(ctx, names)
+	} else {
+		for _, table := range set.Tables() {
+			matches := []string{table.Name}
+			if table.Pattern {
+				matches, _ = a.match(ctx, table.Name) // a pattern that the catalog lacks names nothing
+			}
+			names = append(names, matches...)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	identities, err := a.Machine.Identify(ctx, set, names)
+	writable, seen := []string{}, map[string]bool{}
+	for i, it := range identities {
+		if rule, unlisted := set.Rule(it.System, it.Spellings...); unlisted == nil && rule.Writable && rule.Restore && !seen[it.ID] {
+			writable, seen[it.ID] = append(writable, names[i]), true
+		}
+	}
+	return writable, err
+}
+
 func fileSum(path string) (sum [sha256.Size]byte, err error) {
 	file, err := os.Open(path)
 	if err != nil {

@@ -29,6 +29,9 @@ type Service interface {
 	Describe(ctx context.Context, names []string) ([]channel.Info, error)
 	Find(ctx context.Context, search Search) (Found, error)
 	Limits(ctx context.Context, name string) (Limits, error)
+	// Writable keeps, of channels and patterns, the settings that the limits allow to be written
+	// and written back. With no names it lists all that it knows.
+	Writable(ctx context.Context, names []string) ([]string, error)
 	History(ctx context.Context, span history.Span) ([]history.Series, error)
 	// Archived gives the values that channels and patterns had at a past time.
 	Archived(ctx context.Context, names []string, at time.Time) ([]channel.Reading, error)
