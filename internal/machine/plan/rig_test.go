@@ -2,14 +2,12 @@ package plan
 
 import (
 	"context"
-	"encoding/csv"
-	"encoding/json"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,11 +57,13 @@ type rig struct {
 	runner  *Runner
 	others  *channel.Router // the machine as anyone else reaches it
 	ioc     *ioc.IOC
+	active  atomic.Pointer[run.Active] // the latest to execute
 
 	mu     sync.Mutex
 	limits string
 	puts   []sent
 	hooks  map[int]func()
+	onGet  func(names []string)
 }
 
 type sent struct {
@@ -71,6 +71,8 @@ type sent struct {
 	value channel.Value
 	at    time.Time
 }
+
+func (s sent) String() string { return s.name + "=" + s.value.String() }
 
 type spy struct {
 	channel.Driver
@@ -94,6 +96,16 @@ func (s spy) Put(ctx context.Context, name string, value channel.Value) (<-chan 
 	answered <- <-answer
 	hook()
 	return answered, nil
+}
+
+func (s spy) Read(ctx context.Context, names []string) []channel.Reading {
+	s.rig.mu.Lock()
+	hook := s.rig.onGet
+	s.rig.mu.Unlock()
+	if hook != nil {
+		hook(names)
+	}
+	return s.Driver.Read(ctx, names)
 }
 
 func (s spy) Aliases(ctx context.Context, names, candidates []string) (map[string][]string, error) {
@@ -130,7 +142,14 @@ func newRig(t *testing.T, address, system, limitsText string, open map[string]ch
 		},
 		Suggest: func(_ context.Context, _ string, err *fault.Error) *fault.Error { return err },
 	}
-	r.db, r.runs, r.gate, r.runner = r.process()
+	r.db = storetest.Open(t, address)
+	r.runs = &run.Runs{DB: r.db, Dir: r.config.Dir, State: filepath.Join(r.config.Dir, ".tandem"), Lease: time.Minute, Kinds: map[string]run.Func{}}
+	r.gate = gate.New(r.runs, r.config)
+	r.runner = Register(r.runs, r.gate, r.machine)
+	r.runs.Kinds[Kind] = func(ctx context.Context, a *run.Active) error {
+		r.active.Store(a)
+		return r.runner.run(ctx, a)
+	}
 	t.Cleanup(func() {
 		cancel()
 		r.runs.Close()
@@ -139,12 +158,9 @@ func newRig(t *testing.T, address, system, limitsText string, open map[string]ch
 	return r
 }
 
-// process opens the workspace as one more Tandem process would.
-func (r *rig) process() (*store.DB, *run.Runs, *gate.Gate, *Runner) {
-	db := storetest.Open(r, r.address)
-	runs := &run.Runs{DB: db, Dir: r.config.Dir, State: filepath.Join(r.config.Dir, ".tandem"), Lease: time.Minute, Kinds: map[string]run.Func{}}
-	g := gate.New(runs, r.config)
-	return db, runs, g, Register(runs, g, r.machine)
+// elsewhere is the gate of another workspace on the same store.
+func (r *rig) elsewhere() *gate.Gate {
+	return gate.New(&run.Runs{DB: storetest.Open(r, r.address), State: r.TempDir()}, r.config)
 }
 
 func simRigAt(t *testing.T, address string) *rig {
@@ -197,6 +213,18 @@ func (r *rig) after(n int, do func()) {
 	r.hooks[len(r.puts)+n] = do
 }
 
+// onRead runs do just before the nth read of a channel from now.
+func (r *rig) onRead(name string, n int32, do func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var reads atomic.Int32
+	r.onGet = func(names []string) {
+		if slices.Contains(names, name) && reads.Add(1) == n {
+			do()
+		}
+	}
+}
+
 func (r *rig) sent() []sent {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -206,7 +234,7 @@ func (r *rig) sent() []sent {
 // wrote checks every put so far, given as NAME=VALUE.
 func (r *rig) wrote(want ...string) {
 	r.Helper()
-	got := cells(r.sent(), func(s sent) string { return s.name + "=" + s.value.String() })
+	got := cells(r.sent(), sent.String)
 	if !slices.Equal(got, want) {
 		r.Fatalf("wrote %v\nwant  %v", got, want)
 	}
@@ -254,161 +282,4 @@ func (r *rig) parse(text string) *Plan {
 	p, err := Parse(text)
 	r.ok(err)
 	return &p
-}
-
-// A job is a run that is being driven.
-type job struct {
-	*rig
-	id     string
-	driven chan error
-}
-
-func (r *rig) submit(subject string, request Request) *job {
-	r.Helper()
-	created, err := r.runs.Submit(r.ctx, run.Spec{Kind: Kind, By: ada, Subject: subject, Input: request})
-	r.ok(err)
-	j := &job{r, created.ID, make(chan error, 1)}
-	go func() { j.driven <- r.runs.Drive(r.ctx, created.ID) }()
-	return j
-}
-
-// propose starts a plan that a person has to approve.
-func (r *rig) propose(text string) *job {
-	r.Helper()
-	return r.submit("", Request{Plan: r.parse(text)})
-}
-
-// start starts a plan as --approve does.
-func (r *rig) start(text string) *job {
-	r.Helper()
-	return r.submit("", Request{Plan: r.parse(text), ApprovedBy: &ada})
-}
-
-func (j *job) await(what string, met func(run.Run) bool) (now run.Run) {
-	j.Helper()
-	j.ok(j.runs.Until(j.ctx, func(from store.Reader) (_ bool, err error) {
-		now, err = run.Get(from, j.id)
-		return met(now) || now.State.Ended(), err
-	}))
-	if !met(now) {
-		j.Fatalf("the run ended %s (%v) before it was %s", now.State, now.Error, what)
-	}
-	return now
-}
-
-func (j *job) reaches(state run.State) {
-	j.Helper()
-	j.await(string(state), func(r run.Run) bool { return r.State == state })
-}
-
-// asks waits for the run's question.
-func (j *job) asks() (gate.Approval, *Proposal) {
-	j.Helper()
-	j.reaches(run.Waiting)
-	ap, err := gate.Latest(j.from(), j.id, Kind)
-	j.ok(err)
-	p, err := Shown(ap)
-	j.ok(err)
-	return ap, p
-}
-
-func (j *job) decide(edit gate.Edit) error {
-	j.Helper()
-	ap, _ := j.asks()
-	_, err := j.gate.Decide(j.ctx, ap.ID, bob, gate.Decision{Approve: true, Hash: ap.Hash, Edit: edit})
-	return err
-}
-
-func (j *job) approve() *job { j.Helper(); j.ok(j.decide(gate.Edit{})); return j }
-
-func (j *job) control(request run.Request) {
-	if _, err := j.gate.Control(j.ctx, j.id, request, bob); err != nil {
-		j.Errorf("asking to %s: %v", request, err)
-	}
-}
-
-// ends waits for the end, and checks its state and the words of its error.
-func (j *job) ends(state run.State, words ...string) ended {
-	j.Helper()
-	j.ok(<-j.driven)
-	now, err := run.Get(j.from(), j.id)
-	j.ok(err)
-	if now.State != state {
-		j.Fatalf("the run ended %s (%v), want %s", now.State, now.Error, state)
-	}
-	if now.Error != nil {
-		j.says(now.Error.Code+" "+now.Error.Message+" "+now.Error.Hint, words...)
-	}
-	e := ended{rig: j.rig, Run: now}
-	if now.Result != nil {
-		j.ok(json.Unmarshal(now.Result, &e.result))
-	}
-	return e
-}
-
-func (r *rig) says(text string, words ...string) {
-	r.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			r.Fatalf("%q is missing from: %s", word, text)
-		}
-	}
-}
-
-type ended struct {
-	rig *rig
-	run.Run
-	result Result
-}
-
-// left checks the rollback report, given as NAME=STATE.
-func (e ended) left(want ...string) ended {
-	e.rig.Helper()
-	if got := cells(e.Rollback, func(r run.Restoration) string { return r.Channel + "=" + r.State }); !slices.Equal(got, want) {
-		e.rig.Fatalf("the rollback is %+v, want %v", e.Rollback, want)
-	}
-	return e
-}
-
-func (e ended) table(name string) [][]string {
-	e.rig.Helper()
-	text, err := os.ReadFile(filepath.Join(e.rig.config.Dir, "runs", e.ID, name))
-	e.rig.ok(err)
-	rows, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
-	e.rig.ok(err)
-	return rows
-}
-
-// column is one column of an artifact, without its header.
-func (e ended) column(name string, i int) string {
-	e.rig.Helper()
-	return strings.Join(cells(e.table(name)[1:], func(row []string) string { return row[i] }), " ")
-}
-
-func (r *rig) locked(want int) {
-	r.Helper()
-	locks, err := Locks(r.from())
-	r.ok(err)
-	if len(locks) != want {
-		r.Fatalf("the locks are %v, want %d", locks, want)
-	}
-}
-
-func (r *rig) audited(id string) string {
-	r.Helper()
-	entries, err := gate.Entries(r.from(), gate.AuditFilter{Run: id, Oldest: true})
-	r.ok(err)
-	return strings.Join(cells(entries, func(e gate.Entry) string { return e.Operator + ":" + e.Action }), " ")
-}
-
-// shown is all that an approver reads.
-func shown(p *Proposal) string {
-	var text []string
-	for _, b := range p.Blocks() {
-		text = append(append(text, b.Title), b.Lines...)
-		if b.Table != nil {
-			text = append(text, cells(b.Table.Rows, func(row []string) string { return strings.Join(row, " | ") })...)
-		}
-	}
-	return strings.Join(text, "\n")
 }
