@@ -1,0 +1,112 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	xterm "golang.org/x/term"
+
+	"tandem/internal/agent"
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/llm/phrases"
+)
+
+// A Chat is a conversation at a terminal.
+type Chat struct {
+	Console *Console
+	Service app.Service
+	Thread  string   // to resume; "" starts a new one
+	Model   string   // "" for the default
+	Project string   // "" for the default
+	History string   // the file that keeps what was typed; "" for none
+	Welcome []string // lines to open with
+
+	// As gives the service of another operator, or is nil where a token says who the operator is.
+	As func(name string) app.Service
+
+	status app.Status
+}
+
+// Run reads and answers until the person leaves.
+func (c *Chat) Run(ctx context.Context) (err error) {
+	if c.status, err = c.Service.Status(ctx); err != nil {
+		return err
+	}
+	if err := c.useModel(cmp.Or(c.Model, c.status.Model)); err != nil {
+		return err
+	}
+	c.greet()
+	if c.Thread != "" {
+		if err := c.showHistory(ctx, ""); err != nil {
+			return err
+		}
+	}
+	typed := loadHistory(c.History)
+	for interrupted := false; ; {
+		c.Console.write(c.Console.log, "\n")
+		line, err := c.Console.readLine(ctx, "› ", func(editor *xterm.Terminal) { editor.History, editor.AutoCompleteCallback = typed, complete })
+		if errors.Is(err, fault.Cancelled) && !interrupted {
+			interrupted = true
+			c.Console.Note("Ctrl-C again, Ctrl-D or /quit leaves.")
+			continue
+		}
+		if interrupted = false; err == nil {
+			err = c.answer(ctx, line)
+		} else if !errors.Is(err, fault.Cancelled) && !errors.Is(err, io.EOF) {
+			return err
+		} else {
+			err = io.EOF
+		}
+		if err == io.EOF { //nolint:errorlint // only the bare value means leaving
+			break
+		}
+		if err != nil {
+			c.Console.Fault("error", fault.From(err))
+		}
+	}
+	if c.Thread != "" {
+		c.Console.Note("Resume this conversation with --thread %s.", c.Thread)
+	}
+	return nil
+}
+
+func (c *Chat) greet() {
+	machine := "the LIVE machine (" + c.status.System + ")"
+	if c.status.System == "sim" {
+		machine = "the simulated ring"
+	}
+	if c.status.ReadOnly {
+		machine += ", read-only"
+	}
+	lines := append([]string{"Operator " + c.status.Operator + ", model " + c.Model + ". /help lists the commands."}, c.Welcome...)
+	if c.status.Stopped {
+		lines = append(lines, "THE EMERGENCY STOP IS ON. `tandem status` says why.")
+	}
+	c.Console.Show(block.OfLines("Tandem on "+machine, lines...))
+	if c.Model == config.Phrases {
+		c.Console.write(c.Console.out, "\n")
+		c.Console.Show(block.Block{Type: "text", Text: phrases.Help})
+	}
+}
+
+func (c *Chat) answer(ctx context.Context, line string) error {
+	if line == "" {
+		return nil
+	}
+	if strings.HasPrefix(line, "/") {
+		return c.command(ctx, line)
+	}
+	r, err := c.Service.Send(ctx, agent.Turn{Message: line, Thread: c.Thread, Model: c.Model}, app.Start{Project: c.Project})
+	if err != nil {
+		return err
+	}
+	c.Thread = r.Thread
+	_, err = Watch(ctx, c.Console, c.Service, r.ID)
+	return err
+}

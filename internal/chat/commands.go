@@ -1,0 +1,188 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/llm"
+	"tandem/internal/llm/phrases"
+	"tandem/internal/run"
+)
+
+type command struct {
+	name, argument, help string
+	do                   func(c *Chat, ctx context.Context, argument string) error
+}
+
+func commands() []command {
+	return []command{
+		{"/help", "", "Show this", (*Chat).help},
+		{"/provider", "[NAME]", "List the models, or switch to one", (*Chat).provider},
+		{"/context", "", "Show what is in the prompt, and the tokens used", (*Chat).showContext},
+		{"/history", "[N]", "Count the messages, and show the last N turns", (*Chat).showHistory},
+		{"/operator", "[NAME]", "Show or change who is at the console", (*Chat).operator},
+		{"/stop", "[REASON]", "Latch the emergency stop", (*Chat).stop},
+		{"/clear", "", "Start a new conversation", (*Chat).clear},
+		{"/quit", "", "Leave", func(*Chat, context.Context, string) error { return io.EOF }},
+	}
+}
+
+func commandNames() (names []string) {
+	for _, known := range commands() {
+		names = append(names, known.name)
+	}
+	return names
+}
+
+func (c *Chat) command(ctx context.Context, line string) error {
+	name, argument, _ := strings.Cut(line, " ")
+	if name = strings.ToLower(name); name == "/exit" {
+		name = "/quit"
+	}
+	if i := slices.Index(commandNames(), name); i >= 0 {
+		return commands()[i].do(c, ctx, strings.TrimSpace(argument))
+	}
+	return fault.Usage.New("there is no command %s%s", name, fault.DidYouMean(name, commandNames())).WithHint("/help lists them.")
+}
+
+// complete finishes a command's name when Tab is pressed and only one fits.
+func complete(line string, _ int, key rune) (string, int, bool) {
+	fitting := slices.DeleteFunc(commandNames(), func(name string) bool { return !strings.HasPrefix(name, line) })
+	if key != '\t' || len(fitting) != 1 {
+		return "", 0, false
+	}
+	return fitting[0] + " ", len(fitting[0]) + 1, true
+}
+
+func (c *Chat) help(context.Context, string) error {
+	var rows [][]string
+	for _, known := range commands() {
+		rows = append(rows, []string{strings.TrimSpace(known.name + " " + known.argument), known.help})
+	}
+	blocks := []block.Block{block.OfTable("", []string{"command", "does"}, rows), block.OfLines("", "While a plan runs: "+keyHelp+".")}
+	if c.Model == config.Phrases {
+		blocks = append(blocks, block.Block{Type: "text", Text: phrases.Help})
+	}
+	c.Console.Show(blocks...)
+	return nil
+}
+
+func (c *Chat) useModel(name string) error {
+	var names []string
+	for _, model := range c.status.Models {
+		names = append(names, model.Name)
+	}
+	if !slices.Contains(names, name) {
+		return app.NoModel.New("there is no model %q%s", name, fault.DidYouMean(name, names))
+	}
+	c.Model = name
+	return nil
+}
+
+func (c *Chat) provider(_ context.Context, name string) error {
+	if err := c.useModel(cmp.Or(name, c.Model)); err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, model := range c.status.Models {
+		rows = append(rows, []string{model.Name, model.Provider, model.Model, map[bool]string{true: "in use"}[model.Name == c.Model]})
+	}
+	c.Console.Show(block.OfTable("", []string{"name", "provider", "model", ""}, rows))
+	return nil
+}
+
+func (c *Chat) conversation(ctx context.Context) (app.Conversation, error) {
+	if c.Thread == "" {
+		return app.Conversation{}, nil
+	}
+	return c.Service.Thread(ctx, c.Thread)
+}
+
+func (c *Chat) showContext(ctx context.Context, _ string) error {
+	prompt, err := c.Service.Prompt(ctx)
+	if err != nil {
+		return err
+	}
+	conversation, err := c.conversation(ctx)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"model", c.Model}, {"tools", strings.Join(prompt.Tools, ", ")}, {"prompt", fmt.Sprintf("%d bytes, with the tools", prompt.Bytes)}}
+	for _, source := range prompt.Sources {
+		rows = append(rows, []string{"loaded", fmt.Sprintf("%s, %d bytes", source.Path, source.Bytes)})
+	}
+	used := fmt.Sprintf("%d tokens", conversation.Spent.Tokens)
+	if conversation.Spent.Priced {
+		used += fmt.Sprintf(", $%.4f", conversation.Spent.USD)
+	}
+	rows = append(rows, []string{"messages", strconv.Itoa(len(conversation.Messages))}, []string{"used", used})
+	c.Console.Show(block.OfTable("", []string{"context", ""}, rows))
+	return nil
+}
+
+func (c *Chat) showHistory(ctx context.Context, argument string) error {
+	turns, err := strconv.Atoi(cmp.Or(argument, "3"))
+	if err != nil || turns < 1 {
+		return fault.Usage.New("%q is not a number of turns", argument).WithHint("Try /history 5.")
+	}
+	conversation, err := c.conversation(ctx)
+	if err != nil {
+		return err
+	}
+	c.Console.Show(Transcript(conversation, turns))
+	return nil
+}
+
+// Transcript lays out the last turns of a conversation, a line for each message.
+func Transcript(conversation app.Conversation, turns int) block.Block {
+	var lines []string
+	for _, e := range slices.Backward(conversation.Messages) {
+		if turns == 0 {
+			break
+		}
+		for _, call := range slices.Backward(e.Calls) {
+			lines = append(lines, "  • "+call.Name)
+		}
+		if e.Role == llm.User {
+			lines, turns = append(lines, "› "+run.Headline(e.Text)), turns-1
+		} else if e.Role == llm.Assistant && e.Text != "" {
+			lines = append(lines, "  "+run.Headline(e.Text))
+		}
+	}
+	slices.Reverse(lines)
+	return block.OfLines(strings.TrimSpace(fmt.Sprintf("%d messages in conversation %s", len(conversation.Messages), conversation.ID)), lines...)
+}
+
+func (c *Chat) operator(_ context.Context, name string) error {
+	if name != "" && c.As == nil {
+		return fault.Usage.New("your token says that you are %s", c.status.Operator).WithHint("Start Tandem with the other person's own token.")
+	} else if name != "" {
+		c.Service, c.status.Operator = c.As(name), name
+	}
+	c.Console.Say("The operator is %s.", c.status.Operator)
+	return nil
+}
+
+func (c *Chat) stop(ctx context.Context, reason string) error {
+	report, err := c.Service.Stop(ctx, reason)
+	if err != nil {
+		return err
+	}
+	c.Console.Say("The emergency stop is on. `tandem release` lifts it.")
+	return report.Err()
+}
+
+func (c *Chat) clear(context.Context, string) error {
+	c.Thread = ""
+	c.Console.Say("This is a new conversation.")
+	return nil
+}

@@ -1,0 +1,245 @@
+package chat
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path"
+	"strings"
+	"syscall"
+	"time"
+
+	"tandem/internal/agent"
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/llm"
+	"tandem/internal/machine/handover"
+	"tandem/internal/machine/plan"
+	"tandem/internal/run"
+)
+
+// The keys that work while a run is under way. None is a letter, which someone might be typing ahead.
+const (
+	keyEscape    = "\x1b"
+	keyInterrupt = "\x03" // Ctrl-C
+	keyPause     = "\x10" // Ctrl-P
+	keyStop      = "\x18" // Ctrl-X
+	keyHelp      = "Esc cancels and goes back · Ctrl-P pauses · Ctrl-X is the emergency stop"
+)
+
+// Watched is a run that has ended.
+type Watched struct {
+	run.Run
+	// Exit is the run's exit status or, if it is done, that of the last run that it started.
+	Exit int `json:"-"`
+}
+
+type watcher struct {
+	*Console
+	service app.Service
+	root    string
+	abandon context.CancelFunc
+
+	plan      string // the plan that is executing
+	paused    bool
+	cancelled map[string]bool
+	text      strings.Builder // of the reply that is streaming
+	rows      []plan.Row      // of the optimisation under way
+	exit      int
+}
+
+// Watch shows a run until it ends, and puts its approvals to the person at the terminal, if there is one.
+// An interrupt cancels the run, which rolls it back; a second one stops it where it is.
+func Watch(ctx context.Context, c *Console, service app.Service, id string) (Watched, error) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+	signal.Ignore(syscall.SIGPIPE)
+	following, abandon := context.WithCancel(ctx)
+	defer abandon()
+	w := &watcher{Console: c, service: service, root: id, abandon: abandon, cancelled: map[string]bool{}}
+
+	var ended run.Run
+	var err error
+	events := make(chan run.Event, 256)
+	go func() {
+		defer close(events)
+		ended, err = service.Follow(following, id, func(e run.Event) error { events <- e; return nil })
+	}()
+	for keys := c.listen(); events != nil; {
+		select {
+		case e, open := <-events:
+			if !open {
+				events = nil
+			} else if e.Type == gate.EventApproval+gate.Pending {
+				w.ask(ctx, run.DataOf[gate.Approval](e).ID, signals)
+			} else {
+				w.see(ctx, e)
+			}
+		case key, open := <-keys:
+			if w.press(ctx, string(key)); !open {
+				keys = nil
+			}
+		case received := <-signals:
+			w.cancel(ctx, w.root, received == os.Interrupt)
+		}
+	}
+	c.Live("")
+	if err != nil {
+		return Watched{}, err
+	}
+	if ended.Kind == agent.KindTurn {
+		w.conclude(ended, false)
+	} else {
+		w.Report(ended)
+	}
+	if ended.Error != nil {
+		w.exit = ended.ExitStatus()
+	}
+	return Watched{ended, w.exit}, nil
+}
+
+func (w *watcher) press(ctx context.Context, key string) {
+	switch {
+	case key == keyEscape && w.plan != "":
+		w.cancel(ctx, w.plan, false)
+	case key == keyEscape || key == keyInterrupt:
+		w.cancel(ctx, w.root, key == keyInterrupt)
+	case key == keyPause && w.plan != "":
+		_, err := w.service.Control(ctx, w.plan, map[bool]run.Request{false: run.Pause, true: run.Carry}[w.paused])
+		w.mention(err)
+	case key == keyStop:
+		report, err := w.service.Stop(ctx, "Ctrl-X at the terminal")
+		if w.mention(err); err == nil {
+			w.mention(report.Err())
+		}
+	}
+}
+
+// cancel asks a run to go back. With insist, asking twice stops it where it is.
+func (w *watcher) cancel(ctx context.Context, id string, insist bool) {
+	request := run.Cancel
+	if w.cancelled[id] && !insist {
+		return
+	} else if w.cancelled[id] {
+		request = run.Stop
+	} else if w.plan != "" {
+		w.Note("Cancelling, and going back. Ctrl-C once more stops without going back.")
+	}
+	w.cancelled[id] = true
+	_, err := w.service.Control(ctx, id, request)
+	if err != nil && fault.From(err).Is(run.WrongState) && request == run.Stop && w.plan != "" {
+		_, err = w.service.Control(ctx, w.plan, request) // a turn ends at once, while its plan is still going back
+	}
+	if err != nil && !fault.From(err).Is(run.WrongState) {
+		w.mention(err)
+		w.abandon()
+	}
+}
+
+func (w *watcher) mention(err error) {
+	if err != nil {
+		w.Fault("error", fault.From(err))
+	}
+}
+
+func (w *watcher) see(ctx context.Context, e run.Event) {
+	switch e.Type {
+	case agent.EventText:
+		w.text.WriteString(run.DataOf[agent.Text](e).Text)
+		w.Live(renderer(w.log).Markdown(w.text.String()))
+	case agent.EventReply:
+		w.text.Reset()
+		w.Show(block.Block{Type: "text", Text: run.DataOf[agent.Reply](e).Text})
+	case agent.EventRetry:
+		w.Note("%s", run.DataOf[agent.Text](e).Text)
+	case agent.EventToolCall:
+		if call := run.DataOf[llm.Call](e); call.Name == "propose_plan" {
+			w.Note("• %s", call.Name)
+		} else {
+			w.Note("• %s %s", call.Name, run.Headline(call.Arguments))
+		}
+	case agent.EventToolResult:
+		result := run.DataOf[agent.ToolResult](e)
+		if w.Show(result.Blocks...); result.Error != nil {
+			w.Note("  %s", result.Error.Message)
+		}
+	case gate.EventBudgetWarning:
+		m := run.DataOf[gate.Meter](e)
+		w.Note("Budget: %s of the %s limit of %s are used.", m.Amount(m.Used), m.Label(), m.Amount(*m.Limit))
+	case plan.EventChecked:
+		proposal := run.DataOf[plan.Proposal](e)
+		w.blocks(w.log, proposal.Blocks())
+	case plan.EventProgress:
+		w.progress(e.Run, run.DataOf[plan.Progress](e))
+	case plan.EventPaused, plan.EventResumed:
+		w.paused = e.Type == plan.EventPaused
+		if w.Note("%s", run.DataOf[plan.Notice](e).Text); w.paused && w.Interactive() {
+			w.Live("Paused. Ctrl-P resumes a pause that a person asked for · Esc cancels and goes back")
+		}
+	case run.EventState:
+		w.moved(ctx, e.Run, run.DataOf[run.StateChange](e))
+	}
+}
+
+func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) {
+	if id == w.plan && !change.State.Executing() {
+		w.plan, w.paused = "", false
+	}
+	switch {
+	case change.State == run.Running && change.Kind == agent.KindTurn:
+		w.Live("Thinking…")
+	case change.State.Ended() && id != w.root:
+		child, err := w.service.Run(ctx, id)
+		if w.mention(err); err == nil {
+			w.Report(child)
+			w.exit = child.ExitStatus()
+		}
+	}
+}
+
+func (w *watcher) progress(id string, p plan.Progress) {
+	w.plan = id
+	r := renderer(w.log)
+	lines := []string{block.Line(fmt.Sprintf("%d. %s", p.Action, p.Text))}
+	if p.Done == len(p.Rows) {
+		w.rows = nil
+	}
+	if n := len(p.Columns); n > 0 && p.Columns[n-1] == "objective" {
+		if w.rows = append(w.rows, p.Rows...); len(w.rows) > 1 && r.Width > 0 {
+			lines = append([]string{r.Chart("", plan.ObjectiveChart(w.rows))}, lines...)
+		}
+	}
+	lines = append(lines, r.Progress(p.Done, p.Total, time.Duration(float64(p.Left)*float64(time.Second))))
+	if w.Interactive() {
+		lines = append(lines, keyHelp)
+	}
+	w.Live(strings.Join(lines, "\n"))
+}
+
+// Report shows how a run ended: its results, where it left the machine, and its files.
+func (c *Console) Report(r run.Run) {
+	c.Show(handover.Run(r)...)
+	c.conclude(r, true)
+}
+
+func (c *Console) conclude(r run.Run, announce bool) {
+	var files []string
+	for _, artifact := range r.Artifacts {
+		if path.Base(artifact) != "metrics.json" {
+			files = append(files, artifact)
+		}
+	}
+	if len(files) > 0 {
+		c.Say("Saved %s", strings.Join(files, ", "))
+	}
+	if r.Error != nil {
+		c.Fault(string(r.State), r.Error)
+	}
+	if announce && (r.Error == nil || r.Effects) {
+		c.Say("Run %s is %s.", r.ID, r.State)
+	}
+}
