@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/chat"
+	"tandem/internal/gate"
+)
+
+func approvalsTable(title string, approvals []gate.Approval) block.Block {
+	if len(approvals) == 0 {
+		return block.OfLines(title, "None.")
+	}
+	var rows [][]string
+	for _, ap := range approvals {
+		rows = append(rows, []string{ap.ID, ap.Run, ap.Kind, ap.State, ap.Authors[0], ap.Expires.Local().Format("15:04"), ap.Summary})
+	}
+	return block.OfTable(title, []string{"approval", "run", "kind", "state", "asked by", "expires", "summary"}, rows)
+}
+
+func (in *invocation) approvalsCommand() *cobra.Command {
+	var filter gate.ApprovalFilter
+	list := in.command("list", "List the pending approvals, newest first", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+		approvals, err := service.Approvals(ctx, filter)
+		if err != nil {
+			return err
+		}
+		return in.show(approvals, approvalsTable("", approvals))
+	})
+	list.Flags().BoolVar(&filter.All, "all", false, "the decided ones too")
+	list.Flags().StringVar(&filter.Run, "run", "", "only this run's")
+	list.Flags().IntVar(&filter.Limit, "limit", 200, "the most to list")
+
+	show := in.command("show ID", "Show all that an approval covers", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		ap, err := service.Approval(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		state := fmt.Sprintf("Asked for by %s. It is %s, and expires at %s.", ap.Authors[0], ap.State, ap.Expires.Local().Format(time.DateTime))
+		if ap.State != gate.Pending {
+			state = fmt.Sprintf("Asked for by %s. It is %s; decided by: %s.", ap.Authors[0], ap.State, cmp.Or(ap.DecidedBy, "nobody"))
+		}
+		return in.show(ap, append(chat.ApprovalBlocks(ap), lines(state, "Hash: "+ap.Hash))...)
+	})
+
+	var decision gate.Decision
+	var only, changes []string
+	decide := func(approve bool) action {
+		return func(ctx context.Context, service app.Service, args []string) (err error) {
+			if decision.Edit, err = chat.ParseEdit(only, changes); err != nil {
+				return err
+			}
+			decision.Approve = approve
+			ap, err := service.Decide(ctx, args[0], decision)
+			if err != nil {
+				return err
+			}
+			if ap.State == gate.Pending {
+				return in.show(ap, lines("Edited, and still pending until someone else approves: "+ap.Summary))
+			}
+			return in.show(ap, lines(fmt.Sprintf("Approval %s of run %s is %s: %s", ap.ID, ap.Run, ap.State, ap.Summary)))
+		}
+	}
+	approve := in.command("approve ID", "Approve all of it, part of it, or an edit", cobra.ExactArgs(1), decide(true))
+	approve.Flags().StringArrayVar(&only, "only", nil, "run only these `actions`, as in 1,3")
+	approve.Flags().StringArrayVar(&changes, "set", nil, "`change` an amount, as in 4.steps=11")
+	reject := in.command("reject ID", "Reject it", cobra.ExactArgs(1), decide(false))
+	reject.Flags().BoolVar(&decision.Revise, "revise", false, "send a task's response back with the comment, instead of ending the task")
+	for _, command := range []*cobra.Command{approve, reject} {
+		command.Flags().StringVar(&decision.Comment, "comment", "", "why")
+		command.Flags().StringVar(&decision.Hash, "hash", "", "decide only if it still has this hash, as shown")
+	}
+	return group("approvals", "See and decide what waits for a person", list, show, approve, reject)
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/block/picture"
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/history"
+	"tandem/internal/machine/plan"
+	"tandem/internal/tools"
+	"tandem/internal/userfile"
+)
+
+// names replaces a "-" among a command's channels with those on standard input, where # starts a comment line.
+func (in *invocation) names(args []string) ([]string, error) {
+	at := slices.Index(args, "-")
+	if at < 0 {
+		return args, nil
+	}
+	text, err := userfile.ReadFrom(in.stdin, "standard input", 64)
+	var piped []string
+	for line := range strings.Lines(text) {
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			piped = slices.AppendSeq(piped, strings.FieldsSeq(line))
+		}
+	}
+	if err == nil && len(piped) == 0 {
+		err = fault.Usage.New("standard input names no channel")
+	}
+	return slices.Concat(args[:at], piped, args[at+1:]), err
+}
+
+func (in *invocation) getCommand() *cobra.Command {
+	return in.command("get CHANNEL...", "Read channels or patterns afresh; - reads names from standard input", cobra.MinimumNArgs(1),
+		func(ctx context.Context, service app.Service, args []string) error {
+			names, err := in.names(args)
+			if err != nil {
+				return err
+			}
+			readings, err := service.Get(ctx, names)
+			if err != nil {
+				return err
+			}
+			var blocks []block.Block
+			if !in.json {
+				blocks = append(blocks, plan.Readings("", readings))
+			}
+			if err := in.show(readings, blocks...); err != nil {
+				return err
+			}
+			if i := slices.IndexFunc(readings, func(r channel.Reading) bool { return r.Err != nil }); i >= 0 {
+				return readings[i].Err
+			}
+			return nil
+		})
+}
+
+func (in *invocation) findCommand() *cobra.Command {
+	var search app.Search
+	command := in.command("find WORDS...", "Search the catalog by words or a pattern", cobra.ArbitraryArgs, func(ctx context.Context, service app.Service, args []string) error {
+		if search.Text = strings.Join(args, " "); search.Limit < 1 {
+			return fault.Usage.New("--limit must be 1 or more")
+		}
+		if search.Text == "" && search.Subsystem == "" && !search.Browse && !search.Families && !search.Refresh {
+			return fault.Usage.New("say what to find")
+		}
+		found, err := service.Find(ctx, search)
+		if err != nil {
+			return err
+		}
+		if found.Warning != "" {
+			in.console.Note("%s", found.Warning)
+		}
+		switch {
+		case search.Browse:
+			return in.show(found.Branches, tools.Branches(found.Branches))
+		case search.Families:
+			return in.show(found.Families, tools.Families(found.Families))
+		case len(found.Hits) == 0:
+			return in.show(found.Hits, lines("No channel matches."))
+		}
+		return in.show(found.Hits, tools.Hits(found.Hits))
+	})
+	flags := command.Flags()
+	flags.IntVar(&search.Limit, "limit", 20, "the most results")
+	flags.StringVar(&search.Subsystem, "subsystem", "", "only this subsystem")
+	flags.BoolVar(&search.Families, "families", false, "group the channels that differ only in their numbers")
+	flags.BoolVar(&search.Browse, "browse", false, "list how names go on from a prefix")
+	flags.BoolVar(&search.Refresh, "refresh", false, "read the catalog's sources again")
+	command.MarkFlagsMutuallyExclusive("families", "browse")
+	return command
+}
+
+// moment is a flag that takes a time as people write it.
+type moment struct {
+	time.Time
+	text string
+}
+
+func (m *moment) String() string { return m.text }
+func (*moment) Type() string     { return "time" }
+
+func (m *moment) Set(text string) (err error) {
+	m.text = text
+	m.Time, err = history.ParseTime(text, time.Now())
+	return err
+}
+
+func timeFlag(command *cobra.Command, name, initial, usage string) *moment {
+	m := new(moment)
+	if initial != "" {
+		_ = m.Set(initial) // it is one of ours
+	}
+	command.Flags().Var(m, name, usage+`, such as 8h, "yesterday 14:00" or 2026-03-01`)
+	return m
+}
+
+func (in *invocation) historyCommand() *cobra.Command {
+	var from, to *moment
+	var bin config.Duration
+	var csvPath, pngPath string
+	command := in.command("history CHANNEL...", "Plot and sum up archived values", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		all, err := service.History(ctx, history.Span{Channels: args, From: from.Time, To: to.Time, Bin: bin.Seconds()})
+		if err != nil {
+			return err
+		}
+		chart := history.Chart(all)
+		if csvPath != "" {
+			err = createFile(csvPath, history.CSV(all), true)
+		}
+		var png bytes.Buffer
+		if pngPath != "" && err == nil {
+			if err = picture.PNG(&png, "History", chart); err == nil {
+				err = createFile(pngPath, png.Bytes(), true)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		summary := lines()
+		for _, series := range all {
+			summary.Lines = append(summary.Lines, series.Summary().String())
+		}
+		return in.show(all, block.OfChart("", chart), summary)
+	})
+	from, to = timeFlag(command, "since", "1h", "the start"), timeFlag(command, "until", "now", "the end")
+	command.Flags().TextVar(&bin, "bin", config.Duration{}, "average over bins of this `length`, such as 10m")
+	command.Flags().StringVar(&csvPath, "csv", "", "save every sample in this `file`")
+	command.Flags().StringVar(&pngPath, "png", "", "save the plot in this `file`")
+	return command
+}

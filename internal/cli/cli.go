@@ -1,0 +1,174 @@
+// Package cli holds the commands. Each works through an app.Service, so it is the same
+// here and against a server. With --json, standard output is one JSON document.
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/chat"
+	"tandem/internal/fault"
+	"tandem/internal/run"
+)
+
+// An invocation is one command line, with its streams and global flags.
+type invocation struct {
+	kit            app.Kit
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	dir     string
+	json    bool
+	project string
+
+	console *chat.Console
+	app     *app.App
+	began   bool // the command line was understood
+	printed bool // the JSON document has been written
+	exit    int
+}
+
+// Run executes a command line, and returns its exit status.
+func Run(ctx context.Context, kit app.Kit, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	in := &invocation{kit: kit, stdin: stdin, stdout: stdout, stderr: stderr, console: chat.NewConsole(stdin, stdout, stderr)}
+	root := in.root()
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	in.console.Close()
+	if in.app != nil {
+		_ = in.app.Close() // all that matters has been committed
+	}
+	if err == nil {
+		return in.exit
+	}
+	if !in.began {
+		err, in.json = fault.Usage.New("%s", strings.Join(strings.Fields(err.Error()), " ")), slices.Contains(args, "--json")
+	}
+	f := fault.From(err)
+	word := "error"
+	if f.Kind == fault.Refused {
+		word = "refused"
+	}
+	if in.console.Fault(word, f); in.json && !in.printed {
+		_ = in.show(map[string]any{"error": f})
+	}
+	return f.Kind.ExitStatus()
+}
+
+func (in *invocation) root() *cobra.Command {
+	root := in.chatCommand()
+	root.Use, root.Short = "tandem", "An AI agent that labs can trust with real equipment"
+	root.Long = "Tandem's agent proposes, a person approves, and the runtime enforces limits, budgets,\nan emergency stop and an audit trail. With no command it opens the chat; try `tandem demo`."
+	root.Args, root.SilenceErrors, root.SilenceUsage = nil, true, true
+	if info, ok := debug.ReadBuildInfo(); ok {
+		root.Version = cmp.Or(info.Main.Version, "(devel)")
+	}
+	root.PersistentPreRun = func(*cobra.Command, []string) {
+		if in.began = true; in.json {
+			in.console = chat.NewConsole(in.stdin, in.stderr, in.stderr)
+		}
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&in.dir, "dir", "", "the workspace (default: TANDEM_DIR, else the nearest folder upward with a tandem.toml)")
+	flags.BoolVar(&in.json, "json", false, "print one JSON document")
+	flags.StringVar(&in.project, "project", "", "the project that the work counts against")
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Getting started:", []*cobra.Command{in.demoCommand(), in.initCommand(), in.chatCommand(), in.askCommand(), in.threadsCommand()}},
+		{"The machine:", []*cobra.Command{in.getCommand(), in.findCommand(), in.historyCommand(), in.limitsCommand(), in.plansCommand(), in.undoCommand(), in.snapshotsCommand()}},
+		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+// An action is the body of a command.
+type action func(ctx context.Context, service app.Service, args []string) error
+
+// command makes a command that works through the service.
+func (in *invocation) command(use, short string, args cobra.PositionalArgs, do action) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
+		service, err := in.connect(command.Context())
+		if err != nil {
+			return err
+		}
+		return do(command.Context(), service, args)
+	}}
+}
+
+// group makes a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{Use: use, Short: short, RunE: func(parent *cobra.Command, args []string) error {
+		var names []string
+		for _, command := range parent.Commands() {
+			names = append(names, command.Name())
+		}
+		given := strings.Join(args[:min(1, len(args))], "")
+		return fault.Usage.New("`%s` needs one of %s%s", parent.CommandPath(), strings.Join(names, ", "), fault.DidYouMean(cmp.Or(given, "?????"), names))
+	}}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+// show prints a command's result: data under --json, and otherwise blocks.
+func (in *invocation) show(data any, blocks ...block.Block) error {
+	if !in.json {
+		in.console.Show(blocks...)
+		return nil
+	}
+	in.console.Close()
+	in.printed = true
+	text, err := json.Marshal(data)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(in.stdout, 64<<10)
+	_, err = out.Write(append(block.SafeJSON(text), '\n'))
+	return errors.Join(err, out.Flush())
+}
+
+// watch follows a run that was just started, and ends the command as the run ends. A detached one is only announced.
+func (in *invocation) watch(ctx context.Context, service app.Service, how app.Start, r run.Run, err error) error {
+	if err != nil {
+		return err
+	}
+	if how.Detach {
+		return in.show(r, lines("Run "+r.ID+" is queued for `tandem serve` or `tandem worker`. Follow it with `tandem runs watch "+r.ID+"`."))
+	}
+	ended, err := chat.Watch(ctx, in.console, service, r.ID)
+	if err != nil {
+		return err
+	}
+	in.exit = ended.Exit
+	return in.show(ended.Run)
+}
+
+func lines(text ...string) block.Block { return block.OfLines("", text...) }
+
+// startFlags adds the flags of a command that runs a plan, and returns how to start it once they are parsed.
+func (in *invocation) startFlags(command *cobra.Command) func() app.Start {
+	approve := command.Flags().Bool("approve", false, "I wrote or read this, and I approve it")
+	detach := command.Flags().Bool("detach", false, "hand it to the server, and return at once")
+	return func() app.Start { return app.Start{Approve: *approve, Detach: *detach, Project: in.project} }
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/config"
+	"tandem/internal/machine/limits/convert"
+)
+
+func (in *invocation) limitsCommand() *cobra.Command {
+	show := in.command("show CHANNEL", "Explain what may be written to a channel", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		view, err := service.Limits(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return in.show(view, explain(view)...)
+	})
+	convertFile := &cobra.Command{Use: "import FILE", Short: "Print Osprey's JSON, or a spreadsheet's CSV, as safety_limits.toml", Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			system := "epics"
+			if c, err := in.load(); err == nil {
+				system = c.Control.System
+			} else if !errors.Is(err, config.NoWorkspace) {
+				return err
+			}
+			result, err := convert.File(args[0], system)
+			if err != nil {
+				return err
+			}
+			for _, note := range result.Notes {
+				in.console.Note("%s", note)
+			}
+			if in.json {
+				return in.show(result)
+			}
+			_, err = io.WriteString(in.stdout, block.Plain(result.TOML))
+			return err
+		}}
+	return group("limits", "Explain or import safety limits", show, convertFile)
+}
+
+func explain(view app.Limits) []block.Block {
+	head := block.OfLines(view.Channel, "It cannot be written.")
+	if view.Writable {
+		head.Lines = []string{"It may be written: " + view.Summary() + "."}
+		if view.Readback != "" {
+			head.Lines = append(head.Lines, fmt.Sprintf("A write is confirmed by %s, within %v.", view.Readback, view.Tolerance))
+		}
+		if !view.Restore {
+			head.Lines = append(head.Lines, "It is a command, which is never written back.")
+		}
+		for _, condition := range view.Requires {
+			head.Lines = append(head.Lines, "Only while "+condition.String()+".")
+		}
+	}
+	for _, note := range view.Notes {
+		head.Lines = append(head.Lines, "Note: "+note+".")
+	}
+	if len(view.Tables) == 0 {
+		return []block.Block{head}
+	}
+	var rows [][]string
+	for _, table := range view.Tables {
+		var keys []string
+		for _, key := range slices.Sorted(maps.Keys(table.Keys)) {
+			value, _ := json.Marshal(table.Keys[key]) // it holds only plain data
+			keys = append(keys, key+"="+string(value))
+		}
+		rows = append(rows, []string{strconv.Itoa(table.Line), table.Name, strings.Join(keys, " ")})
+	}
+	return []block.Block{head, block.OfTable("From these tables", []string{"line", "table", "keys"}, rows)}
+}

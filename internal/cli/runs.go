@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/fault"
+	"tandem/internal/machine/handover"
+	"tandem/internal/machine/logbook"
+	"tandem/internal/run"
+)
+
+// heedWithin is how long a command waits to see a run act on its request.
+const heedWithin = 10 * time.Second
+
+func (in *invocation) runsCommand() *cobra.Command {
+	show := in.command("show RUN", "Show a run and its results", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		r, err := service.Run(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return in.show(r, describeRun(r)...)
+	})
+	watch := in.command("watch RUN", "Follow a run to its end, and take it over if its command has gone", cobra.ExactArgs(1),
+		func(ctx context.Context, service app.Service, args []string) error {
+			r, err := service.Run(ctx, args[0])
+			return in.watch(ctx, service, app.Start{}, r, err)
+		})
+	keep := in.command("keep RUN", "Accept the machine as a run left it, and release its locks", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		r, err := service.Keep(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return in.show(r, lines("Run "+r.ID+" holds no locks now."))
+	})
+	artifact := in.command("artifact RUN NAME", "Write one of a run's files to standard output", cobra.ExactArgs(2), func(ctx context.Context, service app.Service, args []string) error {
+		file, err := service.Artifact(ctx, args[0], args[1])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		_, err = io.Copy(in.stdout, file)
+		return err
+	})
+	var comment string
+	post := in.command("post RUN", "Post a run's report to the logbook, after approval", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		how := app.Start{Project: in.project}
+		r, err := service.PostToLogbook(ctx, logbook.Request{Run: args[0], Comment: comment}, how)
+		return in.watch(ctx, service, how, r, err)
+	})
+	post.Flags().StringVar(&comment, "comment", "", "text to add below the report")
+	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), show, watch, keep, artifact, post,
+		in.controlRun("pause RUN", "Hold a plan before its next write", run.Pause),
+		in.controlRun("resume RUN", "Let a paused plan go on", run.Carry),
+		in.controlRun("cancel RUN", "End a run, and roll back what it changed", run.Cancel),
+		in.starter("continue RUN", "Finish an interrupted plan, after a fresh approval", app.Service.Continue))
+}
+
+// listRuns lists runs of one kind or, with "", of the kind that a flag names.
+func (in *invocation) listRuns(short, kind string) *cobra.Command {
+	filter := run.Filter{Kind: kind}
+	command := in.command("list", short, cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+		if filter.Project = in.project; filter.State != "" && !slices.Contains(run.States, filter.State) {
+			return fault.Usage.New("%q is not a state; these are: %v", filter.State, run.States)
+		}
+		runs, err := service.Runs(ctx, filter)
+		if err != nil {
+			return err
+		}
+		return in.show(runs, handover.Runs("", runs))
+	})
+	if kind == "" {
+		command.Flags().StringVar(&filter.Kind, "kind", "", "only this kind, such as plan or chat")
+	}
+	command.Flags().StringVar((*string)(&filter.State), "state", "", "only those in this state")
+	command.Flags().BoolVar(&filter.Open, "open", false, "only those that have not ended")
+	command.Flags().IntVar(&filter.Limit, "limit", 50, "the most to list")
+	return command
+}
+
+func (in *invocation) controlRun(use, short string, request run.Request) *cobra.Command {
+	heeded := map[run.Request]func(run.State) bool{
+		run.Pause:  func(s run.State) bool { return s != run.Running },
+		run.Carry:  func(s run.State) bool { return s != run.Paused },
+		run.Cancel: run.State.Ended,
+	}[request]
+	return in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		r, err := service.Control(ctx, args[0], request)
+		for end := time.Now().Add(heedWithin); err == nil && !heeded(r.State) && time.Now().Before(end); {
+			time.Sleep(50 * time.Millisecond)
+			r, err = service.Run(ctx, r.ID)
+		}
+		if err != nil {
+			return err
+		}
+		if !heeded(r.State) {
+			return in.show(r, lines(fmt.Sprintf("Run %s has been asked, and is still %s. Follow it with `tandem runs watch %s`.", r.ID, r.State, r.ID)))
+		}
+		return in.show(r, append(handover.Run(r), lines(fmt.Sprintf("Run %s is %s.", r.ID, r.State)))...)
+	})
+}
+
+func describeRun(r run.Run) []block.Block {
+	head := block.OfLines(fmt.Sprintf("Run %s: %s, %s", r.ID, r.Kind, r.State), r.Summary,
+		fmt.Sprintf("Asked for by %s at %s, in project %s.", r.Operator, r.Created.Local().Format(time.DateTime), r.Project))
+	if r.Parent != "" {
+		head.Lines = append(head.Lines, "Part of run "+r.Parent+".")
+	}
+	if r.Error != nil {
+		head.Lines = append(head.Lines, "Cause: "+r.Error.Message, r.Error.Hint)
+	}
+	if len(r.Artifacts) > 0 {
+		head.Lines = append(head.Lines, "Files: "+strings.Join(r.Artifacts, ", "))
+	}
+	return slices.Concat([]block.Block{head}, handover.Run(r), []block.Block{{Type: "text", Text: r.Reply}})
+}
