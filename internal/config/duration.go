@@ -22,8 +22,8 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // ParseDuration reads a Duration's text, which may not be negative.
 func ParseDuration(text string) (time.Duration, error) {
 	spelled := strings.ToLower(strings.NewReplacer(" ", "", "_", "").Replace(text))
-	if _, err := strconv.ParseFloat(spelled, 64); err == nil {
-		spelled += "s"
+	if seconds, err := strconv.ParseFloat(spelled, 64); err == nil {
+		spelled = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 	}
 	d, err := time.ParseDuration(spelled)
 	if err != nil || d < 0 {
