@@ -132,7 +132,9 @@ func (p *Proposal) inherit(earlier []entry) {
 	byID := entriesByID(earlier)
 	for _, t := range p.Targets {
 		if e, journalled := byID[t.ID]; journalled {
-			t.Old, t.NoUndo = e.Old, e.NoUndo
+			if t.Old, t.NoUndo = e.Old, e.NoUndo; e.Unknown {
+				p.Notes = append(p.Notes, "An earlier write to "+t.Channel+" was never answered, and may still land.")
+			}
 		}
 	}
 }
@@ -158,6 +160,7 @@ func (p *Proposal) walk(skipped map[int]bool) error {
 		}
 	}
 	puts := 0
+	undecided := map[*Target]*channel.Range{} // where an optimisation may have left a channel
 	for _, s := range slices.Concat(p.entry, p.steps[p.Done:]) {
 		view, slowest := views[s.action], Seconds(0)
 		if err := p.required(s.moves, at); err != nil {
@@ -171,6 +174,11 @@ func (p *Proposal) walk(skipped map[int]bool) error {
 			if err != nil {
 				return p.within(s.action, err)
 			}
+			if bounds := undecided[m.target]; bounds != nil {
+				w := view.write(m.target, channel.Value{})
+				w.Range = widened(widened(w.Range, channel.Number(bounds.Min)), channel.Number(bounds.Max))
+			}
+			undecided[m.target] = m.bounds
 			slowest = max(slowest, view.note(m, at[m.target], path))
 			if len(path) > 0 {
 				at[m.target] = path[len(path)-1]

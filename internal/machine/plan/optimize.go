@@ -3,12 +3,13 @@ package plan
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
+	"gonum.org/v1/gonum/stat"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
@@ -50,8 +51,20 @@ func (s *sheet) cost(row Row) float64 {
 	return v.Number
 }
 
+// best is the first row of the setting with the lowest mean cost, so that a lucky reading gives way when it is repeated.
 func (s *sheet) best() Row {
-	return slices.MinFunc(s.rows, func(a, b Row) int { return cmp.Compare(s.cost(a), s.cost(b)) })
+	costs := map[string][]float64{}
+	setting := func(row Row) string { return fmt.Sprint(row.Values[:s.lead]) }
+	for _, row := range s.rows {
+		costs[setting(row)] = append(costs[setting(row)], s.cost(row))
+	}
+	best, least := s.rows[0], math.Inf(1)
+	for _, row := range s.rows {
+		if mean := stat.Mean(costs[setting(row)], nil); mean < least {
+			best, least = row, mean
+		}
+	}
+	return best
 }
 
 // A box is the approved bounds of the knobs. The search sees it as the unit cube.
@@ -67,7 +80,7 @@ func (b box) moves(unit []float64) []move {
 	moves := slices.Clone(b.lows)
 	for i := range moves {
 		low, high := b.lows[i].to.Number, b.highs[i].to.Number
-		x := significant(low+(high-low)*unit[i], 12)
+		x := significant(tidy(low+(high-low)*unit[i], 100*max(math.Abs(low), math.Abs(high))), 12)
 		if moves[i].target.info.Integer != nil {
 			x = math.Round(x)
 		}
@@ -76,8 +89,8 @@ func (b box) moves(unit []float64) []move {
 	return moves
 }
 
-// optimize searches with CMA-ES, which only ranks points and so tolerates noise. It starts
-// from where the knobs are, and never leaves the bounds.
+// optimize searches with Nelder and Mead's simplex, which only ranks points and so tolerates noise.
+// It starts from where the knobs are, and never leaves the bounds.
 func (x *execution) optimize(ctx context.Context, s step) error {
 	sheet, knobs := x.sheet, len(s.moves)/2
 	b := box{s.moves[:knobs], s.moves[knobs:]}
@@ -96,21 +109,20 @@ func (x *execution) optimize(ctx context.Context, s step) error {
 		return cost
 	}
 	start := make([]float64, knobs)
-	if len(sheet.rows) == 0 {
-		for i, m := range b.lows {
-			start[i] = b.unit(i, x.hand.held[m.target].last.Number)
+	for round := 0; failure == nil && len(sheet.rows) < sheet.action.MaxEvaluations; round++ {
+		from := cells(b.lows, func(m move) channel.Value { return x.hand.held[m.target].last })
+		if len(sheet.rows) > 0 {
+			from = sheet.best().Values
 		}
-		evaluate(start)
-	}
-	for failure == nil && len(sheet.rows) < sheet.action.MaxEvaluations {
 		for i := range start {
-			start[i] = b.unit(i, sheet.best().Values[i].Number)
+			start[i] = b.unit(i, from[i].Number)
 		}
 		problem := optimize.Problem{Func: func(free []float64) float64 { return evaluate(folded(free)) }}
-		settings := &optimize.Settings{FuncEvaluations: sheet.action.MaxEvaluations - len(sheet.rows), Converger: optimize.NeverTerminate{}}
-		method := &optimize.CmaEsChol{InitStepSize: 0.25, Src: rand.NewPCG(uint64(len(sheet.rows)), 1)}
+		// Noise makes a simplex shrink around a lucky reading. One that has stalled starts again
+		// from the best point, which it measures anew, with another size and direction.
+		settings := &optimize.Settings{FuncEvaluations: sheet.action.MaxEvaluations - len(sheet.rows), Converger: &optimize.FunctionConverge{Iterations: 3 + 2*knobs}}
+		method := &optimize.NelderMead{SimplexSize: 0.2 * math.Pow(-0.7, float64(round%4))}
 		before := len(sheet.rows)
-		// The rows hold all that it found. When it converges or breaks down early, it starts again from the best.
 		if _, err := optimize.Minimize(problem, start, settings, method); len(sheet.rows) == before {
 			failure = cmp.Or(failure, err, error(NoObjective.New("action %d: the search made no progress", s.action)))
 		}
@@ -118,9 +130,9 @@ func (x *execution) optimize(ctx context.Context, s step) error {
 	if failure != nil || sheet.action.Keep != "best" {
 		return failure
 	}
-	moves := slices.Clone(b.lows)
+	moves, best := slices.Clone(b.lows), sheet.best()
 	for i := range moves {
-		moves[i].to = sheet.best().Values[i]
+		moves[i].to = best.Values[i]
 	}
 	if err := x.perform(ctx, step{action: s.action, moves: moves}); err != nil {
 		return err

@@ -40,6 +40,9 @@ var (
 
 // Parse reads a plan in JSON or YAML, and checks all that can be checked without a machine.
 func Parse(text string) (Plan, error) {
+	if len(text) > MaxFileMB<<20 {
+		return Plan{}, Malformed.New("the plan is larger than %d MB", MaxFileMB).WithHint("Split it into several plans.")
+	}
 	tree, err := userfile.Tree(text)
 	if err != nil {
 		return Plan{}, Malformed.New("the plan cannot be read: %w", err)

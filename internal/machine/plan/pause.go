@@ -168,9 +168,10 @@ func (x *execution) outlast(ctx context.Context, first *trip) error {
 	began, cause := time.Now(), first
 	var parked []move
 	var holdFor Seconds
-	for good, latest := began, first; ; {
+	var good time.Time // since when every condition has been seen to hold
+	for latest := first; ; {
 		if latest != nil {
-			good, cause, holdFor = time.Now(), latest, max(holdFor, latest.guard.Hold)
+			good, cause, holdFor = time.Time{}, latest, max(holdFor, latest.guard.Hold)
 			if latest.guard.Park && parked == nil {
 				var err error
 				if parked, err = x.park(ctx); err != nil {
@@ -187,6 +188,9 @@ func (x *execution) outlast(ctx context.Context, first *trip) error {
 		err := cmp.Or(x.guards.check(ctx, nil), hold(ctx, x.machine.Router, []Guard{first.guard}))
 		if latest, _ = errors.AsType[*trip](err); latest == nil && err != nil {
 			return err
+		}
+		if latest == nil && good.IsZero() {
+			good = time.Now()
 		}
 		if latest == nil && time.Since(good) >= holdFor.duration() && x.active.Asked() != run.Pause {
 			break

@@ -273,6 +273,18 @@ func (r *rig) reads(name, want string) {
 	}
 }
 
+// eventually waits until a channel shows a value.
+func (r *rig) eventually(name, want string) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	for reading := range r.others.Watch(ctx, []string{name}) {
+		if reading.Value.String() == want {
+			return
+		}
+	}
+	r.Errorf("%s never read %s", name, want)
+}
+
 // parse takes a whole plan, or just its list of actions.
 func (r *rig) parse(text string) *Plan {
 	r.Helper()

@@ -88,12 +88,12 @@ func (x *execution) openSheet(number int) (*sheet, error) {
 	return s, nil
 }
 
-func cells[T any](items []T, format func(T) string) []string {
-	texts := make([]string, len(items))
+func cells[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
 	for i, item := range items {
-		texts[i] = format(item)
+		converted[i] = convert(item)
 	}
-	return texts
+	return converted
 }
 
 // cell writes a value whole, and so that a spreadsheet takes text as text.

@@ -45,7 +45,8 @@ func (a *Action) validate() error {
 		return must(len(a.Channels) > 0, `a read needs "channels"`)
 	case "write":
 		if len(a.Writes) > 0 {
-			return must(len(a.subjects()) == 0 && a.Value.IsZero(), `a write with "writes" takes no "channel", "for_each" or "value"`)
+			return cmp.Or(must(len(a.subjects()) == 0 && a.Value.IsZero(), `a write with "writes" takes no "channel", "for_each" or "value"`),
+				must(!slices.Contains(a.written(), ""), `each of "writes" needs a "channel"`))
 		}
 		return oneSubject
 	case "wait":
