@@ -31,6 +31,8 @@ type invocation struct {
 	dir     string
 	json    bool
 	project string
+	server  string
+	token   string
 
 	console *chat.Console
 	app     *app.App
@@ -86,6 +88,8 @@ func (in *invocation) root() *cobra.Command {
 	flags.StringVar(&in.dir, "dir", "", "the workspace (default: TANDEM_DIR, else the nearest folder upward with a tandem.toml)")
 	flags.BoolVar(&in.json, "json", false, "print one JSON document")
 	flags.StringVar(&in.project, "project", "", "the project that the work counts against")
+	flags.StringVar(&in.server, "server", "", "work through the Tandem at this URL, with no workspace (default: TANDEM_SERVER)")
+	flags.StringVar(&in.token, "token", "", "your personal token (default: TANDEM_TOKEN, which other users cannot see)")
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -93,6 +97,7 @@ func (in *invocation) root() *cobra.Command {
 		{"Getting started:", []*cobra.Command{in.demoCommand(), in.initCommand(), in.chatCommand(), in.askCommand(), in.threadsCommand()}},
 		{"The machine:", []*cobra.Command{in.getCommand(), in.findCommand(), in.historyCommand(), in.limitsCommand(), in.plansCommand(), in.undoCommand(), in.snapshotsCommand()}},
 		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},
+		{"Service:", []*cobra.Command{in.serveCommand(), in.workerCommand(), in.mcpCommand(), in.tokensCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

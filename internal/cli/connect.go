@@ -1,10 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"os"
+	"strings"
+	"time"
 
 	"tandem/internal/app"
 	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/server/access"
+	"tandem/internal/server/remote"
 )
 
 // load reads the config of the workspace that the flags and the environment name.
@@ -28,11 +35,76 @@ func (in *invocation) open() (*app.App, error) {
 	return in.app, err
 }
 
-// connect returns the service that commands work through.
-func (in *invocation) connect(context.Context) (app.Service, error) {
+// serverURL is the server that commands work through, or "". A workspace that the command line
+// names, or that the command has opened itself, never gives way to the environment's server.
+func (in *invocation) serverURL() string {
+	if in.dir != "" || in.app != nil {
+		return in.server
+	}
+	return cmp.Or(in.server, os.Getenv("TANDEM_SERVER"))
+}
+
+func (in *invocation) secret() string {
+	return strings.TrimSpace(cmp.Or(in.token, os.Getenv("TANDEM_TOKEN")))
+}
+
+func (in *invocation) dial() (*remote.Client, error) {
+	return remote.New(in.serverURL(), in.secret(), os.Getenv("TANDEM_CA_FILE"))
+}
+
+// openHere is open for a command that cannot work through a server.
+func (in *invocation) openHere() (*app.App, error) {
+	if in.server != "" {
+		return nil, fault.Usage.New("this command works on a workspace of this host, and cannot take --server")
+	}
+	return in.open()
+}
+
+// connect returns the service that commands work through: a server's, or else the workspace's,
+// as the holder of the token if there is one.
+func (in *invocation) connect(ctx context.Context) (app.Service, error) {
+	ownWorkspace := in.app != nil // such as the demo's, which knows no tokens
+	if in.serverURL() != "" && !ownWorkspace {
+		return in.dial()
+	}
+	workspace, err := in.openHere()
+	if err != nil {
+		return nil, err
+	}
+	if in.secret() == "" || ownWorkspace {
+		return workspace.Console(), nil
+	}
+	return holder(ctx, workspace, in.secret())
+}
+
+func holder(ctx context.Context, workspace *app.App, secret string) (access.Session, error) {
+	id, err := (&access.Keys{DB: workspace.DB}).Identify(ctx, secret)
+	id.Login += " as " + app.Login()
+	return access.As(workspace, id), err
+}
+
+// connectToStop is connect, except that at a workspace no token holds up a stop: one that the
+// store does not confirm at once is left out.
+func (in *invocation) connectToStop(ctx context.Context) (app.Service, error) {
+	if in.serverURL() != "" || in.secret() == "" {
+		return in.connect(ctx)
+	}
 	workspace, err := in.open()
 	if err != nil {
 		return nil, err
 	}
-	return workspace.Console(), nil
+	confirmed := make(chan app.Service, 1)
+	go func() {
+		if session, err := holder(ctx, workspace, in.secret()); err == nil {
+			confirmed <- session
+		} else {
+			confirmed <- workspace.Console()
+		}
+	}()
+	select {
+	case service := <-confirmed:
+		return service, nil
+	case <-time.After(200 * time.Millisecond):
+		return workspace.Console(), nil
+	}
 }

@@ -48,7 +48,7 @@ func (in *invocation) stopCommand() *cobra.Command {
 	var reason string
 	command := &cobra.Command{Use: "stop", Short: "The emergency stop: no further write begins, not even a rollback", Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, words []string) error {
-			service, err := in.connect(command.Context())
+			service, err := in.connectToStop(command.Context())
 			if err != nil {
 				if service = in.lastResort(); service == nil {
 					return err
@@ -77,6 +77,9 @@ func (in *invocation) stopCommand() *cobra.Command {
 
 // lastResort opens the workspace with default settings, which is enough to latch a stop when its own are broken.
 func (in *invocation) lastResort() app.Service {
+	if in.serverURL() != "" {
+		return nil // a stop here would be taken for one there
+	}
 	c := config.Default()
 	var err error
 	if c.Dir, err = config.Find(in.dir); err != nil {

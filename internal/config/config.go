@@ -24,6 +24,7 @@ type Config struct {
 	Sandbox  Sandbox              `toml:"sandbox"`
 	Code     Code                 `toml:"code"`
 	Store    Store                `toml:"store"`
+	Server   Server               `toml:"server"`
 }
 
 // Model is one [models.NAME] table.
@@ -151,6 +152,7 @@ func Default() Config {
 		Approval: Approval{Timeout: Duration{30 * time.Minute}},
 		Budget:   Budget{Allowance: Allowance{DailyTokens: new(int64(5_000_000)), ThreadTokens: new(int64(1_000_000))}},
 		Store:    Store{Lease: Duration{20 * time.Second}},
+		Server:   defaultServer(),
 		Sandbox:  Sandbox{Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Python: "python3"},
 	}
 }

@@ -25,6 +25,7 @@ func (c *Config) validate() error {
 		oneOf("control.system", &c.Control.System, "sim", "epics", "tango", "doocs"),
 		c.Policy.validate(),
 		c.validateFacility(),
+		c.Server.Validate(),
 		positive("control.timeout", c.Control.Timeout.Seconds()),
 		positive("approval.timeout", c.Approval.Timeout.Seconds()),
 		positive("agent.max_iterations", c.Agent.MaxIterations),

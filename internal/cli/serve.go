@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"net/url"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/fault"
+	"tandem/internal/server"
+	"tandem/internal/server/access"
+	"tandem/internal/server/mcp"
+)
+
+// untilSignalled ends on an interrupt or SIGTERM. A second signal ends the process at once.
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Ignore(syscall.SIGPIPE) // a reader that has left must not end a plan in mid-write
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+func (in *invocation) logger() *slog.Logger {
+	if in.json {
+		return slog.New(slog.NewJSONHandler(in.stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(in.stderr, nil))
+}
+
+// openService opens the workspace, with the command's flags in place of the [server] keys of the same name.
+func (in *invocation) openService(command *cobra.Command) (*app.App, error) {
+	workspace, err := in.openHere()
+	if err != nil {
+		return nil, err
+	}
+	settings, flags := &workspace.Config.Server, command.Flags()
+	if flags.Changed("listen") {
+		settings.Listen, _ = flags.GetString("listen") // it is a string
+	}
+	if flags.Changed("workers") {
+		settings.Workers, _ = flags.GetInt("workers") // it is an int
+	}
+	if err := settings.Validate(); err != nil {
+		return nil, fault.Usage.New("%w", err)
+	}
+	return workspace, nil
+}
+
+func (in *invocation) serveCommand() *cobra.Command {
+	command := &cobra.Command{Use: "serve", Short: "Share this workspace over HTTP, and execute queued runs", Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		workspace, err := in.openService(command)
+		if err != nil {
+			return err
+		}
+		ctx, stop := untilSignalled(command.Context())
+		defer stop()
+		s, err := server.Listen(ctx, workspace, command.Root().Version, in.logger())
+		if err != nil {
+			return err
+		}
+		document, text := map[string]string{"url": s.URL}, lines("Serving on "+s.URL, "The API is described at /docs.")
+		if s.LoginLink != "" {
+			document["login"] = s.LoginLink
+			text.Lines = append(text.Lines, "There is no token yet; `tandem tokens create NAME --role ROLE` makes one.",
+				"This link works once, within an hour, and signs a browser in to /docs as admin:", s.LoginLink)
+		}
+		if err := in.show(document, text); err != nil {
+			stop()
+		}
+		return s.Serve(ctx)
+	}}
+	command.Flags().String("listen", "", "the address (default: server.listen, else 127.0.0.1:8750)")
+	command.Flags().Int("workers", 0, "runs of each kind to execute at a time; 0 leaves them to tandem worker (default: server.workers, else 8)")
+	return command
+}
+
+func (in *invocation) workerCommand() *cobra.Command {
+	command := &cobra.Command{Use: "worker", Short: "Execute queued runs", Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		workspace, err := in.openService(command)
+		if err != nil {
+			return err
+		}
+		slots, log := workspace.Config.Server.Workers, in.logger()
+		if slots == 0 {
+			return fault.Usage.New("a worker needs --workers to be 1 or more")
+		}
+		workspace.Worker = true
+		ctx, stop := untilSignalled(command.Context())
+		defer stop()
+		if err := workspace.DB.Ready(ctx); err != nil {
+			return err
+		}
+		if _, err := workspace.LimitsInForce(ctx); err != nil {
+			log.Warn("this worker will refuse plans", "error", err)
+		}
+		if err := in.show(map[string]int{"workers": slots}, lines("Working. Ctrl-C ends it.")); err != nil {
+			return err
+		}
+		return workspace.Runs.Work(ctx, slots, log)
+	}}
+	command.Flags().Int("workers", 0, "runs of each kind to execute at a time (default: server.workers, else 8)")
+	return command
+}
+
+func (in *invocation) mcpCommand() *cobra.Command {
+	return &cobra.Command{Use: "mcp", Short: "Offer the agent's tools to an MCP client, on standard input and output", Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		ctx, stop := untilSignalled(command.Context())
+		defer stop()
+		version := command.Root().Version
+		if in.serverURL() != "" {
+			far, err := in.dial()
+			if err == nil {
+				_, err = far.Status(ctx) // so that a wrong address or token gives its own fault
+			}
+			if err != nil {
+				return err
+			}
+			return mcp.Relay(ctx, far.URL+"/mcp?project="+url.QueryEscape(in.project), far.HTTP, version, in.stdin, in.stdout)
+		}
+		workspace, err := in.open()
+		if err != nil {
+			return err
+		}
+		host := &mcp.Host{App: workspace, Version: version, Identity: access.Console(workspace).Identity, Project: in.project, Closing: ctx}
+		if secret := in.secret(); secret != "" {
+			session, err := holder(ctx, workspace, secret)
+			if err != nil {
+				return err
+			}
+			host.Identity, host.Admit = session.Identity, func() error {
+				_, err := holder(ctx, workspace, secret) // it may have been revoked since
+				return err
+			}
+		}
+		return host.Serve(in.stdin, in.stdout)
+	}}
+}

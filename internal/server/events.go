@@ -1,0 +1,159 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/danielgtaylor/huma/v2"
+
+	"tandem/internal/run"
+	"tandem/internal/server/access"
+)
+
+const (
+	maxSockets  = 2000
+	socketStall = 30 * time.Second // a client that takes nothing for this long is dropped
+)
+
+const eventsGuide = `As a WebSocket, it sends each event as one JSON message. Without after, it starts from now. To resume with no gap,
+give the last seq that you saw. It closes with 1000 at the end of until_end, 1008 if the token is revoked, and 1001 at a shutdown.
+
+As a plain request, it answers with a page of events, oldest first.`
+
+type eventQuery struct {
+	After    int64  `query:"after" minimum:"0" doc:"Only events whose seq is higher."`
+	Root     string `query:"root" doc:"Only events of the tree of runs that this run is in."`
+	UntilEnd bool   `query:"until_end" doc:"With root: close the WebSocket once those runs have all ended."`
+	Limit    int    `query:"limit" default:"100" minimum:"1" maximum:"1000" doc:"For a plain request."`
+}
+
+func (s *Server) addEvents() {
+	o := route(s, op{at: "GET /api/v1/events", id: "events", role: access.Viewer, tag: "events", says: "Follow events", more: eventsGuide},
+		func(ctx context.Context, c caller, in *eventQuery) (*huma.StreamResponse, error) {
+			from := s.app.DB.Read(ctx)
+			if in.Root != "" {
+				r, err := run.Brief(from, in.Root)
+				if in.Root = r.Root; err != nil {
+					return nil, err
+				}
+			}
+			if !strings.EqualFold(c.request.Header.Get("Upgrade"), "websocket") {
+				events, err := run.Events(from, run.EventFilter{Root: in.Root, After: in.After, Limit: in.Limit + 1})
+				return &huma.StreamResponse{Body: func(huma.Context) { writeEvents(c, events, in.Limit) }}, err
+			}
+			last, err := run.LastEvent(from)
+			switch {
+			case err != nil:
+				return nil, err
+			case in.After > last:
+				return nil, BadRequest.New("after is %d, but the last event of this store is %d", in.After, last)
+			case in.UntilEnd && in.Root == "":
+				return nil, BadRequest.New("until_end needs a root")
+			case s.hub.count.Load() >= maxSockets:
+				return nil, TooFast.New("the server already has %d WebSockets", maxSockets).WithHint("Close those that are not needed.")
+			case c.request.URL.Query().Get("after") == "":
+				in.After = last
+			}
+			return &huma.StreamResponse{Body: func(huma.Context) { s.socket(c, *in) }}, nil
+		})
+	o.Responses["200"] = &huma.Response{Description: "A page of events", Content: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[[]run.Event](s)}}}
+	o.Responses["101"] = &huma.Response{Description: "A WebSocket of events"}
+}
+
+func writeEvents(c caller, events []run.Event, limit int) {
+	p := pageOf(c, events, limit, "after", func(e run.Event) int64 { return e.Seq })
+	if p.Link != "" {
+		c.writer.Header().Set("Link", p.Link)
+	}
+	c.writer.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(c.writer).Encode(p.Body) // the client has gone
+}
+
+func (s *Server) socket(c caller, q eventQuery) {
+	s.hub.clients.Add(1)
+	defer s.hub.clients.Done()
+	s.hub.count.Add(1)
+	defer s.hub.count.Add(-1)
+	conn, err := websocket.Accept(c.writer, c.request, &websocket.AcceptOptions{InsecureSkipVerify: true}) // checkNames has seen the Origin
+	if err != nil {
+		return // Accept has answered
+	}
+	defer conn.CloseNow() //nolint:errcheck // it is usually closed already
+	ctx := conn.CloseRead(context.Background())
+	defer context.AfterFunc(s.closing, func() { _ = conn.Close(websocket.StatusGoingAway, "the server is shutting down") })()
+	go keepAlive(ctx, conn)
+	switch err := s.stream(ctx, conn, c, q); {
+	case err == nil:
+		_ = conn.Close(websocket.StatusNormalClosure, "the runs have ended")
+	case errors.Is(err, access.Unknown):
+		_ = conn.Close(websocket.StatusPolicyViolation, "the token is no longer valid")
+	default:
+		_ = conn.Close(websocket.StatusTryAgainLater, "resume from the last seq")
+	}
+}
+
+// keepAlive keeps proxies from ending a quiet socket, and ends one whose client has vanished.
+func keepAlive(ctx context.Context, conn *websocket.Conn) {
+	for tick := time.Tick(socketStall); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		patience, cancel := context.WithTimeout(ctx, socketStall)
+		if conn.Ping(patience) != nil {
+			_ = conn.CloseNow()
+		}
+		cancel()
+	}
+}
+
+// stream returns nil only after the last event of a tree that was to be followed to its end.
+func (s *Server) stream(ctx context.Context, conn *websocket.Conn, c caller, q eventQuery) error {
+	from, after, moved, ended := s.app.DB.Read(ctx), q.After, true, false
+	for recheck := time.Tick(time.Second); ; {
+		if _, known := s.keys.Recall(c.secret); !known && c.secret != "" {
+			if _, err := s.keys.Identify(ctx, c.secret); err != nil {
+				return err
+			}
+		}
+		if q.UntilEnd && moved && !ended {
+			open, err := run.List(from, run.Filter{Root: q.Root, Open: true, Limit: 1})
+			if moved, ended = false, len(open) == 0; err != nil {
+				return err
+			}
+		}
+		var frames []frame
+		var grown <-chan struct{}
+		var err error
+		if ended { // the hub may not have the last events yet
+			frames, err = readFrames(from, q.Root, after)
+			after = lastOf(frames, after)
+		} else {
+			frames, after, grown, err = s.hub.next(ctx, q.Root, after)
+		}
+		if err != nil || ended && len(frames) == 0 {
+			return err
+		}
+		for _, f := range frames {
+			patience, cancel := context.WithTimeout(ctx, socketStall)
+			err := conn.Write(patience, websocket.MessageText, f.text)
+			if cancel(); err != nil {
+				return err
+			}
+			moved = moved || f.kind == run.EventState
+		}
+		if len(frames) == 0 {
+			select {
+			case <-grown:
+			case <-recheck:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"tandem/internal/agent"
+	"tandem/internal/gate"
+	"tandem/internal/llm"
+	"tandem/internal/run"
+	"tandem/internal/store"
+	"tandem/internal/tools"
+)
+
+const (
+	stopTool     = "stop"
+	artifactTool = "read_artifact"
+
+	checkWithin  = 20 * time.Second // how long a proposal waits for its check
+	longestWait  = 50 * time.Second // clients commonly give up after a minute
+	largestImage = 4 << 20
+)
+
+func define[A any](name, description, schema string, do func(context.Context, A) (agent.Output, error)) agent.Tool {
+	return agent.Tool{Tool: llm.Tool{Name: name, Description: description, Schema: json.RawMessage(`{"type": "object", ` + schema + `}`)},
+		Run: func(ctx context.Context, call agent.Call) (agent.Output, error) {
+			var arguments A
+			decoder := json.NewDecoder(strings.NewReader(cmp.Or(call.Arguments, "{}")))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&arguments); err != nil && name != stopTool {
+				return agent.Output{}, agent.BadArguments.New("the arguments of %s cannot be read: %s", name, strings.TrimPrefix(err.Error(), "json: "))
+			}
+			return do(ctx, arguments)
+		}}
+}
+
+// ownTools are those that Tandem's own agent does not need, since its loop waits for it.
+func (h *Host) ownTools() []agent.Tool {
+	return []agent.Tool{
+		define("get_run", "See where a run stands and, once it has ended, its result. With wait_seconds, wait up to that long for it to end.",
+			`"required": ["run"], "properties": {"run": {"type": "string"}, "wait_seconds": {"type": "number", "description": "At most 50."}}`,
+			func(ctx context.Context, a struct {
+				Run  string
+				Wait float64 `json:"wait_seconds"`
+			}) (agent.Output, error) {
+				wait := time.Duration(max(0, min(a.Wait, longestWait.Seconds())) * float64(time.Second))
+				return h.report(ctx, a.Run, wait, func(r run.Run) bool { return r.State.Ended() })
+			}),
+		define("cancel_run", "Withdraw a proposal of yours, or cancel it midway, which rolls back what it has changed.",
+			`"required": ["run"], "properties": {"run": {"type": "string"}}`,
+			func(ctx context.Context, a struct{ Run string }) (agent.Output, error) {
+				r, err := h.session().Control(ctx, a.Run, run.Cancel)
+				if err != nil {
+					return agent.Output{}, err
+				}
+				output, err := h.report(ctx, r.ID, checkWithin, func(r run.Run) bool { return r.State.Ended() })
+				if r, _ := run.Brief(h.App.DB.Read(ctx), r.ID); r.State == run.Cancelled {
+					output.Failed = false
+				}
+				return output, err
+			}),
+		define(artifactTool, "Read a file that a result names, such as a scan's CSV or a plot.",
+			`"required": ["path"], "properties": {"path": {"type": "string", "description": "As runs/ID/NAME."}, "offset": {"type": "integer", "description": "In bytes."}}`, h.readArtifact),
+		define(stopTool, "The emergency stop: no further write begins, by anyone, and nothing is rolled back. Only a person can release it.",
+			`"properties": {"reason": {"type": "string"}}`,
+			func(ctx context.Context, a struct{ Reason string }) (agent.Output, error) {
+				report, err := h.session().Stop(ctx, a.Reason)
+				output := agent.Output{Summary: "The stop is latched. Only a person can release it.", Data: report}
+				if lagging := report.Err(); lagging != nil {
+					output.Summary, output.Failed = "The stop is latched, but there is "+lagging.Error()+". Tell a person at once.", true
+				}
+				return output, err
+			}),
+	}
+}
+
+// checked reports whether a proposal has been refused, put to a person, or begun.
+func checked(r run.Run) bool { return r.State.Ended() || r.State == run.Waiting || r.Effects }
+
+// report says where a run stands, once it is ready or the time is up.
+func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready func(run.Run) bool) (agent.Output, error) {
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	defer context.AfterFunc(h.Closing, cancel)()
+	err := h.App.Runs.Until(waiting, func(from store.Reader) (bool, error) {
+		r, err := run.Brief(from, id)
+		return ready(r), err
+	})
+	if err != nil && waiting.Err() == nil {
+		return agent.Output{}, err
+	}
+	r, err := h.session().Run(ctx, id)
+	if err != nil || r.State != run.Waiting {
+		return tools.Outcome(r), err
+	}
+	pending, err := h.session().Approvals(ctx, gate.ApprovalFilter{Root: r.Root, Limit: 1})
+	if len(pending) == 0 {
+		return tools.Outcome(r), err
+	}
+	ap := pending[0]
+	return agent.Output{
+		Summary: fmt.Sprintf("Run %s is waiting for a person to decide approval %s. They can see it with `tandem approvals show %[2]s`.", r.ID, ap.ID),
+		Data:    map[string]any{"run": r.ID, "state": r.State, "approval": ap.ID, "asks": ap.Summary, "expires": ap.Expires},
+	}, err
+}
+
+func (h *Host) readArtifact(ctx context.Context, a struct {
+	Path   string
+	Offset int64
+}) (agent.Output, error) {
+	id, name, found := strings.Cut(strings.TrimPrefix(a.Path, "runs/"), "/")
+	if !found || a.Offset < 0 {
+		return agent.Output{}, agent.BadArguments.New("path must be runs/ID/NAME, and offset 0 or more")
+	}
+	file, err := h.session().Artifact(ctx, id, name)
+	if err != nil {
+		return agent.Output{}, err
+	}
+	defer file.Close()
+	if path.Ext(name) == ".png" {
+		image, err := io.ReadAll(io.LimitReader(file, largestImage+1))
+		if len(image) > largestImage {
+			err = agent.BadArguments.New("%s is larger than %d MB", name, largestImage>>20)
+		}
+		return agent.Output{Data: &sdk.ImageContent{Data: image, MIMEType: "image/png"}}, err
+	}
+	_, _ = io.CopyN(io.Discard, file, a.Offset) // past the end there is no text, and ReadAll reports a failure
+	text, err := io.ReadAll(io.LimitReader(file, largestResult+1))
+	data := map[string]any{}
+	if end := largestResult; len(text) > end {
+		for end > largestResult-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		text, data["next_offset"] = text[:end], a.Offset+int64(end)
+	}
+	data["text"] = string(text)
+	return agent.Output{Summary: fmt.Sprintf("%d bytes of %s.", len(text), name), Data: data}, err
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"encoding/json"
+	"net/http"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	swagger "github.com/swaggo/files/v2"
+
+	"tandem/internal/machine/channel"
+)
+
+const overview = `Tandem supervises an AI agent that works with real equipment. Whatever changes the machine passes one gate, which a person controls.
+
+**Access.** Press Authorize and give a token from ` + "`tandem tokens create NAME --role ROLE`" + `. After a login link, this browser is already let in, for 12 hours.
+"Try it out" acts on the real workspace.
+
+**Errors** are RFC 9457 problems with a stable ` + "`code`" + `. **Lists** are arrays, paged by the ` + "`Link`" + ` header.
+**Work** is answered with 202 and a run, which you then look at or follow. MCP is at ` + "`/mcp`."
+
+var safetyGuide = strings.ReplaceAll(`Approvals, budgets and the stop.
+
+**To approve a plan**
+1. ~POST /api/v1/plans~ answers with a run. Once the plan is checked, the run is ~waiting~.
+2. ~GET /api/v1/approvals?run=RUN~ gives its approval, and ~GET /api/v1/approvals/ID~ all that will run.
+3. ~POST /api/v1/approvals/ID/approve~ with ~{"hash": "HASH"}~. A 409 means that it has changed or is decided.
+
+**To limit spending**, ~PUT /api/v1/budgets/optics~ with ~{"daily_tokens": 200000}~. A ~budget.warning~ event comes at 80%.
+At the limit the project's model calls stop: raise the limit, then release that stop.
+
+**To stop**
+1. ~POST /api/v1/stop~, with any role and no body. If ~unacknowledged~ is not empty, use the hardware's own stop.
+2. ~GET /api/v1/status~ lists the channels that stopped runs still lock. Nothing has been rolled back.
+3. When it is safe, an operator sends ~DELETE /api/v1/stop~, then ~undo~ or ~keep~ for each of those runs.`, "~", "`")
+
+// huma takes its error constructor from a package variable.
+var useProblems = sync.OnceFunc(func() { huma.NewError = humaProblem })
+
+// schemaName puts the package before a type's name, except where that name is plain enough alone.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, pkg := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
+	switch {
+	case pkg == "fault":
+		return "Fault"
+	case pkg == "gate" && name == "Entry":
+		return "AuditEntry"
+	case t.PkgPath() == "" || slices.Contains([]string{"server", "api", "access", "app", "run", "gate", "config"}, pkg) || strings.EqualFold(pkg, name):
+		return name
+	}
+	return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+}
+
+func (s *Server) describeAPI() {
+	useProblems()
+	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	schemas.RegisterTypeAlias(reflect.TypeFor[channel.Value](), reflect.TypeFor[json.RawMessage]())
+	s.api = humago.New(s.mux, huma.Config{Formats: huma.DefaultFormats, DefaultFormat: "application/json", OpenAPI: &huma.OpenAPI{
+		OpenAPI: "3.1.0",
+		Info:    &huma.Info{Title: "Tandem", Version: s.version, Description: overview},
+		Tags: []*huma.Tag{{Name: "safety", Description: safetyGuide}, {Name: "conversations"}, {Name: "runs"}, {Name: "machine"},
+			{Name: "events"}, {Name: "access"}},
+		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
+	}})
+}
+
+// schemaOf describes a body that a route reads or writes by itself.
+func schemaOf[T any](s *Server) *huma.Schema {
+	return s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+// examples gives a route's request body examples: pairs of a title and JSON.
+func examples(o *huma.Operation, pairs ...string) {
+	media := o.RequestBody.Content["application/json"]
+	media.Examples = map[string]*huma.Example{}
+	for pair := range slices.Chunk(pairs, 2) {
+		var value any
+		if err := json.Unmarshal([]byte(pair[1]), &value); err != nil {
+			panic("an example is not JSON: " + pair[0])
+		}
+		media.Examples[pair[0]] = &huma.Example{Summary: pair[0], Value: value}
+	}
+}
+
+const (
+	docsPage = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Tandem API</title>
+<link rel="icon" href="/docs/favicon-32x32.png">
+<link rel="stylesheet" href="/docs/swagger-ui.css">
+<div id="docs"></div>
+<script src="/docs/swagger-ui-bundle.js"></script>
+<script src="/docs/start.js"></script>
+</html>
+`
+	docsScript = `SwaggerUIBundle({url: "/openapi.json", dom_id: "#docs", deepLinking: true, validatorUrl: null, defaultModelsExpandDepth: 0});`
+	docsPolicy = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+)
+
+// addDocs serves the OpenAPI document and Swagger UI from the binary, since control networks reach no CDN.
+func (s *Server) addDocs() {
+	text := func(pattern, mediaType string, content func() ([]byte, error)) {
+		s.handlePublic(pattern, func(w http.ResponseWriter, _ *http.Request) {
+			body, err := content()
+			if err != nil {
+				refuse(w, err)
+				return
+			}
+			w.Header().Set("Content-Security-Policy", docsPolicy)
+			w.Header().Set("Content-Type", mediaType)
+			_, _ = w.Write(body) // the client has gone
+		})
+	}
+	fixed := func(body string) func() ([]byte, error) { return func() ([]byte, error) { return []byte(body), nil } }
+	text("GET /healthz", "application/json", fixed(`{"ok":true}`+"\n"))
+	text("GET /openapi.json", "application/json", sync.OnceValues(s.api.OpenAPI().MarshalJSON))
+	text("GET /docs", "text/html; charset=utf-8", fixed(docsPage))
+	text("GET /docs/start.js", "text/javascript", fixed(docsScript))
+	for _, name := range []string{"swagger-ui-bundle.js", "swagger-ui.css", "favicon-32x32.png"} {
+		s.handlePublic("GET /docs/"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, swagger.FS, name) })
+	}
+	s.api.OpenAPI().AddOperation(&huma.Operation{Method: http.MethodGet, Path: "/healthz", OperationID: "health", Tags: []string{"access"},
+		Summary: "See that the server answers", Description: "It needs no token, and says nothing about the store or the machine.",
+		Responses: map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{"application/json": {
+			Schema: &huma.Schema{Type: huma.TypeObject, Required: []string{"ok"}, Properties: map[string]*huma.Schema{"ok": {Type: huma.TypeBoolean}}}}}}}})
+}

@@ -1,0 +1,173 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"tandem/internal/app"
+	"tandem/internal/config"
+	"tandem/internal/gate"
+	"tandem/internal/run"
+	"tandem/internal/server/access"
+	"tandem/internal/server/api"
+)
+
+func (s *Server) addSafety() {
+	answer(s, op{at: "GET /api/v1/status", id: "get-status", role: access.Viewer, tag: "safety", says: "See stops, budgets, locks and open work"},
+		func(ctx context.Context, c caller, _ *nothing) (app.Status, error) { return c.Status(ctx) })
+	s.addApprovals()
+	s.addStop()
+	s.addBudgets()
+	s.addAudit()
+}
+
+func (s *Server) addApprovals() {
+	route(s, op{at: "GET /api/v1/approvals", id: "list-approvals", role: access.Viewer, tag: "safety", says: "List the pending approvals, newest first"},
+		func(ctx context.Context, c caller, in *struct {
+			Paging
+			All  bool   `query:"all" doc:"Decided ones too."`
+			Run  string `query:"run"`
+			Root string `query:"root" doc:"Those of this run and of the runs below it."`
+		}) (*page[gate.Approval], error) {
+			found, err := c.Approvals(ctx, gate.ApprovalFilter{All: in.All, Run: in.Run, Root: in.Root, Before: in.Before, Limit: in.Limit + 1})
+			return pageOf(c, found, in.Limit, "before", func(ap gate.Approval) int64 { return ap.Seq }), err
+		})
+	answer(s, op{at: "GET /api/v1/approvals/{id}", id: "get-approval", role: access.Viewer, tag: "safety", says: "See all that an approval would run"},
+		func(ctx context.Context, c caller, in *byID) (gate.Approval, error) { return c.Approval(ctx, in.ID) })
+	answer(s, op{at: "POST /api/v1/approvals/{id}/preview", id: "preview-approval", role: access.Viewer, tag: "safety", says: "Check an edit, and decide nothing"},
+		func(ctx context.Context, c caller, in *struct {
+			ID   string `path:"id"`
+			Body api.Changes
+		}) (gate.Approval, error) {
+			return c.Preview(ctx, in.ID, in.Body.Gate())
+		})
+
+	const hash = `"hash": "9f2c5e0d41b7a3c68e1f0b52d7a94c3e6f8b1d20a5c7e94f3b6d8a0c1e2f4b57"`
+	examples(answer(s, op{at: "POST /api/v1/approvals/{id}/approve", id: "approve", role: access.Operator, tag: "safety", says: "Approve",
+		more: "A subset or an edit is checked afresh. 409 once it is decided, or if the hash is stale. " +
+			"Under `second_person` the asker gets 403, and an edit stays `pending` for someone else."},
+		func(ctx context.Context, c caller, in *struct {
+			ID   string `path:"id"`
+			Body api.Approve
+		}) (gate.Approval, error) {
+			return c.Decide(ctx, in.ID, gate.Decision{Approve: true, Hash: in.Body.Hash, Edit: in.Body.Gate(), Comment: in.Body.Comment})
+		}), "As shown", `{`+hash+`}`, "Only some actions", `{`+hash+`, "only": [1, 3]}`, "With fewer scan points", `{`+hash+`, "set": {"4.steps": 11}}`)
+	examples(answer(s, op{at: "POST /api/v1/approvals/{id}/reject", id: "reject", role: access.Operator, tag: "safety", says: "Reject"},
+		func(ctx context.Context, c caller, in *struct {
+			ID   string `path:"id"`
+			Body *api.Reject
+		}) (gate.Approval, error) {
+			var decision gate.Decision
+			if no := in.Body; no != nil {
+				decision = gate.Decision{Hash: no.Hash, Comment: no.Comment, Revise: no.Revise}
+			}
+			return c.Decide(ctx, in.ID, decision)
+		}), "With a reason", `{"comment": "Not during injection."}`)
+}
+
+// Stops says what is stopped.
+type Stops struct {
+	Stopped bool        `json:"stopped" doc:"The emergency stop is on."`
+	Stops   []gate.Stop `json:"stops" doc:"Automatic ones too."`
+}
+
+func (s *Server) addStop() {
+	answer(s, op{at: "GET /api/v1/stop", id: "get-stop", role: access.Viewer, tag: "safety", says: "See the stops in force"},
+		func(ctx context.Context, _ caller, _ *nothing) (Stops, error) {
+			stops, err := s.app.Gate.Stops(s.app.DB.Read(ctx))
+			return Stops{slices.ContainsFunc(stops, func(stop gate.Stop) bool { return stop.Scope == gate.ScopeAll }), stops}, err
+		})
+	stop := answer(s, op{at: "POST /api/v1/stop", id: "stop", role: access.Viewer, tag: "safety", says: "Stop everything", urgent: true,
+		more: "No further write begins, not even a rollback. It answers once every executing run has let go, or names those that have not. " +
+			"No limit applies to it, and a body that cannot be read costs only the reason."},
+		func(ctx context.Context, c caller, _ *nothing) (gate.StopReport, error) {
+			return c.Stop(ctx, stopReason(c))
+		})
+	stop.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[api.StopReason](s)}}}
+	examples(stop, "With a reason", `{"reason": "Vacuum alarm in cell 3"}`)
+	answer(s, op{at: "DELETE /api/v1/stop", id: "release", role: access.Operator, tag: "safety", says: "Release a stop", more: "It answers with the stops that it lifted."},
+		func(ctx context.Context, c caller, in *struct {
+			ID string `query:"id" minLength:"1" doc:"One stop. Without it, all are released."`
+		}) ([]gate.Stop, error) {
+			if in.ID == "" && c.request.URL.RawQuery != "" {
+				return nil, BadRequest.New("id is empty: leave it out to release every stop")
+			}
+			return c.Release(ctx, in.ID)
+		})
+}
+
+// stopReason is whatever can be made of the body at once.
+func stopReason(c caller) string {
+	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(200 * time.Millisecond)) // every real connection takes one
+	var body api.StopReason
+	_ = json.NewDecoder(io.LimitReader(c.request.Body, 64<<10)).Decode(&body)
+	return body.Reason
+}
+
+// A Budget is a project's limits, and what has been spent against them.
+type Budget struct {
+	Project string `json:"project"`
+	config.Allowance
+	Usage []gate.Meter `json:"usage" doc:"The project's own meters and the overall ones. A conversation's appear if thread_id is given."`
+}
+
+func (s *Server) budget(ctx context.Context, project, thread string) (b Budget, err error) {
+	from := s.app.DB.Read(ctx)
+	b.Project = project
+	if b.Allowance, err = s.app.Gate.Allowance(from, project); err != nil {
+		return b, err
+	}
+	b.Usage, err = s.app.Gate.Meters(from, time.Now(), run.Run{Project: project, Thread: thread})
+	b.Usage = slices.DeleteFunc(b.Usage, func(m gate.Meter) bool { return thread == "" && (m.Key == "thread_tokens" || m.Key == "thread_usd") })
+	return b, err
+}
+
+func (s *Server) addBudgets() {
+	answer(s, op{at: "GET /api/v1/budgets/{project}", id: "get-budget", role: access.Viewer, tag: "safety", says: "See a project's budget and its use"},
+		func(ctx context.Context, _ caller, in *struct {
+			Project string `path:"project" maxLength:"100" example:"default"`
+			Thread  string `query:"thread_id"`
+		}) (Budget, error) {
+			return s.budget(ctx, in.Project, in.Thread)
+		})
+	examples(answer(s, op{at: "PUT /api/v1/budgets/{project}", id: "set-budget", role: access.Admin, tag: "safety", says: "Set a project's budget",
+		more: "It replaces all of the project's limits, those in tandem.toml too. A missing key is no limit, and 0 allows nothing. The overall limits still hold."},
+		func(ctx context.Context, c caller, in *struct {
+			Project string `path:"project" maxLength:"100" example:"optics"`
+			Body    config.Allowance
+		}) (Budget, error) {
+			if err := s.app.Gate.SetAllowance(ctx, c.Person, in.Project, in.Body); err != nil {
+				return Budget{}, err
+			}
+			return s.budget(ctx, in.Project, "")
+		}), "Tokens", `{"daily_tokens": 200000, "thread_tokens": 50000}`, "Money", `{"daily_usd": 25, "thread_usd": 2}`)
+}
+
+func (s *Server) addAudit() {
+	route(s, op{at: "GET /api/v1/audit", id: "list-audit", role: access.Viewer, tag: "safety", says: "Read the audit log, newest first"},
+		func(ctx context.Context, c caller, in *struct {
+			Paging
+			After    int64     `query:"after" minimum:"0" doc:"Only entries whose seq is higher."`
+			Oldest   bool      `query:"oldest" doc:"Oldest first."`
+			Run      string    `query:"run"`
+			Operator string    `query:"operator"`
+			Action   string    `query:"action" doc:"An action, or the part of one before its dot."`
+			Since    time.Time `query:"since"`
+		}) (*page[gate.Entry], error) {
+			found, err := c.Audit(ctx, gate.AuditFilter{Run: in.Run, Operator: in.Operator, Action: in.Action, Since: in.Since,
+				After: in.After, Before: in.Before, Oldest: in.Oldest, Limit: in.Limit + 1})
+			return pageOf(c, found, in.Limit, map[bool]string{true: "after", false: "before"}[in.Oldest], func(e gate.Entry) int64 { return e.Seq }), err
+		})
+	answer(s, op{at: "GET /api/v1/audit/verify", id: "verify-audit", role: access.Viewer, tag: "safety", says: "Verify the audit log's chain"},
+		func(ctx context.Context, c caller, in *struct {
+			Anchor string `query:"anchor" maxLength:"64" doc:"A hash kept from earlier, which some entry must have."`
+		}) (gate.Head, error) {
+			return c.VerifyAudit(ctx, in.Anchor)
+		})
+}

@@ -1,0 +1,161 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"tandem/internal/agent"
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/run"
+	"tandem/internal/server/access"
+	"tandem/internal/store"
+)
+
+// Sent is where a message stands.
+type Sent struct {
+	OK        bool          `json:"ok" doc:"The status is SUCCESS."`
+	Status    string        `json:"status" enum:"SUCCESS,FAILURE,BLOCKED,PARTIAL"`
+	Reply     string        `json:"reply" doc:"The model's latest words."`
+	Summary   string        `json:"summary" doc:"What happened, in Tandem's words."`
+	Blocks    []block.Block `json:"ui_blocks"`
+	Artifacts []string      `json:"artifacts" doc:"As runs/ID/NAME, of this run and those that it started."`
+	Metrics   SentMetrics   `json:"metrics"`
+	Thread    string        `json:"thread_id"`
+	Run       string        `json:"run_id"`
+	Approval  string        `json:"approval_id,omitempty" doc:"With BLOCKED: what a person must decide."`
+	Error     *fault.Error  `json:"error,omitempty"`
+}
+
+// SentMetrics is what a message has cost so far.
+type SentMetrics struct {
+	Seconds    float64 `json:"seconds"`
+	Tokens     int64   `json:"tokens"`
+	USD        float64 `json:"usd" doc:"Of the calls whose price is known."`
+	ModelCalls int     `json:"model_calls"`
+	ToolCalls  int     `json:"tool_calls"`
+}
+
+const sendGuide = `It waits, and answers with one of:
+
+- SUCCESS: the model has answered, and every run that it started is done.
+- BLOCKED: a person must decide approval_id. The work goes on once they have.
+- PARTIAL: the model has answered but a run that it started did not succeed; or the turn failed after something was changed; or it is still going after server.send_timeout.
+- FAILURE: the turn failed or was refused, and changed nothing.
+
+To wait again, repeat the request with the same Idempotency-Key.`
+
+func (s *Server) addSend() {
+	type message struct {
+		Starting
+		Project string `query:"project" maxLength:"100"`
+		Body    agent.Turn
+	}
+	examples(answer(s, op{at: "POST /api/send", id: "send", role: access.Agent, tag: "conversations", says: "Send a message, and wait for the answer", more: sendGuide},
+		func(ctx context.Context, c caller, in *message) (Sent, error) {
+			r, err := c.Send(ctx, in.Body, in.start(in.Project))
+			if err != nil {
+				return Sent{}, err
+			}
+			return s.await(ctx, r)
+		}), "A question", `{"message": "read SR-DI-DCCT-01:SIGNAL"}`, "A write, which is BLOCKED", `{"message": "set SR01A-PC-HSTR-01:SETI to 0.5"}`)
+	starts(s, op{at: "POST /api/v1/messages", id: "post-message", role: access.Agent, tag: "conversations", says: "Send a message, and do not wait"},
+		func(ctx context.Context, c caller, in *message) (run.Run, error) {
+			return c.Send(ctx, in.Body, in.start(in.Project))
+		})
+	answer(s, op{at: "GET /api/v1/threads", id: "list-threads", role: access.Viewer, tag: "conversations", says: "List the latest 100 conversations"},
+		func(ctx context.Context, c caller, _ *nothing) ([]agent.Thread, error) { return c.Threads(ctx) })
+	answer(s, op{at: "GET /api/v1/threads/{id}", id: "get-thread", role: access.Viewer, tag: "conversations", says: "Read a conversation"},
+		func(ctx context.Context, c caller, in *byID) (app.Conversation, error) { return c.Thread(ctx, in.ID) })
+	answer(s, op{at: "GET /api/v1/prompt", id: "get-prompt", role: access.Viewer, tag: "conversations", says: "See what every conversation starts with"},
+		func(ctx context.Context, c caller, _ *nothing) (app.Prompt, error) { return c.Prompt(ctx) })
+}
+
+// await returns once a turn has ended or needs a person, or there is no more time to wait.
+func (s *Server) await(ctx context.Context, r run.Run) (Sent, error) {
+	waiting, cancel := context.WithTimeout(ctx, s.config.SendTimeout.Duration)
+	defer cancel()
+	defer context.AfterFunc(s.closing, cancel)()
+	var pending []gate.Approval
+	err := s.app.Runs.Until(waiting, func(from store.Reader) (bool, error) {
+		now, err := run.Brief(from, r.ID)
+		if err == nil && now.State == run.Waiting {
+			pending, err = gate.Approvals(from, gate.ApprovalFilter{Root: r.ID, Limit: 1})
+		}
+		return now.State.Ended() || len(pending) > 0, err
+	})
+	if err != nil && waiting.Err() == nil {
+		return Sent{}, err
+	}
+	from := s.app.DB.Read(ctx)
+	tree, err := run.List(from, run.Filter{Root: r.ID})
+	if err != nil {
+		return Sent{}, err
+	}
+	slices.Reverse(tree)
+	sent := gather(tree)
+	sent.judge(tree, pending)
+	return sent, sent.count(from)
+}
+
+// gather collects what a turn, which comes first, and the runs below it have to show.
+func gather(tree []run.Run) Sent {
+	turn := tree[0]
+	sent := Sent{Reply: turn.Reply, Thread: turn.Thread, Run: turn.ID, Blocks: append([]block.Block{}, turn.Blocks...), Artifacts: []string{}}
+	sent.Metrics.Seconds = max(0, time.Since(turn.Created).Seconds())
+	if turn.State.Ended() {
+		sent.Metrics.Seconds = turn.Ended.Sub(turn.Created).Seconds()
+	}
+	for _, r := range tree {
+		sent.Artifacts = append(sent.Artifacts, r.Artifacts...)
+		for _, b := range r.Blocks { // a turn takes over a child's blocks only if it lives to see the child end
+			if !slices.ContainsFunc(turn.Blocks, func(has block.Block) bool { return reflect.DeepEqual(has, b) }) {
+				sent.Blocks = append(sent.Blocks, b)
+			}
+		}
+	}
+	return sent
+}
+
+func (sent *Sent) judge(tree []run.Run, pending []gate.Approval) {
+	turn := tree[0]
+	failed := slices.IndexFunc(tree, func(r run.Run) bool { return r.Error != nil })
+	changed := slices.ContainsFunc(tree, func(r run.Run) bool { return r.Effects })
+	switch {
+	case len(pending) > 0 && !turn.State.Ended():
+		sent.Status, sent.Approval, sent.Summary = "BLOCKED", pending[0].ID, "Waiting for approval: "+pending[0].Summary
+	case !turn.State.Ended():
+		sent.Status, sent.Summary = "PARTIAL", fmt.Sprintf("Run %s is still %s.", turn.ID, turn.State)
+	case failed < 0:
+		sent.OK, sent.Status, sent.Summary = true, "SUCCESS", fmt.Sprintf("Run %s is done.", turn.ID)
+	default:
+		r := tree[failed]
+		sent.Status, sent.Error, sent.Summary = "PARTIAL", r.Error, fmt.Sprintf("Run %s ended %s: %s", r.ID, r.State, r.Error.Message)
+		if turn.Error != nil && !changed {
+			sent.Status = "FAILURE"
+		}
+	}
+}
+
+func (sent *Sent) count(from store.Reader) error {
+	replies, err := run.Events(from, run.EventFilter{Root: sent.Run, Type: agent.EventReply})
+	if err != nil {
+		return err
+	}
+	answered, m := sent.Reply != "", &sent.Metrics
+	for _, e := range replies {
+		reply := run.DataOf[agent.Reply](e)
+		m.ModelCalls, m.Tokens, m.USD = m.ModelCalls+1, m.Tokens+reply.Cost.Tokens, m.USD+reply.Cost.USD
+		if !answered && e.Run == sent.Run && reply.Text != "" {
+			sent.Reply = reply.Text
+		}
+	}
+	calls, err := run.Events(from, run.EventFilter{Root: sent.Run, Type: agent.EventToolCall})
+	m.ToolCalls = len(calls)
+	return err
+}
