@@ -67,6 +67,8 @@ type Control struct {
 	Catalog  []string `toml:"catalog" doc:"Lists of channels to search."`
 	Timeout  Duration `toml:"timeout" doc:"For connecting and reading, and for writes whose limits give no timeout."`
 	ReadOnly bool     `toml:"read_only" doc:"Plans are checked and shown, and no driver can write."`
+
+	DOOCSPython string `toml:"doocs_python" doc:"The Python that has the site's pydoocs or doocs4py."`
 }
 
 // Log is one [logs.NAME] table: a source for read_log.
@@ -147,7 +149,7 @@ type Store struct {
 func Default() Config {
 	return Config{
 		Agent:    Agent{MaxIterations: 20, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
-		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}},
+		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}, DOOCSPython: "python3"},
 		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},
 		Approval: Approval{Timeout: Duration{30 * time.Minute}},
 		Budget:   Budget{Allowance: Allowance{DailyTokens: new(int64(5_000_000)), ThreadTokens: new(int64(1_000_000))}},

@@ -4,6 +4,7 @@ package channel
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"tandem/internal/fault"
@@ -129,4 +130,15 @@ type Info struct {
 type Setup struct {
 	StateDir string              // a folder for files that outlast the process
 	Getenv   func(string) string // the only way that a driver reads its environment
+
+	// Start runs a program on the host, audited, until ctx ends. It is nil where none may run.
+	Start  func(ctx context.Context, argv []string) (Program, error)
+	Python string // the interpreter that has the site's DOOCS module
+}
+
+// A Program is a child process: Write goes to its input, Read comes from its output, and Close kills it.
+type Program interface {
+	io.ReadWriteCloser
+	// Wait returns once it has ended, with the cause if that was a failure.
+	Wait() error
 }

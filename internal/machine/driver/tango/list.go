@@ -5,11 +5,15 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"tandem/internal/machine/channel"
 )
+
+// deviceTimeout is that of TANGO's own clients.
+const deviceTimeout = 3 * time.Second
 
 // An Attribute is one channel of a Listing.
 type Attribute struct {

@@ -124,6 +124,16 @@ func (d *driver) Read(ctx context.Context, names []string) []channel.Reading {
 	return readings
 }
 
+// Watch polls, since a device sends events only where it has been set up to.
+func (d *driver) Watch(ctx context.Context, names []string) <-chan channel.Reading {
+	return channel.Poll(ctx, d, names, func(text string) string {
+		if n, err := parseName(text); err == nil && n.device != "" {
+			return n.host + "/" + n.device
+		}
+		return text
+	})
+}
+
 func (d *driver) Put(ctx context.Context, text string, value channel.Value) (<-chan error, error) {
 	n, err := parseName(text)
 	if err != nil {
