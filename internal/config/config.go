@@ -18,6 +18,9 @@ type Config struct {
 	Archiver Archiver             `toml:"archiver"`
 	Logbook  Logbook              `toml:"logbook"`
 	Twin     Twin                 `toml:"twin"`
+	Displays map[string]Display   `toml:"displays"`
+	Phoebus  Phoebus              `toml:"phoebus"`
+	PyDM     PyDM                 `toml:"pydm"`
 	Policy   Policy               `toml:"policy"`
 	Approval Approval             `toml:"approval"`
 	Budget   Budget               `toml:"budget"`
@@ -150,6 +153,7 @@ func Default() Config {
 	return Config{
 		Agent:    Agent{MaxIterations: 20, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
 		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}, DOOCSPython: "python3"},
+		PyDM:     PyDM{Command: []string{"pydm"}},
 		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},
 		Approval: Approval{Timeout: Duration{30 * time.Minute}},
 		Budget:   Budget{Allowance: Allowance{DailyTokens: new(int64(5_000_000)), ThreadTokens: new(int64(1_000_000))}},

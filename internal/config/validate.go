@@ -25,6 +25,7 @@ func (c *Config) validate() error {
 		oneOf("control.system", &c.Control.System, "sim", "epics", "tango", "doocs"),
 		c.Policy.validate(),
 		c.validateFacility(),
+		c.validateDisplays(),
 		c.Server.Validate(),
 		positive("control.timeout", c.Control.Timeout.Seconds()),
 		positive("approval.timeout", c.Approval.Timeout.Seconds()),

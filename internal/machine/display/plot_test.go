@@ -1,0 +1,72 @@
+package display
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"tandem/internal/config"
+)
+
+func compact(t *testing.T, p Plot) string {
+	file, err := p.File("epics")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return regexp.MustCompile(`\n *`).ReplaceAllString(string(file), "")
+}
+
+func TestAPlotHoldsItsChannelsAsText(t *testing.T) {
+	got := compact(t, Plot{Title: "</title><formula>&", Span: 90 * time.Minute, Traces: []Trace{
+		{"A<1>", "mm"}, {"PVA://B", "A"}, {"tango://sr/ps/1/Gap", "mm"}, {"D", ""}, {"E", ""},
+	}})
+	for _, want := range []string{
+		"<databrowser><title>&lt;/title&gt;&lt;formula&gt;&amp;</title>", "<scroll>true</scroll><start>-5400 seconds</start><end>now</end>",
+		"<axes><axis><name>mm</name>", "<pvlist><pv><display_name>A&lt;1&gt;</display_name><name>A&lt;1&gt;</name><axis>0</axis><color><red>0</red><green>114</green>",
+		"<name>pva://B</name><axis>1</axis>", "<name>tga://sr/ps/1/Gap</name><axis>0</axis>", "<name>D</name><axis>2</axis>", "<name>E</name><axis>3</axis>",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s is not in\n%s", want, got)
+		}
+	}
+}
+
+func TestAPastSpanIsTheSameInEveryZone(t *testing.T) {
+	end := time.Date(2025, 1, 15, 14, 0, 0, 0, time.FixedZone("", 2*3600))
+	got := compact(t, Plot{Traces: []Trace{{Channel: "A"}}, Span: time.Hour, End: end})
+	if !strings.Contains(got, "<scroll>false</scroll><start>2025-01-15T11:00:00Z</start><end>2025-01-15T12:00:00Z</end>") {
+		t.Error(got)
+	}
+}
+
+func TestWhatPhoebusWouldMisreadIsRefused(t *testing.T) {
+	one := []Trace{{Channel: "A"}}
+	plots := []Plot{{Span: time.Hour}, {Traces: one}, {Traces: one, Span: 1 << 62}, {Traces: one, Span: time.Hour, Title: "$(HOME)"},
+		{Traces: slices.Repeat(one, 101), Span: time.Hour}, {Traces: []Trace{{"A", "${X}"}}, Span: time.Hour}}
+	for _, name := range []string{"=1+1", "$(P):X", "ca://tgc://a/b/c/On", "tgc://a/b/c/On", "loc://x", "tango://a/b/c/On()", "tango://h:1/a/b/c/d", "sim://A", "doocs://A/B/C/D"} {
+		plots = append(plots, Plot{Traces: []Trace{{Channel: name}}, Span: time.Hour})
+	}
+	for _, p := range plots {
+		if file, err := p.File("epics"); err == nil {
+			t.Errorf("%+v gave %s", p, file)
+		}
+	}
+}
+
+func TestOnlyAPlotIsOpenedAsOne(t *testing.T) {
+	c := workspace(t)
+	argv, err := PlotArguments(c, "runs/r1/my plot.plt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := received(t, argv); !slices.Equal(got, []string{"-server", "4918", "-resource", "file:///lab/runs/r1/my%20plot.plt"}) {
+		t.Errorf("%q", got)
+	}
+	_, display := PlotArguments(c, "a.bob")
+	if _, none := PlotArguments(&config.Config{}, "a.plt"); !errors.Is(display, BadPlot) || !errors.Is(none, NoPhoebus) {
+		t.Error(display, none)
+	}
+}
