@@ -205,7 +205,9 @@ func TestASuspendedProcessWritesNothingAfterItsRunWasUndone(t *testing.T) {
 func TestAKeyAbortsAScanAndKeepsItsPoints(t *testing.T) {
 	w, machine := ring(t, "")
 	scan := w.terminal("plans", "run", "long.yaml").expect("Approve?").press("y\r")
-	until(t, "points on the progress bar", func() bool { return !strings.Contains(scan.expect("/5001").log.String()[len(scan.log.String())-200:], " 0/5001") })
+	until(t, "points on the progress bar", func() bool {
+		return !strings.Contains(scan.expect("/5001").log.String()[len(scan.log.String())-200:], " 0/5001")
+	})
 	scan.expect("left").press("\x1b").expect("restored").expect("scan-1.png").exits(4)
 	equal(t, "the corrector", machine.Get("COR:SETI"), "0.25")
 	contains(t, w.read("runs/"+w.latest().ID+"/scan-1.csv"), "\n1,2\n")

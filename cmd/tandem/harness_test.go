@@ -57,7 +57,9 @@ func (w *workspace) with(env ...string) *workspace {
 	return &workspace{w.t, w.dir, slices.Concat(w.env, env)}
 }
 
-func (w *workspace) write(name, text string) { testenv.WriteFiles(w.t, w.dir, map[string]string{name: text}) }
+func (w *workspace) write(name, text string) {
+	testenv.WriteFiles(w.t, w.dir, map[string]string{name: text})
+}
 
 func (w *workspace) read(name string) string {
 	w.t.Helper()

@@ -131,6 +131,9 @@ func (m Model) cachePrices() (read, write float64) {
 // Bound is the most that a request can cost. No token is shorter than a byte; the tools'
 // own text, which is plain English and JSON, averages well over two bytes a token.
 func (m Model) Bound(request llm.Request) gate.Cost {
+	if m.Free {
+		return m.Cost(llm.Usage{})
+	}
 	const framing = 16 // tokens around each message or call
 	input := len(request.System)
 	for _, tool := range request.Tools {

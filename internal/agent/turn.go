@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/llm"
 	"tandem/internal/run"
@@ -75,17 +76,11 @@ func (l *Loop) Submit(ctx context.Context, turn Turn, spec run.Spec) (r run.Run,
 
 // Brief is what a turn is answered with.
 func (l *Loop) Brief(turn Turn) (Brief, error) {
-	model, err := l.Model(turn.Model)
-	if err != nil {
-		return Brief{}, err
+	brief, err := l.BriefFor(config.AgentType{Model: turn.Model, Tools: names(l.Tools)})
+	if brief.ForceTool = turn.Tool; err == nil && turn.Tool != "" {
+		_, err = l.Pick([]string{turn.Tool})
 	}
-	if turn.Tool != "" {
-		if _, err := l.Pick([]string{turn.Tool}); err != nil {
-			return Brief{}, err
-		}
-	}
-	system, _, err := l.Prompt("")
-	return Brief{Model: model, System: system, Tools: l.Tools, ForceTool: turn.Tool}, err
+	return brief, err
 }
 
 func (l *Loop) turn(ctx context.Context, a *run.Active) error {
@@ -95,7 +90,7 @@ func (l *Loop) turn(ctx context.Context, a *run.Active) error {
 	}
 	brief, err := l.Brief(turn)
 	if err == nil {
-		err = l.Open(a, turn.Message)
+		err = l.open(a, turn.Message)
 	}
 	if err == nil {
 		err = l.Converse(ctx, a, brief)
@@ -103,8 +98,8 @@ func (l *Loop) turn(ctx context.Context, a *run.Active) error {
 	return err
 }
 
-// Open stores a run's first message, unless it has been stored already. A stop refuses it.
-func (l *Loop) Open(a *run.Active, text string) error {
+// open stores a run's first message, unless it has been stored already. A stop refuses it.
+func (l *Loop) open(a *run.Active, text string) error {
 	return a.Write(func(tx *store.Tx) error {
 		entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 LIMIT 1`, a.Thread, a.ID)
 		if err != nil || len(entries) > 0 {

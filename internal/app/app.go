@@ -19,6 +19,7 @@ import (
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
 	"tandem/internal/store"
+	"tandem/internal/task"
 	"tandem/internal/tools"
 )
 
@@ -38,6 +39,7 @@ type App struct {
 	Machine *plan.Machine
 	Plans   *plan.Runner
 	Loop    *agent.Loop
+	Tasks   *task.Tasks
 
 	// Worker makes this process refuse plans while its limits differ from those in force,
 	// instead of putting its own in force.
@@ -74,6 +76,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	logbook.Register(a.Runs, a.Gate, c.Logbook)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Register()
+	a.Tasks = task.Register(a.Loop)
 	return a, nil
 }
 

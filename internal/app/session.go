@@ -14,12 +14,14 @@ import (
 	"time"
 
 	"tandem/internal/agent"
+	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
+	"tandem/internal/task"
 	"tandem/internal/tools"
 )
 
@@ -122,6 +124,16 @@ func (s Session) PostToLogbook(ctx context.Context, request logbook.Request, how
 // Send implements Service.
 func (s Session) Send(ctx context.Context, turn agent.Turn, how Start) (run.Run, error) {
 	return s.Loop.Submit(ctx, turn, s.Spec(run.Spec{}, how))
+}
+
+// SubmitTask implements Service.
+func (s Session) SubmitTask(ctx context.Context, request task.Request, how Start) (run.Run, error) {
+	return s.Tasks.Submit(ctx, request, s.Spec(run.Spec{}, how))
+}
+
+// AgentTypes implements Service.
+func (s Session) AgentTypes(context.Context) (map[string]config.AgentType, error) {
+	return s.Loop.Types(), nil
 }
 
 // Follow implements Service.

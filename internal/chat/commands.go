@@ -120,11 +120,7 @@ func (c *Chat) showContext(ctx context.Context, _ string) error {
 	for _, source := range prompt.Sources {
 		rows = append(rows, []string{"loaded", fmt.Sprintf("%s, %d bytes", source.Path, source.Bytes)})
 	}
-	used := fmt.Sprintf("%d tokens", conversation.Spent.Tokens)
-	if conversation.Spent.Priced {
-		used += fmt.Sprintf(", $%.4f", conversation.Spent.USD)
-	}
-	rows = append(rows, []string{"messages", strconv.Itoa(len(conversation.Messages))}, []string{"used", used})
+	rows = append(rows, []string{"messages", strconv.Itoa(len(conversation.Messages))}, []string{"used", conversation.Spent.String()})
 	c.Console.Show(block.OfTable("", []string{"context", ""}, rows))
 	return nil
 }

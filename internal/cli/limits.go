@@ -61,9 +61,6 @@ func explain(view app.Limits) []block.Block {
 		if !view.Restore {
 			head.Lines = append(head.Lines, "It is a command, which is never written back.")
 		}
-		for _, condition := range view.Requires {
-			head.Lines = append(head.Lines, "Only while "+condition.String()+".")
-		}
 	}
 	for _, note := range view.Notes {
 		head.Lines = append(head.Lines, "Note: "+note+".")

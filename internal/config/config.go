@@ -58,10 +58,10 @@ type Agent struct {
 
 // AgentType is one [agents.NAME] table.
 type AgentType struct {
-	Description string   `toml:"description" doc:"What this agent is for."`
-	Prompt      string   `toml:"prompt" doc:"Its instructions."`
-	Tools       []string `toml:"tools" doc:"The tools that it may call."`
-	Model       string   `toml:"model" doc:"Its model, if not the default."`
+	Description string   `toml:"description" json:"description" doc:"What this agent is for."`
+	Prompt      string   `toml:"prompt" json:"prompt" doc:"Its instructions."`
+	Tools       []string `toml:"tools" json:"tools" doc:"The tools that it may call."`
+	Model       string   `toml:"model" json:"model,omitempty" doc:"Its model, if not the default."`
 }
 
 // Control is the [control] table.

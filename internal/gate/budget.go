@@ -30,6 +30,13 @@ type Cost struct {
 	Priced bool    `json:"priced" doc:"Whether the model's price is known."`
 }
 
+func (c Cost) String() string {
+	if c.Priced {
+		return fmt.Sprintf("%d tokens ($%.4f)", c.Tokens, c.USD)
+	}
+	return fmt.Sprintf("%d tokens", c.Tokens)
+}
+
 // A Meter is one limit and what counts against it.
 type Meter struct {
 	Scope    string   `json:"scope" enum:"overall,project,agent"`

@@ -130,3 +130,9 @@ func Spent(from store.Reader, thread string) (Cost, error) {
 	sums[0].Priced = sums[0].USD > 0
 	return sums[0], nil
 }
+
+// UsualCalls is how many model calls an agent type's conversations have needed today, on average; 0 if it has had none.
+func UsualCalls(from store.Reader, agentType, model string) (int64, error) {
+	return store.Scalar[int64](from, `SELECT (COUNT(*) + COUNT(DISTINCT thread) / 2) / COUNT(DISTINCT thread) FROM spend
+		WHERE day = $1 AND agent_type = $2 AND model = $3 GROUP BY day`, day(time.Now()), agentType, model)
+}

@@ -73,6 +73,9 @@ var phrases = sync.OnceValue(func() []phrase {
 			}},
 		{compile(`(?:set|write|put) (\S+)(?: to | ?= ?| )("[^"]*"|\S+)`), "propose_plan",
 			func(whole string, g []string) object {
+				if strings.EqualFold(g[2], "to") {
+					return nil
+				}
 				value := userfile.Scalar(g[2])
 				if strings.HasPrefix(g[2], `"`) {
 					value = strings.Trim(g[2], `"`)

@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"tandem/internal/config"
+	"tandem/internal/fault"
+)
+
+// DefaultType is the agent type of a task that names none.
+const DefaultType = "general"
+
+// NoType is the fault of an agent type that is neither shipped nor configured.
+var NoType = fault.Define("agent.unknown_type", fault.Invalid, "Choose one of those, or add an [agents.NAME] table to tandem.toml.")
+
+// Types returns the shipped agent types, and the config's, which replace those of the same name.
+// A shipped one lists only the tools that this workspace has.
+func (l *Loop) Types() map[string]config.AgentType {
+	having := func(wanted ...string) []string {
+		return slices.DeleteFunc(names(l.Tools), func(name string) bool { return !slices.Contains(wanted, name) })
+	}
+	types := map[string]config.AgentType{
+		DefaultType: {Description: "Anything that the chat can do, plans included", Tools: names(l.Tools),
+			Prompt: "You are working on a queued task. Nobody can answer questions, so state what you assumed. End with a report that stands on its own."},
+		"device_search": {Description: "Finds the channels for a purpose", Tools: having("search_device", "get_parameter"),
+			Prompt: "Find the channels that the task asks for. Try other words if a search finds little, and read a sample to confirm that it exists. " +
+				"Answer with exact names or a pattern, tell setpoints from readbacks, and say what you could not find."},
+		"log_analysis": {Description: "Builds a timeline of events from logs and history", Tools: having("read_log", "read_history", "search_device"),
+			Prompt: "Work out from the logs and any history what happened. Give a timeline that quotes its entries. " +
+				"Separate the first event from its consequences, and what the logs show from what you infer."},
+		"diagnostics": {Description: "Looks for the cause of a fault, and changes nothing", Tools: having("get_parameter", "search_device", "read_log", "read_history"),
+			Prompt: "Look for the cause of the fault that the task describes. Compare setpoints with readbacks, and check alarms and recent log entries. " +
+				"Give the likeliest causes in order, each with its evidence and the check that would settle it."},
+	}
+	maps.Copy(types, l.Config.Agents)
+	return types
+}
+
+// Type returns an agent type with its model named: the one given, else its own, else the default.
+func (l *Loop) Type(name, model string) (config.AgentType, error) {
+	types := l.Types()
+	chosen, known := types[name]
+	if !known {
+		all := slices.Sorted(maps.Keys(types))
+		return chosen, NoType.New("there is no agent type %.100q%s; these are: %s", name, fault.DidYouMean(name, all), strings.Join(all, ", "))
+	}
+	chosen.Model = cmp.Or(model, chosen.Model)
+	brief, err := l.BriefFor(chosen)
+	chosen.Model = brief.Model.Name
+	return chosen, err
+}
+
+// BriefFor is what an agent type works with.
+func (l *Loop) BriefFor(agent config.AgentType) (brief Brief, err error) {
+	if brief.Model, err = l.Model(agent.Model); err != nil {
+		return brief, err
+	}
+	if brief.Tools, err = l.Pick(agent.Tools); err != nil {
+		return brief, err
+	}
+	brief.System, _, err = l.Prompt(agent.Prompt)
+	return brief, err
+}
