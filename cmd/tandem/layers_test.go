@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"cli"},
 	{"chat", "server"},
 	{"app"},
-	{"tools", "metrics"},
+	{"tools", "metrics", "backup"},
 	{"task"},
 	{"agent"},
 	{"machine/logbook", "machine/display"},

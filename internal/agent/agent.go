@@ -45,6 +45,7 @@ type Reply struct {
 type ToolResult struct {
 	ID      string        `json:"id"`
 	Name    string        `json:"name"`
+	Failed  bool          `json:"failed"`
 	Error   *fault.Error  `json:"error,omitempty"`
 	Run     string        `json:"run,omitempty"` // the run that it started, which has its own blocks
 	Blocks  []block.Block `json:"ui_blocks,omitempty"`

@@ -161,7 +161,7 @@ func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, call llm.Cal
 	if a.Blocks = append(a.Blocks, output.Blocks...); result.Run == "" {
 		result.Blocks = output.Blocks
 	}
-	result.Seconds = time.Since(began).Seconds()
+	result.Failed, result.Seconds = output.Failed, time.Since(began).Seconds()
 	message := llm.Message{Role: llm.ToolRole, CallID: call.ID, Text: text, IsError: output.Failed}
 	return message, a.Write(func(tx *store.Tx) error {
 		return cmp.Or(Append(tx, a.Run, message), run.Emit(tx, a.Run, EventToolResult, result))

@@ -17,6 +17,7 @@ import (
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
+	"tandem/internal/metrics"
 	"tandem/internal/run"
 	"tandem/internal/store"
 	"tandem/internal/task"
@@ -76,6 +77,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	logbook.Register(a.Runs, a.Gate, c.Logbook)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Register()
+	metrics.Register(a.Runs)
 	a.Tasks = task.Register(a.Loop)
 	return a, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tandem/internal/agent"
+	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
@@ -15,6 +16,7 @@ import (
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
+	"tandem/internal/task"
 )
 
 // A Service is Tandem as one person uses it, here or through a server. The commands and
@@ -43,6 +45,8 @@ type Service interface {
 	Continue(ctx context.Context, id string, how Start) (run.Run, error)
 	PostToLogbook(ctx context.Context, request logbook.Request, how Start) (run.Run, error)
 	Send(ctx context.Context, turn agent.Turn, how Start) (run.Run, error)
+	SubmitTask(ctx context.Context, request task.Request, how Start) (run.Run, error)
+	AgentTypes(ctx context.Context) (map[string]config.AgentType, error)
 
 	// Follow passes on, from their start, the events of a run and of the runs below it, and
 	// returns the run once they have all ended. Here it also executes those that are not

@@ -229,7 +229,7 @@ func (c *Console) Report(r run.Run) {
 func (c *Console) conclude(r run.Run, announce bool) {
 	var files []string
 	for _, artifact := range r.Artifacts {
-		if path.Base(artifact) != "metrics.json" {
+		if path.Base(artifact) != run.MetricsFile {
 			files = append(files, artifact)
 		}
 	}

@@ -21,14 +21,17 @@ import (
 // heedWithin is how long a command waits to see a run act on its request.
 const heedWithin = 10 * time.Second
 
-func (in *invocation) runsCommand() *cobra.Command {
-	show := in.command("show RUN", "Show a run and its results", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+func (in *invocation) showRun() *cobra.Command {
+	return in.command("show RUN", "Show a run and its results", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
 		r, err := service.Run(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		return in.show(r, describeRun(r)...)
 	})
+}
+
+func (in *invocation) runsCommand() *cobra.Command {
 	watch := in.command("watch RUN", "Follow a run to its end, and take it over if its command has gone", cobra.ExactArgs(1),
 		func(ctx context.Context, service app.Service, args []string) error {
 			r, err := service.Run(ctx, args[0])
@@ -57,7 +60,7 @@ func (in *invocation) runsCommand() *cobra.Command {
 		return in.watch(ctx, service, how, r, err)
 	})
 	post.Flags().StringVar(&comment, "comment", "", "text to add below the report")
-	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), show, watch, keep, artifact, post,
+	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), in.showRun(), watch, keep, artifact, post,
 		in.controlRun("pause RUN", "Hold a plan before its next write", run.Pause),
 		in.controlRun("resume RUN", "Let a paused plan go on", run.Carry),
 		in.controlRun("cancel RUN", "End a run, and roll back what it changed", run.Cancel),

@@ -120,6 +120,11 @@ func Approvals(from store.Reader, f ApprovalFilter) ([]Approval, error) {
 	return selectApprovals(from, "NULL", query, where.Args...)
 }
 
+// CountPending counts the approvals that wait for a person.
+func CountPending(from store.Reader) (int, error) {
+	return store.Scalar[int](from, `SELECT COUNT(*) FROM approvals WHERE state = $1`, Pending)
+}
+
 // record stores a change to an approval, with its event and its audit entry.
 func record(tx *store.Tx, ap Approval, by run.Person, action string, detail map[string]any) error {
 	err := tx.Exec(`UPDATE approvals SET state = $2, summary = $3, authors = $4, decided_by = $5, comment = $6, expires_at = $7, decided_at = $8 WHERE id = $1`,

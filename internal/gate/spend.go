@@ -136,3 +136,18 @@ func UsualCalls(from store.Reader, agentType, model string) (int64, error) {
 	return store.Scalar[int64](from, `SELECT (COUNT(*) + COUNT(DISTINCT thread) / 2) / COUNT(DISTINCT thread) FROM spend
 		WHERE day = $1 AND agent_type = $2 AND model = $3 GROUP BY day`, day(time.Now()), agentType, model)
 }
+
+// SpentByModel adds up the model calls of one run.
+func SpentByModel(from store.Reader, runID string) (map[string]Cost, error) {
+	type sum struct {
+		model string
+		Cost
+	}
+	sums, err := store.All(from, func(s *sum) []any { return []any{&s.model, &s.Tokens, &s.USD} },
+		`SELECT model, CAST(SUM(tokens) AS BIGINT), SUM(usd) FROM spend WHERE run = $1 GROUP BY model`, runID)
+	spent := map[string]Cost{}
+	for _, s := range sums {
+		spent[s.model] = s.Cost
+	}
+	return spent, err
+}

@@ -14,6 +14,9 @@ import (
 // largestShared bounds an artifact that is kept in the store for other hosts.
 const largestShared = 256 << 20
 
+// MetricsFile is the artifact that every ended run has. It is listed last.
+const MetricsFile = "metrics.json"
+
 // Faults about artifacts.
 var (
 	NoArtifact     = fault.Define("run.no_artifact", fault.NotFound, "`tandem runs show` lists a run's artifacts.")

@@ -134,7 +134,7 @@ func selectRuns(from store.Reader, where string, args ...any) ([]Run, error) {
 		`SELECT `+briefColumns+`, input, outcome FROM runs`+where, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
 		r := &runs[i]
-		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name`, r.ID)
+		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name = $2, name`, r.ID, MetricsFile)
 		for j, name := range r.Artifacts {
 			r.Artifacts[j] = path.Join("runs", r.ID, name)
 		}
@@ -203,3 +203,13 @@ func List(from store.Reader, f Filter) ([]Run, error) {
 
 // Executing returns, in brief, the runs that hold a lease.
 func Executing(from store.Reader) ([]Run, error) { return selectBrief(from, ` WHERE `+sqlExecuting) }
+
+// CountOpen counts the runs in each open state.
+func CountOpen(from store.Reader) (map[State]int, error) {
+	states, err := store.Column[State](from, `SELECT state FROM runs WHERE `+sqlOpen)
+	counts := map[State]int{}
+	for _, state := range states {
+		counts[state]++
+	}
+	return counts, err
+}

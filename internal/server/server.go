@@ -134,6 +134,8 @@ func (s *Server) addRoutes() {
 	s.addSend()
 	s.addSafety()
 	s.addRuns()
+	s.addTasks()
+	s.addMetrics()
 	s.addMachine()
 	s.addEvents()
 	s.addTokens()

@@ -56,7 +56,7 @@ func (t *Tasks) background(from store.Reader, ids []string) (text string, source
 			}
 			add("run "+r.ID, outcome)
 			for _, artifact := range r.Artifacts {
-				if name := path.Base(artifact); name != "metrics.json" && slices.Contains([]string{".csv", ".json", ".md", ".txt"}, path.Ext(name)) {
+				if name := path.Base(artifact); name != run.MetricsFile && slices.Contains([]string{".csv", ".json", ".md", ".txt"}, path.Ext(name)) {
 					piece, err := t.head(from, r.ID, name)
 					if err != nil {
 						return "", nil, err

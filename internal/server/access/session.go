@@ -8,6 +8,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/app"
+	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/handover"
@@ -15,6 +16,7 @@ import (
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
+	"tandem/internal/task"
 )
 
 // anyone is the part of app.Service that every role may use. A new method of that
@@ -37,6 +39,7 @@ type anyone interface {
 	Threads(ctx context.Context) ([]agent.Thread, error)
 	Thread(ctx context.Context, id string) (app.Conversation, error)
 	Prompt(ctx context.Context) (app.Prompt, error)
+	AgentTypes(ctx context.Context) (map[string]config.AgentType, error)
 	Approvals(ctx context.Context, filter gate.ApprovalFilter) ([]gate.Approval, error)
 	Approval(ctx context.Context, id string) (gate.Approval, error)
 	Preview(ctx context.Context, id string, edit gate.Edit) (gate.Approval, error)
@@ -108,6 +111,14 @@ func (s Session) PostToLogbook(ctx context.Context, request logbook.Request, how
 		return run.Run{}, err
 	}
 	return s.inner.PostToLogbook(ctx, request, how)
+}
+
+// SubmitTask implements app.Service.
+func (s Session) SubmitTask(ctx context.Context, request task.Request, how app.Start) (run.Run, error) {
+	if err := s.mayStart(how); err != nil {
+		return run.Run{}, err
+	}
+	return s.inner.SubmitTask(ctx, request, how)
 }
 
 // Send implements app.Service. An agent cannot put words into someone else's conversation.

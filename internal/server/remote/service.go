@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/app"
+	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
@@ -18,6 +20,7 @@ import (
 	"tandem/internal/run"
 	"tandem/internal/server/access"
 	"tandem/internal/server/api"
+	"tandem/internal/task"
 )
 
 // Status implements app.Service.
@@ -93,6 +96,16 @@ func (c *Client) Continue(ctx context.Context, id string, how app.Start) (run.Ru
 // PostToLogbook implements app.Service.
 func (c *Client) PostToLogbook(ctx context.Context, r logbook.Request, how app.Start) (run.Run, error) {
 	return c.start(ctx, "logbook", query{"project": how.Project}, r, how)
+}
+
+// SubmitTask implements app.Service.
+func (c *Client) SubmitTask(ctx context.Context, r task.Request, how app.Start) (run.Run, error) {
+	return c.start(ctx, "projects/"+segment(cmp.Or(how.Project, run.DefaultProject))+"/tasks", nil, r, how)
+}
+
+// AgentTypes implements app.Service.
+func (c *Client) AgentTypes(ctx context.Context) (map[string]config.AgentType, error) {
+	return get[map[string]config.AgentType](ctx, c, "agents", nil)
 }
 
 // Send implements app.Service.

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/run"
+	"tandem/internal/task"
+	"tandem/internal/userfile"
+)
+
+func (in *invocation) tasksCommand() *cobra.Command {
+	start := func(use, short string, detach bool) *cobra.Command {
+		var request task.Request
+		command := in.command(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) (err error) {
+			if request.Instructions = strings.Join(args, " "); request.Instructions == "-" {
+				if request.Instructions, err = userfile.ReadFrom(in.stdin, "standard input", 1); err != nil {
+					return err
+				}
+			}
+			how := app.Start{Detach: detach, Project: in.project}
+			r, err := service.SubmitTask(ctx, request, how)
+			return in.watch(ctx, service, how, r, err)
+		})
+		command.Flags().StringVar(&request.AgentType, "agent", "", "the agent type (default: general)")
+		command.Flags().StringVar(&request.Model, "model", "", "the model, by its name in tandem.toml")
+		command.Flags().StringSliceVar(&request.Context, "context", nil, "ended `runs` whose results and files the agent is given")
+		return command
+	}
+	agents := in.command("agents", "List the agent types", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+		types, err := service.AgentTypes(ctx)
+		if err != nil {
+			return err
+		}
+		var rows [][]string
+		for _, name := range slices.Sorted(maps.Keys(types)) {
+			rows = append(rows, []string{name, types[name].Description, strings.Join(types[name].Tools, ", ")})
+		}
+		return in.show(types, block.OfTable("", []string{"agent", "for", "tools"}, rows))
+	})
+	return group("tasks", "Queue work for an agent, between two approvals",
+		start("submit TEXT", "Queue a task for the server or a worker; - reads it from standard input", true),
+		start("run TEXT", "Run a task here, and wait for it", false),
+		in.listRuns("List tasks, newest first", task.Kind), in.showRun(), in.controlRun("cancel RUN", "End a task, in whatever state", run.Cancel), agents)
+}
