@@ -89,3 +89,21 @@ func TestNothingStartsIfTheAuditLogCannotBeWritten(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangeOfLimitsIsAuditedOnceAndAWorkerWithOthersIsRefused(t *testing.T) {
+	both(t, func(h *host) {
+		enforce := func(limit int, follower bool) error {
+			return h.Enforce(h.ctx, ada, fmt.Sprint(limit), func() map[string]any { return map[string]any{"A": limit, "B": 0} }, follower)
+		}
+		for _, limit := range []int{1, 1, 2} {
+			h.ok(enforce(limit, false))
+		}
+		h.ok(enforce(2, true))
+		h.fails(enforce(1, true), LimitsDiffer)
+		h.audited("", "ada:limits.loaded ada:limits.changed")
+		entries, err := Entries(h.from(), AuditFilter{Limit: 1})
+		if h.ok(err); string(entries[0].Detail) != `{"digest":"2","tables":{"A":{"after":2,"before":1}}}` {
+			h.Fatalf("it audited %s", entries[0].Detail)
+		}
+	})
+}

@@ -74,7 +74,7 @@ func (a *Active) poll() {
 	began := uptime()
 	r, err := Brief(a.runs.DB.Read(a.halted), a.ID)
 	if err != nil {
-		a.LostStore(err)
+		_ = a.LostStore(err) // Check returns it
 		return
 	}
 	a.heed(r)

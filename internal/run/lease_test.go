@@ -81,7 +81,7 @@ func TestARunThatKeepsKillingItsWorkerIsGivenUp(t *testing.T) {
 func TestADeadNeighboursRunIsTakenBackBeforeItsLeaseLapses(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, address string) {
 		h, neighbour := newHost(t, address, nil), newHost(t, address, nil)
-		neighbour.Runs.State = h.Runs.State
+		neighbour.State = h.State
 		a := h.hold(h.submit(Spec{Kind: "job"}))
 		h.ok(neighbour.Sweep(h.ctx))
 		h.is(a.ID, Running)

@@ -196,7 +196,7 @@ func (x *execution) outlast(ctx context.Context, first *trip) error {
 			break
 		}
 	}
-	if err := x.resume(ctx, "resumed: "+cause.guard.Condition.String()+" holds again"); err != nil {
+	if err := x.resume(ctx, "resumed: "+cause.guard.String()+" holds again"); err != nil {
 		return err
 	}
 	for _, m := range slices.Backward(parked) {
