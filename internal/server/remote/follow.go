@@ -27,8 +27,10 @@ func (c *Client) Follow(ctx context.Context, id string, see func(run.Event) erro
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		if err = f.listen(ctx); err == nil {
 			var ended run.Run
-			if ended, err = c.Run(ctx, r.ID); err == nil {
+			if ended, err = c.Run(ctx, r.ID); err == nil && ended.State.Ended() {
 				return ended, nil
+			} else if err == nil { // a proxy, too, can close a socket politely
+				err = Unreachable.New("the stream of %s ended early", c.URL)
 			}
 		}
 		switch {
