@@ -3,6 +3,8 @@
 package api
 
 import (
+	"encoding/json"
+	"errors"
 	"time"
 
 	"tandem/internal/fault"
@@ -51,8 +53,19 @@ type ChannelsAt struct {
 
 // Changes is a gate.Edit whose empty Only, which chooses no action, survives JSON.
 type Changes struct {
-	Only []int          `json:"only,omitzero" nullable:"false" doc:"The actions to run, counted from 1."`
+	Only Actions        `json:"only,omitzero" nullable:"false" doc:"The actions to run, counted from 1."`
 	Set  map[string]any `json:"set,omitempty" doc:"New values by ACTION.KEY, such as 4.steps."`
+}
+
+// Actions numbers some of a plan's actions.
+type Actions []int
+
+// UnmarshalJSON refuses null, which some clients send for "none" and which would otherwise approve all.
+func (a *Actions) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return errors.New("only cannot be null: leave it out to choose every action")
+	}
+	return json.Unmarshal(data, (*[]int)(a))
 }
 
 // Gate is the edit as the gate takes it.

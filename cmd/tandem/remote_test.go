@@ -1,0 +1,112 @@
+//go:build unix
+
+package main
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"tandem/internal/gate"
+	"tandem/internal/run"
+	"tandem/internal/store/storetest"
+)
+
+// serving starts a server on a free port, and returns once it answers.
+func (w *workspace) serving(flags ...string) (p *process, url string) {
+	p = w.start(append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, flags...)...)
+	until(w.t, "the server's address", func() bool {
+		select {
+		case <-p.done:
+			w.t.Fatalf("the server has ended: %s", p.log)
+		default:
+		}
+		return strings.HasSuffix(p.out.String(), "\n")
+	})
+	return p, decode[map[string]string](w.t, p.out.String())["url"]
+}
+
+func (w *workspace) token(name, role string) string {
+	return strings.TrimSuffix(w.run(0, "tokens", "create", name, "--role", role), "\n")
+}
+
+// afar is someone on another host: they have the plans and a token, but no workspace and no way to the machine.
+func (w *workspace) afar(url, name, role string) *workspace {
+	return newWorkspace(w.t, map[string]string{"plan.json": examplePlan, "long.yaml": longScan}, "TANDEM_SERVER="+url, "TANDEM_TOKEN="+w.token(name, role), "EPICS_CA_SERVER_PORT=1")
+}
+
+func TestTheChatAndTheCommandsWorkThroughAServer(t *testing.T) {
+	w, machine := ring(t, "")
+	server, url := w.serving()
+	contains(t, server.out.String(), url+"/login?code=")
+	grace := w.afar(url, "grace", "admin")
+	chat := grace.terminal().expect("› ").press("set COR:SETI to 1\r").expect("Approve?")
+	chat.press("y\r").expect("› ").press("/quit\r").exits(0)
+	equal(t, "the corrector", machine.Get("COR:SETI"), "1")
+
+	r := ask[run.Run](grace, 0, "plans", "run", "plan.json", "--approve")
+	equal(t, "the operator, whatever TANDEM_OPERATOR says", r.Operator, "grace")
+	equal(t, "the table", grace.run(0, "runs", "artifact", r.ID, "scan-4.csv"), w.read("runs/"+r.ID+"/scan-4.csv"))
+	grace.run(0, "snapshots", "save", "now.csv", "Q1:SETI")
+	grace.run(0, "undo", r.ID, "--approve")
+	contains(t, grace.run(0, "get", "Q1:SETI"), "70")
+	grace.run(0, "snapshots", "restore", "now.csv", "--approve")
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
+	for _, command := range []string{"status", "limits show Q1:SETI", "plans check plan.json", "runs list", "threads", "audit verify", "audit export --format csv", "report", "approvals list"} {
+		equal(t, "some output from "+command, grace.run(0, strings.Fields(command)...) != "", true)
+	}
+
+	bot := grace.token("bot", "agent")
+	grace.run(3, "plans", "run", "plan.json", "--approve", "--token", bot)
+	grace.run(0, "stop", "--token", bot)
+	grace.run(3, "release", "--token", bot)
+	grace.run(0, "tokens", "revoke", "bot")
+	contains(t, grace.run(3, "status", "--token", bot, "--json"), "revoked")
+	grace.run(0, "release")
+
+	_ = server.cmd.Process.Signal(syscall.SIGTERM)
+	server.exits(0)
+	contains(t, grace.run(1, "stop", "--json"), "NOT CONFIRMED")
+	w.with("TANDEM_SERVER="+url).run(3, "stop") // and it does not stop the folder instead
+	contains(t, w.with("TANDEM_SERVER="+url).run(0, "status", "--dir", ".", "--json"), `"stopped":false`)
+}
+
+func TestATokenNamesTheSecondPersonAtAWorkspace(t *testing.T) {
+	w, machine := ring(t, "approval.second_person = true")
+	as := func(name, role string) *workspace { return w.with("TANDEM_TOKEN=" + w.token(name, role)) }
+	lise := as("lise", "operator")
+	asker := lise.start("plans", "run", "plan.json")
+	id := w.pending().ID
+	for _, refused := range []*workspace{w, lise, as("bot", "agent"), w.with("TANDEM_TOKEN=tdm_guess")} {
+		refused.run(3, "approvals", "approve", id)
+	}
+	as("max", "admin").run(3, "tokens", "create", "puppet", "--role", "operator")
+	equal(t, "the decider", ask[gate.Approval](as("grace", "operator"), 0, "approvals", "approve", id).DecidedBy, "grace")
+	asker.exits(0)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
+	w.with("TANDEM_TOKEN=tdm_guess").run(0, "stop")
+}
+
+func TestAWorkerExecutesWhatAServerQueuesAndLetsGoOnSIGTERM(t *testing.T) {
+	w, machine := ring(t, "")
+	w = w.with("TANDEM_STORE_URL=" + storetest.Postgres(t))
+	_, url := w.serving("--workers", "0")
+	grace := w.afar(url, "grace", "operator")
+	elsewhere := &workspace{t, t.TempDir(), w.env}
+	elsewhere.write("tandem.toml", w.read("tandem.toml"))
+	elsewhere.write("safety_limits.toml", strings.Replace(w.read("safety_limits.toml"), "100", "200", 1))
+
+	queued := ask[run.Run](grace, 0, "plans", "run", "plan.json", "--approve", "--detach")
+	equal(t, "the state with no worker", grace.latest().State, run.Queued)
+	worker := elsewhere.start("worker")
+	contains(t, ask[run.Run](grace, 3, "runs", "watch", queued.ID).Error.Message, "limits differ")
+	elsewhere.write("safety_limits.toml", w.read("safety_limits.toml"))
+	r := ask[run.Run](grace, 0, "plans", "run", "plan.json", "--approve")
+	equal(t, "the worker's table", grace.run(0, "runs", "artifact", r.ID, "scan-4.csv"), elsewhere.read("runs/"+r.ID+"/scan-4.csv"))
+
+	scan := grace.start("plans", "run", "long.yaml", "--approve", "--json")
+	until(t, "a write", func() bool { return machine.Get("COR:SETI") != "0.25" })
+	_ = worker.cmd.Process.Signal(syscall.SIGTERM)
+	worker.exits(0)
+	equal(t, "the state", decode[run.Run](t, scan.exits(5)).State, run.Interrupted)
+}
