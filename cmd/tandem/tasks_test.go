@@ -1,0 +1,378 @@
+//go:build unix
+
+package main
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"tandem/internal/gate"
+	"tandem/internal/llm"
+	"tandem/internal/llm/llmtest"
+	"tandem/internal/metrics"
+	"tandem/internal/run"
+	"tandem/internal/store"
+	"tandem/internal/store/storetest"
+	"tandem/internal/testenv"
+)
+
+// A team is a served workspace on the simulator, whose model does what a task's first word says.
+type team struct {
+	*workspace
+	model      *llmtest.Server
+	server     *process
+	url, token string
+}
+
+func obey(r llmtest.Request) llmtest.Step {
+	word, _, _ := strings.Cut(r.Messages[0].Text, " ")
+	switch last := r.Last(); {
+	case word == "hang":
+		return llmtest.Hang("Thinking", nil)
+	case word == "loop":
+		return llmtest.Call("get_parameter", readCurrent)
+	case word == "fail":
+		return llmtest.Fail(400, "")
+	case word == "costly":
+		return llmtest.Say("dear").Using(llm.Usage{Input: 6000, Output: 2500})
+	case word == "trim" && last.Role == llm.User:
+		return llmtest.Call("propose_plan", `{"actions": [{"type": "write", "channel": "`+corrector+`", "value": 0.1, "relative": true}]}`)
+	default:
+		return llmtest.Say("answer to: " + last.Text)
+	}
+}
+
+// eachTeam runs a test on SQLite and on PostgreSQL. settings are added to tandem.toml.
+func eachTeam(t *testing.T, settings string, test func(*testing.T, *team)) {
+	storetest.Each(t, func(t *testing.T, address string) {
+		m := &team{model: llmtest.StartFunc(t, obey), workspace: newWorkspace(t, nil, "TANDEM_STORE_URL="+address)}
+		m.run(0, "init", "--demo")
+		m.write("tandem.toml", modelAt(m.model, "openai")+"max_output_tokens = 2500\ninput_usd = 100\noutput_usd = 100\n"+settings)
+		m.token = strings.TrimSpace(m.run(0, "tokens", "create", "grace", "--role", "admin"))
+		m.serve()
+		test(t, m)
+	})
+}
+
+func (m *team) serve(flags ...string) {
+	m.server = m.start(append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, flags...)...)
+	until(m.t, "the server listens", func() bool { return strings.Contains(m.server.out.String(), "\n") })
+	m.url = decode[map[string]string](m.t, m.server.out.String())["url"]
+}
+
+func (m *team) call(status int, method, path, body string) string {
+	m.t.Helper()
+	request, _ := http.NewRequest(method, m.url+path, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+m.token)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	if response.StatusCode != status {
+		m.t.Fatalf("%s %s gave %d, not %d: %s", method, path, response.StatusCode, status, text)
+	}
+	return string(text)
+}
+
+func (m *team) submit(project, instructions, more string) string {
+	m.t.Helper()
+	return decode[run.Run](m.t, m.call(202, "POST", "/api/v1/projects/"+project+"/tasks", `{"instructions": "`+instructions+`"`+more+`}`)).ID
+}
+
+// waiting returns the pending approval of a kind, once there is one.
+func (m *team) waiting(kind string) (ap gate.Approval) {
+	m.t.Helper()
+	until(m.t, "an approval of kind "+kind, func() bool {
+		all := decode[[]gate.Approval](m.t, m.call(200, "GET", "/api/v1/approvals", ""))
+		i := slices.IndexFunc(all, func(ap gate.Approval) bool { return ap.Kind == kind })
+		if i >= 0 {
+			ap = all[i]
+		}
+		return i >= 0
+	})
+	return ap
+}
+
+func (m *team) approve(kinds ...string) {
+	m.t.Helper()
+	for _, kind := range kinds {
+		ap := m.waiting(kind)
+		m.call(200, "POST", "/api/v1/approvals/"+ap.ID+"/approve", `{"hash": "`+ap.Hash+`"}`)
+	}
+}
+
+func (m *team) ends(id string, state run.State) (r run.Run) {
+	m.t.Helper()
+	until(m.t, "run "+id+" ends", func() bool {
+		r = decode[run.Run](m.t, m.call(200, "GET", "/api/v1/runs/"+id, ""))
+		return r.State.Ended()
+	})
+	if r.State != state {
+		m.t.Fatalf("run %s ended %s, not %s: %v", id, r.State, state, r.Error)
+	}
+	return r
+}
+
+func TestATaskPassesBothApprovalsAndSurvivesAKillAtEachWait(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		id := m.submit("optics", "trim the corrector", "")
+		first := m.waiting("task")
+		contains(t, m.call(200, "GET", "/api/v1/approvals/"+first.ID, ""), `"estimate":{"tokens":`, `"priced":true`)
+		equal(t, "the model calls before approval", len(m.model.Requests()), 0)
+		for _, kind := range []string{"task", "plan", "response"} {
+			m.waiting(kind)
+			equal(t, "the reply before its approval", ask[run.Run](m.workspace, 0, "tasks", "show", id).Reply, "")
+			_ = m.server.cmd.Process.Kill()
+			m.server.exits(-1)
+			m.serve()
+			m.approve(kind)
+		}
+		contains(t, m.ends(id, run.Done).Reply, "is done")
+		equal(t, "the corrector", m.value(corrector), "0.1")
+		equal(t, "the model calls", len(m.model.Requests()), 2)
+		m.call(409, "POST", "/api/v1/approvals/"+first.ID+"/approve", `{"hash": "`+first.Hash+`"}`)
+
+		contains(t, m.call(200, "GET", "/api/v1/runs/"+id+"/artifacts/metrics.json", ""), `"name": "tandem_tokens_total"`, `"unit": "tokens"`, `"value": 240`)
+		scraped := m.call(200, "GET", "/metrics", "")
+		contains(t, scraped, `tandem_runs_total{kind="task",state="done"} 1`, `tandem_tokens_total{model="m",project="optics"} 240`, "tandem_writes_total 1",
+			`tandem_tool_calls_total{outcome="ok",tool="propose_plan"} 1`, `tandem_approval_wait_seconds_count{kind="response",state="approved"} 1`,
+			`tandem_step_duration_seconds_count{name="write",step="action"} 1`)
+		m.run(0, "audit", "verify")
+	})
+}
+
+func TestATaskIsRejectedBeforeItRunsOrAfterOrSentBack(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		id := m.submit("p", "one", "")
+		m.call(200, "POST", "/api/v1/approvals/"+m.waiting("task").ID+"/reject", `{}`)
+		m.ends(id, run.Rejected)
+		equal(t, "the model calls", len(m.model.Requests()), 0)
+
+		id = m.submit("p", "two", "")
+		m.approve("task")
+		m.call(200, "POST", "/api/v1/approvals/"+m.waiting("response").ID+"/reject", `{"comment": "wrong"}`)
+		equal(t, "a rejected reply", m.ends(id, run.Rejected).Reply, "")
+
+		id = m.submit("p", "three", "")
+		m.approve("task")
+		m.run(0, "approvals", "reject", m.waiting("response").ID, "--revise", "--comment", "give units")
+		m.approve("response")
+		contains(t, m.ends(id, run.Done).Reply, "ada, has sent your response back: give units")
+	})
+}
+
+func TestATaskGetsItsAgentsToolsAndEarlierRuns(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		scan := ask[run.Run](m.workspace, 0, "plans", "run", "scan.yaml", "--approve")
+		m.call(422, "POST", "/api/v1/projects/p/tasks", `{"instructions": "x", "agent_type": "diagnostic"}`)
+		id := m.submit("p", "trim nothing", `, "agent_type": "diagnostics", "context": ["`+scan.ID+`"]`)
+		m.approve("task", "response")
+		contains(t, m.ends(id, run.Done).Reply, `there is no tool \"propose_plan\"`)
+		contains(t, m.model.Requests()[0].Last().Text, "scan-2.csv\n"+corrector+",SR01C-DI-EBPM-01:SA:X\n-1,")
+	})
+}
+
+func TestAnUndecidedTaskExpires(t *testing.T) {
+	eachTeam(t, "[approval]\ntimeout = 0.2\n", func(t *testing.T, m *team) {
+		m.ends(m.submit("p", "wait", ""), run.Expired)
+		equal(t, "the model calls", len(m.model.Requests()), 0)
+	})
+}
+
+func TestEachBudgetRefuses(t *testing.T) {
+	for _, table := range []string{"budget", "budget.projects.p", "budget.agents.device_search"} {
+		for key, limit := range map[string]string{"daily_tokens": "10_000", "thread_tokens": "10_000", "daily_usd": "1", "thread_usd": "1"} {
+			t.Run(table+"."+key, func(t *testing.T) {
+				eachTeam(t, fmt.Sprintf("[%s]\n%s = %s\n", table, key, limit), func(t *testing.T, m *team) {
+					const agent = `, "agent_type": "device_search"`
+					id := m.submit("p", "costly work", agent)
+					m.approve("task")
+					m.call(200, "POST", "/api/v1/approvals/"+m.waiting("response").ID+"/reject", `{"comment": "again", "revise": true}`)
+					contains(t, m.ends(id, run.Refused).Error.Message, key)
+					equal(t, "the model calls", len(m.model.Requests()), 1)
+					contains(t, m.start("runs", "watch", id).expect("Budget: ").log.String(), key)
+
+					// The stop holds the project for a daily limit, and otherwise only the conversation.
+					if next := m.submit("p", "more", agent); strings.HasPrefix(key, "daily") {
+						contains(t, m.ends(next, run.Refused).Error.Message, "model calls of project p are stopped")
+					} else {
+						m.approve("task", "response")
+						m.ends(next, run.Done)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAManualStopEndsAModelStreamOnAWorker(t *testing.T) {
+	eachTeam(t, "[server]\nworkers = 0\n", func(t *testing.T, m *team) {
+		worker := m.start("worker", "--workers", "1")
+		id := m.submit("p", "hang on", "")
+		m.approve("task")
+		m.model.Await(1)
+		contains(t, m.call(200, "POST", "/api/v1/stop", `{"reason": "smoke"}`), `"unacknowledged":[]`)
+		m.ends(id, run.Stopped)
+		m.ends(m.submit("other", "anything", ""), run.Refused)
+		m.call(200, "DELETE", "/api/v1/stop", "")
+		equal(t, "who released it", ask[[]gate.Entry](m.workspace, 0, "audit", "list", "--action", "stop.released")[0].Operator, "grace")
+
+		// With one slot, a task that waits for a person must not be holding it.
+		m.submit("p", "first", "")
+		m.approve("task")
+		m.waiting("response")
+		m.submit("p", "second", "")
+		m.waiting("task")
+		_ = worker.cmd.Process.Signal(syscall.SIGTERM)
+		worker.exits(0)
+	})
+}
+
+func TestAutomaticStopsHaltOnlyTheirOwnModelCalls(t *testing.T) {
+	eachTeam(t, "[agent]\nerror_limit = 2\n", func(t *testing.T, m *team) {
+		id := m.submit("p", "loop forever", "")
+		m.approve("task")
+		contains(t, m.ends(id, run.Refused).Error.Message, "model calls of thread", "same call")
+		for _, state := range []run.State{run.Failed, run.Refused} {
+			id = m.submit("p", "fail now", "")
+			m.approve("task")
+			m.ends(id, state)
+		}
+		contains(t, m.ends(m.submit("p", "anything", ""), run.Refused).Error.Message, "failed in 2 runs in a row")
+		id = m.submit("other", "trim it", "")
+		m.approve("task", "plan", "response")
+		m.ends(id, run.Done)
+	})
+}
+
+func TestATaskIsCancelledInAnyState(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		for _, c := range []struct {
+			instructions string
+			reach        func()
+		}{
+			{"hang on", func() { m.approve("task"); m.model.Await(1) }},
+			{"before", func() { m.waiting("task") }},
+			{"trim it", func() { m.approve("task"); m.waiting("plan") }},
+			{"after", func() { m.approve("task"); m.waiting("response") }},
+			{"queued", func() {}},
+		} {
+			id := m.submit("p", c.instructions, "")
+			c.reach()
+			m.run(0, "tasks", "cancel", id)
+			m.ends(id, run.Cancelled)
+			equal(t, "the approvals left by "+c.instructions, strings.TrimSpace(m.call(200, "GET", "/api/v1/approvals", "")), "[]")
+		}
+		equal(t, "the corrector", m.value(corrector), "0")
+	})
+}
+
+func TestAKilledWorkersTaskIsFinishedByAnother(t *testing.T) {
+	eachTeam(t, "[server]\nworkers = 0\n", func(t *testing.T, m *team) {
+		worker := m.start("worker", "--workers", "1")
+		id := m.submit("p", "hang on", "")
+		m.approve("task")
+		m.model.Await(1)
+		_ = worker.cmd.Process.Kill()
+		m.start("worker", "--workers", "1")
+		equal(t, "the messages of the second try", len(m.model.Await(2).Messages), 1)
+		m.run(0, "tasks", "cancel", id)
+		if spent := m.spent(); spent < 2*2500 {
+			t.Errorf("two cut-off calls left the spend at %v", spent)
+		}
+	})
+}
+
+func TestADetachedPlanRunsOnTheServer(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		queued := ask[run.Run](m.workspace, 0, "plans", "run", "scan.yaml", "--detach")
+		m.approve("plan")
+		contains(t, m.ends(queued.ID, run.Done).Artifacts[0], "scan-2.csv")
+	})
+}
+
+func TestABackupTakenWhileServingRestores(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		scan := ask[run.Run](m.workspace, 0, "plans", "run", "scan.yaml", "--approve")
+		task := m.submit("p", "waiting", "")
+		m.waiting("task")
+		archive := filepath.Join(t.TempDir(), "b.tar.gz")
+		m.with("PATH="+filepath.Dir(testenv.Program(t, "pg_dump"))+":"+os.Getenv("PATH")).run(0, "backup", archive)
+		m.run(2, "backup", archive)
+
+		restored := newWorkspace(t, unpack(t, archive))
+		if dump := filepath.Join(restored.dir, "store.pgdump"); store.IsPostgres(strings.TrimPrefix(m.env[len(m.env)-1], "TANDEM_STORE_URL=")) {
+			address := storetest.Postgres(t)
+			if out, err := exec.Command(testenv.Program(t, "pg_restore"), "--dbname", address, dump).CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+			restored = restored.with("TANDEM_STORE_URL=" + address)
+		}
+		restored.run(0, "audit", "verify")
+		equal(t, "the waiting task", restored.pending().Run, task)
+		equal(t, "the table", restored.read(scan.Artifacts[0]), m.read(scan.Artifacts[0]))
+	})
+}
+
+func unpack(t *testing.T, path string) map[string]string {
+	text, _ := os.ReadFile(path)
+	plain, err := gzip.NewReader(strings.NewReader(string(text)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := map[string]string{}
+	for archive := tar.NewReader(plain); ; {
+		header, err := archive.Next()
+		if err != nil {
+			return files
+		}
+		content, _ := io.ReadAll(archive)
+		files[header.Name] = string(content)
+	}
+}
+
+func TestTheDashboardAsksOnlyForRealMetricsAndLabels(t *testing.T) {
+	text, _ := os.ReadFile(filepath.Join(testenv.Root(), "examples", "grafana.json"))
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	if err := json.Unmarshal(text, &dashboard); err != nil {
+		t.Fatal(err)
+	}
+	shown := map[string]bool{}
+	for _, panel := range dashboard.Panels {
+		query := panel.Targets[0].Expr
+		for _, name := range regexp.MustCompile(`tandem_\w+`).FindAllString(query, -1) {
+			i := slices.IndexFunc(metrics.All, func(m metrics.Metric) bool {
+				return m.Type != "summary" && name == m.Name || m.Type == "summary" && (name == m.Name+"_sum" || name == m.Name+"_count")
+			})
+			if i < 0 {
+				t.Fatalf("%s is no metric", name)
+			}
+			shown[metrics.All[i].Name] = true
+			for _, labels := range regexp.MustCompile(`by \(([\w, ]+)\)|\{(\w+)`).FindAllStringSubmatch(query, -1) {
+				for label := range strings.SplitSeq(labels[1]+labels[2], ", ") {
+					if !slices.Contains(metrics.All[i].Labels, label) {
+						t.Errorf("%s has no label %s", name, label)
+					}
+				}
+			}
+		}
+	}
+	equal(t, "the number of metrics shown", len(shown), len(metrics.All))
+}
