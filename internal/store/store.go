@@ -44,6 +44,7 @@ type DB struct {
 
 	path      string // of a SQLite store
 	writer    chan struct{}
+	turn      turn // guarded by writer
 	migrating sync.Mutex
 	migrated  atomic.Bool
 
@@ -110,11 +111,15 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	db.turn.wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	begun, err := db.SQL.BeginTx(ctx, nil)
 	if err != nil {
 		return unavailable(err)
+	}
+	if !db.Postgres {
+		defer db.turn.end(time.Now())
 	}
 	defer begun.Rollback() //nolint:errcheck // it fails only once the transaction has ended
 	tx := &Tx{SQL: begun, Ctx: ctx, Now: time.Now()}

@@ -127,3 +127,27 @@ func TestABackupOpensAsAStoreWhateverItsPath(t *testing.T) {
 		t.Fatalf("the copy holds %d (%v)", seq, err)
 	}
 }
+
+func TestAProcessThatWritesWithoutABreakLetsOthersIn(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, address string) {
+		hog, other := storetest.Open(t, address), storetest.Open(t, address)
+		ok(t, other.Ready(t.Context()))
+		ctx, cancel := context.WithCancel(t.Context())
+		hogging := make(chan struct{})
+		begun := sync.OnceFunc(func() { close(hogging) })
+		var hogs sync.WaitGroup
+		defer hogs.Wait()
+		defer cancel()
+		hogs.Go(func() {
+			for ctx.Err() == nil {
+				_ = hog.Write(ctx, func(*store.Tx) error {
+					begun()
+					time.Sleep(300 * time.Millisecond) // the work of a large transaction
+					return nil
+				})
+			}
+		})
+		<-hogging
+		exec(t, other, `UPDATE audit_head SET seq = 1`)
+	})
+}
