@@ -1,7 +1,9 @@
 package server
 
 import (
+	"compress/gzip"
 	"encoding/json"
+	"io"
 	"net/http"
 	"path"
 	"reflect"
@@ -11,7 +13,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	swagger "github.com/swaggo/files/v2"
+	swagger "github.com/swaggest/swgui/v5/static"
 
 	"tandem/internal/machine/channel"
 )
@@ -126,11 +128,27 @@ func (s *Server) addDocs() {
 	text("GET /openapi.json", "application/json", sync.OnceValues(s.api.OpenAPI().MarshalJSON))
 	text("GET /docs", "text/html; charset=utf-8", fixed(docsPage))
 	text("GET /docs/start.js", "text/javascript", fixed(docsScript))
-	for _, name := range []string{"swagger-ui-bundle.js", "swagger-ui.css", "favicon-32x32.png"} {
-		s.handlePublic("GET /docs/"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, swagger.FS, name) })
-	}
+	text("GET /docs/favicon-32x32.png", "image/png", func() ([]byte, error) { return swagger.FS.ReadFile("favicon-32x32.png") })
+	text("GET /docs/swagger-ui-bundle.js", "text/javascript; charset=utf-8", unpacked("swagger-ui-bundle.js.gz"))
+	text("GET /docs/swagger-ui.css", "text/css; charset=utf-8", unpacked("swagger-ui.css.gz"))
 	s.api.OpenAPI().AddOperation(&huma.Operation{Method: http.MethodGet, Path: "/healthz", OperationID: "health", Tags: []string{"access"},
 		Summary: "See that the server answers", Description: "It needs no token, and says nothing about the store or the machine.",
 		Responses: map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{"application/json": {
 			Schema: &huma.Schema{Type: huma.TypeObject, Required: []string{"ok"}, Properties: map[string]*huma.Schema{"ok": {Type: huma.TypeBoolean}}}}}}}})
+}
+
+// unpacked reads one of Swagger UI's files when it is first asked for.
+func unpacked(name string) func() ([]byte, error) {
+	return sync.OnceValues(func() ([]byte, error) {
+		packed, err := swagger.FS.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer packed.Close()
+		plain, err := gzip.NewReader(packed)
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(plain)
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -24,6 +25,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/config"
+	"tandem/internal/machine/limits"
 	"tandem/internal/server/access"
 	"tandem/internal/server/mcp"
 )
@@ -114,7 +116,7 @@ func (s *Server) configure() (err error) {
 	if c.TLSCert != "" {
 		certificate, err := tls.LoadX509KeyPair(s.app.Config.Path(c.TLSCert), s.app.Config.Path(c.TLSKey))
 		if err != nil {
-			return errors.New("server.tls_cert and server.tls_key cannot be used: " + err.Error())
+			return fmt.Errorf("server.tls_cert and server.tls_key cannot be used: %w", err)
 		}
 		s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	}
@@ -174,10 +176,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		})
 	})
 	background.Go(func() {
-		s.every(ctx, time.Second, "the limits cannot be put in force, so plans are refused", func(ctx context.Context) error {
-			_, err := s.app.LimitsInForce(ctx)
-			return err
-		})
+		s.every(ctx, time.Second, "the limits cannot be put in force, so plans are refused", s.limitsWatch())
 	})
 	if s.webhook != nil {
 		background.Go(func() { s.every(ctx, 250*time.Millisecond, "the webhook failed", s.announce) })
@@ -212,6 +211,26 @@ func (s *Server) Serve(ctx context.Context) error {
 		served = nil
 	}
 	return errors.Join(worked, served)
+}
+
+// limitsWatch puts the limits in force, and so audits them, when their file has changed. Doing so
+// regardless would have two servers with different files undo each other for ever.
+func (s *Server) limitsWatch() func(context.Context) error {
+	var enforced string
+	return func(ctx context.Context) error {
+		stamp := "missing"
+		if info, err := os.Stat(s.app.Config.Path(limits.FileName)); err == nil {
+			stamp = fmt.Sprint(info.ModTime().UnixNano(), info.Size())
+		}
+		if stamp == enforced {
+			return nil
+		}
+		_, err := s.app.LimitsInForce(ctx)
+		if err == nil {
+			enforced = stamp
+		}
+		return err
+	}
 }
 
 // every repeats a chore until ctx ends, and logs a failure once, not each time.
