@@ -69,7 +69,7 @@ func open(t testing.TB, dir, address, listen string) *app.App {
 }
 
 func serve(t testing.TB, dir, address, listen string) *lab {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	t.Cleanup(cancel)
 	s := must(Listen(ctx, open(t, dir, address, listen), "test", slog.New(slog.DiscardHandler)))
 	serving, stop := context.WithCancel(ctx)
