@@ -282,6 +282,19 @@ func TestATaskIsCancelledInAnyState(t *testing.T) {
 	})
 }
 
+func TestAPausedTasksPlanHoldsUntilTheTaskIsResumed(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		id := m.submit("p", "trim it", "")
+		m.run(0, "runs", "pause", id)
+		m.approve("task", "plan")
+		until(t, "the plan pauses", func() bool { return m.latest().State == run.Paused })
+		equal(t, "the corrector", m.value(corrector), "0")
+		m.run(0, "runs", "resume", id)
+		m.waiting("response")
+		equal(t, "the corrector", m.value(corrector), "0.1")
+	})
+}
+
 func TestAKilledWorkersTaskIsFinishedByAnother(t *testing.T) {
 	eachTeam(t, "[server]\nworkers = 0\n", func(t *testing.T, m *team) {
 		worker := m.start("worker", "--workers", "1")

@@ -71,6 +71,9 @@ func Parse(text string) (*Config, error) {
 		return nil, Bad.New("%s line %d: %s", FileName, line, unknownKey(strict.Errors[0].Key()))
 	}
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		if slip := userfile.Slip(text); slip != nil {
+			return nil, Bad.New("%s %w", FileName, slip)
+		}
 		line, _ := syntax.Position()
 		return nil, Bad.New("%s line %d: %s", FileName, line, strings.TrimPrefix(syntax.Error(), "toml: "))
 	}

@@ -67,6 +67,9 @@ func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error)
 	r.Root = r.ID
 	if p := spec.Parent; p != nil {
 		r.Parent, r.Root, r.Operator, r.Login, r.Project, r.Detached = p.ID, p.Root, p.Operator, p.Login, p.Project, p.Detached
+		if r.Request, err = store.Scalar[Request](tx, `SELECT request FROM runs WHERE id = $1`, p.ID); err != nil { // a paused task starts paused plans
+			return r, false, err
+		}
 		r.Thread, r.AgentType = cmp.Or(spec.Thread, p.Thread), cmp.Or(spec.AgentType, p.AgentType)
 	}
 	var key any

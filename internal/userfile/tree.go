@@ -41,6 +41,9 @@ func Tree(text string) (any, error) {
 	if err == nil {
 		return nil, fmt.Errorf("line %d starts a second document", second.Line)
 	}
+	if slip := Slip(text); slip != nil {
+		return nil, slip
+	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(any))); ok && strings.HasPrefix(strings.TrimSpace(text), "{") {
 		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:syntax.Offset], "\n"), syntax)
 	}

@@ -22,10 +22,9 @@ const EventChecked = "plan.checked"
 
 // A Request is the input of a plan's run. One without a Plan undoes or continues the run's subject.
 type Request struct {
-	Plan     *Plan  `json:"plan,omitempty"`
-	Continue bool   `json:"continue,omitempty"`
-	ByModel  bool   `json:"by_model,omitempty"`
-	Remark   string `json:"remark,omitempty"` // from Tandem, for the approver
+	Plan     *Plan `json:"plan,omitempty"`
+	Continue bool  `json:"continue,omitempty"`
+	ByModel  bool  `json:"by_model,omitempty"`
 
 	// ApprovedBy approved it in advance. That never holds for what a model proposes.
 	ApprovedBy *run.Person `json:"approved_by,omitempty"`
@@ -156,7 +155,7 @@ func (x *execution) propose(ctx context.Context, earlier gate.Approval) (*Propos
 	case earlier.ID != "":
 		return nil, gate.Stale.New("approval %s is %s, or used up", earlier.ID, earlier.State)
 	case x.request.Plan != nil:
-		draft = Draft{ByModel: x.request.ByModel, Remarks: map[int]string{0: x.request.Remark}}
+		draft = Draft{ByModel: x.request.ByModel}
 		draft.Plan, err = x.machine.expand(ctx, *x.request.Plan)
 	case x.request.Continue:
 		draft, err = x.continuation(ctx)
