@@ -4,14 +4,17 @@ package main
 import (
 	"context"
 	"os"
+	"strings"
 
 	"tandem/internal/app"
 	"tandem/internal/cli"
 	"tandem/internal/llm"
 	"tandem/internal/llm/anthropic"
 	"tandem/internal/llm/openai"
+	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/ca"
+	"tandem/internal/machine/driver/doocs"
 	"tandem/internal/machine/driver/pva"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/machine/driver/tango"
@@ -20,7 +23,19 @@ import (
 func main() {
 	kit := app.Kit{
 		Providers: map[string]func(llm.Endpoint) llm.Provider{"openai": openai.New, "anthropic": anthropic.New},
-		Drivers:   map[string]func(channel.Setup) (channel.Driver, error){"sim": sim.Open, "ca": ca.Open, "pva": pva.Open, "tango": tango.Open},
+		Drivers:   map[string]func(channel.Setup) (channel.Driver, error){"sim": sim.Open, "ca": ca.Open, "pva": pva.Open, "tango": tango.Open, "doocs": doocs.Open},
+		Lists:     map[string]func(context.Context, string) ([]catalog.Entry, error){"tango": tangoChannels},
 	}
 	os.Exit(cli.Run(context.Background(), kit, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func tangoChannels(ctx context.Context, source string) (entries []catalog.Entry, err error) {
+	listing, err := tango.List(ctx, os.Getenv, source)
+	for _, a := range listing.Attributes {
+		entries = append(entries, catalog.Entry{Channel: a.Name, Description: a.Description, Subsystem: a.Subsystem, Units: a.Units})
+	}
+	if silent := listing.Silent; len(silent) > 0 {
+		err = catalog.Incomplete.New("the catalog lacks the TANGO devices that did not answer (%d, such as %s)", len(silent), strings.Join(silent[:min(3, len(silent))], ", "))
+	}
+	return entries, err
 }

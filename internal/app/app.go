@@ -13,7 +13,9 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
+	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/display"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
@@ -28,6 +30,8 @@ import (
 type Kit struct {
 	Providers map[string]func(llm.Endpoint) llm.Provider
 	Drivers   map[string]func(channel.Setup) (channel.Driver, error) // by scheme
+	// Lists gives the channels of a catalog's source, by its scheme, as catalog.Options.Lists does.
+	Lists map[string]func(ctx context.Context, source string) ([]catalog.Entry, error)
 }
 
 // App is an open workspace. Opening it connects to nothing: the store, the drivers and
@@ -72,9 +76,10 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	a.Runs = &run.Runs{DB: db, Dir: c.Dir, State: state, Lease: c.Store.Lease.Duration, Kinds: map[string]run.Func{}}
 	a.Gate = gate.New(a.Runs, c)
 	a.Machine = &plan.Machine{Limits: a.LimitsInForce, Match: a.match, Suggest: a.suggest, Twin: a.twin(),
-		Router: a.router(c.Control.System, channel.Setup{StateDir: state, Getenv: os.Getenv})}
+		Router: a.router(c.Control.System, channel.Setup{StateDir: state, Getenv: os.Getenv, Start: a.startProgram, Python: c.Control.DOOCSPython})}
 	a.Plans = plan.Register(a.Runs, a.Gate, a.Machine)
 	logbook.Register(a.Runs, a.Gate, c.Logbook)
+	display.Register(a.Runs, a.Gate, c, a)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Register()
 	metrics.Register(a.Runs)
@@ -84,7 +89,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 
 func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
-		tools.ProposePlan(), tools.UndoRun(a.DB)}
+		tools.ProposePlan(), tools.UndoRun(a.DB), tools.LaunchDisplay(a.Config.Displays)}
 	if a.Config.Archiver.URL != "" {
 		all = append(all, tools.ReadHistory(a.History))
 	}

@@ -6,13 +6,17 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/catalog"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
 )
 
@@ -52,6 +56,10 @@ func (a *App) openCatalog(ctx context.Context, refresh bool) (*catalog.Catalog, 
 	}
 	options := catalog.Options{Dir: a.Config.Dir, Sources: a.Config.Control.Catalog, CacheDir: filepath.Join(a.Runs.State, "catalog"), Refresh: refresh,
 		Lists: map[string]func(context.Context, string) ([]catalog.Entry, error){"sim": simChannels}}
+	maps.Copy(options.Lists, a.kit.Lists)
+	if slices.ContainsFunc(options.Sources, func(source string) bool { return strings.HasPrefix(strings.ToLower(source), "tango://") }) {
+		options.Origin = os.Getenv("TANGO_HOST")
+	}
 	if len(options.Sources) == 0 && a.Config.Control.System != "sim" {
 		return nil, NoCatalog.New("this workspace has no catalog of channels")
 	} else if len(options.Sources) == 0 {
@@ -76,18 +84,35 @@ func simChannels(context.Context, string) (entries []catalog.Entry, err error) {
 	return entries, err
 }
 
-// match also fits a pattern that has a scheme to a catalog whose names have none.
+// match fits a pattern to the catalog, whether or not the two spell out the scheme.
 func (a *App) match(ctx context.Context, pattern string) ([]string, error) {
 	channels, err := a.Catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names, err := channels.Match(pattern)
-	if scheme, bare, explicit := strings.Cut(pattern, "://"); explicit && len(names) == 0 {
-		names, err = channels.Match(bare)
+	address, err := channel.Parse(pattern, a.Config.Control.System)
+	if err != nil {
+		return nil, err
+	}
+	fit, prefix := channels.Match, address.Scheme+"://"
+	if address.Scheme == "tango" {
+		fit = channels.MatchAnyCase
+	}
+	names, err := fit(pattern)
+	if len(names) > 0 {
+		return names, err
+	}
+	if address.Name == pattern {
+		names, _ = fit(prefix + pattern) // the first error quotes the pattern as it was given
+	} else {
+		names, _ = fit(address.Name)
+		names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, "://") })
 		for i := range names {
-			names[i] = scheme + "://" + names[i]
+			names[i] = prefix + names[i]
 		}
+	}
+	if len(names) > 0 {
+		err = nil
 	}
 	return names, err
 }
@@ -111,9 +136,7 @@ func (a *App) Find(ctx context.Context, search Search) (found Found, err error) 
 	if err != nil {
 		return found, err
 	}
-	if channels.Stale != nil {
-		found.Warning = "an old list is in use: " + channels.Stale.Error()
-	}
+	found.Warning = channels.Warning()
 	query := catalog.Query{Text: search.Text, Subsystem: search.Subsystem}
 	switch limit := cmp.Or(search.Limit, 20); {
 	case limit < 0:
@@ -121,7 +144,8 @@ func (a *App) Find(ctx context.Context, search Search) (found Found, err error) 
 	case search.Browse:
 		found.Branches = append([]catalog.Branch{}, channels.Browse(search.Text)...)
 	case search.Families:
-		families := channels.Families(catalog.Best(channels.Search(query)))
+		best, related := catalog.Split(channels.Search(query))
+		families := append(channels.Families(best), channels.Families(related)...)
 		found.Families = append([]catalog.Family{}, families[:min(limit, len(families))]...)
 	default:
 		query.Limit = limit

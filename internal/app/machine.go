@@ -3,17 +3,23 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 	"time"
 
 	"tandem/internal/config"
 	"tandem/internal/fault"
+	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/plan"
+	"tandem/internal/run"
+	"tandem/internal/sandbox"
+	"tandem/internal/store"
 )
 
 // Bounds on one request.
@@ -31,6 +37,26 @@ func (a *App) router(system string, setup channel.Setup) *channel.Router {
 		r.Openers[scheme] = func() (channel.Driver, error) { return open(setup) }
 	}
 	return r
+}
+
+// startProgram runs a driver's helper on the host, once the audit log has it.
+func (a *App) startProgram(ctx context.Context, argv []string) (channel.Program, error) {
+	host := sandbox.Host{Audit: func(ctx context.Context, argv []string) error {
+		shown := make([]string, len(argv))
+		for i, argument := range argv {
+			if shown[i] = argument; strings.Contains(argument, "\n") { // a whole script
+				shown[i] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(argument)))
+			}
+		}
+		return a.DB.Write(ctx, func(tx *store.Tx) error {
+			return gate.Audit(tx, run.Person{Name: run.Tandem.Name, Login: Login()}, "program.started", "", argv[0], map[string]any{"argv": shown})
+		})
+	}}
+	process, err := host.Start(ctx, sandbox.Command{Argv: argv, Dir: a.Config.Dir})
+	if err != nil {
+		return nil, err
+	}
+	return process, nil
 }
 
 func (a *App) expand(ctx context.Context, names []string) ([]string, error) {
@@ -54,6 +80,11 @@ func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error
 		}
 	}
 	return readings, nil
+}
+
+// Watch implements Service.
+func (a *App) Watch(ctx context.Context, names []string) <-chan channel.Reading {
+	return a.Machine.Router.Watch(ctx, names)
 }
 
 // Describe implements Service.

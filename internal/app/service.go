@@ -10,6 +10,7 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/limits"
@@ -27,6 +28,8 @@ type Service interface {
 
 	// Get reads channels and patterns afresh. One that cannot be read carries its own error.
 	Get(ctx context.Context, names []string) ([]channel.Reading, error)
+	// Watch sends the present reading of each channel and then its changes, until ctx ends. It takes no patterns.
+	Watch(ctx context.Context, names []string) <-chan channel.Reading
 	// Describe gives each channel's type and whether it can be written.
 	Describe(ctx context.Context, names []string) ([]channel.Info, error)
 	Find(ctx context.Context, search Search) (Found, error)
@@ -44,6 +47,8 @@ type Service interface {
 	Undo(ctx context.Context, id string, how Start) (run.Run, error)
 	Continue(ctx context.Context, id string, how Start) (run.Run, error)
 	PostToLogbook(ctx context.Context, request logbook.Request, how Start) (run.Run, error)
+	// OpenDisplay opens a window on this host. Through a server it is refused, since the screen there is someone else's.
+	OpenDisplay(ctx context.Context, request display.Request, how Start) (run.Run, error)
 	Send(ctx context.Context, turn agent.Turn, how Start) (run.Run, error)
 	SubmitTask(ctx context.Context, request task.Request, how Start) (run.Run, error)
 	AgentTypes(ctx context.Context) (map[string]config.AgentType, error)

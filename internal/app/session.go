@@ -17,6 +17,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
@@ -118,6 +119,11 @@ func (s Session) PostToLogbook(ctx context.Context, request logbook.Request, how
 	if _, err := run.Brief(s.DB.Read(ctx), request.Run); err != nil {
 		return run.Run{}, err
 	}
+	return s.App.Runs.Submit(ctx, s.Spec(request.Spec(), how))
+}
+
+// OpenDisplay implements Service.
+func (s Session) OpenDisplay(ctx context.Context, request display.Request, how Start) (run.Run, error) {
 	return s.App.Runs.Submit(ctx, s.Spec(request.Spec(), how))
 }
 

@@ -16,6 +16,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
+	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
@@ -48,6 +49,7 @@ type watcher struct {
 	cancelled map[string]bool
 	text      strings.Builder // of the reply that is streaming
 	rows      []plan.Row      // of the optimisation under way
+	plot      *display.Live   // to be shown once the run has ended
 	exit      int
 }
 
@@ -98,6 +100,9 @@ func Watch(ctx context.Context, c *Console, service app.Service, id string) (Wat
 	}
 	if ended.Error != nil {
 		w.exit = ended.ExitStatus()
+	}
+	if w.plot != nil && ended.Error == nil && c.Interactive() {
+		w.mention(Plot(ctx, c, service, *w.plot))
 	}
 	return Watched{ended, w.exit}, nil
 }
@@ -195,6 +200,10 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 	case change.State.Ended() && id != w.root:
 		child, err := w.service.Run(ctx, id)
 		if w.mention(err); err == nil {
+			if live := display.LiveOf(child); live != nil && w.Interactive() {
+				w.plot = live
+				return
+			}
 			w.Report(child)
 			w.exit = child.ExitStatus()
 		}

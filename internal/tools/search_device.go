@@ -21,10 +21,13 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 		func(ctx context.Context, _ agent.Call, a struct {
 			Query, Pattern, Subsystem string
 			Browse                    *string
-		}) (agent.Output, error) {
+		}) (output agent.Output, err error) {
 			channels, err := open(ctx)
 			if err != nil {
 				return agent.Output{}, err
+			}
+			if warning := channels.Warning(); warning != "" {
+				defer func() { output.Summary += " Warning: " + warning + "." }()
 			}
 			text := cmp.Or(a.Query, a.Pattern)
 			if text == "" && a.Subsystem == "" {
@@ -33,18 +36,30 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 				branches = branches[:min(len(branches), 4*screenful)]
 				return agent.Output{Summary: summary, Data: branches, Blocks: []block.Block{Branches(branches)}}, nil
 			}
-			hits := catalog.Best(channels.Search(catalog.Query{Text: text, Subsystem: a.Subsystem}))
-			switch {
-			case len(hits) == 0:
+			hits, related := catalog.Split(channels.Search(catalog.Query{Text: text, Subsystem: a.Subsystem}))
+			if len(hits) == 0 {
 				subsystems := channels.Subsystems()
 				return agent.Output{Summary: "No channel matches.", Data: map[string]any{"subsystems": subsystems[:min(len(subsystems), screenful)]}}, nil
-			case len(hits) <= screenful:
-				return agent.Output{Summary: fmt.Sprintf("Channels found: %d.", len(hits)), Data: hits, Blocks: []block.Block{Hits(hits)}}, nil
 			}
-			families := channels.Families(hits)
-			summary := fmt.Sprintf("Channels found: %d. Families: %d.", len(hits), len(families))
-			families = families[:min(len(families), screenful)]
-			return agent.Output{Summary: summary, Data: families, Blocks: []block.Block{Families(families)}}, nil
+			found := map[string]any{"channels": hits}
+			output = agent.Output{Summary: fmt.Sprintf("Channels found: %d.", len(hits)), Data: found}
+			if len(hits) <= screenful {
+				output.Blocks = []block.Block{Hits(hits)}
+			} else {
+				families := channels.Families(hits)
+				output.Summary += fmt.Sprintf(" Families: %d.", len(families))
+				families = families[:min(len(families), screenful)]
+				found = map[string]any{"families": families}
+				output.Data, output.Blocks = found, []block.Block{Families(families)}
+			}
+			if weaker := channels.Families(related); len(weaker) > 0 {
+				var lines []string
+				for _, f := range weaker[:min(len(weaker), screenful/2)] {
+					lines = append(lines, f.Pattern+" "+f.Description)
+				}
+				found["weaker_matches"] = lines
+			}
+			return output, nil
 		})
 }
 
@@ -61,9 +76,9 @@ func Hits(hits []catalog.Hit) block.Block {
 func Families(families []catalog.Family) block.Block {
 	rows := make([][]string, len(families))
 	for i, f := range families {
-		rows[i] = []string{f.Pattern, strconv.Itoa(f.Count), f.Summary, f.Description}
+		rows[i] = []string{f.Pattern, strconv.Itoa(f.Count), f.Summary, f.Description, fmt.Sprintf("%.2f", f.Score)}
 	}
-	return block.OfTable("", []string{"pattern", "channels", "which", "description"}, rows)
+	return block.OfTable("", []string{"pattern", "channels", "which", "description", "fit"}, rows)
 }
 
 // Branches lays out how names go on from a prefix.

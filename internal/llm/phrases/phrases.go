@@ -21,6 +21,9 @@ const Help = "No model is configured, so Tandem understands only fixed phrases:\
 	"- `set CHANNEL to VALUE`\n" +
 	"- `scan CHANNEL from A to B in N steps [dwell SECONDS] [reading CHANNEL, ...]`\n" +
 	"- `log [errors|warnings] [since 2h] [containing WORDS]`\n" +
+	"- `plot CHANNEL, ... [over 10m]`\n" +
+	"- `history of CHANNEL, ... [since 2h]`\n" +
+	"- `open display NAME [MACRO=VALUE ...]`\n" +
 	"- `undo [RUN]`"
 
 // Provider is the llm.Provider of fixed phrases.
@@ -32,7 +35,9 @@ func (Provider) Send(_ context.Context, request llm.Request, _ func(string)) (ll
 	reply := llm.Message{Role: llm.Assistant, Text: "That is not a phrase that I know. " + Help}
 	if last.Role == llm.ToolRole {
 		reply.Text = summary(last.Text)
-	} else if call, known := understand(last.Text); known {
+	} else if call, known := understand(last.Text); known && call.Name == "read_history" && !slices.ContainsFunc(request.Tools, func(t llm.Tool) bool { return t.Name == call.Name }) {
+		reply.Text = "History needs an archiver: set `archiver.url` in tandem.toml."
+	} else if known {
 		reply.Text, reply.Calls = "", []llm.Call{call}
 	}
 	return llm.Reply{Message: reply}, nil
@@ -70,6 +75,19 @@ var phrases = sync.OnceValue(func() []phrase {
 			`(?: (?:since|for|in|from|over) (?:the )?(.+?))?(?: (?:containing|with|about|matching) (.+))?`), "read_log",
 			func(_ string, g []string) object {
 				return object{"level": strings.TrimSuffix(strings.ToLower(g[1]+g[2]), "s"), "from": g[3], "contains": strings.Fields(g[4])}
+			}},
+		{compile(`(?:(?:show|get|plot)(?: me)? )?(?:the )?history (?:of |for )?(.+?)(?: (?:since|for|in|from|over) (?:the )?(.+?))?(?: (?:to|until) (.+))?`), "read_history",
+			func(_ string, g []string) object { return object{"channels": list(g[1]), "from": g[2], "to": g[3]} }},
+		{compile(`(?:plot|trend) (.+?)(?: (?:since|for|from|over) (?:the )?(.+))?`), "launch_display",
+			func(_ string, g []string) object { return object{"channels": list(g[1]), "from": g[2]} }},
+		{compile(`(?:open|launch) (?:the )?display (\S+)(?: with)?((?:,? \w+=[^\s,]+)*)`), "launch_display",
+			func(_ string, g []string) object {
+				macros := object{}
+				for _, pair := range list(g[2]) {
+					name, value, _ := strings.Cut(pair, "=")
+					macros[name] = value
+				}
+				return object{"display": g[1], "macros": macros}
 			}},
 		{compile(`(?:set|write|put) (\S+)(?: to | ?= ?| )("[^"]*"|\S+)`), "propose_plan",
 			func(whole string, g []string) object {

@@ -24,9 +24,13 @@ func TestEachPhraseMakesItsCall(t *testing.T) {
 		"scan A:B from -1 to 1e0 in 21 steps dwell 0.1 reading X:1, X:2": `{"channel":"A:B","dwell":"0.1","read":["X:1","X:2"],"start":-1,"steps":21,"stop":1,"type":"scan"}`,
 		"scan A:B 0 2 5 read X:1 with dwell 50 ms":                       `"dwell":"50 ms","read":["X:1"]`,
 		"log": `read_log {"contains":[],"from":"","level":""}`,
-		"show the log errors since 2h containing rf trip": `{"contains":["rf","trip"],"from":"2h","level":"error"}`,
-		"undo":             `undo_run {"run":""}`,
-		"undo rabcde23456": `undo_run {"run":"rabcde23456"}`,
+		"show the log errors since 2h containing rf trip":       `{"contains":["rf","trip"],"from":"2h","level":"error"}`,
+		"plot A:B and C:D over the last 10 minutes":             `launch_display {"channels":["A:B","C:D"],"from":"last 10 minutes"}`,
+		"history of A:B since 2h":                               `read_history {"channels":["A:B"],"from":"2h","to":""}`,
+		"plot the history of A:B from yesterday 14:00 to today": `read_history {"channels":["A:B"],"from":"yesterday 14:00","to":"today"}`,
+		"open display magnet with P=Q1, N=2":                    `launch_display {"display":"magnet","macros":{"N":"2","P":"Q1"}}`,
+		"undo":                                                  `undo_run {"run":""}`,
+		"undo rabcde23456":                                      `undo_run {"run":"rabcde23456"}`,
 	} {
 		if call, _ := understand(text); !strings.Contains(call.Name+" "+call.Arguments, want) {
 			t.Errorf("%q gives %s %s, without %s", text, call.Name, call.Arguments, want)

@@ -30,6 +30,8 @@ type receipt struct {
 	Sources []string
 	Files   map[string]string // the stamp of each file, taken before it was read
 	Fetched time.Time         // zero if no service was asked
+	Origin  string
+	Gaps    []string
 	Sizes   []int
 }
 
@@ -52,7 +54,7 @@ func (r receipt) covers(o Options) bool {
 			return false
 		}
 	}
-	return r.Format == cacheFormat && r.Dir == o.Dir && slices.Equal(r.Sources, o.Sources)
+	return r.Format == cacheFormat && r.Dir == o.Dir && r.Origin == o.Origin && slices.Equal(r.Sources, o.Sources)
 }
 
 func openIndex(ctx context.Context, o Options) (*Catalog, error) {
@@ -62,11 +64,15 @@ func openIndex(ctx context.Context, o Options) (*Catalog, error) {
 	var fetched time.Time
 	if caching && !o.Refresh {
 		old, fetched = load(path, o)
-		if old != nil && (fetched.IsZero() || time.Since(fetched).Abs() < cmp.Or(o.MaxAge, 24*time.Hour)) {
+		maxAge := cmp.Or(o.MaxAge, 24*time.Hour)
+		if old != nil && old.gaps != nil {
+			maxAge = min(maxAge, 10*time.Minute)
+		}
+		if old != nil && (fetched.IsZero() || time.Since(fetched).Abs() < maxAge) {
 			return old, nil
 		}
 	}
-	r := receipt{Format: cacheFormat, Dir: o.Dir, Sources: o.Sources, Files: map[string]string{}}
+	r := receipt{Format: cacheFormat, Dir: o.Dir, Origin: o.Origin, Sources: o.Sources, Files: map[string]string{}}
 	entries, err := readSources(ctx, o, &r)
 	if old != nil && errors.Is(err, Unreachable) && ctx.Err() == nil {
 		old.Stale = fmt.Errorf("using the channel list of %s: %w", fetched.Format(time.DateTime), err)
@@ -82,7 +88,7 @@ func openIndex(ctx context.Context, o Options) (*Catalog, error) {
 	if caching {
 		_ = x.save(path, r) // a read-only workspace still works, only more slowly
 	}
-	return &Catalog{index: x}, nil
+	return &Catalog{index: x, gaps: r.Gaps}, nil
 }
 
 // save replaces the file in one step, as other processes may have the old one mapped.
@@ -147,5 +153,5 @@ func load(path string, o Options) (*Catalog, time.Time) {
 		}
 		rest = rest[size:]
 	}
-	return &Catalog{index: x, release: mapped.Unmap}, r.Fetched
+	return &Catalog{index: x, gaps: r.Gaps, release: mapped.Unmap}, r.Fetched
 }

@@ -18,6 +18,7 @@ var (
 	BadSource   = fault.Define("catalog.bad_source", fault.Invalid, "Correct the file, or control.catalog in tandem.toml.")
 	Unreachable = fault.Define("catalog.unreachable", fault.Failed, "Check the address in control.catalog, and that the service is up.")
 	BadGlossary = fault.Define("catalog.bad_glossary", fault.Invalid, `Write each line of glossary.toml like this: kicker = ["KCK", "fast magnet"]`)
+	Incomplete  = fault.Define("catalog.incomplete", fault.Failed, "When they are up, search again with `tandem find --refresh`.")
 	NoMatch     = fault.Define("catalog.no_match", fault.NotFound, "Try the pattern with `tandem find`. Letter case counts.")
 )
 
@@ -40,8 +41,10 @@ type Options struct {
 	Dir      string   // the workspace: it holds glossary.toml, and relative paths start there
 	Sources  []string // files and addresses; where two list a channel, the earlier one's fields win
 	CacheDir string   // keeps the built index; "" for none
-	// Lists fetches the sources of further schemes, by scheme ("tango").
+	// Lists fetches the sources of further schemes, by scheme ("tango"). With an Incomplete
+	// fault, the entries are used, and the fault's message becomes a warning.
 	Lists   map[string]func(ctx context.Context, source string) ([]Entry, error)
+	Origin  string        // whatever else decides what Lists give; an index of another origin is not used
 	MaxAge  time.Duration // of what came from a service; a day by default
 	Refresh bool          // read every source again
 }
@@ -51,6 +54,7 @@ type Catalog struct {
 	// Stale is why a service could not be asked again, if its old list is in use.
 	Stale error
 
+	gaps []string // what the sources left out
 	*index
 	glossary vocabulary
 	release  func() error
@@ -76,6 +80,14 @@ func (c *Catalog) Close() error {
 		return nil
 	}
 	return c.release()
+}
+
+// Warning says why channels may be missing, or is "".
+func (c *Catalog) Warning() string {
+	if c.Stale != nil {
+		return strings.Join(append([]string{c.Stale.Error()}, c.gaps...), "; ")
+	}
+	return strings.Join(c.gaps, "; ")
 }
 
 // Len is the number of channels.

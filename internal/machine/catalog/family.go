@@ -9,24 +9,26 @@ import (
 // A Family is channels whose names differ only in their numbers.
 type Family struct {
 	// Pattern matches every member. If some of a regular grid are missing from the hits, it matches those too.
-	Pattern     string `json:"pattern"`
-	Summary     string `json:"summary"` // such as "HSTR-01 to 07 in 24 places (SR01 to 24)"
-	Count       int    `json:"count"`
-	First       string `json:"first"`
-	Last        string `json:"last"`
-	Description string `json:"description"` // with # for a number that varies
-	Subsystem   string `json:"subsystem"`
-	Units       string `json:"units"`
+	Pattern     string  `json:"pattern"`
+	Summary     string  `json:"summary"` // such as "HSTR-01 to 07 in 24 places (SR01 to 24)"
+	Count       int     `json:"count"`
+	First       string  `json:"first"`
+	Last        string  `json:"last"`
+	Description string  `json:"description"` // with # for a number that varies
+	Subsystem   string  `json:"subsystem"`
+	Units       string  `json:"units"`
+	Score       float64 `json:"score"` // of its best hit
 }
 
 // Families groups hits, in the order of each family's best hit.
 func (*Catalog) Families(hits []Hit) []Family {
 	var groups [][]Entry
+	var scores []float64
 	places := map[string]int{}
 	for _, hit := range hits {
 		key := string(skeleton(nil, hit.Channel+"\n"+hit.Description, func(string) {})) + "\n" + hit.Subsystem + "\n" + hit.Units
 		if _, known := places[key]; !known {
-			places[key], groups = len(groups), append(groups, nil)
+			places[key], groups, scores = len(groups), append(groups, nil), append(scores, hit.Score)
 		}
 		groups[places[key]] = append(groups[places[key]], hit.Entry)
 	}
@@ -37,7 +39,7 @@ func (*Catalog) Families(hits []Hit) []Family {
 		name := templateOf(members, func(e Entry) string { return e.Channel })
 		description := templateOf(members, func(e Entry) string { return e.Description })
 		families[i] = Family{Pattern: name.pattern(), Summary: name.summary(), Count: len(members), First: first.Channel, Last: members[len(members)-1].Channel,
-			Description: description.fill(func(s string) string { return s }, func([]string) string { return "#" }), Subsystem: first.Subsystem, Units: first.Units}
+			Description: description.fill(func(s string) string { return s }, func([]string) string { return "#" }), Subsystem: first.Subsystem, Units: first.Units, Score: scores[i]}
 	}
 	return families
 }

@@ -8,13 +8,20 @@ import (
 )
 
 // Match lists, in natural order, the channels that a channel.Pattern matches. None is an error.
-func (c *Catalog) Match(pattern string) ([]string, error) {
-	compiled, err := channel.CompilePattern(pattern)
+func (c *Catalog) Match(pattern string) ([]string, error) { return c.match(pattern, pattern, c.names) }
+
+// MatchAnyCase is Match for a system that ignores letter case.
+func (c *Catalog) MatchAnyCase(pattern string) ([]string, error) {
+	return c.match(pattern, folded(pattern), c.folded())
+}
+
+func (c *Catalog) match(pattern, spelling string, among texts) ([]string, error) {
+	compiled, err := channel.CompilePattern(spelling)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
-	for at := range matching(c.names, compiled) {
+	for at := range matching(among, compiled) {
 		names = append(names, strings.Clone(c.names.at(at)))
 	}
 	if names == nil {

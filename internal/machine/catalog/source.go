@@ -30,7 +30,9 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 		var entries []Entry
 		if scheme, _, remote := strings.Cut(source, "://"); remote && !strings.Contains(scheme, "?") {
 			r.Fetched = time.Now()
-			entries, err = fetch(ctx, o, strings.ToLower(scheme), source)
+			if entries, err = fetch(ctx, o, strings.ToLower(scheme), source); errors.Is(err, Incomplete) {
+				r.Gaps, err = append(r.Gaps, err.Error()), nil
+			}
 		} else {
 			entries, err = readFile(o.Dir, source, func(path string) (string, error) {
 				r.Files[path] = stamp(path)
@@ -81,7 +83,7 @@ func fetch(ctx context.Context, o Options, scheme, source string) ([]Entry, erro
 			WithHint("Use a file, or one of these schemes: %s.", strings.Join(append(slices.Sorted(maps.Keys(o.Lists)), "channelfinder+http", "channelfinder+https"), ", "))
 	}
 	entries, err := list(ctx, source)
-	if err != nil && fault.From(err).Kind != fault.Invalid && ctx.Err() == nil {
+	if err != nil && fault.From(err).Kind != fault.Invalid && !errors.Is(err, Incomplete) && ctx.Err() == nil {
 		err = Unreachable.New("cannot list the channels of the %s source: %w", scheme, err)
 	}
 	// One odd name in a service that the user cannot edit must not cost them the rest.

@@ -81,6 +81,7 @@ type Reading struct {
 	Status   string       `json:"status,omitempty"`   // the server's word for the alarm's cause
 	Disabled bool         `json:"disabled,omitempty"` // the server is not acting on writes
 	Set      Value        `json:"set_value,omitzero"` // only where the system reports it beside the value
+	Unset    bool         `json:"unset,omitempty"`    // Set is what the server reports until the first write, and Value does not bear it out
 	Err      *fault.Error `json:"error,omitempty"`
 }
 

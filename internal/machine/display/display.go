@@ -1,6 +1,6 @@
-// Package display works out the argument lists that open displays and plots. It starts
-// nothing and touches no file. A model chooses among configured displays and gives their
-// macros; the only kind of file made for it is a plot, which cannot write.
+// Package display opens displays and plots, behind the gate, and gathers the readings of a plot
+// in the terminal. A model chooses among configured displays and gives their macros; the only
+// kind of file made for it is a plot, which cannot write.
 package display
 
 import (

@@ -129,3 +129,11 @@ func PlotArguments(c *config.Config, path string) ([]string, error) {
 	}
 	return phoebus(c.Phoebus, absolute(c, path), false, nil), nil
 }
+
+// Between is the span and the end of a plot from one time to another. One that reaches the present follows it.
+func Between(from, to, now time.Time) (span time.Duration, end time.Time) {
+	if now.Sub(to) > 5*time.Second {
+		end = to
+	}
+	return to.Sub(from).Round(time.Second), end
+}

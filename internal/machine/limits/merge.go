@@ -32,6 +32,12 @@ func (s *Set) Rule(system string, spellings ...string) (Rule, error) {
 		return Rule{}, NotListed.New("%s cannot be written: no table in %s matches it", name, FileName)
 	}
 
+	command := targetOf(system, name).isCommand(system)
+	if command && !slices.ContainsFunc(matches, func(m match) bool { return m.target.isCommand(system) }) {
+		return Rule{}, NotListed.New("%s is a command, and the table %q (%s line %d) is not for commands", name, matches[0].name, FileName, matches[0].line).
+			WithHint("If it may be sent, give it a table whose name ends in ().")
+	}
+
 	rule := Rule{Writable: true, Restore: true, Lines: map[string]int{tableLine: matches[0].line}}
 	exact, wild := map[string][]setting{}, map[string][]setting{}
 	for _, m := range matches {
@@ -40,6 +46,10 @@ func (s *Set) Rule(system string, spellings ...string) (Rule, error) {
 			tier, rule.Lines[tableLine] = exact, m.line
 		}
 		for _, set := range m.settings {
+			// A table for a device's attributes can forbid its commands, and never permits one.
+			if forbids := set.key == "requires" || set.key == "writable" && !set.value.(bool); command && !m.target.isCommand(system) && !forbids {
+				continue
+			}
 			switch set.key {
 			case "requires":
 				for _, condition := range set.value.([]channel.Condition) {

@@ -52,6 +52,11 @@ func targetOf(system, name string) target {
 
 func (t target) String() string { return t.host + t.path + t.field }
 
+// isCommand reports whether the name, or every name that the pattern matches, is a TANGO command's.
+func (t target) isCommand(system string) bool {
+	return system == "tango" && strings.HasSuffix(t.path, "()")
+}
+
 func (t *table) get(key string) *setting {
 	for i := range t.settings {
 		if t.settings[i].key == key {

@@ -101,7 +101,7 @@ func (c *compiler) offset(t *Target, v channel.Value, relative bool) (channel.Va
 func (c *compiler) here(t *Target) (float64, error) {
 	at := c.at[t]
 	if at.Kind != channel.KindNumber || !channel.Finite(at.Number) || t.invalid && at.Equal(t.Old) {
-		return 0, Unsafe.New("%s has no valid number to start from that is known beforehand", t.Channel)
+		return 0, t.noStart("%s has no valid number to start from that is known beforehand")
 	}
 	return at.Number, nil
 }

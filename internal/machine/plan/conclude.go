@@ -186,6 +186,8 @@ func (x *execution) judge(t *Target, final map[string]channel.Reading, obstacle 
 		r.State, r.Detail = skipped, "it cannot be undone: "+t.NoUndo
 	case own.Err != nil:
 		r.State, r.Detail = unknown, mismatch
+	case t.doubts(final) && !own.Setpoint().Equal(state.own):
+		r.State, r.Detail = unknown, placeholder
 	case mismatch == "" && (own.Setpoint().Equal(t.Old) || obstacle == nil && own.Setpoint().Equal(state.own)):
 		r.State = restored
 	case alone || forbidden:

@@ -158,11 +158,13 @@ func (h *hand) reread(targets []*Target, accept func(*Target, channel.Value) err
 	readings := h.look(targets)
 	for _, t := range targets {
 		r, state := readings[t.Channel], h.held[t]
-		switch {
+		switch doubted := t.doubts(readings); {
 		case r.Err != nil:
 			return cmp.Or(context.Cause(h.halted), error(r.Err))
-		case t.info.Command || r.Severity == channel.Invalid && state.last.IsZero():
+		case t.info.Command || (r.Severity == channel.Invalid || doubted) && state.last.IsZero():
 			continue
+		case doubted && !r.Setpoint().Equal(state.last):
+			return Disturbed.New("the server of %s may have restarted: %s", t.Channel, placeholder)
 		}
 		if err := accept(t, r.Setpoint()); err != nil {
 			return err

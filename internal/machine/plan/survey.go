@@ -186,7 +186,8 @@ func (t *Target) take(readings map[string]channel.Reading) {
 	}
 	if !t.info.Command {
 		reading := readings[t.Channel]
-		t.Now, t.invalid = reading.Setpoint(), reading.Severity == channel.Invalid
+		t.unset = t.doubts(readings)
+		t.Now, t.invalid = reading.Setpoint(), reading.Severity == channel.Invalid || t.unset
 	}
 	t.Old, t.NoUndo = t.Now, t.whyNoUndo(t.Now, t.invalid)
 }

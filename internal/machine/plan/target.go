@@ -30,6 +30,7 @@ type Target struct {
 	info     channel.Info
 	separate bool  // its readback says more than its setpoint does
 	invalid  bool  // Now means nothing
+	unset    bool  // and that is because it may be a placeholder
 	err      error // why it cannot be written at all
 }
 
@@ -40,11 +41,39 @@ func (t *Target) quantity(v channel.Value) string {
 	return v.String()
 }
 
+const placeholder = "its set value is the one that its server reports until the first write, and no reading bears it out"
+
+// doubts reports whether the target's set value may say nothing about the hardware: it looks like
+// a placeholder, and the readback, or else the read value, is not within tolerance of it.
+func (t *Target) doubts(readings map[string]channel.Reading) bool {
+	own := readings[t.Channel]
+	if !own.Unset {
+		return false
+	}
+	witness := own
+	if t.Rule.Readback != "" {
+		witness = readings[t.Rule.Readback]
+	}
+	echo := witness.Unset && witness.Value.Equal(witness.Set) // a write-only attribute reads as it was set
+	return witness.Err != nil || witness.Severity == channel.Invalid || echo || !t.agrees(witness.Value, own.Set)
+}
+
+// noStart is the fault of a move that depends on a present value which is not known.
+func (t *Target) noStart(format string) error {
+	if t.unset {
+		return Unsafe.New(format+": %s", t.Channel, placeholder).
+			WithHint("Write the value that the hardware has now, with the control system's own tools.")
+	}
+	return Unsafe.New(format, t.Channel)
+}
+
 // whyNoUndo says why a value cannot be written back, or "".
 func (t *Target) whyNoUndo(old channel.Value, invalid bool) string {
 	switch fitted, err := t.info.Fit(t.Channel, old); {
 	case t.info.Command || !t.Rule.Restore:
 		return "it is a command, which is never written back"
+	case t.unset:
+		return placeholder
 	case invalid:
 		return "its present value is INVALID"
 	case err != nil || !fitted.Equal(old) || old.Equal(channel.Numbers(nil)):
@@ -83,7 +112,7 @@ func (m move) path(from channel.Value) ([]channel.Value, error) {
 		return nil, Unsafe.New("%s is an array, which cannot be moved in steps as its limits require", t.Channel)
 	}
 	if from.Kind != channel.KindNumber || !channel.Finite(from.Number) {
-		return nil, Unsafe.New("%s must be moved in steps or from one side, but it has no valid value to start from", t.Channel)
+		return nil, t.noStart("%s must be moved in steps or from one side, but it has no valid value to start from")
 	}
 	var puts []channel.Value
 	at := from.Number

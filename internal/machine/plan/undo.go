@@ -132,7 +132,7 @@ func (d Draft) undoNotes(inAdvance bool) (notes []string) {
 func (t *Target) isBack(readings map[string]channel.Reading, old channel.Value) bool {
 	fitted, err := t.info.Fit(t.Channel, old)
 	mismatch, _ := t.verdict(readings, fitted)
-	return err == nil && t.Now.Equal(old) && mismatch == ""
+	return err == nil && !t.unset && t.Now.Equal(old) && mismatch == ""
 }
 
 // releasesLocks reports whether a plan that writes nothing still needs a person: an

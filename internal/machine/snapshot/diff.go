@@ -43,10 +43,13 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info, toleran
 				within = tolerance(e.Channel)
 			}
 			if d.Saved = saved; e.same(saved, d.Now, within) {
-				if r.Severity != channel.Invalid || e.Invalid {
+				if r.Severity != channel.Invalid && !r.Unset || e.Invalid {
 					continue
 				}
 				d.Err = channel.ReadFailed.New("%s is INVALID now", e.Channel)
+				if r.Unset {
+					d.Err = channel.ReadFailed.New("%s may not have been written since its server started, and reads %s", e.Channel, r.Value)
+				}
 			}
 		}
 		differences = append(differences, d)

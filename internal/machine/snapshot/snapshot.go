@@ -96,7 +96,7 @@ func Take(readings []channel.Reading, infos []channel.Info) Snapshot {
 		if !e.Disconnected {
 			e.Saved = r.Setpoint()
 			noState := e.Saved.Kind == channel.KindEnum && e.Saved.Text == "" && slices.ContainsFunc(e.info.Labels, func(label string) bool { return label != "" })
-			e.Invalid = r.Severity == channel.Invalid || noState
+			e.Invalid = r.Severity == channel.Invalid || r.Unset || noState
 			e.ReadOnly = e.info.Obstacle != "" || e.info.Command
 		}
 		s.Entries[i] = e

@@ -11,6 +11,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/logbook"
@@ -24,6 +25,7 @@ import (
 type anyone interface {
 	Status(ctx context.Context) (app.Status, error)
 	Get(ctx context.Context, names []string) ([]channel.Reading, error)
+	Watch(ctx context.Context, names []string) <-chan channel.Reading
 	Describe(ctx context.Context, names []string) ([]channel.Info, error)
 	Find(ctx context.Context, search app.Search) (app.Found, error)
 	Limits(ctx context.Context, name string) (app.Limits, error)
@@ -119,6 +121,14 @@ func (s Session) SubmitTask(ctx context.Context, request task.Request, how app.S
 		return run.Run{}, err
 	}
 	return s.inner.SubmitTask(ctx, request, how)
+}
+
+// OpenDisplay implements app.Service.
+func (s Session) OpenDisplay(ctx context.Context, request display.Request, how app.Start) (run.Run, error) {
+	if err := s.mayStart(how); err != nil {
+		return run.Run{}, err
+	}
+	return s.inner.OpenDisplay(ctx, request, how)
 }
 
 // Send implements app.Service. An agent cannot put words into someone else's conversation.

@@ -13,6 +13,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/logbook"
@@ -106,6 +107,11 @@ func (c *Client) SubmitTask(ctx context.Context, r task.Request, how app.Start) 
 // AgentTypes implements app.Service.
 func (c *Client) AgentTypes(ctx context.Context) (map[string]config.AgentType, error) {
 	return get[map[string]config.AgentType](ctx, c, "agents", nil)
+}
+
+// OpenDisplay implements app.Service. No route opens a window.
+func (c *Client) OpenDisplay(context.Context, display.Request, app.Start) (run.Run, error) {
+	return run.Run{}, display.OnServer()
 }
 
 // Send implements app.Service.

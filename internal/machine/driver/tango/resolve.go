@@ -2,7 +2,6 @@ package tango
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"tandem/internal/machine/channel"
@@ -38,7 +37,7 @@ func (d *driver) resolve(ctx context.Context, names []string, forwards int) []*i
 				it.err = d.followRoot(ctx, it, forwards)
 			}
 		}
-		return v.doubtSetValues(ctx, items)
+		return nil
 	})
 }
 
@@ -58,46 +57,4 @@ func (d *driver) followRoot(ctx context.Context, it *item, forwards int) error {
 	}
 	it.info.Canonical, it.info.Caveat = it.root.info.Canonical, "the device passes the write on to "+it.root.info.Canonical
 	return nil
-}
-
-// doubtSetValues warns where a set value may be no setpoint at all: until an attribute is
-// first written, its server reports a placeholder, whatever the hardware is set to.
-func (v *device) doubtSetValues(ctx context.Context, items []*item) error {
-	var writable, probes []*item
-	for _, it := range items {
-		if it.err == nil && !it.info.Command && it.info.Obstacle == "" {
-			writable, probes = append(writable, it), append(probes, &item{name: it.name, member: it.member})
-		}
-	}
-	if err := v.read(ctx, probes); err != nil {
-		return err
-	}
-	for i, it := range writable {
-		r := probes[i].reading
-		if it.member.isPlaceholder(r.Set) && (it.member.access == writeOnly || !r.Set.Equal(r.Value)) {
-			it.info.Caveat = strings.TrimPrefix(it.info.Caveat+"; its set value is the one that TANGO reports until the first write, "+
-				"so writing it back may not restore the device", "; ")
-		}
-	}
-	return nil
-}
-
-func (m *member) isPlaceholder(set channel.Value) bool {
-	switch {
-	case set.IsZero():
-		return false
-	case m.numeric == nil:
-		return set.Text == "Not initialised" || slices.Equal(set.Texts, []string{"Not initialised"})
-	}
-	placeholder := 0.0
-	switch m.numeric.code {
-	case devBoolean:
-		placeholder = 1
-	case devState:
-		placeholder = float64(slices.Index(states, "UNKNOWN"))
-	}
-	if set.Kind == channel.KindNumbers {
-		return len(set.Numbers) == 0 || slices.Equal(set.Numbers, []float64{placeholder})
-	}
-	return set.Number == placeholder
 }

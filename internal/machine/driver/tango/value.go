@@ -3,6 +3,7 @@ package tango
 import (
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"tandem/internal/machine/channel"
@@ -94,6 +95,7 @@ func (m *member) reading(s sample) (channel.Reading, error) {
 	r.Value = m.value(s, 0, s.read)
 	if m.access != readOnly {
 		r.Set = m.value(s, total-s.set, total)
+		r.Unset = m.isPlaceholder(r.Set) && (m.access == writeOnly || !r.Set.Equal(r.Value))
 	}
 	return r, nil
 }
@@ -161,4 +163,26 @@ func (m *member) writeCommand(e *giop.Encoder, v channel.Value) {
 	}
 	e.Longs(fromDevice)
 	identify(e)
+}
+
+// isPlaceholder reports whether a set value is the one that a server gives until the first write,
+// whatever the hardware is set to.
+func (m *member) isPlaceholder(set channel.Value) bool {
+	switch {
+	case set.IsZero():
+		return false
+	case m.numeric == nil:
+		return set.Text == "Not initialised" || slices.Equal(set.Texts, []string{"Not initialised"})
+	}
+	placeholder := 0.0
+	switch m.numeric.code {
+	case devBoolean:
+		placeholder = 1
+	case devState:
+		placeholder = float64(slices.Index(states, "UNKNOWN"))
+	}
+	if set.Kind == channel.KindNumbers {
+		return len(set.Numbers) == 0 || slices.Equal(set.Numbers, []float64{placeholder})
+	}
+	return set.Number == placeholder
 }

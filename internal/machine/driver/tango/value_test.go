@@ -142,10 +142,10 @@ func TestAPyTangoDevice(t *testing.T) {
 			"goal": channel.Text("OFF"), "table": channel.Numbers([]float64{1}),
 		} {
 			name := s.Name("lab/ps/2/" + attribute)
-			if !strings.Contains(r.info(name).Caveat, "first write") {
+			if !r.get(name).Unset {
 				t.Errorf("%s is not doubted: %+v", attribute, r.get(name))
 			}
-			if r.set(name, value); r.info(name).Caveat != "" {
+			if r.set(name, value); r.get(name).Unset {
 				t.Errorf("%s is doubted after a write", attribute)
 			}
 		}
