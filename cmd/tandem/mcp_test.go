@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"tandem/internal/gate"
@@ -144,13 +145,15 @@ func TestAnMCPClientIsHeldToItsTokenAndGetsLargeResultsInParts(t *testing.T) {
 	contains(t, c.call(true, "get_parameter", `{"channels": ["DCCT"]}`), "revoked")
 }
 
+const mcpGreeting = `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}`
+
 func TestAPlanOutlastsTheMCPClientThatProposedIt(t *testing.T) {
 	w, machine := ring(t, "")
 	p := w.prepare([]string{"mcp"})
 	in, _ := p.cmd.StdinPipe()
 	p.cmd.Stdout, p.cmd.Stderr = p.log, p.log
 	p.started(p.cmd.Start(), func() {})
-	fmt.Fprintln(in, `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}`)
+	fmt.Fprintln(in, mcpGreeting)
 	p.expect("serverInfo")
 	fmt.Fprintln(in, `{"jsonrpc": "2.0", "method": "notifications/initialized"}`)
 	fmt.Fprintln(in, `{"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "propose_plan", "arguments": {"actions": [`+
@@ -161,4 +164,15 @@ func TestAPlanOutlastsTheMCPClientThatProposedIt(t *testing.T) {
 	machine.Put("DCCT", 0)
 	p.exits(0)
 	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "71")
+}
+
+func TestMCPEndsOnSIGTERMWhileItsClientStays(t *testing.T) {
+	t.Parallel()
+	p := newWorkspace(t, map[string]string{"tandem.toml": ""}).prepare([]string{"mcp"})
+	in, _ := p.cmd.StdinPipe()
+	p.cmd.Stdout, p.cmd.Stderr = p.log, p.log
+	p.started(p.cmd.Start(), func() {})
+	fmt.Fprintln(in, mcpGreeting)
+	_ = p.expect("serverInfo").cmd.Process.Signal(syscall.SIGTERM)
+	p.exits(0)
 }
