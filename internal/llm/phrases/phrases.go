@@ -77,9 +77,9 @@ var phrases = sync.OnceValue(func() []phrase {
 				return object{"level": strings.TrimSuffix(strings.ToLower(g[1]+g[2]), "s"), "from": g[3], "contains": strings.Fields(g[4])}
 			}},
 		{compile(`(?:(?:show|get|plot)(?: me)? )?(?:the )?history (?:of |for )?(.+?)(?: (?:since|for|in|from|over) (?:the )?(.+?))?(?: (?:to|until) (.+))?`), "read_history",
-			func(_ string, g []string) object { return object{"channels": list(g[1]), "from": g[2], "to": g[3]} }},
+			func(_ string, g []string) object { return naming(g[1], object{"from": g[2], "to": g[3]}) }},
 		{compile(`(?:plot|trend) (.+?)(?: (?:since|for|from|over) (?:the )?(.+))?`), "launch_display",
-			func(_ string, g []string) object { return object{"channels": list(g[1]), "from": g[2]} }},
+			func(_ string, g []string) object { return naming(g[1], object{"from": g[2]}) }},
 		{compile(`(?:open|launch) (?:the )?display (\S+)(?: with)?((?:,? \w+=[^\s,]+)*)`), "launch_display",
 			func(_ string, g []string) object {
 				macros := object{}
@@ -112,20 +112,24 @@ var phrases = sync.OnceValue(func() []phrase {
 				return plan(whole, scan)
 			}},
 		{compile(`(?:read|get|show(?: me)?|what is|what's) (?:the value of )?(.+)`), "get_parameter",
-			func(_ string, g []string) object {
-				names := list(g[1])
-				if len(names) > 1 && slices.ContainsFunc(names, func(name string) bool { return !strings.ContainsAny(name, ":/*_") }) {
-					return nil
-				}
-				return object{"channels": names}
-			}},
-		{compile(`(?:find|search(?: for)?|list|look for|where (?:is|are)|read|get|show(?: me)?|what is|what's) (.+)`), "search_device",
+			func(_ string, g []string) object { return naming(g[1], object{}) }},
+		{compile(`(?:find|plot|history of|search(?: for)?|list|look for|where (?:is|are)|read|get|show(?: me)?|what is|what's) (.+)`), "search_device",
 			func(_ string, g []string) object { return object{"query": g[1]} }},
 	}
 })
 
 func plan(description string, action object) object {
 	return object{"description": description, "actions": []object{action}}
+}
+
+// naming adds channels to a call's arguments. It is nil for text that is plain words, which have to be searched for.
+func naming(text string, arguments object) object {
+	names := list(text)
+	if len(names) > 1 && slices.ContainsFunc(names, func(name string) bool { return !strings.ContainsAny(name, ":/*_") }) {
+		return nil
+	}
+	arguments["channels"] = names
+	return arguments
 }
 
 func list(text string) []string {

@@ -26,6 +26,7 @@ func TestEachPhraseMakesItsCall(t *testing.T) {
 		"log": `read_log {"contains":[],"from":"","level":""}`,
 		"show the log errors since 2h containing rf trip":       `{"contains":["rf","trip"],"from":"2h","level":"error"}`,
 		"plot A:B and C:D over the last 10 minutes":             `launch_display {"channels":["A:B","C:D"],"from":"last 10 minutes"}`,
+		"plot the beam current":                                 `search_device {"query":"the beam current"}`,
 		"history of A:B since 2h":                               `read_history {"channels":["A:B"],"from":"2h","to":""}`,
 		"plot the history of A:B from yesterday 14:00 to today": `read_history {"channels":["A:B"],"from":"yesterday 14:00","to":"today"}`,
 		"open display magnet with P=Q1, N=2":                    `launch_display {"display":"magnet","macros":{"N":"2","P":"Q1"}}`,

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"encoding/binary"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -10,8 +12,29 @@ import (
 // A concept is a phrase of a query, with how well each shape answers it.
 type concept struct {
 	fit    []uint8  // by shape, in hundredths
+	peaks  []uint8  // by stretch, its best fit
 	weight float32  // the rarer, the more; 0 if no shape answers
 	terms  []uint64 // a bit for each term that answers
+
+	credited map[int]float32 // the weight that each term has been given in every field
+}
+
+// octet is how many fits are tested for 0 at once. It divides stretch.
+const octet = 8
+
+func blank(fits []uint8) bool {
+	return len(fits) == octet && binary.LittleEndian.Uint64(fits) == 0
+}
+
+// filled yields the start and the fits of each octet that is not blank.
+func filled(fits []uint8) iter.Seq2[int, []uint8] {
+	return func(yield func(int, []uint8) bool) {
+		for from := 0; from < len(fits); from += octet {
+			if part := fits[from:min(from+octet, len(fits))]; !blank(part) && !yield(from, part) {
+				return
+			}
+		}
+	}
 }
 
 func (c *Catalog) knows(word string) bool {
@@ -73,7 +96,7 @@ func (c *Catalog) concept(phrase string) *concept {
 }
 
 func (c *Catalog) answers(phrase string) *concept {
-	k := &concept{fit: make([]uint8, len(c.handicap)), terms: make([]uint64, c.terms.len()/64+1)}
+	k := &concept{fit: make([]uint8, len(c.handicap)), terms: make([]uint64, c.terms.len()/64+1), credited: map[int]float32{}}
 	words := strings.Fields(phrase)
 	if len(words) > 1 {
 		k.addParts(c, words)
@@ -97,8 +120,13 @@ func (c *Catalog) answers(phrase string) *concept {
 
 func (k *concept) weigh(words int) {
 	var answers, best int
-	for _, fit := range k.fit {
-		answers, best = answers+int(fit)*int(fit), max(best, int(fit))
+	k.peaks = make([]uint8, len(k.fit)/stretch+1)
+	for from, fits := range filled(k.fit) {
+		squares, peak := 0, int(k.peaks[from/stretch])
+		for _, fit := range fits {
+			squares, peak = squares+int(fit)*int(fit), max(peak, int(fit))
+		}
+		k.peaks[from/stretch], answers, best = uint8(peak), answers+squares, max(best, peak)
 	}
 	if best > 0 {
 		rarity := math.Log(1 + float64(len(k.fit))*float64(best)*float64(best)/float64(answers))
@@ -122,6 +150,12 @@ func worth(fields uint32) float32 {
 }
 
 func (k *concept) addTerm(x *index, term int, weight float32, fields uint32) {
+	if weight <= k.credited[term] {
+		return
+	}
+	if fields == anyField {
+		k.credited[term] = weight
+	}
 	var fits [1 << fieldBits]uint8
 	for f := range uint32(len(fits)) {
 		if f&fields != 0 {
@@ -129,9 +163,10 @@ func (k *concept) addTerm(x *index, term int, weight float32, fields uint32) {
 		}
 	}
 	k.terms[term/64] |= 1 << (term % 64)
+	fit := k.fit
 	for _, posting := range x.postings.at(term) {
 		shape := posting >> fieldBits
-		k.fit[shape] = max(k.fit[shape], fits[posting%uint32(len(fits))])
+		fit[shape] = uint8(max(int(fit[shape]), int(fits[posting%uint32(len(fits))])))
 	}
 }
 
@@ -181,20 +216,31 @@ func common(a, b []uint32) (both []uint32) {
 
 // addParts credits a phrase's words where they stand apart: a little each, and nearly in full for all.
 func (k *concept) addParts(c *Catalog, words []string) {
-	weakest := slices.Repeat([]uint8{math.MaxUint8}, len(k.fit))
 	share := int(partial * 256 / float32(len(words)))
+	var parts [][]uint8
 	for _, word := range words {
 		part := c.answers(word)
-		for shape, fit := range part.fit {
-			k.fit[shape] += uint8(int(fit) * share >> 8)
-			weakest[shape] = uint8(min(int(weakest[shape]), int(fit)))
+		for from, fits := range filled(part.fit) {
+			sums := k.fit[from:][:len(fits)]
+			for i, fit := range fits {
+				sums[i] += uint8(int(fit) * share >> 8)
+			}
 		}
 		for i, bits := range part.terms {
 			k.terms[i] |= bits
 		}
+		parts = append(parts, part.fit)
 	}
-	for shape, fit := range weakest {
-		k.fit[shape] = uint8(max(int(k.fit[shape]), int(fit-fit/8)))
+	for from, fits := range filled(parts[0]) {
+		if slices.ContainsFunc(parts[1:], func(other []uint8) bool { return blank(other[from:][:len(fits)]) }) {
+			continue
+		}
+		for i, weakest := range fits {
+			for _, other := range parts[1:] {
+				weakest = min(weakest, other[from+i])
+			}
+			k.fit[from+i] = max(k.fit[from+i], weakest-weakest/8)
+		}
 	}
 }
 

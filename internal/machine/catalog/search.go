@@ -56,7 +56,7 @@ func (p *podium) ranking() []scored {
 // ignores letter case here, and if it matches no whole name it may match part of one.
 func (c *Catalog) Search(q Query) []Hit {
 	text := strings.TrimSpace(q.Text[:min(len(q.Text), 2000)])
-	s := search{Catalog: c, limit: q.Limit, concepts: map[string]*concept{}}
+	s := search{Catalog: c, limit: q.Limit, narrowed: q.Subsystem != "", concepts: map[string]*concept{}}
 	if s.limit <= 0 || s.limit > c.Len() {
 		s.limit = c.Len()
 	}
@@ -85,8 +85,8 @@ type search struct {
 	*Catalog
 	limit      int
 	subsystems []bool // those that are admitted
+	narrowed   bool   // some are not
 	concepts   map[string]*concept
-	scores     []float32 // by shape, for the clause in hand
 }
 
 func (s *search) admits(shape uint32) bool { return s.subsystems[s.subsystemOf[shape]] }
@@ -169,7 +169,8 @@ func (cl *clause) borrowNumbers(other clause) {
 }
 
 func (s *search) rank(cl clause, neighbours []clause) []scored {
-	scores, top := s.scoreShapes(cl, neighbours)
+	shapes := s.scorer(cl, neighbours)
+	top := shapes.top()
 	if top.score == 0 {
 		return nil
 	}
@@ -187,67 +188,18 @@ func (s *search) rank(cl clause, neighbours []clause) []scored {
 	hits := podium{size: s.limit, floor: scored{score: weakestHit * top.score}}
 	numbers := s.numberer(cl)
 	numbers.offer(int(top.at), top.score, &hits) // first, to raise the floor
-	for shape, score := range scores {
-		if score+bonus >= hits.floor.score && score > 0 && shape != int(top.at) {
-			numbers.offer(shape, score, &hits)
+	for part, bound := range shapes.bounds {
+		if bound == 0 || bound+bonus < hits.floor.score {
+			continue
+		}
+		for i, score := range shapes.scores(part) {
+			if shape := part*stretch + i; score+bonus >= hits.floor.score && score > 0 && shape != int(top.at) {
+				numbers.offer(shape, score, &hits)
+			}
 		}
 	}
 	if cl.phrases == nil {
 		return slices.DeleteFunc(hits.ranking(), func(h scored) bool { return h.score < numberWorth/2 })
 	}
 	return hits.ranking()
-}
-
-// scoreShapes gives 0 to a shape that answers none of the clause's own words.
-func (s *search) scoreShapes(cl clause, neighbours []clause) (scores []float32, top scored) {
-	type weighted struct {
-		fit    []uint8
-		weight float32
-	}
-	var own, borrowed []weighted
-	for _, phrase := range cl.phrases {
-		// "Sector 3" says where the number is; a channel need not say "sector".
-		if k := s.conceptOf(phrase); k.weight > 0 && isPlace(phrase) && len(cl.phrases) > 1 {
-			own = append(own, weighted{k.fit, neighbourShare / 100})
-		} else if k.weight > 0 {
-			own = append(own, weighted{k.fit, k.weight / 100})
-		}
-	}
-	said := slices.Clone(cl.phrases)
-	for _, other := range neighbours {
-		for _, phrase := range other.phrases {
-			if k := s.conceptOf(phrase); k.weight > 0 && !slices.Contains(said, phrase) {
-				said, borrowed = append(said, phrase), append(borrowed, weighted{k.fit, neighbourShare * k.weight / 100})
-			}
-		}
-	}
-	var base float32
-	if cl.phrases == nil || len(cl.phrases) == 1 && isPlace(cl.phrases[0]) && cl.ranges != nil {
-		base = 0.25 // only numbers were given, so every shape is in the running
-	}
-	if s.scores == nil {
-		s.scores = make([]float32, len(s.handicap))
-	}
-	for shape, handicap := range s.handicap {
-		score := base
-		for _, k := range own {
-			score += k.weight * float32(k.fit[shape])
-		}
-		if score == 0 || !s.admits(uint32(shape)) {
-			s.scores[shape] = 0
-			continue
-		}
-		for _, k := range borrowed {
-			score += k.weight * float32(k.fit[shape])
-		}
-		if lessened := score - float32(handicap)*0.001; lessened > score/4 {
-			score = lessened
-		} else {
-			score /= 4
-		}
-		if s.scores[shape] = score; score > top.score {
-			top = scored{uint32(shape), score}
-		}
-	}
-	return s.scores, top
 }
