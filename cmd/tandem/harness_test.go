@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -40,6 +42,9 @@ type workspace struct {
 	t   *testing.T
 	dir string
 	env []string
+
+	program string // a copy of the test binary that user can reach; "" for the binary itself
+	user    *syscall.Credential
 }
 
 func newWorkspace(t *testing.T, files map[string]string, env ...string) *workspace {
@@ -49,12 +54,14 @@ func newWorkspace(t *testing.T, files map[string]string, env ...string) *workspa
 	})
 	own := []string{"TANDEM_TEST_AS_MAIN=1", "TANDEM_OPERATOR=ada", "XDG_CACHE_HOME=" + home, "TERM=xterm", "GORACE=atexit_sleep_ms=0",
 		"EPICS_CA_AUTO_ADDR_LIST=NO", "EPICS_CA_ADDR_LIST=127.0.0.1", "EPICS_PVA_AUTO_ADDR_LIST=NO", "EPICS_PVA_ADDR_LIST=127.0.0.1"}
-	return &workspace{t, testenv.WriteFiles(t, t.TempDir(), files), slices.Concat(inherited, own, env)}
+	return &workspace{t: t, dir: testenv.WriteFiles(t, t.TempDir(), files), env: slices.Concat(inherited, own, env)}
 }
 
 // with is the same workspace with more environment, such as another operator's name.
 func (w *workspace) with(env ...string) *workspace {
-	return &workspace{w.t, w.dir, slices.Concat(w.env, env)}
+	other := *w
+	other.env = slices.Concat(w.env, env)
+	return &other
 }
 
 func (w *workspace) write(name, text string) {
@@ -105,8 +112,8 @@ type process struct {
 
 func (w *workspace) prepare(args []string) *process {
 	self, _ := os.Executable()
-	p := &process{t: w.t, cmd: exec.Command(self, args...), out: &screen{}, log: &screen{changed: make(chan struct{}, 1)}, done: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env = w.dir, w.env
+	p := &process{t: w.t, cmd: exec.Command(cmp.Or(w.program, self), args...), out: &screen{}, log: &screen{changed: make(chan struct{}, 1)}, done: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env, p.cmd.SysProcAttr = w.dir, w.env, &syscall.SysProcAttr{Credential: w.user}
 	return p
 }
 
@@ -208,7 +215,7 @@ func decode[T any](t *testing.T, text string) (value T) {
 // ask runs a command with --json, and decodes its answer.
 func ask[T any](w *workspace, status int, args ...string) T {
 	w.t.Helper()
-	return decode[T](w.t, w.run(status, append(args, "--json")...))
+	return decode[T](w.t, w.run(status, append([]string{"--json"}, args...)...))
 }
 
 // until looks again and again at something that sends no signal of its own.

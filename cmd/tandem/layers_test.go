@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"app"},
 	{"tools", "metrics", "backup"},
 	{"task"},
-	{"agent"},
+	{"agent", "python"},
 	{"machine/logbook", "machine/display"},
 	{"machine/handover"},
 	{"machine/plan"},

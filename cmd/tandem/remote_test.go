@@ -92,7 +92,7 @@ func TestAWorkerExecutesWhatAServerQueuesAndLetsGoOnSIGTERM(t *testing.T) {
 	w = w.with("TANDEM_STORE_URL=" + storetest.Postgres(t))
 	_, url := w.serving("--workers", "0")
 	grace := w.afar(url, "grace", "operator")
-	elsewhere := &workspace{t, t.TempDir(), w.env}
+	elsewhere := &workspace{t: t, dir: t.TempDir(), env: w.env}
 	elsewhere.write("tandem.toml", w.read("tandem.toml"))
 	elsewhere.write("safety_limits.toml", strings.Replace(w.read("safety_limits.toml"), "100", "200", 1))
 

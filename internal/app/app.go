@@ -20,6 +20,7 @@ import (
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
 	"tandem/internal/metrics"
+	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/store"
 	"tandem/internal/task"
@@ -44,6 +45,7 @@ type App struct {
 	Machine *plan.Machine
 	Plans   *plan.Runner
 	Loop    *agent.Loop
+	Python  *python.Runner
 	Tasks   *task.Tasks
 
 	// Worker makes this process refuse plans while its limits differ from those in force,
@@ -80,6 +82,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	a.Plans = plan.Register(a.Runs, a.Gate, a.Machine)
 	logbook.Register(a.Runs, a.Gate, c.Logbook)
 	display.Register(a.Runs, a.Gate, c, a)
+	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Register()
 	metrics.Register(a.Runs)
@@ -90,6 +93,9 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
 		tools.ProposePlan(), tools.UndoRun(a.DB), tools.LaunchDisplay(a.Config.Displays)}
+	if a.Config.Policy.Execute != config.Deny {
+		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python))
+	}
 	if a.Config.Archiver.URL != "" {
 		all = append(all, tools.ReadHistory(a.History))
 	}

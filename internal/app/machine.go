@@ -39,9 +39,9 @@ func (a *App) router(system string, setup channel.Setup) *channel.Router {
 	return r
 }
 
-// startProgram runs a driver's helper on the host, once the audit log has it.
-func (a *App) startProgram(ctx context.Context, argv []string) (channel.Program, error) {
-	host := sandbox.Host{Audit: func(ctx context.Context, argv []string) error {
+// host starts configured programs, once the audit log has them.
+func (a *App) host() sandbox.Host {
+	return sandbox.Host{Audit: func(ctx context.Context, argv []string) error {
 		shown := make([]string, len(argv))
 		for i, argument := range argv {
 			if shown[i] = argument; strings.Contains(argument, "\n") { // a whole script
@@ -52,7 +52,11 @@ func (a *App) startProgram(ctx context.Context, argv []string) (channel.Program,
 			return gate.Audit(tx, run.Person{Name: run.Tandem.Name, Login: Login()}, "program.started", "", argv[0], map[string]any{"argv": shown})
 		})
 	}}
-	process, err := host.Start(ctx, sandbox.Command{Argv: argv, Dir: a.Config.Dir})
+}
+
+// startProgram runs a driver's helper on the host.
+func (a *App) startProgram(ctx context.Context, argv []string) (channel.Program, error) {
+	process, err := a.host().Start(ctx, sandbox.Command{Argv: argv, Dir: a.Config.Dir})
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type Result struct {
 	Store string `json:"store"` // its name in the archive
 }
 
-// Write makes a new .tar.gz file. It leaves out data/, .git/ and whatever is no plain file,
+// Write makes a new .tar.gz file. It leaves out data/, work/, .git/ and whatever is no plain file,
 // and of the state folder keeps only the store and a latched stop.
 func Write(ctx context.Context, c *config.Config, db *store.DB, host sandbox.Host, target string) (Result, error) {
 	if _, err := os.Lstat(target); err == nil {
@@ -100,7 +100,7 @@ func list(c *config.Config, scratch string) (files []member, err error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (path == scratch || slices.Contains([]string{"data", ".git", ".tandem"}, name)):
+		case entry.IsDir() && (path == scratch || slices.Contains([]string{"data", "work", ".git", ".tandem"}, name)):
 			return fs.SkipDir
 		case entry.Type().IsRegular() && !slices.Contains([]string{own, own + "-wal", own + "-shm", own + ".lock"}, path):
 			files = append(files, member{filepath.ToSlash(name), path})

@@ -19,6 +19,7 @@ import (
 	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/plan"
+	"tandem/internal/python"
 	"tandem/internal/run"
 )
 
@@ -93,7 +94,7 @@ func Watch(ctx context.Context, c *Console, service app.Service, id string) (Wat
 	if err != nil {
 		return Watched{}, err
 	}
-	if ended.Kind == agent.KindTurn {
+	if ended.Kind == agent.KindTurn || ended.Kind == python.Kind {
 		w.conclude(ended, false)
 	} else {
 		w.Report(ended)
@@ -172,6 +173,9 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		if w.Show(result.Blocks...); result.Error != nil {
 			w.Note("  %s", result.Error.Message)
 		}
+	case python.EventOutput:
+		w.Live("")
+		w.write(w.out, block.Plain(run.DataOf[python.Printed](e).Text))
 	case gate.EventBudgetWarning:
 		m := run.DataOf[gate.Meter](e)
 		w.Note("Budget: %s of the %s limit of %s are used.", m.Amount(m.Used), m.Label(), m.Amount(*m.Limit))
@@ -238,14 +242,14 @@ func (c *Console) Report(r run.Run) {
 func (c *Console) conclude(r run.Run, announce bool) {
 	var files []string
 	for _, artifact := range r.Artifacts {
-		if path.Base(artifact) != run.MetricsFile {
+		if name := path.Base(artifact); name != run.MetricsFile && (r.Kind != python.Kind || !strings.HasPrefix(r.Summary, name)) {
 			files = append(files, artifact)
 		}
 	}
 	if len(files) > 0 {
 		c.Say("Saved %s", strings.Join(files, ", "))
 	}
-	if r.Error != nil {
+	if r.Error != nil && (announce || !r.Error.Is(python.Exited)) { // a command's exit status says that already
 		c.Fault(string(r.State), r.Error)
 	}
 	if announce && (r.Error == nil || r.Effects) {

@@ -55,7 +55,7 @@ func writeWorkspace(dir string, demo bool) (written []string, err error) {
 		return string(text)
 	}
 	files := map[string]string{config.FileName: template("tandem.toml"), limits.FileName: template("safety_limits.toml"),
-		"AGENT.md": template("AGENT.md"), ".gitignore": ".tandem/\nruns/\n"}
+		"AGENT.md": template("AGENT.md"), ".gitignore": ".tandem/\nruns/\nwork/\n"}
 	if demo {
 		maps.Copy(files, map[string]string{limits.FileName: sim.Limits(), "channels.csv": sim.Catalog(), "AGENT.md": template("demo.md"), "scan.yaml": template("scan.yaml"),
 			config.FileName: strings.NewReplacer(`# catalog =`, `catalog =`, "# [twin]\n# system", "[twin]\nsystem").Replace(files[config.FileName])})

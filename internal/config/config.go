@@ -129,13 +129,6 @@ type Budget struct {
 	Agents   map[string]Allowance `toml:"agents"`
 }
 
-// Sandbox is the [sandbox] table.
-type Sandbox struct {
-	Timeout  Duration `toml:"timeout" doc:"The longest that confined code may run."`
-	MemoryMB int      `toml:"memory_mb" doc:"The most memory that it may use."`
-	Python   string   `toml:"python" doc:"The Python that runs it."`
-}
-
 // Code is the [code] table.
 type Code struct {
 	Allow []string `toml:"allow" doc:"The paths that a change set may touch."`
@@ -159,6 +152,6 @@ func Default() Config {
 		Budget:   Budget{Allowance: Allowance{DailyTokens: new(int64(5_000_000)), ThreadTokens: new(int64(1_000_000))}},
 		Store:    Store{Lease: Duration{20 * time.Second}},
 		Server:   defaultServer(),
-		Sandbox:  Sandbox{Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Python: "python3"},
+		Sandbox:  defaultSandbox(),
 	}
 }

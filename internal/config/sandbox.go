@@ -1,0 +1,43 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"time"
+)
+
+// Sandbox is the [sandbox] table.
+type Sandbox struct {
+	Python    string   `toml:"python" doc:"The Python that runs confined code."`
+	Read      []string `toml:"read" doc:"Further folders that it may read."`
+	Backend   string   `toml:"backend" doc:"bubblewrap or landlock; by default the first that works."`
+	Timeout   Duration `toml:"timeout" doc:"The longest that it may run."`
+	MemoryMB  int      `toml:"memory_mb" doc:"The address space of each of its processes."`
+	Processes int      `toml:"processes" doc:"The most processes and threads."`
+	FileMB    int      `toml:"file_mb" doc:"The largest file that it may write."`
+	OutputMB  int      `toml:"output_mb" doc:"The most that it may print."`
+
+	Checks         bool     `toml:"checks" doc:"Check a script's imports and calls before it runs, for early and clear messages."`
+	BlockedImports []string `toml:"blocked_imports" doc:"Modules that a script may not import."`
+	AllowedImports []string `toml:"allowed_imports" doc:"If any are listed, the only ones that it may."`
+	BlockedCalls   []string `toml:"blocked_calls" doc:"Functions that it may not call."`
+}
+
+func defaultSandbox() Sandbox {
+	return Sandbox{Python: "python3", Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Processes: 64, FileMB: 512, OutputMB: 64, Checks: true,
+		BlockedImports: []string{"socket", "subprocess", "ctypes", "epics", "caproto", "p4p", "pvaccess", "tango", "doocs4py", "pydoocs"},
+		BlockedCalls:   []string{"eval", "exec", "os.system", "os.popen", "os.fork"}}
+}
+
+func (s *Sandbox) validate() error {
+	if s.Backend != "" {
+		if err := oneOf("sandbox.backend", &s.Backend, "bubblewrap", "landlock"); err != nil {
+			return err
+		}
+	}
+	if s.Processes < 16 {
+		return errors.New("sandbox.processes must be 16 or more, since setting the sandbox up takes a few threads")
+	}
+	return cmp.Or(positive("sandbox.timeout", s.Timeout.Seconds()), positive("sandbox.memory_mb", s.MemoryMB),
+		positive("sandbox.file_mb", s.FileMB), positive("sandbox.output_mb", s.OutputMB))
+}

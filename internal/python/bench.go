@@ -1,0 +1,200 @@
+package python
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"tandem/internal/block"
+	"tandem/internal/config"
+	"tandem/internal/machine/limits"
+	"tandem/internal/run"
+	"tandem/internal/sandbox"
+	"tandem/internal/userfile"
+)
+
+//go:embed guard.py
+var guard string
+
+// mostArtifacts bounds the files that one run keeps. The rest stay in the work folder.
+const mostArtifacts = 100
+
+// A bench is a confined program, ready to run, and its work folder.
+type bench struct {
+	sandbox.Confined
+	root     *os.Root // nothing that the code leaves there can lead out of it
+	before   map[string]stamp
+	planFile string
+	reserved []string // names of artifacts that are not the code's
+	close    func()
+}
+
+type stamp struct {
+	size     int64
+	modified time.Time
+}
+
+// prepare sets a request up. A conversation keeps its work folder; any other run has one for its own length.
+func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*bench, error) {
+	c := r.config
+	python, err := r.interpreter(ctx)
+	if err != nil && request.Name != "" {
+		return nil, err
+	}
+	// A conversation's id is its user's text, so it never names a folder as it stands.
+	name := fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(a.Thread, a.ID))))[:16]
+	b := &bench{planFile: ".plan-" + a.ID, reserved: []string{request.Name, outputFile, run.MetricsFile}}
+	b.Work = filepath.Join(c.Dir, "work", name)
+	if err = os.MkdirAll(b.Work, 0o755); err == nil {
+		b.root, err = os.OpenRoot(b.Work)
+	}
+	if err != nil {
+		return nil, run.ArtifactFailed.New("the work folder cannot be made: %w", err)
+	}
+	b.close = func() {
+		_, _, _ = b.root.Remove(b.planFile), b.root.Remove(b.planFile+".refused"), b.root.Close() // they may not exist
+		if a.Thread == "" {
+			_ = os.RemoveAll(b.Work)
+		}
+	}
+	b.before = b.files()
+
+	home, _ := os.UserHomeDir() // with none, there is none to hide
+	folders := []string{"DATA_DIR=" + c.Path("data"), "SCRIPTS_DIR=" + c.Path("scripts"), "RUNS_DIR=" + c.Path("runs")}
+	b.Private = []string{c.Path(config.FileName), c.Path(limits.FileName), r.runs.State, cmp.Or(home, r.runs.State)}
+	b.ReadOnly = append([]string{c.Path("data"), c.Path("scripts"), c.Path("runs")}, python.Folders...)
+	if c.Store.URL != "" {
+		b.Private = append(b.Private, c.Path(c.Store.URL))
+	}
+	for _, folder := range c.Sandbox.Read {
+		b.ReadOnly = append(b.ReadOnly, c.Path(folder))
+	}
+	s := c.Sandbox
+	b.Backend, b.Limits = s.Backend, sandbox.Limits{Timeout: s.Timeout.Duration, MemoryMB: s.MemoryMB, Processes: s.Processes, FileMB: s.FileMB, OutputMB: s.OutputMB}
+	path := "/usr/local/bin:/usr/bin:/bin"
+	if python.Executable != "" {
+		path = filepath.Dir(python.Executable) + ":" + path
+	}
+	// Numerical libraries would otherwise start a thread, and reserve memory, for every core.
+	b.Env = append(folders, "WORK_DIR="+b.Work, "PLAN_FILE="+filepath.Join(b.Work, b.planFile), "PATH="+path, "LANG=C.UTF-8", "MPLBACKEND=Agg",
+		"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MALLOC_ARENA_MAX=2", "PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1")
+	if b.Argv = request.Args; request.Name == "" {
+		return b, nil
+	}
+	if s.Checks {
+		b.Env = append(b.Env, "TANDEM_CHECKS=on", "TANDEM_BLOCKED_IMPORTS="+strings.Join(s.BlockedImports, " "),
+			"TANDEM_ALLOWED_IMPORTS="+strings.Join(s.AllowedImports, " "), "TANDEM_BLOCKED_CALLS="+strings.Join(s.BlockedCalls, " "))
+	}
+	script, err := keep(a, request.Name, strings.NewReader(request.Source))
+	if err != nil {
+		b.close()
+		return nil, err
+	}
+	b.Argv = append([]string{python.Executable, "-s", "-c", guard, c.Path(script)}, request.Args...)
+	return b, nil
+}
+
+// keep copies something into an artifact, and returns its path within the workspace.
+func keep(a *run.Active, name string, content io.Reader) (string, error) {
+	file, path, err := a.Create(name)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(file, content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", run.ArtifactFailed.New("%w", err)
+	}
+	return path, nil
+}
+
+// files lists the plain files of the work folder, without the hidden ones, which hold caches.
+func (b *bench) files() map[string]stamp {
+	files := map[string]stamp{}
+	_ = fs.WalkDir(b.root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
+		case len(files) > 100*mostArtifacts:
+			return fs.SkipAll
+		case err != nil || hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && entry.Type().IsRegular():
+			if info, err := entry.Info(); err == nil {
+				files[path] = stamp{info.Size(), info.ModTime()}
+			}
+		}
+		return nil
+	})
+	return files
+}
+
+var errAbsent = errors.New("there is no such plain file")
+
+// open never waits on a pipe that the code has left in a file's place.
+func (b *bench) open(name string) (*os.File, error) {
+	file, err := b.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, errAbsent
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(errAbsent, file.Close())
+	}
+	return file, nil
+}
+
+func (b *bench) read(name string, limitMB int) (string, error) {
+	file, err := b.open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return userfile.ReadFrom(file, name, limitMB)
+}
+
+// refused reports whether the guard turned the script away.
+func (b *bench) refused() bool {
+	_, err := b.root.Lstat(b.planFile + ".refused")
+	return err == nil
+}
+
+// collect keeps the files that the code made or changed, and shows its pictures.
+func (b *bench) collect(a *run.Active) error {
+	var changed []string
+	for path, now := range b.files() {
+		if was, existed := b.before[path]; !existed || was.size != now.size || !was.modified.Equal(now.modified) {
+			changed = append(changed, path)
+		}
+	}
+	if slices.Sort(changed); len(changed) > mostArtifacts {
+		a.Blocks = append(a.Blocks, block.OfLines("", fmt.Sprintf("It left %d files, of which the first %d are kept.", len(changed), mostArtifacts)))
+		changed = changed[:mostArtifacts]
+	}
+	for _, path := range changed {
+		name := block.Line(strings.ReplaceAll(path, "/", "-"))
+		for name = strings.ToValidUTF8(name[max(0, len(name)-200):], ""); slices.Contains(b.reserved, name); {
+			name = "_" + name
+		}
+		b.reserved = append(b.reserved, name)
+		file, err := b.open(path)
+		if err != nil {
+			continue
+		}
+		kept, err := keep(a, name, file)
+		if _ = file.Close(); err != nil {
+			return err
+		}
+		if strings.EqualFold(filepath.Ext(name), ".png") {
+			a.Blocks = append(a.Blocks, block.Block{Type: "image", Image: &block.Image{Path: kept}})
+		}
+	}
+	return nil
+}

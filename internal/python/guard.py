@@ -1,0 +1,112 @@
+"""Runs a script inside the sandbox. Its checks give early and clear messages; the boundary is the operating system's."""
+
+import _ast
+import builtins
+import os
+import sys
+
+FOLDERS = {name: os.environ[name] for name in ("DATA_DIR", "SCRIPTS_DIR", "RUNS_DIR", "WORK_DIR")}
+REFUSED = 77
+
+
+def listed(name: str) -> "list[str]":
+    return os.environ.pop("TANDEM_" + name, "").split()
+
+
+CHECKS, BLOCKED_IMPORTS, ALLOWED_IMPORTS, BLOCKED_CALLS = (listed(n) for n in ("CHECKS", "BLOCKED_IMPORTS", "ALLOWED_IMPORTS", "BLOCKED_CALLS"))
+
+
+def why_not_import(module: str) -> str:
+    def among(names: "list[str]") -> bool:
+        return any(module == name or module.startswith(name + ".") for name in names)
+
+    if among(BLOCKED_IMPORTS):
+        return f"importing {module} is blocked by sandbox.blocked_imports"
+    if ALLOWED_IMPORTS and not among(ALLOWED_IMPORTS):
+        return f"{module} is not in sandbox.allowed_imports"
+    return ""
+
+
+def nodes_of(tree: _ast.AST) -> "list[_ast.AST]":
+    """Every node, as ast.walk gives them. Importing ast would double the time that this takes to start."""
+    nodes = [tree]
+    for node in nodes:
+        for field in node._fields:
+            value = getattr(node, field, None)
+            nodes += [child for child in (value if isinstance(value, list) else [value]) if isinstance(child, _ast.AST)]
+    return nodes
+
+
+def objections(tree: _ast.AST) -> "list[tuple[int, str]]":
+    nodes, found = nodes_of(tree), []
+    meanings: dict[str, str] = {}
+    for node in nodes:
+        if isinstance(node, _ast.Import):
+            meanings.update({alias.asname: alias.name for alias in node.names if alias.asname})
+            found += [(node.lineno, why_not_import(alias.name)) for alias in node.names]
+        elif isinstance(node, _ast.ImportFrom) and node.module:
+            meanings.update({alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names})
+            found += [(node.lineno, why_not_import(f"{node.module}.{alias.name}")) for alias in node.names]
+
+    def dotted(node: _ast.AST) -> str:
+        if isinstance(node, _ast.Attribute):
+            return f"{dotted(node.value)}.{node.attr}"
+        return meanings.get(node.id, node.id) if isinstance(node, _ast.Name) else "?"
+
+    for node in nodes:
+        if isinstance(node, _ast.Call) and dotted(node.func) in BLOCKED_CALLS:
+            found.append((node.lineno, f"calling {dotted(node.func)} is blocked by sandbox.blocked_calls"))
+    return sorted((line, why) for line, why in found if why)
+
+
+def guarded_import(name: str, scope: None = None, local: None = None, fromlist: "tuple[str, ...]" = (), level: int = 0) -> object:
+    if why := why_not_import(f"{name}.{fromlist[0]}" if fromlist else name):
+        raise ImportError(why)
+    return builtins.__import__(name, scope, local, fromlist, level)
+
+
+def guarded_open(file: "str | int", mode: str = "r", *args: object, **options: object) -> object:
+    if not isinstance(file, int) and set(mode) & set("wax+"):
+        path, work = os.path.realpath(os.fsdecode(file)), os.path.realpath(FOLDERS["WORK_DIR"])
+        if os.path.commonpath([path, work]) != work and path != os.devnull:
+            raise PermissionError(f"{path} cannot be written: only WORK_DIR can")
+    return open(file, mode, *args, **options)  # type: ignore[call-overload]
+
+
+def emit_plan(plan: "dict[str, object]") -> None:
+    """Proposes a plan. Once the script has ended well, it goes before a person like any other."""
+    import json
+
+    text = json.dumps(plan, allow_nan=False, default=lambda value: value.tolist())
+    with open(os.environ["PLAN_FILE"], "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def main() -> None:
+    del sys.argv[0]
+    path = sys.argv[0]
+    sys.path.append(FOLDERS["SCRIPTS_DIR"])
+    script = type(sys)("__main__")
+    vars(script).update(FOLDERS, __file__=path, emit_plan=emit_plan)
+    try:
+        with open(path, "rb") as file:
+            tree = compile(file.read(), path, "exec", _ast.PyCF_ONLY_AST)
+        if CHECKS:
+            found = objections(tree)
+            for line, why in found:
+                print(f"line {line}: {why}", file=sys.stderr)
+            if found:
+                open(os.environ["PLAN_FILE"] + ".refused", "w").close()
+                sys.exit(REFUSED)
+            vars(script)["__builtins__"] = dict(vars(builtins), __import__=guarded_import, open=guarded_open)
+        guard, sys.modules["__main__"] = sys.modules["__main__"], script
+        exec(compile(tree, path, "exec"), vars(script))  # type: ignore[call-overload]
+        del guard  # kept until now, since its names serve the script
+    except Exception as error:
+        import traceback
+
+        traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        sys.exit(1)
+
+
+main()

@@ -1,0 +1,108 @@
+package python
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"tandem/internal/run"
+)
+
+// EventOutput carries what confined code has just printed. The data is a Printed.
+const EventOutput = "execute.output"
+
+// Printed is a piece of output.
+type Printed struct {
+	Text string `json:"text"`
+}
+
+const (
+	outputFile   = "output.txt"
+	mostStreamed = 256 << 10
+	keptAtEnds   = 4 << 10 // of the start, and of the end
+)
+
+// output streams the start of what code prints as events, and keeps all of it in a file. Its memory is bounded.
+type output struct {
+	active *run.Active
+	done   chan struct{}
+	ticker sync.WaitGroup
+
+	mu                  sync.Mutex
+	total               int
+	head, tail, pending []byte
+	file                *os.File // once there is more than the ends can hold
+	path                string
+	err                 error
+}
+
+func newOutput(a *run.Active) *output {
+	o := &output{active: a, done: make(chan struct{})}
+	o.ticker.Go(func() {
+		for tick := time.Tick(50 * time.Millisecond); ; {
+			select {
+			case <-tick:
+				o.stream(false)
+			case <-o.done:
+				o.stream(true)
+				return
+			}
+		}
+	})
+	return o
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pending = append(o.pending, p[:min(len(p), max(0, mostStreamed-o.total))]...)
+	if o.total += len(p); o.total > 2*keptAtEnds && o.file == nil && o.err == nil {
+		if o.file, o.path, o.err = o.active.Create(outputFile); o.err == nil {
+			_, o.err = o.file.Write(append(o.head[:len(o.head):len(o.head)], o.tail...))
+		}
+	}
+	if o.file != nil && o.err == nil {
+		_, o.err = o.file.Write(p)
+	}
+	room := min(len(p), keptAtEnds-len(o.head))
+	o.head, o.tail = append(o.head, p[:room]...), append(o.tail, p[room:]...)
+	o.tail = append(o.tail[:0], o.tail[max(0, len(o.tail)-keptAtEnds):]...)
+	return len(p), nil
+}
+
+// stream sends what is pending, short of a character that has not arrived whole.
+func (o *output) stream(last bool) {
+	o.mu.Lock()
+	end := len(o.pending)
+	for back := 1; !last && back < utf8.UTFMax && back <= len(o.pending); back++ {
+		if rest := o.pending[len(o.pending)-back:]; utf8.RuneStart(rest[0]) && !utf8.FullRune(rest) {
+			end = len(o.pending) - back
+		}
+	}
+	text := string(o.pending[:end])
+	o.pending = o.pending[end:]
+	o.mu.Unlock()
+	if text != "" {
+		_ = o.active.Emit(EventOutput, Printed{text}) // a failed store shows when the run ends
+	}
+}
+
+// close returns the output as a model gets it: whole if it is short, and else its two ends.
+func (o *output) close() (string, error) {
+	close(o.done)
+	o.ticker.Wait()
+	gap := ""
+	if o.file != nil {
+		gap = fmt.Sprintf("\n[%d bytes are left out; %s has all of it]\n", o.total-len(o.head)-len(o.tail), o.path)
+		o.err = cmp.Or(o.err, o.file.Close())
+	}
+	text := strings.ToValidUTF8(string(o.head)+gap+string(o.tail), "\uFFFD")
+	if o.err != nil {
+		return text, run.ArtifactFailed.New("its output could not be saved: %s", o.err)
+	}
+	return text, nil
+}

@@ -1,0 +1,197 @@
+// Package python runs scripts, a model's code and other commands in the sandbox, behind the gate.
+//
+// What runs is the text that policy or a person allowed. It reaches a machine in only one
+// way: by emitting a plan, which is a run of its own and is approved like any other.
+package python
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"tandem/internal/block"
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/machine/plan"
+	"tandem/internal/run"
+	"tandem/internal/sandbox"
+	"tandem/internal/store"
+)
+
+// Kind is the kind of a confined run and of its approval, and its key in the policy.
+const Kind = "execute"
+
+// MaxSourceMB bounds a script.
+const MaxSourceMB = 1
+
+// Faults of confined code.
+var (
+	Exited  = fault.Define("execute.exited", fault.Failed, "Its output says why.")
+	Blocked = fault.Define("execute.blocked", fault.Refused, "Do without those imports and calls. Code reaches the machine only through emit_plan.")
+)
+
+// A Request is Python source with its arguments or, with no Name, a command.
+type Request struct {
+	Name   string   `json:"name,omitempty"` // of the script's file
+	Source string   `json:"source,omitempty"`
+	Args   []string `json:"args,omitempty"`
+	Stream string   `json:"stream,omitempty"` // from Attach
+}
+
+// Spec describes the run that executes it.
+func (r Request) Spec() run.Spec { return run.Spec{Kind: Kind, Input: r, Summary: r.summary()} }
+
+func (r Request) summary() string { return strings.TrimSpace(r.Name + " " + strings.Join(r.Args, " ")) }
+
+// A Result is how confined code ended.
+type Result struct {
+	Status  int      `json:"status"`
+	Sandbox string   `json:"sandbox"`
+	Output  string   `json:"output,omitempty"` // its start and its end; output.txt has all of a long one
+	Plan    *Emitted `json:"plan,omitempty"`
+}
+
+// Emitted is a plan that the code proposed, and what came of it.
+type Emitted struct {
+	Plan   *plan.Plan      `json:"proposed,omitempty"` // until its run has ended
+	Run    string          `json:"run,omitempty"`
+	State  run.State       `json:"state,omitempty"`
+	Error  *fault.Error    `json:"error,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+}
+
+// Streams are a command's own, which confined code uses directly.
+type Streams struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// A Runner executes confined code.
+type Runner struct {
+	runs     *run.Runs
+	gate     *gate.Gate
+	config   *config.Config
+	host     sandbox.Host
+	attached sync.Map
+}
+
+// Register makes confined code a kind of run.
+func Register(runs *run.Runs, g *gate.Gate, c *config.Config, host sandbox.Host) *Runner {
+	r := &Runner{runs: runs, gate: g, config: c, host: host}
+	runs.Kinds[Kind] = r.run
+	return r
+}
+
+// Attach returns a Request.Stream by which a run in this process gets these streams.
+func (r *Runner) Attach(streams Streams) string {
+	id := store.NewID("io")
+	r.attached.Store(id, streams)
+	return id
+}
+
+// order is the payload of the approval.
+type order struct {
+	Request
+	Blocks []block.Block `json:"ui_blocks"`
+}
+
+func (r *Runner) run(ctx context.Context, a *run.Active) error {
+	var result Result
+	var err error
+	if a.Result == nil {
+		result, err = r.execute(ctx, a)
+	} else { // it has run, and has been waiting for its plan
+		err = json.Unmarshal(a.Result, &result)
+	}
+	if result.Sandbox != "" {
+		a.Result, _ = json.Marshal(result) // it holds only plain data
+	}
+	if err != nil || result.Plan == nil {
+		return err
+	}
+	child, err := a.Await(run.Spec{Kind: plan.Kind, Key: "emitted", Summary: result.Plan.Plan.Title(), Input: plan.Request{Plan: result.Plan.Plan, ByModel: true}})
+	if err != nil {
+		return err
+	}
+	result.Plan = &Emitted{Run: child.ID, State: child.State, Error: child.Error, Result: child.Result}
+	a.Result, err = json.Marshal(result)
+	return err
+}
+
+func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err error) {
+	var o order
+	ap, err := gate.Latest(r.runs.DB.Read(ctx), a.ID, Kind)
+	if err == nil && !ap.Usable() {
+		if err := a.Decode(&o.Request); err != nil {
+			return result, err
+		}
+		o.Blocks = []block.Block{block.OfLines("To run in the sandbox: "+o.summary(), strings.Split(o.Source, "\n")...)}
+		ap, err = r.gate.Ask(a, gate.Question{Kind: Kind, Action: Kind, Summary: "run in the sandbox: " + a.Summary, Payload: o})
+	}
+	if err == nil {
+		err = json.Unmarshal(ap.Payload, &o)
+	}
+	if err != nil {
+		return result, err
+	}
+	bench, err := r.prepare(ctx, a, o.Request)
+	if err != nil {
+		return result, err
+	}
+	defer bench.close()
+	err = r.gate.Begin(a, ap, Kind, func(tx *store.Tx) error {
+		return gate.Audit(tx, a.Requester(), "execute.started", a.ID, a.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash, "in_view": bench.ReadOnly})
+	})
+	if err != nil {
+		return result, err
+	}
+	var out *output
+	if streams, attached := r.attached.LoadAndDelete(o.Stream); attached {
+		s := streams.(Streams)
+		bench.Stdin, bench.Stdout, bench.Stderr = s.Stdin, s.Stdout, s.Stderr
+	} else {
+		out = newOutput(a)
+		bench.Stdout, bench.Stderr = out, out
+	}
+	exit, err := bench.Run(ctx)
+	result = Result{Status: exit.Status, Sandbox: exit.Backend}
+	if out != nil {
+		var saved error
+		result.Output, saved = out.close()
+		err = cmp.Or(err, saved)
+	}
+	if ctx.Err() == nil {
+		err = cmp.Or(err, bench.collect(a))
+	}
+	switch {
+	case err != nil:
+	case exit.Status != 0 && bench.refused():
+		err = Blocked.New("%s was not run, because it imports or calls what the policy blocks", o.Name)
+	case exit.Status != 0:
+		err = Exited.New("%s ended with status %d", cmp.Or(o.Name, o.summary()), exit.Status)
+	default:
+		result.Plan, err = emitted(bench)
+	}
+	return result, err
+}
+
+func emitted(b *bench) (*Emitted, error) {
+	text, err := b.read(b.planFile, plan.MaxFileMB)
+	if errors.Is(err, errAbsent) {
+		return nil, nil
+	}
+	var p plan.Plan
+	if err == nil {
+		p, err = plan.Parse(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the plan that it emitted: %w", err)
+	}
+	return &Emitted{Plan: &p}, nil
+}

@@ -1,0 +1,42 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"tandem/internal/agent"
+	"tandem/internal/block"
+	"tandem/internal/python"
+)
+
+// ListScripts shows the facility's own scripts.
+func ListScripts(runner *python.Runner) agent.Tool {
+	return define("list_scripts", "List the facility's analysis scripts, with their docstrings.", `"filter": {"type": "string", "description": "Words that must occur."}`, nil,
+		func(_ context.Context, _ agent.Call, a struct{ Filter string }) (agent.Output, error) {
+			scripts := runner.Scripts(a.Filter)
+			var rows [][]string
+			for _, script := range scripts {
+				first, _, _ := strings.Cut(script.Doc, "\n")
+				rows = append(rows, []string{script.Name, first})
+			}
+			return agent.Output{Summary: fmt.Sprintf("Scripts found: %d.", len(scripts)), Data: scripts,
+				Blocks: []block.Block{block.OfTable("", []string{"script", "does"}, rows)}}, nil
+		})
+}
+
+// RunScript runs one of them, confined.
+func RunScript(runner *python.Runner) agent.Tool {
+	return define("run_script", "Run one of the facility's scripts, in the same sandbox as execute_code.",
+		`"name": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}`, []string{"name"},
+		func(_ context.Context, call agent.Call, a struct {
+			Name string
+			Args []string
+		}) (agent.Output, error) {
+			request, err := runner.Script(a.Name, a.Args)
+			if err != nil {
+				return agent.Output{}, err
+			}
+			return handOver(call, request.Spec())
+		})
+}
