@@ -15,6 +15,9 @@ const EventState = "run.state"
 // pollEvery is how soon a process sees what another has committed.
 const pollEvery = 25 * time.Millisecond
 
+// lookAtMostEvery keeps those who follow a run from slowing one that commits without a break.
+const lookAtMostEvery = 5 * time.Millisecond
+
 // An Event is one entry of the stream. Seq rises by one, in commit order.
 type Event struct {
 	Seq  int64           `json:"seq"`
@@ -73,12 +76,13 @@ func (rs *Runs) Until(ctx context.Context, look func(store.Reader) (bool, error)
 	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
 	for {
-		changed := rs.DB.Changed()
+		changed, looked := rs.DB.Changed(), time.Now()
 		if satisfied, err := look(rs.DB.Read(ctx)); satisfied || err != nil {
 			return err
 		}
 		select {
 		case <-changed:
+			time.Sleep(time.Until(looked.Add(lookAtMostEvery)))
 		case <-tick.C:
 		case <-ctx.Done():
 			return context.Cause(ctx)

@@ -89,10 +89,13 @@ func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error)
 	}
 	r.Seq, err = store.Scalar[int64](tx, `
 		INSERT INTO runs (id, seq, kind, state, summary, operator, login, parent, root, subject, project, thread, agent_type,
-			once_key, input, detached, created_at, moved_at)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs), $2, 'queued', $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $15)
+			once_key, detached, created_at, moved_at)
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs), $2, 'queued', $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $14)
 		RETURNING seq`,
-		r.ID, r.Kind, r.Summary, r.Operator, r.Login, r.Parent, r.Root, r.Subject, r.Project, r.Thread, r.AgentType, key, string(input), r.Detached, tx.Now)
+		r.ID, r.Kind, r.Summary, r.Operator, r.Login, r.Parent, r.Root, r.Subject, r.Project, r.Thread, r.AgentType, key, r.Detached, tx.Now)
+	if err == nil {
+		err = tx.Exec(`INSERT INTO run_inputs (run, input) VALUES ($1, $2)`, r.ID, string(input))
+	}
 	if err == nil {
 		err = rs.move(tx, &r, Queued)
 	}
@@ -134,7 +137,7 @@ func selectBrief(from store.Reader, where string, args ...any) ([]Run, error) {
 
 func selectRuns(from store.Reader, where string, args ...any) ([]Run, error) {
 	runs, err := store.All(from, func(r *Run) []any { return append(r.briefFields(), (*[]byte)(&r.Input), store.JSON(&r.Outcome)) },
-		`SELECT `+briefColumns+`, input, outcome FROM runs`+where, args...)
+		`SELECT `+briefColumns+`, (SELECT input FROM run_inputs WHERE run = runs.id), outcome FROM runs`+where, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
 		r := &runs[i]
 		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name = $2, name`, r.ID, MetricsFile)
