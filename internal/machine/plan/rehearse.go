@@ -13,8 +13,11 @@ import (
 	"tandem/internal/machine/channel"
 )
 
-// Foreseen is the fault of a plan, approved in advance, whose rehearsal warns.
-var Foreseen = fault.Define("plan.rehearsal_warns", fault.Refused, "Run it without --approve to see the prediction and decide.")
+// Faults of a plan that was approved in advance, and so has nobody to weigh its rehearsal.
+var (
+	Foreseen    = fault.Define("plan.rehearsal_warns", fault.Refused, "Run it without --approve to see the prediction and decide.")
+	Unrehearsed = fault.Define("plan.not_rehearsed", fault.Refused, "Look at the twin, or run it without --approve to decide with no prediction.")
+)
 
 // Bounds on a rehearsal, so that the approver is not kept waiting.
 const (
@@ -50,6 +53,18 @@ type Predicted struct {
 }
 
 func (p *Prediction) warns() bool { return p != nil && len(p.Warnings) > 0 }
+
+// doubt is what a person must see before the plan may run: a warning or, where
+// the machine is live, a rehearsal that ended before it could give one.
+func (p *Proposal) doubt() error {
+	switch {
+	case p.Prediction.warns():
+		return Foreseen.New("the rehearsal warns: %s", p.Prediction.Warnings[0])
+	case p.Prediction != nil && p.Prediction.Failure != "" && p.Live:
+		return Unrehearsed.New("the rehearsal did not finish: %s", p.Prediction.Failure)
+	}
+	return nil
+}
 
 func (p *Prediction) blocks() []block.Block {
 	if p == nil {
@@ -133,10 +148,14 @@ func (r *rehearsal) cast(ctx context.Context, machine channel.Driver) (doubles [
 		}
 		double := *targets[i]
 		double.info, double.Now, double.invalid = info, readings[i].Setpoint(), false
-		if double.Rule.Readback != "" && r.twin.Read(ctx, []string{double.Rule.Readback})[0].Err != nil {
-			double.Rule.Readback = ""
-		}
 		r.doubles[targets[i]], doubles = &double, append(doubles, &double)
+	}
+	// One read for all, since each readback that the twin lacks takes a whole time-out.
+	confirmed := slices.DeleteFunc(slices.Clone(doubles), func(t *Target) bool { return t.Rule.Readback == "" })
+	for i, readback := range r.twin.Read(ctx, cells(confirmed, func(t *Target) string { return t.Rule.Readback })) {
+		if readback.Err != nil {
+			confirmed[i].Rule.Readback = ""
+		}
 	}
 	return doubles, nil
 }
@@ -161,8 +180,12 @@ func (r *rehearsal) run(ctx context.Context, machine channel.Driver) error {
 		return err
 	}
 	prediction := r.proposal.Prediction
-	if r.beam != nil && !r.beam.Holds(r.twin.Read(ctx, []string{r.beam.Channel})[0]) {
-		prediction.Notes, r.beam = append(prediction.Notes, "The twin has no beam to start with, so it cannot foresee a loss."), nil
+	if r.beam != nil {
+		if beam := r.twin.Read(ctx, []string{r.beam.Channel})[0]; beam.Err != nil {
+			return fmt.Errorf("twin.beam cannot be read: %w", beam.Err)
+		} else if !r.beam.Holds(beam) {
+			prediction.Notes, r.beam = append(prediction.Notes, "The twin has no beam to start with, so it cannot foresee a loss."), nil
+		}
 	}
 	steps := slices.Concat(r.proposal.entry, r.proposal.steps[r.proposal.Done:])
 	stride := len(steps)/mostRehearsed + 1

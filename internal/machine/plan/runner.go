@@ -68,6 +68,8 @@ func (r *Runner) revise(ctx context.Context, ap gate.Approval, edit gate.Edit) (
 	surprise := p.differences(shown.Targets)
 	if p.Prediction.warns() && !shown.Prediction.warns() {
 		surprise = cmp.Or(surprise, "the rehearsal now warns: "+p.Prediction.Warnings[0])
+	} else if doubt := p.doubt(); doubt != nil && shown.doubt() == nil {
+		surprise = cmp.Or(surprise, doubt.Error())
 	}
 	return gate.Revision{Summary: p.Summary(), Payload: p, Surprise: surprise}, nil
 }
@@ -185,9 +187,9 @@ func (x *execution) ask(ctx context.Context, p *Proposal) (ap gate.Approval, err
 		x.active.Blocks = p.Blocks()
 		return ap, channel.ReadOnly.New("the plan passes every check, but this workspace is read-only")
 	}
-	if x.request.ApprovedBy != nil && p.Prediction.warns() {
+	if doubt := p.doubt(); doubt != nil && x.request.ApprovedBy != nil {
 		x.active.Blocks = p.Blocks()
-		return ap, Foreseen.New("the rehearsal warns: %s", p.Prediction.Warnings[0])
+		return ap, doubt
 	}
 	// What writes nothing comes here only to release locks, and that too is for a person to decide.
 	ap, err = x.gate.Ask(x.active, gate.Question{Kind: Kind, Action: "write", Summary: p.Summary(), Payload: p, Live: p.Live || len(p.chosen()) == 0, ApprovedBy: x.request.ApprovedBy})
