@@ -116,7 +116,7 @@ func (w *watcher) ask(ctx context.Context, id string, signals <-chan os.Signal) 
 			w.Note("The approval has changed, so nothing was decided.")
 		}
 	default:
-		w.cancel(ctx, w.root, false)
+		w.interrupt(ctx, false)
 	}
 }
 
@@ -130,7 +130,8 @@ func (w *watcher) answer(ctx, asking context.Context, ap gate.Approval) error {
 		prompt = "Approve? y, n, or \"back\" and what to change: "
 	}
 	decision := gate.Decision{Hash: ap.Hash}
-	for w.forgetKeys(); ; {
+	for {
+		w.forgetKeys()
 		line, err := w.readLine(asking, prompt, nil)
 		if err != nil {
 			return err

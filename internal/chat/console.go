@@ -206,7 +206,7 @@ func (t *typist) Read(into []byte) (int, error) {
 			if !open {
 				return 0, io.EOF
 			}
-			t.rest, t.interrupted = keys, string(keys) == keyInterrupt
+			t.rest, t.interrupted = keys, strings.Contains(string(keys), keyInterrupt)
 		case <-t.ctx.Done():
 			return 0, context.Cause(t.ctx)
 		}

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -32,6 +33,8 @@ const (
 	keyHelp      = "Esc cancels and goes back · Ctrl-P pauses · Ctrl-X is the emergency stop"
 )
 
+var leftRunning = fault.Define("run.left_running", fault.Failed, "Follow it again with `tandem runs watch`, or end it with `tandem runs cancel`.")
+
 // Watched is a run that has ended.
 type Watched struct {
 	run.Run
@@ -43,7 +46,9 @@ type watcher struct {
 	*Console
 	service app.Service
 	root    string
-	abandon context.CancelFunc
+	abandon context.CancelCauseFunc
+
+	onlooker bool // another process executes the run
 
 	plan      string // the plan that is executing
 	paused    bool
@@ -57,22 +62,31 @@ type watcher struct {
 // Watch shows a run until it ends, and puts its approvals to the person at the terminal, if there is one.
 // An interrupt cancels the run, which rolls it back; a second one stops it where it is.
 func Watch(ctx context.Context, c *Console, service app.Service, id string) (Watched, error) {
+	return (&watcher{Console: c, service: service, root: id}).watch(ctx)
+}
+
+// LookOn is Watch for a run that another process executes: an interrupt or a lost terminal leaves it running.
+func LookOn(ctx context.Context, c *Console, service app.Service, id string) (Watched, error) {
+	return (&watcher{Console: c, service: service, root: id, onlooker: true}).watch(ctx)
+}
+
+func (w *watcher) watch(ctx context.Context) (Watched, error) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
 	signal.Ignore(syscall.SIGPIPE)
-	following, abandon := context.WithCancel(ctx)
-	defer abandon()
-	w := &watcher{Console: c, service: service, root: id, abandon: abandon, cancelled: map[string]bool{}}
+	following, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	w.abandon, w.cancelled = abandon, map[string]bool{}
 
 	var ended run.Run
 	var err error
 	events := make(chan run.Event, 256)
 	go func() {
 		defer close(events)
-		ended, err = service.Follow(following, id, func(e run.Event) error { events <- e; return nil })
+		ended, err = w.service.Follow(following, w.root, func(e run.Event) error { events <- e; return nil })
 	}()
-	for keys := c.listen(); events != nil; {
+	for keys := w.listen(); events != nil; {
 		select {
 		case e, open := <-events:
 			if !open {
@@ -83,15 +97,17 @@ func Watch(ctx context.Context, c *Console, service app.Service, id string) (Wat
 				w.see(ctx, e)
 			}
 		case key, open := <-keys:
-			if w.press(ctx, string(key)); !open {
+			if w.press(ctx, pressed(string(key))); !open {
 				keys = nil
 			}
 		case received := <-signals:
-			w.cancel(ctx, w.root, received == os.Interrupt)
+			w.interrupt(ctx, received == os.Interrupt)
 		}
 	}
-	c.Live("")
-	if err != nil {
+	w.Live("")
+	if cause := context.Cause(following); err != nil && errors.Is(cause, leftRunning) {
+		return Watched{}, cause
+	} else if err != nil {
 		return Watched{}, err
 	}
 	if ended.Kind == agent.KindTurn || ended.Kind == python.Kind {
@@ -102,10 +118,27 @@ func Watch(ctx context.Context, c *Console, service app.Service, id string) (Wat
 	if ended.Error != nil {
 		w.exit = ended.ExitStatus()
 	}
-	if w.plot != nil && ended.Error == nil && c.Interactive() {
-		w.mention(Plot(ctx, c, service, *w.plot))
+	if w.plot != nil && ended.Error == nil && w.Interactive() {
+		w.mention(Plot(ctx, w.Console, w.service, *w.plot))
 	}
 	return Watched{ended, w.exit}, nil
+}
+
+// pressed picks the most urgent key of one read, which holds several when they come fast or over
+// a slow link. An Esc that text follows begins another key, such as an arrow.
+func pressed(chunk string) string {
+	for _, key := range []string{keyStop, keyInterrupt} {
+		if strings.Contains(chunk, key) {
+			return key
+		}
+	}
+	switch {
+	case strings.HasSuffix(chunk, keyEscape):
+		return keyEscape
+	case strings.Contains(chunk, keyPause):
+		return keyPause
+	}
+	return ""
 }
 
 func (w *watcher) press(ctx context.Context, key string) {
@@ -113,7 +146,7 @@ func (w *watcher) press(ctx context.Context, key string) {
 	case key == keyEscape && w.plan != "":
 		w.cancel(ctx, w.plan, false)
 	case key == keyEscape || key == keyInterrupt:
-		w.cancel(ctx, w.root, key == keyInterrupt)
+		w.interrupt(ctx, key == keyInterrupt)
 	case key == keyPause && w.plan != "":
 		_, err := w.service.Control(ctx, w.plan, map[bool]run.Request{false: run.Pause, true: run.Carry}[w.paused])
 		w.mention(err)
@@ -125,6 +158,15 @@ func (w *watcher) press(ctx context.Context, key string) {
 	}
 }
 
+// interrupt cancels the run, unless it is another process's: then it only ends the watching.
+func (w *watcher) interrupt(ctx context.Context, insist bool) {
+	if !w.onlooker {
+		w.cancel(ctx, w.root, insist)
+		return
+	}
+	w.abandon(leftRunning.New("no longer watching; run %s goes on", w.root).WithHint("`tandem runs cancel %s` ends it and rolls it back.", w.root))
+}
+
 // cancel asks a run to go back. With insist, asking twice stops it where it is.
 func (w *watcher) cancel(ctx context.Context, id string, insist bool) {
 	request := run.Cancel
@@ -132,6 +174,8 @@ func (w *watcher) cancel(ctx context.Context, id string, insist bool) {
 		return
 	} else if w.cancelled[id] {
 		request = run.Stop
+	} else if w.onlooker {
+		w.Note("Cancelling, and going back.")
 	} else if w.plan != "" {
 		w.Note("Cancelling, and going back. Ctrl-C once more stops without going back.")
 	}
@@ -142,7 +186,7 @@ func (w *watcher) cancel(ctx context.Context, id string, insist bool) {
 	}
 	if err != nil && !fault.From(err).Is(run.WrongState) {
 		w.mention(err)
-		w.abandon()
+		w.abandon(nil)
 	}
 }
 

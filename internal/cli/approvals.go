@@ -11,7 +11,9 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/chat"
+	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/run"
 )
 
 func approvalsTable(title string, approvals []gate.Approval) block.Block {
@@ -65,6 +67,9 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 			if ap.State == gate.Pending {
 				return in.show(ap, lines("Edited, and still pending until someone else approves: "+ap.Summary))
 			}
+			if approve && in.serverURL() == "" && stranded(ctx, service, ap.Run) {
+				in.console.Note("Nothing has started it, so the command that asked may have gone. `tandem runs watch %s` executes it.", ap.Run)
+			}
 			return in.show(ap, lines(fmt.Sprintf("Approval %s of run %s is %s: %s", ap.ID, ap.Run, ap.State, ap.Summary)))
 		}
 	}
@@ -76,6 +81,22 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 	for _, command := range []*cobra.Command{approve, reject} {
 		command.Flags().StringVar(&decision.Comment, "comment", "", "why")
 		command.Flags().StringVar(&decision.Hash, "hash", "", "decide only if it still has this hash, as shown")
+		command.PreRunE = func(command *cobra.Command, _ []string) error {
+			if command.Flags().Changed("hash") && decision.Hash == "" {
+				return fault.Usage.New("--hash is empty, so nothing was decided")
+			}
+			return nil
+		}
 	}
 	return group("approvals", "See and decide what waits for a person", list, show, approve, reject)
+}
+
+// stranded reports whether an approved run, which no worker will take, stays queued for two seconds.
+func stranded(ctx context.Context, service app.Service, id string) bool {
+	for end := time.Now().Add(2 * time.Second); time.Now().Before(end); time.Sleep(25 * time.Millisecond) {
+		if r, err := service.Run(ctx, id); err != nil || r.Detached || r.State != run.Queued {
+			return false
+		}
+	}
+	return true
 }

@@ -162,7 +162,10 @@ func (in *invocation) watch(ctx context.Context, service app.Service, how app.St
 	if how.Detach {
 		return in.show(r, lines("Run "+r.ID+" is queued for `tandem serve` or `tandem worker`. Follow it with `tandem runs watch "+r.ID+"`."))
 	}
-	ended, err := chat.Watch(ctx, in.console, service, r.ID)
+	return in.conclude(chat.Watch(ctx, in.console, service, r.ID))
+}
+
+func (in *invocation) conclude(ended chat.Watched, err error) error {
 	if err != nil {
 		return err
 	}

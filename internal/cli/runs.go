@@ -12,6 +12,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/chat"
 	"tandem/internal/fault"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
@@ -35,6 +36,9 @@ func (in *invocation) runsCommand() *cobra.Command {
 	watch := in.command("watch RUN", "Follow a run to its end, and take it over if its command has gone", cobra.ExactArgs(1),
 		func(ctx context.Context, service app.Service, args []string) error {
 			r, err := service.Run(ctx, args[0])
+			if err == nil && (r.Detached || r.State.Executing() || in.serverURL() != "") {
+				return in.conclude(chat.LookOn(ctx, in.console, service, r.ID))
+			}
 			return in.watch(ctx, service, app.Start{}, r, err)
 		})
 	keep := in.command("keep RUN", "Accept the machine as a run left it, and release its locks", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {

@@ -10,6 +10,7 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/config"
+	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/handover"
 )
@@ -93,6 +94,9 @@ func (in *invocation) lastResort() app.Service {
 
 func (in *invocation) releaseCommand() *cobra.Command {
 	return in.command("release [STOP]", "Lift every stop, or one", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		if len(args) == 1 && args[0] == "" {
+			return fault.Usage.New("the stop's id is empty").WithHint("To lift every stop, give no id.")
+		}
 		released, err := service.Release(ctx, append(args, "")[0])
 		if err != nil {
 			return err

@@ -1,0 +1,69 @@
+//go:build unix
+
+package main
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"tandem/internal/run"
+)
+
+func TestAKeyWorksAmongOthersThatArriveWithIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		keys string
+		exit int
+	}{"Ctrl-X twice": {"\x18\x18", 5}, "Ctrl-X after Esc": {"\x1b\x18", 5}, "Esc twice": {"\x1b\x1b", 4}, "Ctrl-C among letters": {"a\x03b", 4}} {
+		t.Run(name, func(t *testing.T) {
+			w, _ := ring(t, "")
+			w.terminal("plans", "run", "long.yaml", "--approve").expect("/5001").press(c.keys).exits(c.exit)
+		})
+	}
+}
+
+func TestAYesTypedAheadOfAFailedEditApprovesNothing(t *testing.T) {
+	w, machine := ring(t, "")
+	asker := w.terminal("plans", "run", "plan.json").expect("Approve?")
+	// The spaces put the yes in a later read than the edit.
+	asker.press("4.stop=9\r" + strings.Repeat(" ", 300) + "y\r").expect("stands as last shown").expect("Approve?").press("n\r").exits(4)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70")
+}
+
+func TestAnOnlookerWhoLeavesDoesNotCancelTheRun(t *testing.T) {
+	w, _ := ring(t, "")
+	scan, id := midScan(w)
+	w.terminal("runs", "watch", id).expect("/5001").press("\x03").expect("goes on").exits(1)
+	hungUp := w.terminal("runs", "watch", id).expect("/5001")
+	if err := hungUp.cmd.Process.Signal(syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	hungUp.exits(1)
+	equal(t, "the state", ask[run.Run](w, 0, "runs", "pause", id).State, run.Paused)
+	w.run(0, "runs", "cancel", id)
+	scan.exits(4)
+}
+
+func TestAnApproverHearsThatNothingWillExecuteTheRun(t *testing.T) {
+	w, machine := ring(t, "")
+	asker := w.start("plans", "run", "plan.json")
+	ap := w.pending()
+	if err := asker.cmd.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	<-asker.done
+	w.start("approvals", "approve", ap.ID).expect("tandem runs watch " + ap.Run).exits(0)
+	w.run(0, "runs", "watch", ap.Run)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
+}
+
+func TestAScriptsEmptyVariableNeverMeansAny(t *testing.T) {
+	w, _ := ring(t, "")
+	w.start("plans", "run", "plan.json")
+	ap := w.pending()
+	w.run(2, "approvals", "approve", ap.ID, "--hash", "")
+	equal(t, "the pending approval", w.pending().ID, ap.ID)
+	w.run(0, "stop")
+	w.run(2, "release", "")
+	contains(t, w.run(0, "status"), "THE EMERGENCY STOP IS ON")
+}
