@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -82,6 +83,9 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 					missing = append(missing, e.Channel)
 				}
 			}
+			if len(missing) == len(s.Entries) {
+				return channel.Unreachable.New("there is no value for %s, so nothing was saved", few(missing))
+			}
 			if err := createFile(args[0], []byte(text), force); err != nil {
 				return err
 			}
@@ -131,7 +135,11 @@ func (in *invocation) diffSnapshot() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		summary := lines(fmt.Sprintf("%d of %d channels differ.", len(differing), len(s.Entries)))
+		unknown := len(slices.DeleteFunc(slices.Clone(differing), func(d snapshot.Difference) bool { return d.Err == nil && !s.Entries[d.Entry].Disconnected }))
+		summary := lines(fmt.Sprintf("%d of %d channels differ.", len(differing)-unknown, len(s.Entries)))
+		if unknown > 0 {
+			summary.Lines = append(summary.Lines, fmt.Sprintf("%d cannot be compared.", unknown))
+		}
 		if len(differing) == 0 {
 			return in.show(differing, summary)
 		}
@@ -166,20 +174,24 @@ func (in *invocation) restoreSnapshot() *cobra.Command {
 				return fault.Usage.New("name one file, or a time with --at")
 			}
 			if err == nil {
+				s = in.restorable(s)
 				p.Actions, err = in.restoring(ctx, service, s)
 			}
 			if err != nil {
 				return err
 			}
 			r, err := service.RunPlan(ctx, p, how())
-			return in.watch(ctx, service, how(), r, err)
+			if err := in.watch(ctx, service, how(), r, err); err != nil || in.exit != 0 || how().Detach {
+				return err
+			}
+			return in.noteRemaining(ctx, service, s)
 		})
 	at, how = timeFlag(command, "at", "", "take the values from the archiver at this time"), in.startFlags(command)
 	return command
 }
 
-// restoring lists the writes that restore a snapshot, and says which entries it leaves out.
-func (in *invocation) restoring(ctx context.Context, service app.Service, s snapshot.Snapshot) (actions []plan.Action, err error) {
+// restorable keeps the entries that may be written back, and says which it leaves out.
+func (in *invocation) restorable(s snapshot.Snapshot) snapshot.Snapshot {
 	left := map[string][]string{}
 	s.Entries = slices.DeleteFunc(slices.Clone(s.Entries), func(e snapshot.Entry) bool {
 		if why := e.Obstacle(); why != "" {
@@ -187,9 +199,34 @@ func (in *invocation) restoring(ctx context.Context, service app.Service, s snap
 		}
 		return e.Obstacle() != ""
 	})
-	for why, names := range left {
-		in.console.Note("Not restored, because %s: %s.", why, few(names))
+	for _, why := range slices.Sorted(maps.Keys(left)) {
+		in.console.Note("Not restored, because %s: %s.", why, few(left[why]))
 	}
+	return s
+}
+
+// noteRemaining reads a restored snapshot once more. The plan wrote only what differed when it was
+// made, and other channels can have moved since, also through its own writes.
+func (in *invocation) noteRemaining(ctx context.Context, service app.Service, s snapshot.Snapshot) error {
+	differing, err := differences(ctx, service, s)
+	last := map[string]int{}
+	for i, e := range s.Entries {
+		last[e.Channel] = i
+	}
+	var names []string
+	for _, d := range differing {
+		if last[d.Channel] == d.Entry {
+			names = append(names, d.Channel)
+		}
+	}
+	if len(names) > 0 {
+		in.console.Note("Still not as saved: %s.", few(names))
+	}
+	return err
+}
+
+// restoring lists the writes that restore a snapshot.
+func (in *invocation) restoring(ctx context.Context, service app.Service, s snapshot.Snapshot) (actions []plan.Action, err error) {
 	if len(s.Entries) == 0 {
 		return nil, fault.Usage.New("the snapshot holds nothing that may be restored").WithHint("`tandem snapshots diff` shows its entries.")
 	}
