@@ -168,7 +168,9 @@ func TestATangoFacility(t *testing.T) {
 		until(t, "the write", func() bool { return calls(4) == "2" })
 		w.run(0, "runs", "cancel", w.latest().ID)
 		equal(t, "the rollback", decode[run.Run](t, p.exits(4)).Rollback[0].State, "skipped")
-		<-w.start("snapshots", "restore", "before.snp", "--approve").done
+		p = w.start("snapshots", "restore", "before.snp", "--approve")
+		<-p.done
+		contains(t, p.out.String()+p.log.String(), "sr/cor/4/Current", "INVALID")
 		equal(t, "the cancelled plan and the restore", calls(4), "2")
 	})
 
