@@ -63,6 +63,8 @@ type Tool struct {
 type Call struct {
 	Arguments string // the model's own text
 	Thread    string
+	Model     string   // that made the call, and
+	Tools     []string // all that it may call; both unset for an outside agent
 
 	// Start hands work to a run of its own, behind the gate, and returns that run. In the
 	// loop it returns run.ErrWaiting until the run has ended; the tool must pass that on.

@@ -64,7 +64,7 @@ func (b Brief) Request(entries []Entry) llm.Request {
 // the model has answered the latest message. It sets the run's Reply. It returns run.ErrWaiting
 // when a tool has parked the run, and is then called again in the same way.
 func (l *Loop) Converse(ctx context.Context, a *run.Active, brief Brief) error {
-	entries, err := Transcript(l.Runs.DB.Read(ctx), a.Thread)
+	entries, err := Transcript(l.Runs.DB.Read(ctx), transcriptOf(a.Run))
 	for err == nil {
 		var message llm.Message
 		last := entries[len(entries)-1]
@@ -137,7 +137,7 @@ func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, call llm.Cal
 	}
 	output, err := Output{}, error(NoTool.New("there is no tool %q%s", call.Name, fault.DidYouMean(call.Name, names(brief.Tools))))
 	if i := slices.Index(names(brief.Tools), call.Name); i >= 0 {
-		output, err = brief.Tools[i].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, Save: save, Start: func(spec run.Spec) (run.Run, error) {
+		output, err = brief.Tools[i].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, Model: brief.Model.Name, Tools: names(brief.Tools), Save: save, Start: func(spec run.Spec) (run.Run, error) {
 			spec.Key = call.ID
 			child, err := a.Await(spec)
 			result.Run = child.ID

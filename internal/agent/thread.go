@@ -36,7 +36,7 @@ func Transcript(from store.Reader, thread string) ([]Entry, error) {
 // Append adds a message to a run's conversation.
 func Append(tx *store.Tx, r run.Run, message llm.Message) error {
 	return tx.Exec(`INSERT INTO messages (thread, seq, run, at, message)
-		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM messages WHERE thread = $1), $2, $3, $4)`, r.Thread, r.ID, tx.Now, store.JSON(message))
+		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM messages WHERE thread = $1), $2, $3, $4)`, transcriptOf(r), r.ID, tx.Now, store.JSON(message))
 }
 
 // A Thread sums up a conversation.
@@ -51,7 +51,7 @@ type Thread struct {
 // Threads lists the latest conversations, newest first.
 func Threads(from store.Reader, limit int) ([]Thread, error) {
 	threads, err := store.All(from, func(t *Thread) []any { return []any{&t.ID, &t.Messages, store.Time(&t.Updated)} },
-		`SELECT thread, COUNT(*), MAX(at) FROM messages GROUP BY thread ORDER BY MAX(at) DESC LIMIT $1`, limit)
+		`SELECT thread, COUNT(*), MAX(at) FROM messages WHERE thread <> run GROUP BY thread ORDER BY MAX(at) DESC LIMIT $1`, limit)
 	for i := 0; i < len(threads) && err == nil; i++ {
 		var opener string
 		var first run.Run
@@ -77,10 +77,10 @@ func unanswered(entries []Entry) []llm.Call {
 
 // closeCalls gives a result to every call that a run leaves open when it ends.
 func closeCalls(tx *store.Tx, r run.Run) error {
-	if r.Error == nil || r.Thread == "" || r.Started.IsZero() {
+	if r.Error == nil || transcriptOf(r) == "" || r.Started.IsZero() {
 		return nil
 	}
-	entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 ORDER BY seq`, r.Thread, r.ID)
+	entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 ORDER BY seq`, transcriptOf(r), r.ID)
 	calls := unanswered(entries)
 	for i := 0; i < len(calls) && err == nil; i++ {
 		output := Output{Failed: true, Summary: "This call has no result, because the turn ended as " + string(r.State) +

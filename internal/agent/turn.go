@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 
+	"tandem/internal/agent/skills"
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/llm"
@@ -23,12 +24,13 @@ type Turn struct {
 	Message string `json:"message"`
 	Thread  string `json:"thread_id,omitempty"` // "" starts a conversation
 	Model   string `json:"model,omitempty"`
-	Tool    string `json:"tool,omitempty"` // that the model must call first
+	Skill   string `json:"skill,omitempty"` // whose instructions go with the message
+	Tool    string `json:"tool,omitempty"`  // that the model must call first
 }
 
-// Register makes turns a kind of run.
+// Register makes turns and subagents kinds of run.
 func (l *Loop) Register() {
-	l.Runs.Kinds[KindTurn] = l.turn
+	l.Runs.Kinds[KindTurn], l.Runs.Kinds[KindSubagent] = l.turn, l.subagent
 	l.Runs.OnMove = append(l.Runs.OnMove, closeCalls)
 }
 
@@ -43,6 +45,9 @@ func (l *Loop) Submit(ctx context.Context, turn Turn, spec run.Spec) (r run.Run,
 		return r, fault.Usage.New("a conversation's id has at most 100 characters")
 	}
 	if _, err := l.Brief(turn); err != nil {
+		return r, err
+	}
+	if _, err := l.opening(turn); err != nil {
 		return r, err
 	}
 	spec.Kind, spec.Summary, spec.Input, spec.Thread = KindTurn, turn.Message, turn, cmp.Or(turn.Thread, store.NewID("t"))
@@ -89,8 +94,12 @@ func (l *Loop) turn(ctx context.Context, a *run.Active) error {
 		return err
 	}
 	brief, err := l.Brief(turn)
+	var text string
 	if err == nil {
-		err = l.open(a, turn.Message)
+		text, err = l.opening(turn)
+	}
+	if err == nil {
+		err = l.open(a, text)
 	}
 	if err == nil {
 		err = l.Converse(ctx, a, brief)
@@ -98,10 +107,30 @@ func (l *Loop) turn(ctx context.Context, a *run.Active) error {
 	return err
 }
 
+// Skills returns the workspace's skills.
+func (l *Loop) Skills() ([]skills.Skill, error) { return skills.Load(l.Config.Path("skills")) }
+
+// opening is the person's message, with the instructions of any skill that they named.
+func (l *Loop) opening(turn Turn) (string, error) {
+	if turn.Skill == "" {
+		return turn.Message, nil
+	}
+	all, err := l.Skills()
+	if err != nil {
+		return "", err
+	}
+	skill, err := skills.Find(all, turn.Skill)
+	if err != nil {
+		return "", err
+	}
+	text, err := skill.Text("")
+	return turn.Message + "\n\n# Follow the skill " + skill.Name + "\n\n" + text, err
+}
+
 // open stores a run's first message, unless it has been stored already. A stop refuses it.
 func (l *Loop) open(a *run.Active, text string) error {
 	return a.Write(func(tx *store.Tx) error {
-		entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 LIMIT 1`, a.Thread, a.ID)
+		entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 LIMIT 1`, transcriptOf(a.Run), a.ID)
 		if err != nil || len(entries) > 0 {
 			return err
 		}

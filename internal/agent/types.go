@@ -61,6 +61,16 @@ func (l *Loop) BriefFor(agent config.AgentType) (brief Brief, err error) {
 	if brief.Tools, err = l.Pick(agent.Tools); err != nil {
 		return brief, err
 	}
-	brief.System, _, err = l.Prompt(agent.Prompt)
+	if slices.Contains(agent.Tools, "load_skill") {
+		all, err := l.Skills()
+		if err != nil {
+			return brief, err
+		}
+		agent.Prompt += "\n\n# Skills\n\nWhen one fits the request, call load_skill and follow it."
+		for _, skill := range all {
+			agent.Prompt += "\n- " + skill.Name + ": " + skill.Description
+		}
+	}
+	brief.System, _, err = l.Prompt(strings.TrimSpace(agent.Prompt))
 	return brief, err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tandem/internal/agent"
+	"tandem/internal/agent/skills"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/catalog"
@@ -150,4 +151,5 @@ type Prompt struct {
 	Bytes   int            `json:"bytes"`
 	Sources []agent.Source `json:"sources"`
 	Tools   []string       `json:"tools"`
+	Skills  []skills.Skill `json:"skills"`
 }

@@ -230,6 +230,9 @@ func (s Session) Prompt(context.Context) (Prompt, error) {
 	for _, tool := range s.Loop.Tools {
 		prompt.Tools, prompt.Bytes = append(prompt.Tools, tool.Name), prompt.Bytes+len(tool.Description)+len(tool.Schema)
 	}
+	if err == nil {
+		prompt.Skills, err = s.Loop.Skills()
+	}
 	return prompt, err
 }
 

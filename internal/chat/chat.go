@@ -102,7 +102,11 @@ func (c *Chat) answer(ctx context.Context, line string) error {
 	if strings.HasPrefix(line, "/") {
 		return c.command(ctx, line)
 	}
-	r, err := c.Service.Send(ctx, agent.Turn{Message: line, Thread: c.Thread, Model: c.Model}, app.Start{Project: c.Project})
+	return c.send(ctx, line, "")
+}
+
+func (c *Chat) send(ctx context.Context, message, skill string) error {
+	r, err := c.Service.Send(ctx, agent.Turn{Message: message, Skill: skill, Thread: c.Thread, Model: c.Model}, app.Start{Project: c.Project})
 	if err != nil {
 		return err
 	}

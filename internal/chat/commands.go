@@ -29,6 +29,7 @@ func commands() []command {
 		{"/provider", "[NAME]", "List the models, or switch to one", (*Chat).provider},
 		{"/context", "", "Show what is in the prompt, and the tokens used", (*Chat).showContext},
 		{"/history", "[N]", "Count the messages, and show the last N turns", (*Chat).showHistory},
+		{"/skill", "[NAME [TEXT]]", "List the skills, or have the model follow one", (*Chat).skill},
 		{"/operator", "[NAME]", "Show or change who is at the console", (*Chat).operator},
 		{"/stop", "[REASON]", "Latch the emergency stop", (*Chat).stop},
 		{"/clear", "", "Start a new conversation", (*Chat).clear},
@@ -156,6 +157,22 @@ func Transcript(conversation app.Conversation, turns int) block.Block {
 	}
 	slices.Reverse(lines)
 	return block.OfLines(strings.TrimSpace(fmt.Sprintf("%d messages in conversation %s", len(conversation.Messages), conversation.ID)), lines...)
+}
+
+func (c *Chat) skill(ctx context.Context, argument string) error {
+	if name, text, _ := strings.Cut(argument, " "); name != "" {
+		return c.send(ctx, cmp.Or(strings.TrimSpace(text), "Use the skill "+name+"."), name)
+	}
+	prompt, err := c.Service.Prompt(ctx)
+	if err != nil {
+		return err
+	}
+	var rows [][]string
+	for _, skill := range prompt.Skills {
+		rows = append(rows, []string{skill.Name, skill.Description})
+	}
+	c.Console.Show(block.OfTable("", []string{"skill", "when to use it"}, rows))
+	return nil
 }
 
 func (c *Chat) operator(_ context.Context, name string) error {

@@ -59,7 +59,7 @@ func measure(from store.Reader, id string) (tally, error) {
 	t := tally{runs.sample(1, r.Kind, string(r.State)), runSeconds.sample(r.Ended.Sub(r.Created).Seconds(), r.Kind)}
 	if r.Kind == plan.Kind {
 		err = t.addPlan(from, r)
-	} else if r.Thread != "" {
+	} else if r.Thread != "" || r.Kind == agent.KindSubagent {
 		err = t.addConversation(from, r)
 	}
 	approvals, listed := gate.Approvals(from, gate.ApprovalFilter{All: true, Run: r.ID})

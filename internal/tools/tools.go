@@ -59,9 +59,10 @@ func Outcome(r run.Run) agent.Output {
 	return agent.Output{Summary: summary, Blocks: r.Blocks, Failed: r.Error != nil && r.State != run.Rejected, Data: struct {
 		Run       string            `json:"run"`
 		State     run.State         `json:"state"`
+		Reply     string            `json:"reply,omitempty"`
 		Error     *fault.Error      `json:"error,omitempty"`
 		Rollback  []run.Restoration `json:"rollback,omitempty"`
 		Artifacts []string          `json:"artifacts,omitempty"`
 		Result    json.RawMessage   `json:"result,omitempty"`
-	}{r.ID, r.State, r.Error, r.Rollback, r.Artifacts, r.Result}}
+	}{r.ID, r.State, r.Reply, r.Error, r.Rollback, r.Artifacts, r.Result}}
 }

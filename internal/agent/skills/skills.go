@@ -1,0 +1,128 @@
+// Package skills reads procedures in the Agent Skills format: a folder with a SKILL.md, whose YAML
+// front matter has a name and a description. Only the descriptions belong in a prompt.
+package skills
+
+import (
+	"embed"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"tandem/internal/fault"
+	"tandem/internal/userfile"
+)
+
+//go:embed shipped
+var shipped embed.FS
+
+// longestDescription is the format's own limit, in characters.
+const longestDescription = 1024
+
+// Faults of this package.
+var (
+	Bad      = fault.Define("skill.invalid", fault.Invalid, "A SKILL.md starts with a line of ---, then name: and description: in YAML, then --- again.")
+	NotFound = fault.Define("skill.not_found", fault.NotFound, "/skill in the chat lists the skills.")
+)
+
+// A Skill is one procedure.
+type Skill struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+
+	body   string
+	folder fs.FS
+}
+
+// Load returns the shipped skills and those in a folder, which replace any of the same name, by name.
+func Load(folder string) ([]Skill, error) {
+	own, _ := fs.Sub(shipped, "shipped") // it is embedded
+	byName := map[string]Skill{}
+	for _, all := range []fs.FS{own, os.DirFS(folder)} {
+		files, _ := fs.Glob(all, "*/SKILL.md") // the pattern is well formed
+		for _, file := range files {
+			skill, err := parse(all, path.Dir(file))
+			if err != nil {
+				return nil, Bad.New("skills/%s: %w", file, err)
+			}
+			byName[skill.Name] = skill
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b Skill) int { return strings.Compare(a.Name, b.Name) }), nil
+}
+
+func read(folder fs.FS, name string) (string, error) {
+	file, err := folder.Open(name)
+	if err != nil {
+		return "", userfile.Unreadable.New("%w", err)
+	}
+	defer file.Close()
+	text, err := userfile.ReadFrom(file, name, 1)
+	return strings.ReplaceAll(text, "\r\n", "\n"), err
+}
+
+// parse names a skill after its folder, as the format requires its name to be.
+func parse(all fs.FS, name string) (skill Skill, err error) {
+	if skill.folder, err = fs.Sub(all, name); err != nil {
+		return skill, err
+	}
+	text, err := read(skill.folder, "SKILL.md")
+	if err != nil {
+		return skill, err
+	}
+	rest, opens := strings.CutPrefix(strings.TrimSpace(text), "---")
+	front, body, closes := strings.Cut(rest, "\n---")
+	if !opens || !closes {
+		return skill, errors.New("it has no front matter")
+	}
+	var keys struct{ Description string }
+	if err := yaml.Unmarshal([]byte(front), &keys); err != nil {
+		return skill, err
+	}
+	skill.Name, skill.Description, skill.body = name, strings.Join(strings.Fields(keys.Description), " "), strings.TrimSpace(body)
+	if length := len([]rune(skill.Description)); length == 0 || length > longestDescription {
+		return skill, errors.New("its description must have 1 to 1024 characters")
+	}
+	return skill, nil
+}
+
+// Find returns the skill of that name, in any letter case.
+func Find(all []Skill, name string) (Skill, error) {
+	var names []string
+	for _, skill := range all {
+		if names = append(names, skill.Name); strings.EqualFold(skill.Name, name) {
+			return skill, nil
+		}
+	}
+	return Skill{}, NotFound.New("there is no skill %.100q%s", name, fault.DidYouMean(name, names))
+}
+
+// files lists the skill's other plain files. A link is none: it could lead anywhere.
+func (s Skill) files() (names []string) {
+	_ = fs.WalkDir(s.folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && name != "SKILL.md" {
+			names = append(names, name)
+		}
+		return nil // what cannot be read is not offered
+	})
+	return names
+}
+
+// Text returns the skill's instructions and a list of its other files or, given a name, one of those.
+func (s Skill) Text(file string) (string, error) {
+	files := s.files()
+	switch {
+	case slices.Contains(files, file):
+		return read(s.folder, file)
+	case file != "":
+		return "", NotFound.New("skill %s has no file %.100q", s.Name, file).WithHint("Its files are: %s.", strings.Join(files, ", "))
+	case len(files) > 0:
+		return s.body + "\n\nFiles of this skill, which load_skill returns: " + strings.Join(files, ", "), nil
+	}
+	return s.body, nil
+}
