@@ -67,3 +67,11 @@ func TestAScriptsEmptyVariableNeverMeansAny(t *testing.T) {
 	w.run(2, "release", "")
 	contains(t, w.run(0, "status"), "THE EMERGENCY STOP IS ON")
 }
+
+func TestAnEditThatLosesTheTwinsBeamIsAskedAgainWithTheReason(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, nil)
+	w.run(0, "init", "--demo")
+	asker := w.terminal("ask", "set SR01A-PC-HSTR-01:SETI to 1").expect("Approve?").press("1.value=5\r").expect("WARNING").expect("Approve?").press("y\r")
+	asker.expect("nothing was approved: the rehearsal now warns").expect("Approve?").press("n\r").exits(4)
+}

@@ -113,7 +113,7 @@ func (w *watcher) ask(ctx context.Context, id string, signals <-chan os.Signal) 
 		if now, _ := w.service.Approval(ctx, id); now.DecidedBy != "" {
 			w.Note("It was %s by %s.", now.State, now.DecidedBy)
 		} else if now.State == gate.Pending {
-			w.Note("The approval has changed, so nothing was decided.")
+			w.Note("Asking again: %s.", err)
 		}
 	default:
 		w.interrupt(ctx, false)

@@ -194,7 +194,7 @@ func TestARecordThatNeverProcessedHasNoWayBackAndNoStartForARamp(t *testing.T) {
 	r.setLimits(generous)
 	j := r.propose(list(write("T:NEVER", "5"), giveUpOnIOC))
 	_, p := j.asks()
-	r.says(shown(p), "| NO", "its present value is INVALID")
+	r.says(shown(p), "| NO", "the value that it starts from is INVALID")
 	j.approve().ends(run.Failed).left("T:NEVER=skipped")
 	r.wrote("T:NEVER=5")
 }

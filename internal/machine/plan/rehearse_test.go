@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -70,5 +71,34 @@ func TestARehearsalNeverReachesALiveServer(t *testing.T) {
 	}
 	if stamp := r.others.Read(r.ctx, []string{"B:KNOB"})[0].Time; !stamp.Equal(untouched) {
 		t.Fatal("the live record was written")
+	}
+}
+
+// sparse is a twin without readbacks. It counts the reads that ask for any, since on a network each waits out a time-out.
+type sparse struct {
+	channel.Driver
+	misses *int
+}
+
+func (s sparse) Read(ctx context.Context, names []string) []channel.Reading {
+	readings, missed := s.Driver.Read(ctx, names), 0
+	for i, name := range names {
+		if strings.HasSuffix(name, ":I") {
+			readings[i], missed = channel.Failure(name, channel.Unreachable.New("no such channel")), 1
+		}
+	}
+	*s.misses += missed
+	return readings
+}
+
+func TestTheReadbacksThatATwinLacksAreMissedOnce(t *testing.T) {
+	r, misses := simRig(t), 0
+	r.twin(sim.BeamCurrent, map[string]channel.Opener{"sim": func() (channel.Driver, error) {
+		ring, err := sim.Copy("")
+		return sparse{ring, &misses}, err
+	}})
+	p, err := r.machine.Check(r.ctx, *r.parse(`[{type: write, value: 0.1, for_each: [SR01A-PC-HSTR-01:SETI, SR02A-PC-HSTR-01:SETI, SR03A-PC-HSTR-01:SETI]}]`))
+	if r.ok(err); p.Prediction.Failure != "" || misses != 1 {
+		t.Errorf("%d reads missed, and the prediction is %+v", misses, p.Prediction)
 	}
 }

@@ -75,9 +75,9 @@ func (t *Target) whyNoUndo(old channel.Value, invalid bool) string {
 	case t.unset:
 		return placeholder
 	case invalid:
-		return "its present value is INVALID"
+		return "the value that it starts from is INVALID"
 	case err != nil || !fitted.Equal(old) || old.Equal(channel.Numbers(nil)):
-		return "its present value cannot be written back"
+		return "the value that it starts from cannot be written back"
 	}
 	return ""
 }
