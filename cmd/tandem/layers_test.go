@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"task"},
 	{"agent", "python"},
 	{"machine/logbook", "machine/display"},
-	{"machine/handover"},
+	{"machine/handover", "machine/restore"},
 	{"machine/plan"},
 	{"machine/limits", "machine/catalog", "machine/history", "machine/snapshot", "machine/driver"},
 	{"machine/channel"},

@@ -9,11 +9,13 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"tandem/internal/llm/llmtest"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/run"
 	"tandem/internal/testenv/ioc"
@@ -76,7 +78,7 @@ func TestARestoreFromTheArchiverWritesOnlyValidValuesAndOnlyOnceShown(t *testing
 
 	w.run(2, append(restore, "--approve")...)
 	asker := w.terminal(restore...).expect("65 A").expect("Approve?")
-	contains(t, asker.log.String(), "Not restored", "COR:SETI", "DCCT", "BPM:X", "It writes 1 channel")
+	contains(t, asker.log.String(), "leaves out", "COR:SETI", "DCCT", "BPM:X", "It writes 1 channel")
 	asker.press("y\r").exits(0)
 	equal(t, "the machine", machine.Get("Q1:SETI")+" "+machine.Get("COR:SETI")+" "+machine.Get("DCCT"), "65 0.25 300")
 }
@@ -101,4 +103,24 @@ func TestASnapshotOutlivesASaveThatReadsNothing(t *testing.T) {
 	good := w.read("good.snp")
 	w.run(1, "snapshots", "save", "good.snp", "GONE", "--force")
 	equal(t, "the file", w.read("good.snp"), good)
+}
+
+func TestAModelProposesARestoreAndHearsHowItEnded(t *testing.T) {
+	model := llmtest.Start(t, llmtest.Call("restore_snapshot", `{"file": "../good.snp"}`), llmtest.Call("restore_snapshot", `{"file": "tandem.toml"}`),
+		llmtest.Call("restore_snapshot", `{"file": "good.snp"}`), llmtest.Say("Restored."))
+	w, machine := ring(t, modelAt(model, "openai"))
+	w.start("snapshots", "save", "good.snp", "Q1:SETI", "DCCT").expect("leaves out DCCT").exits(0)
+	machine.Put("Q1:SETI", 60)
+	asker := w.start("ask", "go back to good.snp")
+	ap := w.pending()
+	equal(t, "the quadrupole before approval", machine.Get("Q1:SETI"), "60")
+	if err := os.Remove(w.dir + "/good.snp"); err != nil {
+		t.Fatal(err)
+	}
+	w.run(0, "approvals", "approve", ap.ID)
+	asker.exits(0)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70")
+	contains(t, model.Requests()[1].Last().Text, "not a path within the workspace")
+	contains(t, model.Requests()[2].Last().Text, "does not end in")
+	contains(t, model.Requests()[3].Last().Text, "is done", "leaves out DCCT")
 }

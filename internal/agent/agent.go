@@ -69,6 +69,8 @@ type Call struct {
 	// Start hands work to a run of its own, behind the gate, and returns that run. In the
 	// loop it returns run.ErrWaiting until the run has ended; the tool must pass that on.
 	Start func(run.Spec) (run.Run, error)
+	// Started says that an earlier pass through this call has made its run, so Start ignores its Spec.
+	Started bool
 	// Save keeps a file as an artifact, and returns its path within the workspace.
 	Save func(name string, content []byte) (string, error)
 }

@@ -135,9 +135,13 @@ func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, call llm.Cal
 		_, err = file.Write(content)
 		return path, errors.Join(err, file.Close())
 	}
+	started, err := a.HasChild(l.Runs.DB.Read(ctx), call.ID)
+	if err != nil {
+		return llm.Message{}, cmp.Or(context.Cause(ctx), err)
+	}
 	output, err := Output{}, error(NoTool.New("there is no tool %q%s", call.Name, fault.DidYouMean(call.Name, names(brief.Tools))))
 	if i := slices.Index(names(brief.Tools), call.Name); i >= 0 {
-		output, err = brief.Tools[i].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, Model: brief.Model.Name, Tools: names(brief.Tools), Save: save, Start: func(spec run.Spec) (run.Run, error) {
+		output, err = brief.Tools[i].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, Model: brief.Model.Name, Tools: names(brief.Tools), Save: save, Started: started, Start: func(spec run.Spec) (run.Run, error) {
 			spec.Key = call.ID
 			child, err := a.Await(spec)
 			result.Run = child.ID

@@ -93,7 +93,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 
 func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
-		tools.ProposePlan(), tools.UndoRun(a.DB), tools.LaunchDisplay(a.Config.Displays)}
+		tools.ProposePlan(), tools.UndoRun(a.DB), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays)}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python))
 	}

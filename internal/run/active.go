@@ -225,6 +225,12 @@ func (a *Active) Await(spec Spec) (child Run, err error) {
 	return child, err
 }
 
+// HasChild reports whether Await has made a run for a key.
+func (a *Active) HasChild(from store.Reader, key string) (bool, error) {
+	n, err := store.Scalar[int](from, `SELECT COUNT(*) FROM runs WHERE once_key = $1`, onceKey(a.ID, key))
+	return n > 0, err
+}
+
 // AtEnd adds to the transaction that ends or parks the run.
 func (a *Active) AtEnd(change func(*store.Tx) error) { a.atEnd = append(a.atEnd, change) }
 

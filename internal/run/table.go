@@ -74,7 +74,7 @@ func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error)
 	}
 	var key any
 	if spec.Key != "" {
-		key = cmp.Or(r.Parent, r.Operator) + "\n" + spec.Key
+		key = onceKey(cmp.Or(r.Parent, r.Operator), spec.Key)
 		earlier, err := selectRuns(tx, ` WHERE once_key = $1`, key)
 		if err != nil {
 			return r, false, err
@@ -101,6 +101,9 @@ func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error)
 	}
 	return r, err == nil, err
 }
+
+// onceKey makes a Spec's key that of one parent or requester.
+func onceKey(owner, key string) string { return owner + "\n" + key }
 
 // Submit is Create in a transaction of its own.
 func (rs *Runs) Submit(ctx context.Context, spec Spec) (r Run, err error) {
