@@ -5,7 +5,7 @@ import sys
 import traceback
 from typing import Any
 
-import tango  # type: ignore[import-untyped]
+import tango
 
 PATIENCE_MS = 30_000
 
