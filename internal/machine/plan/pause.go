@@ -153,10 +153,20 @@ func (x *execution) resume(ctx context.Context, why string) error {
 	if differences == "" {
 		return nil
 	}
-	if err := x.active.Write(func(tx *store.Tx) error { return writeJournal(tx, x.active.ID, x.journal(nil)) }); err != nil {
-		return x.active.LostStore(err)
+	// If nobody approves again, this is how the run leaves its channels, and an undo must know which are another's doing.
+	if x.request.ApprovedBy == nil {
+		if err := x.storeJournal(p.survey.readings); err != nil {
+			return err
+		}
 	}
 	return x.surprised(p, differences+" during the pause")
+}
+
+func (x *execution) storeJournal(final map[string]channel.Reading) error {
+	if err := x.active.Write(func(tx *store.Tx) error { return writeJournal(tx, x.active.ID, x.journal(final)) }); err != nil {
+		return x.active.LostStore(err)
+	}
+	return nil
 }
 
 // outlast waits, parked if the guard says so, until every condition has held for its hold time.

@@ -259,5 +259,6 @@ func (x *execution) cancelWaiting(ap gate.Approval) error {
 	for t, state := range x.hand.held {
 		state.own, state.touched = journalled[t.ID].Last, journalled[t.ID].Touched
 	}
+	_ = x.storeJournal(nil) // no longer settled, since writes follow; a failure halts the run, which the rollback heeds
 	return x.conclude(fault.Cancelled.New("the run was cancelled"))
 }

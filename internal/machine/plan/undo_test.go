@@ -192,3 +192,15 @@ func TestAScanSurvivesACrashAndThenAnInterruptedContinuation(t *testing.T) {
 	r.reads(h1, "0")
 	r.locked(0)
 }
+
+func TestAnUndoLeavesAloneAChangeThatAPausedPlanSaw(t *testing.T) {
+	r := simRig(t)
+	j := r.disturbedInPause(Request{Plan: r.parse(scan)}, true)
+	ap, _ := j.asks()
+	_, err := r.gate.Decide(r.ctx, ap.ID, ada, gate.Decision{})
+	r.ok(err)
+	j.ends(run.Interrupted)
+	r.undoNow(ap.Run).ends(run.Done)
+	r.reads(h1, "-0.1")
+	r.locked(1)
+}
