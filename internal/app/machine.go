@@ -106,7 +106,7 @@ func (a *App) twin() *plan.Twin {
 	if c.System == "" {
 		return nil
 	}
-	twin := &plan.Twin{Name: "the simulator"}
+	twin := &plan.Twin{Name: "the simulator", Settle: c.Settle.Duration}
 	if c.System == "sim" {
 		c.Beam = cmp.Or(c.Beam, sim.BeamCurrent)
 		twin.Open = func(context.Context) (*channel.Router, error) {

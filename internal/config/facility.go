@@ -26,6 +26,7 @@ type Twin struct {
 	Marker    string            `toml:"marker" doc:"A channel that only the twin serves. Needed unless the twin is the simulator."`
 	Beam      string            `toml:"beam" doc:"The channel that shows the twin's beam."`
 	BeamAbove float64           `toml:"beam_above" doc:"The beam is lost when that is no longer above this."`
+	Settle    Duration          `toml:"settle" doc:"How long the twin takes to recompute after a write."`
 }
 
 func (c *Config) validateFacility() error {
@@ -36,7 +37,7 @@ func (c *Config) validateFacility() error {
 }
 
 func (t *Twin) validate() error {
-	if t.System == "" && t.Env == nil && t.Marker == "" && t.Beam == "" {
+	if t.System == "" && t.Env == nil && t.Marker == "" && t.Beam == "" && t.Settle.Duration == 0 {
 		return nil
 	}
 	if err := oneOf("twin.system", &t.System, "sim", "epics", "tango"); err != nil {

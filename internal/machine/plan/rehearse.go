@@ -32,6 +32,8 @@ type Twin struct {
 	Open func(context.Context) (*channel.Router, error)
 	// Beam holds while the twin has beam.
 	Beam *channel.Condition
+	// Settle is how long after a write its readings are still those of before.
+	Settle time.Duration
 }
 
 // A Prediction is what happened on the twin. It is no measurement of the machine.
@@ -105,7 +107,7 @@ func (m *Machine) rehearse(ctx context.Context, p *Proposal) {
 	twin, err := m.Twin.Open(ctx)
 	if err == nil {
 		defer twin.Close()
-		err = (&rehearsal{proposal: p, twin: twin, beam: m.Twin.Beam, doubles: map[*Target]*Target{}, places: map[string]int{}}).run(ctx, m.Router)
+		err = (&rehearsal{proposal: p, twin: twin, beam: m.Twin.Beam, settle: m.Twin.Settle, doubles: map[*Target]*Target{}, places: map[string]int{}}).run(ctx, m.Router)
 	}
 	if err != nil {
 		p.Prediction.Failure = err.Error()
@@ -116,6 +118,7 @@ type rehearsal struct {
 	proposal *Proposal
 	twin     *channel.Router
 	beam     *channel.Condition
+	settle   time.Duration
 	hand     *hand
 	doubles  map[*Target]*Target // each target as the twin has it
 	places   map[string]int      // in Prediction.Readings
@@ -188,7 +191,11 @@ func (r *rehearsal) run(ctx context.Context, machine channel.Driver) error {
 		}
 	}
 	steps := slices.Concat(r.proposal.entry, r.proposal.steps[r.proposal.Done:])
-	stride := len(steps)/mostRehearsed + 1
+	most := mostRehearsed
+	if r.settle > 0 { // settling may take half of the time
+		most = min(most, max(1, int(rehearseFor/2/r.settle)))
+	}
+	stride := len(steps)/most + 1
 	if stride > 1 {
 		prediction.Notes = append(prediction.Notes, fmt.Sprintf("One scan point in %d was rehearsed.", stride))
 	}
@@ -222,7 +229,11 @@ func (r *rehearsal) move(ctx context.Context, moves []move) error {
 	for i := range moves {
 		moves[i].target = r.doubles[moves[i].target]
 	}
-	return r.hand.move(ctx, moves, func() error { return nil })
+	puts := r.hand.puts
+	if err := r.hand.move(ctx, moves, func() error { return nil }); err != nil || r.hand.puts == puts {
+		return err
+	}
+	return sleep(ctx, r.settle)
 }
 
 // observe notes what a step's channels read on the twin, and whether the beam held.

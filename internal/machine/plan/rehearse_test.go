@@ -102,3 +102,36 @@ func TestTheReadbacksThatATwinLacksAreMissedOnce(t *testing.T) {
 		t.Errorf("%d reads missed, and the prediction is %+v", misses, p.Prediction)
 	}
 }
+
+// lagging is a twin that, like a virtual accelerator between two of its updates, shows the beam of before a recent write.
+type lagging struct {
+	channel.Driver
+	written *time.Time
+}
+
+const lag = 100 * time.Millisecond
+
+func (l lagging) Put(ctx context.Context, name string, value channel.Value) (<-chan error, error) {
+	*l.written = time.Now()
+	return l.Driver.Put(ctx, name, value)
+}
+
+func (l lagging) Read(ctx context.Context, names []string) []channel.Reading {
+	readings := l.Driver.Read(ctx, names)
+	for i, name := range names {
+		if name == sim.BeamCurrent && time.Since(*l.written) < lag {
+			readings[i].Value = channel.Number(300)
+		}
+	}
+	return readings
+}
+
+func TestARehearsalLetsItsTwinSettle(t *testing.T) {
+	r := simRig(t)
+	r.twin(sim.BeamCurrent, map[string]channel.Opener{"sim": func() (channel.Driver, error) {
+		ring, err := sim.Copy("")
+		return lagging{ring, new(time.Time)}, err
+	}})
+	r.machine.Twin.Settle = lag
+	r.start(list(write(h1, "5"))).ends(run.Refused, "plan.rehearsal_warns")
+}
