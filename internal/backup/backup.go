@@ -26,6 +26,12 @@ var (
 	Failed = fault.Define("backup.failed", fault.Failed, "Check that the archive's folder can be written and has room.")
 )
 
+// NameLayout makes an archive's default name from the time, and defaultNames matches every such name.
+const (
+	NameLayout   = "tandem-20060102-150405.tar.gz"
+	defaultNames = "tandem-????????-??????.tar.gz"
+)
+
 // A Result says what an archive holds.
 type Result struct {
 	File  string `json:"file"`
@@ -33,8 +39,8 @@ type Result struct {
 	Store string `json:"store"` // its name in the archive
 }
 
-// Write makes a new .tar.gz file. It leaves out data/, work/, .git/ and whatever is no plain file,
-// and of the state folder keeps only the store and a latched stop.
+// Write makes a new .tar.gz file. It leaves out data/, work/, .git/, earlier archives and whatever
+// is no plain file, and of the state folder keeps only the store and a latched stop.
 func Write(ctx context.Context, c *config.Config, db *store.DB, host sandbox.Host, target string) (Result, error) {
 	if _, err := os.Lstat(target); err == nil {
 		return Result{}, Exists.New("%s exists already", target)
@@ -49,6 +55,10 @@ func Write(ctx context.Context, c *config.Config, db *store.DB, host sandbox.Hos
 	if db.Postgres {
 		result.Store, err = "store.pgdump", dump(ctx, host, c.Store.URL, copied)
 	} else {
+		// Where the restored tandem.toml will look for it.
+		if filepath.IsLocal(c.Store.URL) {
+			result.Store = filepath.ToSlash(filepath.Clean(c.Store.URL))
+		}
 		err = db.Backup(ctx, copied)
 	}
 	if err != nil {
@@ -93,20 +103,35 @@ func dump(ctx context.Context, host sandbox.Host, address, to string) error {
 
 type member struct{ name, path string }
 
+// list follows links, since a lab often keeps its limits, scripts or runs elsewhere.
 func list(c *config.Config, scratch string) (files []member, err error) {
 	own := c.Path(c.Store.URL) // a SQLite store that the config has put elsewhere in the workspace
-	err = filepath.WalkDir(c.Dir, func(path string, entry fs.DirEntry, err error) error {
-		name, _ := filepath.Rel(c.Dir, path) // it is below c.Dir
+	leftOut := []string{own, own + "-wal", own + "-shm", own + ".lock", scratch, c.Path("data"), c.Path("work"), c.Path(".git"), config.StateDir(c.Dir)}
+	var walk func(name string, above []fs.FileInfo) error
+	walk = func(name string, above []fs.FileInfo) error {
+		path := filepath.Join(c.Dir, name)
+		if earlier, _ := filepath.Match(defaultNames, name); earlier || name != "" && slices.Contains(leftOut, path) {
+			return nil
+		}
+		info, err := os.Stat(path)
 		switch {
+		case errors.Is(err, fs.ErrNotExist): // a link to nothing, or a file that has just gone
+			return nil
 		case err != nil:
 			return err
-		case entry.IsDir() && (path == scratch || slices.Contains([]string{"data", "work", ".git", ".tandem"}, name)):
-			return fs.SkipDir
-		case entry.Type().IsRegular() && !slices.Contains([]string{own, own + "-wal", own + "-shm", own + ".lock"}, path):
+		case info.Mode().IsRegular():
 			files = append(files, member{filepath.ToSlash(name), path})
 		}
-		return nil
-	})
+		if !info.IsDir() || slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }) {
+			return nil
+		}
+		entries, err := os.ReadDir(path)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = walk(filepath.Join(name, entries[i].Name()), append(above, info))
+		}
+		return err
+	}
+	err = walk("", nil)
 	stop := filepath.Join(config.StateDir(c.Dir), "STOP")
 	if _, missing := os.Stat(stop); missing == nil {
 		files = append(files, member{".tandem/STOP", stop})

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"tandem/internal/backup"
 )
 
 func (in *invocation) backupCommand() *cobra.Command {
@@ -15,7 +17,7 @@ func (in *invocation) backupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			target, err := filepath.Abs(append(args, time.Now().Format("tandem-20060102-150405.tar.gz"))[0])
+			target, err := filepath.Abs(append(args, time.Now().Format(backup.NameLayout))[0])
 			if err != nil {
 				return err
 			}
