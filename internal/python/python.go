@@ -104,10 +104,13 @@ type order struct {
 func (r *Runner) run(ctx context.Context, a *run.Active) error {
 	var result Result
 	var err error
-	if a.Result == nil {
-		result, err = r.execute(ctx, a)
-	} else { // it has run, and has been waiting for its plan
+	if a.Result != nil {
 		err = json.Unmarshal(a.Result, &result)
+	}
+	// With a plan, it has run and has been waiting for that. Any other result is of a try that a shutdown cut off.
+	if err == nil && result.Plan == nil {
+		a.Result, a.Blocks = nil, nil
+		result, err = r.execute(ctx, a)
 	}
 	if result.Sandbox != "" {
 		a.Result, _ = json.Marshal(result) // it holds only plain data
