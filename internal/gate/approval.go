@@ -45,7 +45,7 @@ type Approval struct {
 	Hash      string          `json:"hash"`
 	Expires   time.Time       `json:"expires"`
 	Created   time.Time       `json:"created"`
-	Authors   []string        `json:"authors" doc:"Who asked, and then whoever edited it."`
+	Authors   []string        `json:"authors" doc:"Who asked, and then whoever edited it or sent its task back with a comment."`
 	DecidedBy string          `json:"decided_by,omitempty"`
 	Decided   time.Time       `json:"decided,omitzero"`
 	Comment   string          `json:"comment,omitempty"`
@@ -175,6 +175,13 @@ func (g *Gate) Ask(a *run.Active, q Question) (ap Approval, err error) {
 		}
 		timeout := g.config.Approval.Timeout.Duration
 		ap = Approval{ID: store.NewID("a"), Run: a.ID, Kind: q.Kind, State: Pending, Created: tx.Now, Expires: tx.Now.Add(timeout), Authors: []string{a.Operator}}
+		if a.Parent != "" { // whoever sent a task's response back has had a say in what its agent proposes
+			reviewers, err := store.Column[string](tx, `SELECT DISTINCT decided_by FROM approvals WHERE run = $1 AND kind = $2 AND state = $3 AND decided_by <> $4 ORDER BY 1`,
+				a.Root, KindResponse, Rejected, a.Operator)
+			if ap.Authors = append(ap.Authors, reviewers...); err != nil {
+				return false, err
+			}
+		}
 		if err := ap.bind(q.Summary, q.Payload); err != nil {
 			return false, err
 		}
