@@ -37,7 +37,7 @@ type team struct {
 }
 
 func obey(r llmtest.Request) llmtest.Step {
-	word, _, _ := strings.Cut(r.Messages[0].Text, " ")
+	word, rest, _ := strings.Cut(r.Messages[0].Text, " ")
 	switch last := r.Last(); {
 	case word == "hang":
 		return llmtest.Hang("Thinking", nil)
@@ -47,7 +47,12 @@ func obey(r llmtest.Request) llmtest.Step {
 		return llmtest.Fail(400, "")
 	case word == "costly":
 		return llmtest.Say("dear").Using(llm.Usage{Input: 6000, Output: 2500})
-	case word == "trim" && last.Role == llm.User:
+	case word == "script" && last.Role == llm.User:
+		return llmtest.Call("run_script", `{"name": "wait", "args": ["`+rest+`"]}`)
+	case word == "delegate" && last.Role == llm.User:
+		agent, task, _ := strings.Cut(rest, " ")
+		return llmtest.Call("spawn_subagent", `{"agent": "`+agent+`", "task": "`+task+`"}`)
+	case (word == "trim" || strings.HasSuffix(last.Text, "now trim")) && last.Role == llm.User:
 		return llmtest.Call("propose_plan", `{"actions": [{"type": "write", "channel": "`+corrector+`", "value": 0.1, "relative": true}]}`)
 	default:
 		return llmtest.Say("answer to: " + last.Text)

@@ -32,7 +32,7 @@ type Errand struct {
 
 // Spec describes the subagent's run.
 func (e Errand) Spec() run.Spec {
-	return run.Spec{Kind: KindSubagent, Input: e, Summary: e.Agent + ": " + e.Task}
+	return run.Spec{Kind: KindSubagent, Input: e, AgentType: e.Agent, Summary: e.Agent + ": " + e.Task}
 }
 
 // transcriptOf names the transcript that a run adds to.

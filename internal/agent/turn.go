@@ -65,7 +65,12 @@ func (l *Loop) Submit(ctx context.Context, turn Turn, spec run.Spec) (r run.Run,
 			return err
 		}
 		if len(earlier) > 0 { // a conversation stays under the budgets and the tools that it began with
-			spec.Project, spec.AgentType = earlier[0].Project, earlier[0].AgentType
+			top, err := run.Brief(tx, earlier[0].Root)
+			if spec.Project, spec.AgentType = top.Project, top.AgentType; err != nil {
+				return err
+			}
+		} else if _, err := run.Brief(tx, spec.Thread); err == nil { // a run's id names its own transcript, budget and work folder
+			return fault.Usage.New("%s is a run, not a conversation", spec.Thread).WithHint("Give the run's thread_id, or none.")
 		}
 		var created bool
 		switch r, created, err = l.Runs.Create(tx, spec); {

@@ -39,6 +39,16 @@ func (l *Loop) Types() map[string]config.AgentType {
 	return types
 }
 
+// CheckBudgets refuses a budget for no agent type, which would limit nothing.
+func (l *Loop) CheckBudgets() error {
+	for name := range l.Config.Budget.Agents {
+		if all := slices.Sorted(maps.Keys(l.Types())); !slices.Contains(all, name) {
+			return config.Bad.New("%s: budget.agents.%s names no agent type%s", config.FileName, name, fault.DidYouMean(name, all))
+		}
+	}
+	return nil
+}
+
 // Type returns an agent type with its model named: the one given, else its own, else the default.
 func (l *Loop) Type(name, model string) (config.AgentType, error) {
 	types := l.Types()

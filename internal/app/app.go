@@ -85,6 +85,9 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
+	if err := a.Loop.CheckBudgets(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	a.Loop.Register()
 	metrics.Register(a.Runs)
 	a.Tasks = task.Register(a.Loop)

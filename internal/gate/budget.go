@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"tandem/internal/config"
@@ -77,14 +78,15 @@ func day(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 
 // A spent is the sum of the spend rows that share these fields.
 type spent struct {
-	project, agentType      string
+	project                 string
+	agentTypes              string // a line for each
 	today, thread, reserved bool
 	cost                    Cost
 }
 
 func spending(from store.Reader, now time.Time, thread string) ([]spent, error) {
 	return store.All(from, func(s *spent) []any {
-		return []any{&s.project, &s.agentType, &s.today, &s.thread, &s.reserved, &s.cost.Tokens, &s.cost.USD}
+		return []any{&s.project, &s.agentTypes, &s.today, &s.thread, &s.reserved, &s.cost.Tokens, &s.cost.USD}
 	}, `SELECT project, agent_type, day = $1, thread = $2, reserved, CAST(SUM(tokens) AS BIGINT), SUM(usd)
 		FROM spend WHERE day = $1 OR thread = $2 GROUP BY 1, 2, 3, 4, 5`, day(now), cmp.Or(thread, "-"))
 }
@@ -105,7 +107,8 @@ func meter(scope, name string, a config.Allowance, all []spent) []Meter {
 		for _, s := range all {
 			switch {
 			case m.daily() && !s.today, !m.daily() && !s.thread:
-			case m.daily() && (scope == "project" && s.project != name || scope == "agent" && s.agentType != name):
+			case m.daily() && scope == "project" && projectKey(s.project) != projectKey(name):
+			case scope == "agent" && !slices.Contains(strings.Split(s.agentTypes, "\n"), name):
 			case s.reserved:
 				m.Reserved += m.share(s.cost)
 			default:
@@ -118,12 +121,20 @@ func meter(scope, name string, a config.Allowance, all []spent) []Meter {
 
 // Allowance returns a project's limits: those set while running, else those of the config.
 func (g *Gate) Allowance(from store.Reader, project string) (config.Allowance, error) {
-	set, err := store.All(from, func(a *config.Allowance) []any { return []any{store.JSON(a)} }, `SELECT allowance FROM budgets WHERE project = $1`, project)
+	set, err := store.All(from, func(a *config.Allowance) []any { return []any{store.JSON(a)} }, `SELECT allowance FROM budgets WHERE project = $1`, projectKey(project))
 	if len(set) > 0 {
 		return set[0], err
 	}
-	return g.config.Budget.Projects[project], err
+	for name, allowance := range g.config.Budget.Projects {
+		if projectKey(name) == projectKey(project) {
+			return allowance, err
+		}
+	}
+	return config.Allowance{}, err
 }
+
+// projectKey is the same for every spelling of a project, so that none escapes its budget or its stop.
+func projectKey(name string) string { return strings.ToLower(name) }
 
 // SetAllowance replaces a project's limits.
 func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project string, a config.Allowance) error {
@@ -132,7 +143,7 @@ func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project string, 
 	}
 	return g.db.Write(ctx, func(tx *store.Tx) error {
 		return cmp.Or(
-			tx.Exec(`INSERT INTO budgets (project, allowance) VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET allowance = $2`, project, store.JSON(a)),
+			tx.Exec(`INSERT INTO budgets (project, allowance) VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET allowance = $2`, projectKey(project), store.JSON(a)),
 			Audit(tx, by, "budget.set", "", "set the budget of project "+project, a))
 	})
 }
@@ -145,10 +156,25 @@ func (g *Gate) Meters(from store.Reader, now time.Time, r run.Run) ([]Meter, err
 	}
 	project, err := g.Allowance(from, r.Project)
 	meters := append(meter("overall", "", g.config.Budget.Allowance, all), meter("project", r.Project, project, all)...)
-	if r.AgentType != "" {
-		meters = append(meters, meter("agent", r.AgentType, g.config.Budget.Agents[r.AgentType], all)...)
+	types, failed := agentTypes(from, r)
+	for _, name := range types {
+		meters = append(meters, meter("agent", name, g.config.Budget.Agents[name], all)...)
 	}
-	return meters, err
+	return meters, cmp.Or(err, failed)
+}
+
+// agentTypes lists a run's type and those of the runs above it: a subagent spends from the budget of each.
+func agentTypes(from store.Reader, r run.Run) (types []string, err error) {
+	for err == nil {
+		if r.AgentType != "" && !slices.Contains(types, r.AgentType) {
+			types = append(types, r.AgentType)
+		}
+		if r.Parent == "" {
+			break
+		}
+		r, err = run.Brief(from, r.Parent)
+	}
+	return types, err
 }
 
 // Today returns the daily meters that have a limit or have counted something.
@@ -161,13 +187,16 @@ func (g *Gate) Today(from store.Reader) ([]Meter, error) {
 	projects = slices.AppendSeq(projects, maps.Keys(g.config.Budget.Projects))
 	agents := slices.Collect(maps.Keys(g.config.Budget.Agents))
 	for _, s := range all {
-		projects, agents = append(projects, s.project), append(agents, s.agentType)
+		projects, agents = append(projects, s.project), append(agents, strings.Split(s.agentTypes, "\n")...)
 	}
 	distinct := func(names []string) []string {
 		slices.Sort(names)
 		return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 	}
 	meters := meter("overall", "", g.config.Budget.Allowance, all)
+	for i := range projects {
+		projects[i] = projectKey(projects[i])
+	}
 	for _, name := range distinct(projects) {
 		allowance, failed := g.Allowance(from, name)
 		meters, err = append(meters, meter("project", name, allowance, all)...), cmp.Or(err, failed)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"tandem/internal/run"
@@ -75,9 +76,13 @@ func (g *Gate) Reserve(ctx context.Context, a *run.Active, model string, bound C
 				_, err = g.stopCalls(tx, a.Run, scope, refusal.Error())
 				return err
 			}
+			types, err := agentTypes(tx, a.Run)
+			if err != nil {
+				return err
+			}
 			return tx.Exec(`INSERT INTO spend (id, run, project, thread, agent_type, model, day, at, reserved, tokens, usd)
 				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, TRUE, $9, $10)`,
-				reservation.ID, a.ID, a.Project, threadOf(a.Run), a.AgentType, model, day(tx.Now), tx.Now, bound.Tokens, bound.USD)
+				reservation.ID, a.ID, a.Project, threadOf(a.Run), strings.Join(types, "\n"), model, day(tx.Now), tx.Now, bound.Tokens, bound.USD)
 		})
 		if err != nil || !crowded {
 			return reservation, cmp.Or(err, refusal)

@@ -78,7 +78,7 @@ func (g *Gate) Stops(from store.Reader) ([]Stop, error) {
 func (g *Gate) stopped(from store.Reader, caller *run.Run) error {
 	stops, err := g.Stops(from)
 	for _, s := range stops {
-		if s.Scope == ScopeAll || caller != nil && (s.Scope == ScopeProject && s.Target == caller.Project || s.Scope == ScopeThread && s.Target == threadOf(*caller)) {
+		if s.Scope == ScopeAll || caller != nil && (s.Scope == ScopeProject && projectKey(s.Target) == projectKey(caller.Project) || s.Scope == ScopeThread && s.Target == threadOf(*caller)) {
 			return s.refusal()
 		}
 	}
