@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,7 +79,8 @@ func (s *Server) socket(c caller, q eventQuery) {
 	defer s.hub.clients.Done()
 	s.hub.count.Add(1)
 	defer s.hub.count.Add(-1)
-	conn, err := websocket.Accept(c.writer, c.request, &websocket.AcceptOptions{InsecureSkipVerify: true}) // checkNames has seen the Origin
+	wire := &cork{ResponseWriter: c.writer}
+	conn, err := websocket.Accept(wire, c.request, &websocket.AcceptOptions{InsecureSkipVerify: true}) // checkNames has seen the Origin
 	if err != nil {
 		return // Accept has answered
 	}
@@ -86,7 +88,7 @@ func (s *Server) socket(c caller, q eventQuery) {
 	ctx := conn.CloseRead(context.Background())
 	defer context.AfterFunc(s.closing, func() { _ = conn.Close(websocket.StatusGoingAway, "the server is shutting down") })()
 	go keepAlive(ctx, conn)
-	switch err := s.stream(ctx, conn, c, q); {
+	switch err := s.stream(ctx, conn, wire, c, q); {
 	case err == nil:
 		_ = conn.Close(websocket.StatusNormalClosure, "the runs have ended")
 	case errors.Is(err, access.Unknown):
@@ -113,7 +115,7 @@ func keepAlive(ctx context.Context, conn *websocket.Conn) {
 }
 
 // stream returns nil only after the last event of a tree that was to be followed to its end.
-func (s *Server) stream(ctx context.Context, conn *websocket.Conn, c caller, q eventQuery) error {
+func (s *Server) stream(ctx context.Context, conn *websocket.Conn, wire *cork, c caller, q eventQuery) error {
 	from, after, moved, ended := s.app.DB.Read(ctx), q.After, true, false
 	for recheck := time.Tick(time.Second); ; {
 		if _, known := s.keys.Recall(c.secret); !known && c.secret != "" {
@@ -139,21 +141,30 @@ func (s *Server) stream(ctx context.Context, conn *websocket.Conn, c caller, q e
 		if err != nil || ended && len(frames) == 0 {
 			return err
 		}
-		for _, f := range frames {
-			patience, cancel := context.WithTimeout(ctx, socketStall)
-			err := conn.Write(patience, websocket.MessageText, f.text)
-			if cancel(); err != nil {
+		if len(frames) > 0 {
+			moved = moved || slices.ContainsFunc(frames, func(f frame) bool { return f.kind == run.EventState })
+			if err := send(conn, wire, frames); err != nil {
 				return err
 			}
-			moved = moved || f.kind == run.EventState
+			continue
 		}
-		if len(frames) == 0 {
-			select {
-			case <-grown:
-			case <-recheck:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		select {
+		case <-grown:
+		case <-recheck:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
+}
+
+// send writes frames together, and ends a socket that stalls on any of them.
+func send(conn *websocket.Conn, wire *cork, frames []frame) error {
+	stalled := time.AfterFunc(socketStall, func() { _ = wire.conn.Close() })
+	defer stalled.Stop()
+	err := wire.hold(true)
+	for i := 0; i < len(frames) && err == nil; i++ {
+		err = conn.Write(context.Background(), websocket.MessageText, frames[i].text)
+		stalled.Reset(socketStall)
+	}
+	return errors.Join(err, wire.hold(false))
 }

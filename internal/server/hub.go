@@ -20,6 +20,9 @@ const (
 	eventPage    = 200
 )
 
+// gatherFor lets events collect between two reads, so that each client is woken once for several.
+const gatherFor = 10 * time.Millisecond
+
 // A frame is an event, encoded once for every client.
 type frame struct {
 	seq        int64
@@ -68,6 +71,7 @@ func (h *hub) poll(ctx context.Context, log *slog.Logger) {
 				}
 				h.add(frames)
 				if head = frames[len(frames)-1].seq; len(frames) < eventPage {
+					time.Sleep(gatherFor)
 					return ctx.Err() != nil, nil
 				}
 			}
