@@ -120,6 +120,10 @@ func (x *execution) conclude(why error) error {
 		entries := x.journal(final)
 		x.active.AtEnd(func(tx *store.Tx) error { return x.settle(tx, entries, why == nil, whole) })
 	}
+	if left := x.proposal.Leaves; why == nil && len(left) > 0 { // what it did put back stays back
+		return RollbackFailed.New("the undo did what it could, but %s could not be put back", some(left, ", ")).
+			WithHint("Once that is mended, run `tandem undo %s` again.", x.proposal.Undoes)
+	}
 	return why
 }
 

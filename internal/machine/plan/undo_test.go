@@ -81,7 +81,7 @@ func TestUndoReachesAnOldValueOutsideTodaysLimitsButNoClosedChannel(t *testing.T
 	j := r.undo(id)
 	_, p := j.asks()
 	r.says(shown(p), "goes back to -1 A, which is outside today's limits", h2+" cannot go back to 0")
-	j.approve().ends(run.Done)
+	j.approve().ends(run.Failed, h2+" could not be put back")
 	r.wrote(h1+"=-0.5", h1+"=0", h1+"=0.5", h2+"=0.25", h1+"=0", h1+"=-0.5", h1+"=-1")
 	r.locked(1)
 	r.undoNow(id).ends(run.Refused, "not writable")
