@@ -51,6 +51,11 @@ func (c *Config) validate() error {
 	}
 	for name, allowance := range c.Budget.Projects {
 		faults = append(faults, allowance.Validate("budget.projects."+name))
+		for other := range c.Budget.Projects {
+			if name < other && strings.EqualFold(name, other) {
+				faults = append(faults, fmt.Errorf("budget.projects has both %s and %s, which are one project", name, other))
+			}
+		}
 	}
 	for name, allowance := range c.Budget.Agents {
 		faults = append(faults, allowance.Validate("budget.agents."+name))

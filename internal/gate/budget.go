@@ -138,7 +138,7 @@ func projectKey(name string) string { return strings.ToLower(name) }
 
 // SetAllowance replaces a project's limits.
 func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project string, a config.Allowance) error {
-	if err := a.Validate(project); err != nil {
+	if err := cmp.Or(run.CheckProject(project), a.Validate(project)); err != nil {
 		return fault.Usage.New("%w", err)
 	}
 	return g.db.Write(ctx, func(tx *store.Tx) error {

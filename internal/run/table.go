@@ -58,7 +58,7 @@ type Spec struct {
 // Create stores a queued run. With a key that was used before it returns that run, and false.
 func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error) {
 	input, err := json.Marshal(spec.Input)
-	if err != nil {
+	if err = cmp.Or(err, CheckProject(spec.Project)); err != nil {
 		return r, false, err
 	}
 	r = Run{ID: store.NewID("r"), Kind: spec.Kind, Summary: Headline(spec.Summary), Operator: spec.By.Name, Login: spec.By.Login,
