@@ -54,6 +54,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil && !s.urgent[pattern] && r.ContentLength > s.maxBody() {
 		err = TooLarge.New("the request has %d bytes, and the limit is %d MB", r.ContentLength, s.config.MaxBodyMB)
 	}
+	// curl -d and Python's urllib call every body a form. No page's form can carry a bearer token.
+	if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" && strings.Contains(r.Header.Get("Authorization"), access.Prefix) {
+		r.Header.Set("Content-Type", "application/json")
+	}
 	switch {
 	case err != nil:
 		refuse(w, err)
