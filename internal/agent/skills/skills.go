@@ -99,7 +99,7 @@ func Find(all []Skill, name string) (Skill, error) {
 			return skill, nil
 		}
 	}
-	return Skill{}, NotFound.New("there is no skill %.100q%s", name, fault.DidYouMean(name, names))
+	return Skill{}, NotFound.New("there is no skill %.100q%s", name, fault.DidYouMean(name, names)).WithHint("The skills are: %s.", strings.Join(names, ", "))
 }
 
 // files lists the skill's other plain files. A link is none: it could lead anywhere.

@@ -53,7 +53,7 @@ func (h *Host) ownTools() []agent.Tool {
 				Wait float64 `json:"wait_seconds"`
 			}) (agent.Output, error) {
 				wait := time.Duration(max(0, min(a.Wait, longestWait.Seconds())) * float64(time.Second))
-				return h.report(ctx, a.Run, wait, func(r run.Run) bool { return r.State.Ended() })
+				return h.report(ctx, a.Run, wait, ended)
 			}),
 		define("cancel_run", "Withdraw a proposal of yours, or cancel it midway, which rolls back what it has changed.",
 			`"required": ["run"], "properties": {"run": {"type": "string"}}`,
@@ -62,7 +62,7 @@ func (h *Host) ownTools() []agent.Tool {
 				if err != nil {
 					return agent.Output{}, err
 				}
-				output, err := h.report(ctx, r.ID, checkWithin, func(r run.Run) bool { return r.State.Ended() })
+				output, err := h.report(ctx, r.ID, checkWithin, ended)
 				if r, _ := run.Brief(h.App.DB.Read(ctx), r.ID); r.State == run.Cancelled {
 					output.Failed = false
 				}
@@ -84,16 +84,28 @@ func (h *Host) ownTools() []agent.Tool {
 }
 
 // checked reports whether a proposal has been refused, put to a person, or begun.
-func checked(r run.Run) bool { return r.State.Ended() || r.State == run.Waiting || r.Effects }
+// Code and subagents also wait for runs below them, which have yet to be checked.
+func checked(from store.Reader, r run.Run) (bool, error) {
+	if r.State != run.Waiting {
+		return r.State.Ended() || r.Effects, nil
+	}
+	pending, err := gate.Approvals(from, gate.ApprovalFilter{Root: r.Root, Limit: 1})
+	return len(pending) > 0, err
+}
+
+func ended(_ store.Reader, r run.Run) (bool, error) { return r.State.Ended(), nil }
 
 // report says where a run stands, once it is ready or the time is up.
-func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready func(run.Run) bool) (agent.Output, error) {
+func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready func(store.Reader, run.Run) (bool, error)) (agent.Output, error) {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	defer context.AfterFunc(h.Closing, cancel)()
 	err := h.App.Runs.Until(waiting, func(from store.Reader) (bool, error) {
 		r, err := run.Brief(from, id)
-		return ready(r), err
+		if err != nil {
+			return false, err
+		}
+		return ready(from, r)
 	})
 	if err != nil && waiting.Err() == nil {
 		return agent.Output{}, err
