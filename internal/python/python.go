@@ -51,7 +51,7 @@ func (r Request) summary() string { return strings.TrimSpace(r.Name + " " + stri
 
 // A Result is how confined code ended.
 type Result struct {
-	Status  int      `json:"status"`
+	Status  int      `json:"status"` // -1 if it did not end by itself
 	Sandbox string   `json:"sandbox"`
 	Output  string   `json:"output,omitempty"` // its start and its end; output.txt has all of a long one
 	Plan    *Emitted `json:"plan,omitempty"`
@@ -163,7 +163,9 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 		bench.Stdout, bench.Stderr = out, out
 	}
 	exit, err := bench.Run(ctx)
-	result = Result{Status: exit.Status, Sandbox: exit.Backend}
+	if result = (Result{Status: exit.Status, Sandbox: exit.Backend}); err != nil {
+		result.Status = -1
+	}
 	if out != nil {
 		var saved error
 		result.Output, saved = out.close()
