@@ -3,10 +3,12 @@
 package main
 
 import (
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
 
+	"tandem/internal/gate"
 	"tandem/internal/run"
 	"tandem/internal/store"
 	"tandem/internal/testenv"
@@ -54,7 +56,7 @@ func TestATasksCodeEndsWithAStopAndIsNotDoneAfterAShutdown(t *testing.T) {
 		begin()
 		code := m.open("execute")
 		contains(t, m.call(200, "POST", "/api/v1/stop", ""), `"unacknowledged":[]`)
-		m.ends(code.ID, run.Stopped)
+		contains(t, string(m.ends(code.ID, run.Stopped).Result), `"status":-1`)
 		until(t, "the script is gone", func() bool { return alive(mark) == 0 })
 	})
 }
@@ -118,4 +120,46 @@ func TestAProjectsBudgetAndStopHoldInAnyLetterCase(t *testing.T) {
 
 func TestABudgetForNoAgentTypeIsAnError(t *testing.T) {
 	demo(t, "[budget.agents.diagnostic]\ndaily_tokens = 0\n").start("status").expect(`budget.agents.diagnostic`).expect("diagnostics").exits(2)
+}
+
+func TestAProjectHasOneBudgetTable(t *testing.T) {
+	w := demo(t, "")
+	w.write("tandem.toml", "[budget.projects.optics]\n[budget.projects.Optics]\n")
+	w.start("status").expect("both Optics and optics").exits(2)
+}
+
+func TestAProjectsNameHidesNothing(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		for _, name := range []string{"optics%20", "optics%0A", "optics%FF", "optics%E2%80%8B"} {
+			contains(t, m.call(422, "POST", "/api/v1/projects/"+name+"/tasks", `{"instructions": "x"}`), "cannot be a project's name")
+			m.call(422, "PUT", "/api/v1/budgets/"+name, `{}`)
+		}
+		m.submit("Strahlf%C3%BChrung%202", "x", "")
+	})
+}
+
+func TestABodyAsCurlSendsItIsJSON(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		request, _ := http.NewRequest("POST", m.url+"/api/send", strings.NewReader(`{"message": "hello"}`))
+		request.Header = http.Header{"Authorization": {"Bearer " + m.token}, "Content-Type": {"application/x-www-form-urlencoded"}}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		equal(t, "the status", response.StatusCode, 200)
+	})
+}
+
+func TestATaskThatItsBudgetNoLongerCoversLeavesItsApprovalUnused(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		id := m.submit("p", "work", "")
+		ap := m.waiting("task")
+		m.call(200, "PUT", "/api/v1/budgets/p", `{"daily_tokens": 1}`)
+		m.approve("task")
+		m.ends(id, run.Refused)
+		equal(t, "whether the approval is unused", ask[gate.Approval](m.workspace, 0, "approvals", "show", ap.ID).Used.IsZero(), true)
+		equal(t, "the task that is listed", ask[[]run.Run](m.workspace, 0, "tasks")[0].ID, id)
+		m.run(2, "tasks", "lsit")
+	})
 }

@@ -44,8 +44,17 @@ func (in *invocation) tasksCommand() *cobra.Command {
 		}
 		return in.show(types, block.OfTable("", []string{"agent", "for", "tools"}, rows))
 	})
-	return group("tasks", "Queue work for an agent, between two approvals",
+	list := in.listRuns("List tasks, newest first", task.Kind)
+	tasks := group("tasks", "Queue work for an agent, between two approvals",
 		start("submit TEXT", "Queue a task for the server or a worker; - reads it from standard input", true),
 		start("run TEXT", "Run a task here, and wait for it", false),
-		in.listRuns("List tasks, newest first", task.Kind), in.showRun(), in.controlRun("cancel RUN", "End a task, in whatever state", run.Cancel), agents)
+		list, in.showRun(), in.controlRun("cancel RUN", "End a task, in whatever state", run.Cancel), agents)
+	unknown := tasks.RunE
+	tasks.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return unknown(command, args)
+		}
+		return list.RunE(command, args)
+	}
+	return tasks
 }

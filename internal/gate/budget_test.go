@@ -163,7 +163,7 @@ func TestAnAutomaticStopHaltsOnlyTheModelCallsOfItsScope(t *testing.T) {
 		h.config.Budget.Projects = map[string]config.Allowance{"p": {DailyTokens: new(int64(10))}}
 		culprit, sibling, stranger := h.busy(run.Spec{Project: "p", Thread: "t1"}), h.busy(run.Spec{Project: "p", Thread: "t2"}), h.busy(run.Spec{Thread: "t3"})
 		h.fails(h.StopCalls(culprit.Active, ScopeThread, "it loops"), Stopped)
-		h.fails(h.MayCall(h.from(), culprit.Run), Stopped)
+		h.fails(h.Affords(h.from(), culprit.Run, "m", Cost{Priced: true}), Stopped)
 		h.ok(h.call(sibling, tokens(1), tokens(1)))
 		h.fails(h.call(sibling, tokens(10), tokens(10)), OverBudget)
 		h.fails(h.call(sibling, tokens(1), tokens(1)), Stopped)
@@ -176,7 +176,7 @@ func TestAnAutomaticStopHaltsOnlyTheModelCallsOfItsScope(t *testing.T) {
 				_, err = h.Release(h.ctx, bob, s.ID)
 			}
 		}
-		h.ok(errors.Join(err, h.MayCall(h.from(), sibling.Run)))
-		h.fails(h.MayCall(h.from(), culprit.Run), Stopped)
+		h.ok(errors.Join(err, h.Affords(h.from(), sibling.Run, "m", Cost{Priced: true})))
+		h.fails(h.Affords(h.from(), culprit.Run, "m", Cost{Priced: true}), Stopped)
 	})
 }

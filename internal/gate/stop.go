@@ -85,9 +85,6 @@ func (g *Gate) stopped(from store.Reader, caller *run.Run) error {
 	return err
 }
 
-// MayCall refuses a run whose model calls are stopped.
-func (g *Gate) MayCall(from store.Reader, r run.Run) error { return g.stopped(from, &r) }
-
 // storeStop records a stop, unless it is recorded already.
 func (g *Gate) storeStop(tx *store.Tx, s Stop, by run.Person, cause run.Run) error {
 	added, err := tx.Count(`INSERT INTO stops (id, scope, target, reason, operator, at) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,

@@ -162,7 +162,7 @@ func (t *Tasks) propose(from store.Reader, a *run.Active) error {
 
 // begin uses the first approval in the transaction that opens the conversation.
 func (t *Tasks) begin(from store.Reader, a *run.Active, ap gate.Approval, order Order, brief agent.Brief) error {
-	if err := t.loop.Gate.MayCall(from, a.Run); err != nil && !brief.Model.Free {
+	if _, err := t.affords(from, a, brief, order.Message); err != nil && !brief.Model.Free {
 		return err
 	}
 	return t.loop.Gate.Begin(a, ap, "", func(tx *store.Tx) error {
