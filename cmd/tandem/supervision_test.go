@@ -140,7 +140,7 @@ func TestAProjectsNameHidesNothing(t *testing.T) {
 
 func TestABodyAsCurlSendsItIsJSON(t *testing.T) {
 	eachTeam(t, "", func(t *testing.T, m *team) {
-		request, _ := http.NewRequest("POST", m.url+"/api/send", strings.NewReader(`{"message": "hello"}`))
+		request, _ := http.NewRequest(http.MethodPost, m.url+"/api/send", strings.NewReader(`{"message": "hello"}`))
 		request.Header = http.Header{"Authorization": {"Bearer " + m.token}, "Content-Type": {"application/x-www-form-urlencoded"}}
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
