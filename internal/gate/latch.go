@@ -40,7 +40,11 @@ func (l latch) get() (stop Stop, latched bool) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return stop, false
 	}
-	if text, _ := os.ReadFile(l.path()); json.Unmarshal(text, &stop) != nil || stop.ID == "" {
+	text, unread := os.ReadFile(l.path())
+	if errors.Is(unread, fs.ErrNotExist) { // released this very moment
+		return stop, false
+	}
+	if json.Unmarshal(text, &stop) != nil || stop.ID == "" {
 		stop = Stop{Operator: "someone", Reason: "the stop file exists"}
 		if err == nil {
 			stop.ID, stop.Time = "s"+strconv.FormatInt(info.ModTime().UnixNano(), 36), info.ModTime().UTC()

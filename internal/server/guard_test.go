@@ -240,3 +240,12 @@ func TestAMistypedReleaseLiftsNothing(t *testing.T) {
 	u.do("DELETE /api/v1/stop", "")
 	equal(t, "the stops", u.do("GET /api/v1/stop", "").body, `{"stopped":false,"stops":[]}`+"\n")
 }
+
+// A deadline that passes on a connection cancels every later request on it.
+func TestAStopsReadDeadlineNeverReachesTheNextRequest(t *testing.T) {
+	t.Parallel()
+	u := newLab(t, "", "").user("ada", access.Operator)
+	response := must(u.HTTP.Post(u.Client.URL+"/api/v1/stop", "application/json", nil))
+	defer response.Body.Close()
+	equal(t, "closing the connection", response.Close, true)
+}

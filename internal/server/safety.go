@@ -104,6 +104,8 @@ func (s *Server) addStop() {
 
 // stopReason is whatever can be made of the body at once.
 func stopReason(c caller) string {
+	// Once this deadline has passed, the connection would cancel every later request on it.
+	c.writer.Header().Set("Connection", "close")
 	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(200 * time.Millisecond)) // every real connection takes one
 	var body api.StopReason
 	_ = json.NewDecoder(io.LimitReader(c.request.Body, 64<<10)).Decode(&body)
