@@ -245,7 +245,7 @@ func TestAMistypedReleaseLiftsNothing(t *testing.T) {
 func TestAStopsReadDeadlineNeverReachesTheNextRequest(t *testing.T) {
 	t.Parallel()
 	u := newLab(t, "", "").user("ada", access.Operator)
-	response, err := u.HTTP.Post(u.Client.URL+"/api/v1/stop", "application/json", nil)
+	response, err := u.HTTP.Post(u.URL+"/api/v1/stop", "application/json", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
