@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -128,12 +129,10 @@ func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, call llm.Cal
 	began := time.Now()
 	result := ToolResult{ID: call.ID, Name: call.Name}
 	save := func(name string, content []byte) (path string, err error) {
-		file, path, err := a.Create(name)
-		if err != nil {
-			return "", err
-		}
-		_, err = file.Write(content)
-		return path, errors.Join(err, file.Close())
+		return a.Save(name, func(to io.Writer) error {
+			_, err := to.Write(content)
+			return err
+		})
 	}
 	started, err := a.HasChild(l.Runs.DB.Read(ctx), call.ID)
 	if err != nil {

@@ -107,15 +107,10 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*
 
 // keep copies something into an artifact, and returns its path within the workspace.
 func keep(a *run.Active, name string, content io.Reader) (string, error) {
-	file, path, err := a.Create(name)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", run.ArtifactFailed.New("%w", err)
-	}
-	return path, nil
+	return a.Save(name, func(to io.Writer) error {
+		_, err := io.Copy(to, content)
+		return err
+	})
 }
 
 // files lists the plain files of the work folder, without the hidden ones, which hold caches.

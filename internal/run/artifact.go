@@ -2,6 +2,7 @@ package run
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -60,6 +61,18 @@ func (a *Active) Create(name string) (*os.File, string, error) {
 	}
 	file, err := a.runs.createFile(a.ID, name)
 	return file, path.Join("runs", a.ID, name), err
+}
+
+// Save is Create for an artifact that is written in one go.
+func (a *Active) Save(name string, write func(io.Writer) error) (string, error) {
+	file, path, err := a.Create(name)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(write(file), file.Close()); err != nil {
+		return path, ArtifactFailed.New("%w", err)
+	}
+	return path, nil
 }
 
 // Put stores a small artifact whole.

@@ -2,8 +2,8 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,10 +111,7 @@ func (s *sheet) finish(a *run.Active, result *Result) error {
 	}
 	title := fmt.Sprintf("Action %d: %s", s.number, count(len(s.rows), "point"))
 	a.Blocks = append(a.Blocks, block.OfChart(title, chart))
-	file, _, err := a.Create(s.name + ".png")
-	if err == nil {
-		err = errors.Join(picture.PNG(file, title, chart), file.Close())
-	}
+	_, err := a.Save(s.name+".png", func(to io.Writer) error { return picture.PNG(to, title, chart) })
 	return cmp.Or(saved, err)
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"slices"
@@ -186,9 +186,5 @@ func (s *sheet) close() error {
 
 // saveTable writes a further CSV artifact.
 func saveTable(a *run.Active, name string, rows [][]string) (path string, err error) {
-	file, path, err := a.Create(name)
-	if err != nil {
-		return "", err
-	}
-	return path, errors.Join(csv.NewWriter(file).WriteAll(rows), file.Close())
+	return a.Save(name, func(to io.Writer) error { return csv.NewWriter(to).WriteAll(rows) })
 }
