@@ -3,7 +3,6 @@
 package testenv
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,26 +29,6 @@ func Program(t testing.TB, name string) string {
 		t.Fatalf("%s is missing: run scripts/setup", name)
 	}
 	return path
-}
-
-// FreePort returns a loopback port that is free for both TCP and UDP.
-func FreePort(t testing.TB) int {
-	t.Helper()
-	for range 100 {
-		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		address := listener.Addr().(*net.TCPAddr)
-		packets, err := net.ListenUDP("udp4", &net.UDPAddr{IP: address.IP, Port: address.Port})
-		_ = listener.Close()
-		if err == nil {
-			_ = packets.Close()
-			return address.Port
-		}
-	}
-	t.Fatal("no free port")
-	return 0
 }
 
 // WriteFiles fills a folder with files, given by their paths within it, and returns the folder.

@@ -87,15 +87,9 @@ func (i *IOC) open() *IOC {
 	set("127.0.0.1", "CA_ADDR_LIST", "CAS_INTF_ADDR_LIST", "CAS_BEACON_ADDR_LIST", "PVA_ADDR_LIST", "PVAS_INTF_ADDR_LIST", "PVAS_BEACON_ADDR_LIST")
 	set("", "CA_NAME_SERVERS", "PVA_NAME_SERVERS")
 	set(repeater.LocalAddr().(*net.UDPAddr).Port, "CA_REPEATER_PORT", "CAS_BEACON_PORT")
-	var ports []int
-	for len(ports) < 3 {
-		if port := testenv.FreePort(i.t); !slices.Contains(ports, port) {
-			ports = append(ports, port)
-		}
-	}
-	set(ports[0], "CA_SERVER_PORT", "CAS_SERVER_PORT")
-	set(ports[1], "PVA_SERVER_PORT", "PVAS_SERVER_PORT")
-	set(ports[2], "PVA_BROADCAST_PORT", "PVAS_BROADCAST_PORT")
+	set(testenv.FreePort(i.t), "CA_SERVER_PORT", "CAS_SERVER_PORT")
+	set(testenv.FreePort(i.t), "PVA_SERVER_PORT", "PVAS_SERVER_PORT")
+	set(testenv.FreePort(i.t), "PVA_BROADCAST_PORT", "PVAS_BROADCAST_PORT")
 	i.folder = testenv.WriteFiles(i.t, i.t.TempDir(), i.files)
 	i.t.Cleanup(i.Stop)
 	i.Restart()
