@@ -6,14 +6,16 @@ import "encoding/json"
 
 // A Block is one thing to show. Type names the one field that is set.
 type Block struct {
-	Type  string          `json:"type" enum:"text,lines,json,table,chart,image"`
+	Type  string          `json:"type" enum:"text,lines,diff,json,table,chart,image,panel,form"`
 	Title string          `json:"title,omitempty"`
 	Text  string          `json:"text,omitempty"`  // Markdown
-	Lines []string        `json:"lines,omitempty"` // plain text
+	Lines []string        `json:"lines,omitempty"` // plain text, or for a diff the lines of a unified one
 	JSON  json.RawMessage `json:"json,omitempty"`
 	Table *Table          `json:"table,omitempty"`
 	Chart *Chart          `json:"chart,omitempty"`
 	Image *Image          `json:"image,omitempty"`
+	Panel *Panel          `json:"panel,omitempty"`
+	Form  *Form           `json:"form,omitempty"`
 }
 
 // A Table is rows of text under a header.
@@ -40,6 +42,36 @@ type Series struct {
 // An Image is an artifact, by its path within the workspace.
 type Image struct {
 	Path string `json:"path"`
+}
+
+// A Panel is a few labelled figures, to be taken in at a glance.
+type Panel struct {
+	Items []Item `json:"items"`
+}
+
+// An Item is one figure of a panel.
+type Item struct {
+	Label  string `json:"label"`
+	Value  string `json:"value"`
+	Units  string `json:"units,omitempty"`
+	Status string `json:"status,omitempty" enum:"ok,warning,alarm"`
+}
+
+// A Form asks a person for values. They come back as the conversation's next message: a JSON
+// object with the fields' names as keys. A form approves nothing.
+type Form struct {
+	Fields []Field `json:"fields"`
+	Submit string  `json:"submit,omitempty"` // the button's label
+}
+
+// A Field is one question of a form.
+type Field struct {
+	Name     string   `json:"name"`
+	Label    string   `json:"label,omitempty"`
+	Type     string   `json:"type" enum:"text,number,boolean,choice"`
+	Choices  []string `json:"choices,omitempty"`
+	Default  string   `json:"default,omitempty"` // as a person would type it
+	Required bool     `json:"required,omitempty"`
 }
 
 // OfTable makes a table block.

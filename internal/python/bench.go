@@ -45,6 +45,23 @@ type stamp struct {
 	modified time.Time
 }
 
+const systemPath = "/usr/local/bin:/usr/bin:/bin"
+
+// Confine is the workspace's sandbox around a work folder, with nothing else in view yet. PATH is its first variable.
+func (r *Runner) Confine(work string) sandbox.Confined {
+	c, s := r.config, r.config.Sandbox
+	home, _ := os.UserHomeDir() // with none, there is none to hide
+	private := []string{c.Path(config.FileName), c.Path(limits.FileName), r.runs.State, cmp.Or(home, r.runs.State)}
+	if c.Store.URL != "" {
+		private = append(private, c.Path(c.Store.URL))
+	}
+	return sandbox.Confined{Work: work, Private: private, Backend: s.Backend,
+		Limits: sandbox.Limits{Timeout: s.Timeout.Duration, MemoryMB: s.MemoryMB, Processes: s.Processes, FileMB: s.FileMB, OutputMB: s.OutputMB},
+		// Numerical libraries would otherwise start a thread, and reserve memory, for every core.
+		Env: []string{"PATH=" + systemPath, "WORK_DIR=" + work, "LANG=C.UTF-8", "MPLBACKEND=Agg",
+			"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MALLOC_ARENA_MAX=2", "PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1"}}
+}
+
 // prepare sets a request up. A conversation keeps its work folder; any other run has one for its own length.
 func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*bench, error) {
 	c := r.config
@@ -70,25 +87,16 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*
 	}
 	b.before = b.files()
 
-	home, _ := os.UserHomeDir() // with none, there is none to hide
-	folders := []string{"DATA_DIR=" + c.Path("data"), "SCRIPTS_DIR=" + c.Path("scripts"), "RUNS_DIR=" + c.Path("runs")}
-	b.Private = []string{c.Path(config.FileName), c.Path(limits.FileName), r.runs.State, cmp.Or(home, r.runs.State)}
+	b.Confined = r.Confine(b.Work)
 	b.ReadOnly = append([]string{c.Path("data"), c.Path("scripts"), c.Path("runs")}, python.Folders...)
-	if c.Store.URL != "" {
-		b.Private = append(b.Private, c.Path(c.Store.URL))
-	}
 	for _, folder := range c.Sandbox.Read {
 		b.ReadOnly = append(b.ReadOnly, c.Path(folder))
 	}
-	s := c.Sandbox
-	b.Backend, b.Limits = s.Backend, sandbox.Limits{Timeout: s.Timeout.Duration, MemoryMB: s.MemoryMB, Processes: s.Processes, FileMB: s.FileMB, OutputMB: s.OutputMB}
-	path := "/usr/local/bin:/usr/bin:/bin"
+	b.Env = append(b.Env, "DATA_DIR="+c.Path("data"), "SCRIPTS_DIR="+c.Path("scripts"), "RUNS_DIR="+c.Path("runs"), "PLAN_FILE="+filepath.Join(b.Work, b.planFile))
 	if python.Executable != "" {
-		path = filepath.Dir(python.Executable) + ":" + path
+		b.Env[0] = "PATH=" + filepath.Dir(python.Executable) + ":" + systemPath
 	}
-	// Numerical libraries would otherwise start a thread, and reserve memory, for every core.
-	b.Env = append(folders, "WORK_DIR="+b.Work, "PLAN_FILE="+filepath.Join(b.Work, b.planFile), "PATH="+path, "LANG=C.UTF-8", "MPLBACKEND=Agg",
-		"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MALLOC_ARENA_MAX=2", "PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1")
+	s := c.Sandbox
 	if b.Argv = request.Args; request.Name == "" {
 		return b, nil
 	}

@@ -36,6 +36,12 @@ func (r Renderer) Block(b block.Block) string {
 			body += strings.Join(wrap(block.Line(line), r.Width), "\n") + "\n"
 		}
 		body = strings.TrimSuffix(body, "\n")
+	case b.Type == "diff":
+		body = r.diff(b.Lines)
+	case b.Panel != nil:
+		body = r.panel(*b.Panel)
+	case b.Form != nil:
+		body = r.form(*b.Form)
 	case b.Image != nil:
 		body = "Image: " + block.Line(b.Image.Path)
 	case len(b.JSON) > 0:
