@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"bufio"
 	"context"
-	"encoding/csv"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -14,7 +10,6 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/block"
-	"tandem/internal/fault"
 	"tandem/internal/gate"
 )
 
@@ -24,6 +19,7 @@ func auditFlags(command *cobra.Command) func() gate.AuditFilter {
 	command.Flags().StringVar(&filter.Run, "run", "", "only this run's")
 	command.Flags().StringVar(&filter.Operator, "operator", "", "only this person's")
 	command.Flags().StringVar(&filter.Action, "action", "", "only this action, such as approval or approval.rejected")
+	command.Flags().StringVar(&filter.Text, "containing", "", "only those with all of these words")
 	since := timeFlag(command, "since", "", "the start")
 	return func() gate.AuditFilter {
 		filter.Since = since.Time
@@ -66,51 +62,9 @@ func (in *invocation) auditCommand() *cobra.Command {
 		if in.json {
 			format, in.printed = "json", true
 		}
-		return in.exportAudit(ctx, service, exported(), format)
+		return gate.Export(ctx, in.stdout, format, exported(), service.Audit)
 	})
 	exported = auditFlags(export)
 	export.Flags().StringVar(&format, "format", "jsonl", "jsonl, json or csv")
 	return group("audit", "Read and verify the audit log", list, verify, export)
-}
-
-// exportAudit goes page by page, so that a log of any length fits in memory.
-func (in *invocation) exportAudit(ctx context.Context, service app.Service, filter gate.AuditFilter, format string) error {
-	// Both writers keep their first error for Flush.
-	out := bufio.NewWriter(in.stdout)
-	sheet := csv.NewWriter(out)
-	switch format {
-	case "csv":
-		_ = sheet.Write([]string{"seq", "time", "operator", "login", "action", "run", "summary", "detail", "hash"})
-	case "json":
-		fmt.Fprint(out, "[")
-	case "jsonl":
-	default:
-		return fault.Usage.New("--format must be jsonl, json or csv")
-	}
-	for filter.Oldest, filter.Limit = true, 1000; ; {
-		page, err := service.Audit(ctx, filter)
-		if err != nil {
-			return err
-		}
-		if len(page) == 0 {
-			break
-		}
-		for _, e := range page {
-			if format == "csv" {
-				_ = sheet.Write([]string{strconv.FormatInt(e.Seq, 10), e.Time.Format(time.RFC3339Nano), block.Cell(e.Operator), block.Cell(e.Login),
-					e.Action, e.Run, block.Cell(e.Summary), block.Cell(string(e.Detail)), e.Hash})
-			} else if text, err := json.Marshal(e); err != nil {
-				return err
-			} else if format == "json" && filter.After > 0 {
-				fmt.Fprintf(out, ",%s\n", block.SafeJSON(text))
-			} else {
-				fmt.Fprintf(out, "%s\n", block.SafeJSON(text))
-			}
-			filter.After = e.Seq
-		}
-	}
-	if sheet.Flush(); format == "json" {
-		fmt.Fprintln(out, "]")
-	}
-	return errors.Join(sheet.Error(), out.Flush())
 }

@@ -130,6 +130,7 @@ func (in *invocation) demoCommand() *cobra.Command {
 			"Try: scan SR01A-PC-HSTR-01:SETI from -1 to 1 in 21 steps dwell 0.1 reading SR01C-DI-EBPM-01:SA:X"}
 	})
 	command.Use, command.Short = "demo", "Chat with a simulated ring, with nothing to set up"
+	in.orInBrowser(command)
 	command.PreRunE = func(*cobra.Command, []string) error {
 		dir, err := filepath.Abs(in.dir)
 		if in.dir == "" {

@@ -63,11 +63,11 @@ func (in *invocation) serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		document, text := map[string]string{"url": s.URL}, lines("Serving on "+s.URL, "The API is described at /docs.")
+		document, text := map[string]string{"url": s.URL}, lines("Serving on "+s.URL, "That is the console. The API is described at /docs.")
 		if s.LoginLink != "" {
 			document["login"] = s.LoginLink
 			text.Lines = append(text.Lines, "There is no token yet; `tandem tokens create NAME --role ROLE` makes one.",
-				"This link works once, within an hour, and signs a browser in to /docs as admin:", s.LoginLink)
+				"This link works once, within an hour, and logs a browser in as admin:", s.LoginLink)
 		}
 		if err := in.show(document, text); err != nil {
 			stop()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"tandem/internal/fault"
@@ -88,6 +89,7 @@ type AuditFilter struct {
 	Run      string
 	Operator string
 	Action   string // or the part of one before its dot
+	Text     string // words that must all stand in the entry, in any letter case
 	Since    time.Time
 	After    int64 // a Seq
 	Before   int64 // a Seq
@@ -101,6 +103,10 @@ func Entries(from store.Reader, f AuditFilter) ([]Entry, error) {
 	where.If(f.Run != "", `run = ?`, f.Run)
 	where.If(f.Operator != "", `operator = ?`, f.Operator)
 	where.If(f.Action != "", `action = ? OR SUBSTR(action, 1, LENGTH(?) + 1) = ? || '.'`, f.Action)
+	for word := range strings.FieldsSeq(f.Text) {
+		where.If(true, `LOWER(operator || ' ' || action || ' ' || run || ' ' || summary || ' ' || detail) LIKE LOWER(?) ESCAPE '!'`,
+			"%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(word)+"%")
+	}
 	where.If(!f.Since.IsZero(), `at >= ?`, f.Since)
 	where.If(f.After > 0, `seq > ?`, f.After)
 	where.If(f.Before > 0, `seq < ?`, f.Before)

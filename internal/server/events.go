@@ -54,12 +54,14 @@ func (s *Server) addEvents() {
 				return nil, BadRequest.New("after is %d, but the last event of this store is %d", in.After, last)
 			case in.UntilEnd && in.Root == "":
 				return nil, BadRequest.New("until_end needs a root")
-			case s.hub.count.Load() >= maxSockets:
-				return nil, TooFast.New("the server already has %d WebSockets", maxSockets).WithHint("Close those that are not needed.")
 			case c.request.URL.Query().Get("after") == "":
 				in.After = last
 			}
-			return &huma.StreamResponse{Body: func(huma.Context) { s.socket(c, *in) }}, nil
+			return &huma.StreamResponse{Body: func(huma.Context) {
+				s.socket(c, func(ctx context.Context, conn *websocket.Conn, wire *cork) error {
+					return s.stream(ctx, conn, wire, c, *in)
+				})
+			}}, s.roomForSocket()
 		})
 	o.Responses["200"] = &huma.Response{Description: "A page of events", Content: map[string]*huma.MediaType{"application/json": {Schema: schemaOf[[]run.Event](s)}}}
 	o.Responses["101"] = &huma.Response{Description: "A WebSocket of events"}
@@ -70,11 +72,31 @@ func writeEvents(c caller, events []run.Event, limit int) {
 	if p.Link != "" {
 		c.writer.Header().Set("Link", p.Link)
 	}
-	c.writer.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(c.writer).Encode(p.Body) // the client has gone
+	writeJSON(c, p.Body)
 }
 
-func (s *Server) socket(c caller, q eventQuery) {
+func writeJSON(c caller, body any) {
+	c.writer.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(c.writer).Encode(body) // the client has gone
+}
+
+func (s *Server) roomForSocket() error {
+	if s.hub.count.Load() >= maxSockets {
+		return TooFast.New("the server already has %d WebSockets", maxSockets).WithHint("Close those that are not needed.")
+	}
+	return nil
+}
+
+// stillKnown fails once the token of an open socket has been revoked or has expired.
+func (s *Server) stillKnown(ctx context.Context, c caller) (err error) {
+	if _, known := s.keys.Recall(c.secret); !known && c.secret != "" {
+		_, err = s.keys.Identify(ctx, c.secret)
+	}
+	return err
+}
+
+// socket upgrades a request, has feed write to it, and closes it with the reason why feed has returned.
+func (s *Server) socket(c caller, feed func(context.Context, *websocket.Conn, *cork) error) {
 	s.hub.clients.Add(1)
 	defer s.hub.clients.Done()
 	s.hub.count.Add(1)
@@ -88,7 +110,7 @@ func (s *Server) socket(c caller, q eventQuery) {
 	ctx := conn.CloseRead(context.Background())
 	defer context.AfterFunc(s.closing, func() { _ = conn.Close(websocket.StatusGoingAway, "the server is shutting down") })()
 	go keepAlive(ctx, conn)
-	switch err := s.stream(ctx, conn, wire, c, q); {
+	switch err := feed(ctx, conn, wire); {
 	case err == nil:
 		_ = conn.Close(websocket.StatusNormalClosure, "the runs have ended")
 	case errors.Is(err, access.Unknown):
@@ -118,10 +140,8 @@ func keepAlive(ctx context.Context, conn *websocket.Conn) {
 func (s *Server) stream(ctx context.Context, conn *websocket.Conn, wire *cork, c caller, q eventQuery) error {
 	from, after, moved, ended := s.app.DB.Read(ctx), q.After, true, false
 	for recheck := time.Tick(time.Second); ; {
-		if _, known := s.keys.Recall(c.secret); !known && c.secret != "" {
-			if _, err := s.keys.Identify(ctx, c.secret); err != nil {
-				return err
-			}
+		if err := s.stillKnown(ctx, c); err != nil {
+			return err
 		}
 		if q.UntilEnd && moved && !ended {
 			open, err := run.List(from, run.Filter{Root: q.Root, Open: true, Limit: 1})

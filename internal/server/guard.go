@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/time/rate"
 
@@ -19,9 +18,8 @@ import (
 )
 
 const (
-	sessionCookie = "tandem_session"
-	proxySecret   = "X-Tandem-Proxy-Secret"
-	burstSeconds  = 5
+	proxySecret  = "X-Tandem-Proxy-Secret"
+	burstSeconds = 5
 )
 
 // A caller is who sent a request that has been let in.
@@ -121,7 +119,7 @@ func (s *Server) credential(r *http.Request) (secret string, signedOn bool) {
 	if !strings.HasPrefix(secret, access.Prefix) && s.fromProxy(r) && r.Header.Get(s.config.SSO.UserHeader) != "" {
 		return "", true
 	}
-	if cookie, err := r.Cookie(sessionCookie); secret == "" && err == nil {
+	if cookie, err := r.Cookie(cookieName(r)); secret == "" && err == nil {
 		secret = cookie.Value
 	}
 	return secret, false
@@ -177,23 +175,4 @@ func (r *rates) forget() {
 			r.buckets.Delete(key)
 		}
 	}
-}
-
-// login exchanges a one-time link for a cookie.
-func (s *Server) login(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodHead { // a link checker must not use it up
-		return
-	}
-	if !s.rates.allow("from " + peer(r).String()) {
-		refuse(w, TooFast.New("too many attempts to log in have come from this address"))
-		return
-	}
-	session, err := s.keys.Redeem(r.Context(), r.URL.Query().Get("code"))
-	if err != nil {
-		refuse(w, err)
-		return
-	}
-	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Value: session.Secret, Path: "/", MaxAge: int(access.SessionLife / time.Second),
-		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.TLS != nil || strings.HasPrefix(s.config.URL, "https:")})
-	http.Redirect(w, r, "/docs", http.StatusSeeOther)
 }

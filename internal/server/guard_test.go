@@ -84,7 +84,7 @@ func TestTheLoginLinkWorksOnce(t *testing.T) {
 		equal(t, "the link as a token", l.stranger("GET /api/v1/me", "", "Authorization", "Bearer "+strings.TrimPrefix(link, "/login?code=")).status, 401)
 		l.stranger("HEAD "+link, "")
 		welcome := l.stranger("GET "+link, "")
-		contains(t, welcome.header.Get("Location")+welcome.header.Get("Set-Cookie"), "/docs", "HttpOnly", "SameSite=Strict")
+		contains(t, welcome.header.Get("Location")+welcome.header.Get("Set-Cookie"), "/console/", "HttpOnly", "SameSite=Strict")
 		equal(t, "its second use", l.stranger("GET "+link, "").status, 401)
 
 		cookie, _, _ := strings.Cut(welcome.header.Get("Set-Cookie"), ";")
@@ -145,7 +145,7 @@ func TestTLSIsServedAndVerified(t *testing.T) {
 	r, _ := decided(l, trusting, must(trusting.RunPlan(l.ctx, parse(writePlan), app.Start{Approve: true})), nil)
 	equal(t, "the state", r.State, run.Done)
 	equal(t, "the reason", must(trusting.Stop(l.ctx, "smoke")).Reason, "smoke")
-	contains(t, l.request(donor.Client(), "GET "+strings.TrimPrefix(l.LoginLink, l.URL), "").body, "Tandem API")
+	contains(t, l.request(donor.Client(), "GET "+strings.TrimPrefix(l.LoginLink, l.URL), "").body, "<title>Tandem</title>")
 }
 
 func TestASettingThatWouldWeakenAccessIsRefused(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 
 const overview = `Tandem supervises an AI agent that works with real equipment. Whatever changes the machine passes one gate, which a person controls.
 
-**Access.** Press Authorize and give a token from ` + "`tandem tokens create NAME --role ROLE`" + `. After a login link, this browser is already let in, for 12 hours.
+**Access.** Press Authorize and give a token from ` + "`tandem tokens create NAME --role ROLE`" + `. A browser that is logged in to the console is already let in.
 "Try it out" acts on the real workspace.
 
 **Errors** are RFC 9457 problems with a stable ` + "`code`" + `. **Lists** are arrays, paged by the ` + "`Link`" + ` header.
@@ -72,6 +72,13 @@ func (s *Server) describeAPI() {
 			{Name: "events"}, {Name: "access"}},
 		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
 	}})
+}
+
+// Describe returns the OpenAPI document, with no workspace.
+func Describe() ([]byte, error) {
+	s := &Server{version: "(devel)", mux: http.NewServeMux(), public: map[string]bool{}, urgent: map[string]bool{}}
+	s.addRoutes()
+	return s.api.OpenAPI().MarshalJSON()
 }
 
 // schemaOf describes a body that a route reads or writes by itself.

@@ -46,8 +46,7 @@ func TestTheDocsRenderInABrowserFromTheBinaryAlone(t *testing.T) {
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}
-	page, err := exec.CommandContext(l.ctx, testenv.Program(t, "chromium"), append(flags, l.LoginLink)...).Output()
+	page, err := exec.CommandContext(l.ctx, testenv.Program(t, "chromium"), append(flags, l.URL+"/docs")...).Output()
 	is(t, err, nil)
 	contains(t, string(page), `data-tag="safety"`, "To approve a plan", "Stop everything")
-	contains(t, l.audited("token.created")[0].Summary, "session token")
 }

@@ -155,15 +155,13 @@ func (s *Server) addAudit() {
 	route(s, op{at: "GET /api/v1/audit", id: "list-audit", role: access.Viewer, tag: "safety", says: "Read the audit log, newest first"},
 		func(ctx context.Context, c caller, in *struct {
 			Paging
-			After    int64     `query:"after" minimum:"0" doc:"Only entries whose seq is higher."`
-			Oldest   bool      `query:"oldest" doc:"Oldest first."`
-			Run      string    `query:"run"`
-			Operator string    `query:"operator"`
-			Action   string    `query:"action" doc:"An action, or the part of one before its dot."`
-			Since    time.Time `query:"since"`
+			After  int64 `query:"after" minimum:"0" doc:"Only entries whose seq is higher."`
+			Oldest bool  `query:"oldest" doc:"Oldest first."`
+			AuditSearch
 		}) (*page[gate.Entry], error) {
-			found, err := c.Audit(ctx, gate.AuditFilter{Run: in.Run, Operator: in.Operator, Action: in.Action, Since: in.Since,
-				After: in.After, Before: in.Before, Oldest: in.Oldest, Limit: in.Limit + 1})
+			filter := in.filter()
+			filter.After, filter.Before, filter.Oldest, filter.Limit = in.After, in.Before, in.Oldest, in.Limit+1
+			found, err := c.Audit(ctx, filter)
 			return pageOf(c, found, in.Limit, map[bool]string{true: "after", false: "before"}[in.Oldest], func(e gate.Entry) int64 { return e.Seq }), err
 		})
 	answer(s, op{at: "GET /api/v1/audit/verify", id: "verify-audit", role: access.Viewer, tag: "safety", says: "Verify the audit log's chain"},

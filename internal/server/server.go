@@ -1,4 +1,4 @@
-// Package server offers a workspace over HTTP: the API, its documentation, the stream of
+// Package server offers a workspace over HTTP: the console, the API, its documentation, the stream of
 // events and MCP.
 //
 // Every route needs an identity unless it is listed as public. Work that a request starts
@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -28,6 +29,7 @@ import (
 	"tandem/internal/machine/limits"
 	"tandem/internal/server/access"
 	"tandem/internal/server/mcp"
+	"tandem/web"
 )
 
 // lastRequests is how long a shutdown waits for the requests that are under way.
@@ -45,6 +47,7 @@ type Server struct {
 	listener net.Listener
 	tls      *tls.Config
 	mux      *http.ServeMux
+	bundle   fs.FS // the console
 	api      huma.API
 	hub      *hub
 	webhook  *webhook
@@ -61,7 +64,7 @@ type Server struct {
 // Listen prepares the store and takes the address of the [server] table. Call Serve next.
 func Listen(ctx context.Context, a *app.App, version string, log *slog.Logger) (*Server, error) {
 	c := a.Config.Server
-	s := &Server{app: a, config: c, log: log, version: version, mux: http.NewServeMux(), keys: &access.Keys{DB: a.DB},
+	s := &Server{app: a, config: c, log: log, version: version, mux: http.NewServeMux(), bundle: web.Bundle(), keys: &access.Keys{DB: a.DB},
 		public: map[string]bool{}, urgent: map[string]bool{}, rates: rates{perSecond: c.RequestsPerSecond}}
 	err := s.configure()
 	if err != nil {
@@ -132,15 +135,19 @@ func (s *Server) configure() (err error) {
 
 func (s *Server) addRoutes() {
 	s.describeAPI()
-	s.handlePublic("GET /login", s.login)
+	s.addLogin()
+	s.addConsole()
 	s.addSend()
 	s.addSafety()
 	s.addRuns()
 	s.addTasks()
 	s.addMetrics()
 	s.addMachine()
+	s.addWatch()
+	s.addRecords()
 	s.addEvents()
 	s.addTokens()
+	s.describeShapes()
 	s.addDocs()
 
 	// Only the tool that is called tells whether a request is a stop, so MCP admits each call itself.
@@ -189,21 +196,21 @@ func (s *Server) Serve(ctx context.Context) error {
 		}
 	})
 
-	web := &http.Server{Handler: s, TLSConfig: s.tls, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+	service := &http.Server{Handler: s, TLSConfig: s.tls, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug)}
 	background.Go(func() {
 		defer fail()
 		if s.tls != nil {
-			served = web.ServeTLS(s.listener, "", "")
+			served = service.ServeTLS(s.listener, "", "")
 		} else {
-			served = web.Serve(s.listener)
+			served = service.Serve(s.listener)
 		}
 	})
 	<-ctx.Done()
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRequests)
 	defer cancel()
-	if web.Shutdown(patience) != nil {
-		_ = web.Close() // the listener is closed already
+	if service.Shutdown(patience) != nil {
+		_ = service.Close() // the listener is closed already
 	}
 	background.Wait()
 	s.hub.clients.Wait()

@@ -211,7 +211,7 @@ func (l launcher) sample(ctx context.Context, a *run.Active, request Request) er
 	}
 	strip := Sample(ctx, l.machine, live, glance)
 	a.Blocks = strip.Blocks(time.Now(), len(live.Channels))
-	a.Result, err = json.Marshal(sampled{"No window was opened. A terminal shows the plot live once the turn has ended.", &live, strip.Lines()})
+	a.Result, err = json.Marshal(sampled{"No window was opened. The web console shows the plot live, and so does a terminal once the turn has ended.", &live, strip.Lines()})
 	return cmp.Or(context.Cause(ctx), err)
 }
 

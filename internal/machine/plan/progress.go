@@ -23,6 +23,8 @@ type Progress struct {
 	Total   int      `json:"total"`
 	Left    Seconds  `json:"seconds_left"`
 	Columns []string `json:"columns,omitempty"`
+	Lead    int      `json:"lead,omitempty"`  // columns that were set, before those that were read
+	Units   []string `json:"units,omitempty"` // of the columns, with the first rows only
 	Rows    []Row    `json:"rows,omitempty"`
 }
 
@@ -76,6 +78,9 @@ func (x *execution) record(also func(*store.Tx) error) error {
 	event := Progress{Step: x.done, Action: p.view.Number, Text: p.view.Text, Done: x.done - p.first, Total: p.total}
 	if s := x.sheet; s != nil {
 		event.Done, event.Columns, event.Rows = len(s.rows), s.columns, s.rows[s.stored:]
+		if event.Lead = s.lead; s.stored == 0 {
+			event.Units = cells(s.columns, func(name string) string { return s.units[name] })
+		}
 		s.save()
 	}
 	elapsed := Seconds(time.Since(p.began).Seconds())

@@ -19,7 +19,7 @@ type Service interface {
 	CreateToken(ctx context.Context, wanted NewToken) (Issued, error)
 	// Tokens lists them, newest first.
 	Tokens(ctx context.Context, filter TokenFilter) ([]Token, error)
-	// Revoke ends the token with that id or, if there is none, every token with that name.
+	// Revoke ends the token with that id or, if there is none, every token with that name. Their sessions end with them.
 	Revoke(ctx context.Context, idOrName string) ([]Token, error)
 }
 
@@ -111,7 +111,7 @@ func (s Session) Revoke(ctx context.Context, idOrName string) (revoked []Token, 
 		for i := 0; i < len(revoked) && err == nil; i++ {
 			t := &revoked[i]
 			t.Revoked = tx.Now
-			if err = tx.Exec(`UPDATE tokens SET revoked_at = $2 WHERE id = $1`, t.ID, tx.Now); err == nil {
+			if err = tx.Exec(`UPDATE tokens SET revoked_at = $2 WHERE id = $1 OR parent = $1 AND revoked_at = 0`, t.ID, tx.Now); err == nil {
 				err = gate.Audit(tx, s.Person, "token.revoked", "", fmt.Sprintf("%s token %s of %s", t.Kind, t.ID, t.Name), t)
 			}
 		}

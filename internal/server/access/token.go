@@ -22,7 +22,7 @@ const Prefix = "tdm_"
 const (
 	KindPersonal = "personal"
 	KindLink     = "link"    // a one-time login link
-	KindSession  = "session" // the cookie that a link is exchanged for
+	KindSession  = "session" // the cookie that a link or a personal token is exchanged for
 )
 
 // How long a login link and its session last.
@@ -41,6 +41,7 @@ type Token struct {
 	Kind      string    `json:"kind" enum:"personal,link,session"`
 	Name      string    `json:"name" doc:"The person."`
 	Role      Role      `json:"role" enum:"viewer,agent,operator,admin"`
+	Parent    string    `json:"parent,omitempty" doc:"The personal token that a session was started with."`
 	CreatedBy string    `json:"created_by"`
 	Created   time.Time `json:"created"`
 	Expires   time.Time `json:"expires,omitzero"`
@@ -62,7 +63,7 @@ func (t Token) Live() bool {
 
 // Whoever opens a login link has only shown that they can read the server's output, so they are not verified.
 func (t Token) identity() Identity {
-	return Identity{run.Person{Name: t.Name, Login: "token " + t.ID, Verified: t.Kind == KindPersonal}, t.Role}
+	return Identity{run.Person{Name: t.Name, Login: "token " + t.ID, Verified: t.Kind == KindPersonal || t.Parent != ""}, t.Role}
 }
 
 // A secret has 130 random bits, so a fast hash without salt is enough.
@@ -73,8 +74,8 @@ func hash(secret string) string {
 
 func selectTokens(from store.Reader, where string, args ...any) ([]Token, error) {
 	return store.All(from, func(t *Token) []any {
-		return []any{&t.ID, &t.Seq, &t.hash, &t.Kind, &t.Name, &t.Role, &t.CreatedBy, store.Time(&t.Created), store.Time(&t.Expires), store.Time(&t.Revoked)}
-	}, `SELECT id, seq, hash, kind, name, role, created_by, created_at, expires_at, revoked_at FROM tokens`+where, args...)
+		return []any{&t.ID, &t.Seq, &t.hash, &t.Kind, &t.Name, &t.Role, &t.Parent, &t.CreatedBy, store.Time(&t.Created), store.Time(&t.Expires), store.Time(&t.Revoked)}
+	}, `SELECT id, seq, hash, kind, name, role, parent, created_by, created_at, expires_at, revoked_at FROM tokens`+where, args...)
 }
 
 func issue(tx *store.Tx, by run.Person, kind, name string, role Role, life time.Duration) (t Issued, err error) {

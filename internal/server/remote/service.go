@@ -217,7 +217,7 @@ func (c *Client) Release(ctx context.Context, id string) ([]gate.Stop, error) {
 
 // Audit implements app.Service.
 func (c *Client) Audit(ctx context.Context, f gate.AuditFilter) ([]gate.Entry, error) {
-	return list(ctx, c, "audit", query{"run": f.Run, "operator": f.Operator, "action": f.Action, "since": f.Since, "after": f.After, "before": f.Before, "oldest": f.Oldest},
+	return list(ctx, c, "audit", query{"run": f.Run, "operator": f.Operator, "action": f.Action, "q": f.Text, "since": f.Since, "after": f.After, "before": f.Before, "oldest": f.Oldest},
 		f.Limit, map[bool]string{true: "after", false: "before"}[f.Oldest], func(e gate.Entry) int64 { return e.Seq })
 }
 
