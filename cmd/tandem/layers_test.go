@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"chat", "server"},
 	{"app"},
 	{"tools", "metrics", "backup"},
-	{"task"},
+	{"task", "compute"},
 	{"agent", "python"},
 	{"machine/logbook", "machine/display"},
 	{"machine/handover", "machine/restore"},

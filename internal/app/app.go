@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tandem/internal/agent"
+	"tandem/internal/compute"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
@@ -83,6 +84,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	logbook.Register(a.Runs, a.Gate, c.Logbook)
 	display.Register(a.Runs, a.Gate, c, a)
 	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
+	compute.Register(a.Runs, a.Gate, c, a.Python)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
 	if err := a.Loop.CheckBudgets(); err != nil {
@@ -99,6 +101,9 @@ func (a *App) tools() []agent.Tool {
 		tools.ProposePlan(), tools.UndoRun(a.DB), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays)}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python))
+	}
+	if a.Config.Policy.Job != config.Deny {
+		all = append(all, tools.RunJobs(a.Config.Dir)...)
 	}
 	if a.Config.Archiver.URL != "" {
 		all = append(all, tools.ReadHistory(a.History))

@@ -7,6 +7,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/agent/skills"
+	"tandem/internal/compute"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/catalog"
@@ -52,6 +53,7 @@ type Service interface {
 	OpenDisplay(ctx context.Context, request display.Request, how Start) (run.Run, error)
 	Send(ctx context.Context, turn agent.Turn, how Start) (run.Run, error)
 	SubmitTask(ctx context.Context, request task.Request, how Start) (run.Run, error)
+	SubmitJob(ctx context.Context, request compute.JobRequest, how Start) (run.Run, error)
 	AgentTypes(ctx context.Context) (map[string]config.AgentType, error)
 
 	// Follow passes on, from their start, the events of a run and of the runs below it, and

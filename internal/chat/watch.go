@@ -14,6 +14,7 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/compute/job"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
@@ -220,6 +221,8 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 	case python.EventOutput:
 		w.Live("")
 		w.write(w.out, block.Plain(run.DataOf[python.Printed](e).Text))
+	case job.EventProgress:
+		w.Live(block.Line(run.DataOf[job.Progress](e).Text))
 	case gate.EventBudgetWarning:
 		m := run.DataOf[gate.Meter](e)
 		w.Note("Budget: %s of the %s limit of %s are used.", m.Amount(m.Used), m.Label(), m.Amount(*m.Limit))
@@ -275,6 +278,11 @@ func (w *watcher) progress(id string, p plan.Progress) {
 		lines = append(lines, keyHelp)
 	}
 	w.Live(strings.Join(lines, "\n"))
+}
+
+// Progress shows a bar at the foot of the screen.
+func (c *Console) Progress(done, total int, left time.Duration) {
+	c.Live(renderer(c.log).Progress(done, total, left))
 }
 
 // Report shows how a run ended: its results, where it left the machine, and its files.

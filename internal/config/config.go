@@ -25,6 +25,7 @@ type Config struct {
 	Approval Approval             `toml:"approval"`
 	Budget   Budget               `toml:"budget"`
 	Sandbox  Sandbox              `toml:"sandbox"`
+	Jobs     Jobs                 `toml:"jobs"`
 	Code     Code                 `toml:"code"`
 	Store    Store                `toml:"store"`
 	Server   Server               `toml:"server"`
@@ -153,5 +154,6 @@ func Default() Config {
 		Store:    Store{Lease: Duration{20 * time.Second}},
 		Server:   defaultServer(),
 		Sandbox:  defaultSandbox(),
+		Jobs:     defaultJobs(),
 	}
 }

@@ -35,6 +35,7 @@ func (c *Config) validate() error {
 		positive("agent.error_limit", c.Agent.ErrorLimit),
 		notNegative("agent.retries", &c.Agent.Retries),
 		c.Sandbox.validate(),
+		c.Jobs.validate(),
 		positive("store.lease", c.Store.Lease.Truncate(time.Millisecond).Seconds()),
 		c.Budget.Validate("budget"),
 		c.knownModel("model", c.Model),

@@ -141,6 +141,7 @@ func (s *Server) addRoutes() {
 	s.addSafety()
 	s.addRuns()
 	s.addTasks()
+	s.addJobs()
 	s.addMetrics()
 	s.addMachine()
 	s.addWatch()

@@ -24,6 +24,8 @@ const Help = "No model is configured, so Tandem understands only fixed phrases:\
 	"- `plot CHANNEL, ... [over 10m]`\n" +
 	"- `history of CHANNEL, ... [since 2h]`\n" +
 	"- `open display NAME [MACRO=VALUE ...]`\n" +
+	"- `xtb FILE [opt] [cubes] [charge N] [uhf N] [in SOLVENT]`\n" +
+	"- `cj FUEL in OXIDIZER [phi RATIO]`\n" +
 	"- `undo [RUN]`"
 
 // Provider is the llm.Provider of fixed phrases.
@@ -89,6 +91,26 @@ var phrases = sync.OnceValue(func() []phrase {
 				}
 				return object{"display": g[1], "macros": macros}
 			}},
+		{compile(`(?:run )?xtb (?:on |for )?(\S+?)((?:,? (?:and |with )?(?:opt|optimi[sz]e|cubes|(?:charge|uhf) [-+]?\d+|in \w+))*)`), "run_xtb",
+			func(_ string, g []string) object {
+				arguments, words := object{"file": g[1]}, list(strings.ToLower(g[2]))
+				for i := 0; i < len(words); i++ {
+					switch words[i] {
+					case "opt", "optimise", "optimize":
+						arguments["opt"] = true
+					case "cubes":
+						arguments["cubes"] = true
+					case "charge", "uhf", "in":
+						if i++; i == len(words) {
+							return nil
+						}
+						arguments[strings.Replace(words[i-1], "in", "solvent", 1)] = userfile.Scalar(words[i])
+					}
+				}
+				return arguments
+			}},
+		{compile(`(?:run )?cj (?:(?:state )?(?:of|for) )?(\S+) (?:in|with|and) (\S+?)(?:,? (?:at )?phi (\S+))?`), "run_cj",
+			func(_ string, g []string) object { return object{"fuel": g[1], "oxidizer": g[2], "phi": g[3]} }},
 		{compile(`(?:set|write|put) (\S+)(?: to | ?= ?| )("[^"]*"|\S+)`), "propose_plan",
 			func(whole string, g []string) object {
 				if strings.EqualFold(g[2], "to") {

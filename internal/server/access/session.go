@@ -8,6 +8,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/app"
+	"tandem/internal/compute"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
@@ -121,6 +122,14 @@ func (s Session) SubmitTask(ctx context.Context, request task.Request, how app.S
 		return run.Run{}, err
 	}
 	return s.inner.SubmitTask(ctx, request, how)
+}
+
+// SubmitJob implements app.Service.
+func (s Session) SubmitJob(ctx context.Context, request compute.JobRequest, how app.Start) (run.Run, error) {
+	if err := s.mayStart(how); err != nil {
+		return run.Run{}, err
+	}
+	return s.inner.SubmitJob(ctx, request, how)
 }
 
 // OpenDisplay implements app.Service.

@@ -9,6 +9,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/app"
+	"tandem/internal/compute"
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
@@ -102,6 +103,11 @@ func (c *Client) PostToLogbook(ctx context.Context, r logbook.Request, how app.S
 // SubmitTask implements app.Service.
 func (c *Client) SubmitTask(ctx context.Context, r task.Request, how app.Start) (run.Run, error) {
 	return c.start(ctx, "projects/"+segment(cmp.Or(how.Project, run.DefaultProject))+"/tasks", nil, r, how)
+}
+
+// SubmitJob implements app.Service.
+func (c *Client) SubmitJob(ctx context.Context, r compute.JobRequest, how app.Start) (run.Run, error) {
+	return c.start(ctx, "jobs", query{"project": how.Project}, r, how)
 }
 
 // AgentTypes implements app.Service.

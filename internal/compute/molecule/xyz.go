@@ -1,0 +1,141 @@
+package molecule
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+var (
+	statement = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(?:^|[\s,;(])(charge|chrg|uhf|multiplicity|mult)\s*[=:]\s*"?([^\s",;)]*)`)
+	})
+	periodic = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\bpbc="[^"]*T`) })
+)
+
+// words splits a line at spaces and semicolons, and at commas unless they are decimal ones.
+func words(line string) []string {
+	line, _, _ = strings.Cut(line, "#")
+	found := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == ';' || r == '"' })
+	if len(found) == 0 || len(found) >= 4 && !strings.Contains(found[0], ",") && !strings.HasSuffix(found[1], ",") {
+		return found
+	}
+	if split := strings.Fields(strings.ReplaceAll(strings.Join(found, " "), ",", " ")); len(split) <= 4 {
+		return split
+	}
+	return found
+}
+
+func xyzAtom(line string, number int) (Atom, error) {
+	w := words(line)
+	if len(w) < 4 {
+		return Atom{}, fmt.Errorf("%.60q is not an element and three coordinates", strings.TrimSpace(line))
+	}
+	if _, err := strconv.Atoi(w[0]); err == nil && len(w) > 4 {
+		return Atom{}, errors.New("it starts with a number and has more than four columns, so the element's column is not known")
+	}
+	return atomOf(w[0], w[1:], number)
+}
+
+func atomCount(line string) (int, bool) {
+	w := words(line)
+	if len(w) == 0 || len(w) > 2 || len(w) == 2 && !strings.EqualFold(w[1], "atoms") {
+		return 0, false
+	}
+	count, err := strconv.Atoi(w[0])
+	return count, err == nil
+}
+
+// parseXYZ takes a frame to run from one atom count to the next, so a wrong count spoils only its own frame.
+func parseXYZ(lines []string, name string) (records []Record) {
+	for at := 0; at < len(lines); {
+		if len(words(lines[at])) == 0 {
+			at++
+			continue
+		}
+		if len(records) == MostMolecules {
+			return tooMany(name)
+		}
+		end := at + 1
+		if _, counted := atomCount(lines[at]); counted {
+			end = min(at+2, len(lines)) // a comment may be a number
+		}
+		for ; end < len(lines); end++ {
+			if _, counted := atomCount(lines[end]); counted {
+				break
+			}
+		}
+		m, err := frame(lines[at:end], at+1, name)
+		records, at = append(records, Record{m, err}), end
+	}
+	if len(records) == 0 {
+		return []Record{{Err: Bad.New("%s is empty", name)}}
+	}
+	return records
+}
+
+// frame reads lines whose first has the given number. The count and the comment may be left out.
+func frame(lines []string, first int, name string) (m Molecule, err error) {
+	count, counted := atomCount(lines[0])
+	start := 0
+	if counted {
+		start = 1
+	}
+	if counted && len(lines) > 1 {
+		if _, notAtom := xyzAtom(lines[1], 0); notAtom != nil {
+			m.Title, start = strings.TrimSpace(lines[1]), 2
+		}
+	}
+	if err := m.readComment(); err != nil {
+		return m, Bad.New("%s line %d: %s", name, first+1, err)
+	}
+	for i := start; i < len(lines); i++ {
+		if len(words(lines[i])) == 0 {
+			continue
+		}
+		atom, err := xyzAtom(lines[i], first+i)
+		if err != nil && i == 0 {
+			return m, Bad.New("%s line %d is neither a count of atoms nor an atom: %s", name, first, err)
+		} else if err != nil {
+			return m, Bad.New("%s line %d: %s", name, first+i, err)
+		}
+		if m.Atoms = append(m.Atoms, atom); len(m.Atoms) > MostAtoms {
+			return m, Bad.New("%s line %d: a molecule may have at most %d atoms", name, first+i, MostAtoms)
+		}
+	}
+	if counted && count != len(m.Atoms) {
+		return m, Bad.New("%s line %d: the count of atoms is %d, but %d follow", name, first, count, len(m.Atoms))
+	}
+	if len(m.Atoms) == 0 {
+		return m, Bad.New("%s line %d: it has no atoms", name, first)
+	}
+	return m, m.checkDistances(name)
+}
+
+// readComment takes the charge and the spin from a title such as "charge=-1 multiplicity=2".
+func (m *Molecule) readComment() error {
+	if periodic().MatchString(m.Title) {
+		return errors.New("the structure is periodic, and only molecules are supported")
+	}
+	for _, found := range statement().FindAllStringSubmatch(m.Title, -1) {
+		value, err := coordinate(found[2])
+		whole := int(value)
+		if err != nil || float64(whole) != value {
+			return fmt.Errorf("%s is %.20q, which is not a whole number", found[1], cmp.Or(found[2], " "))
+		}
+		switch strings.ToLower(found[1]) {
+		case "charge", "chrg":
+			m.Charge = &whole
+		case "uhf":
+			m.Unpaired = &whole
+		default:
+			m.Unpaired = new(whole - 1)
+		}
+	}
+	return nil
+}

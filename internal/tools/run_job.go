@@ -1,0 +1,75 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tandem/internal/agent"
+	"tandem/internal/compute"
+	"tandem/internal/compute/job"
+	"tandem/internal/userfile"
+)
+
+// RunJobs gives a tool for each kind of job.
+func RunJobs(workspace string) (all []agent.Tool) {
+	for _, kind := range compute.Kinds() {
+		var properties []string
+		if kind.Molecular {
+			properties = append(properties, `"file": {"type": "string", "description": "in place of xyz, the path of an .xyz, .mol or .sdf file in the workspace"}`)
+		}
+		for _, o := range kind.Options() {
+			properties = append(properties, fmt.Sprintf(`%q: {"type": %q, "description": %q}`, o.Name, o.Type, o.Doc))
+		}
+		all = append(all, define("run_"+kind.Name, kind.About+".", strings.Join(properties, ","), nil,
+			func(_ context.Context, call agent.Call, payload map[string]any) (agent.Output, error) {
+				return runJob(call, kind, payload, workspace)
+			}))
+	}
+	return all
+}
+
+func runJob(call agent.Call, kind job.Kind, payload map[string]any, workspace string) (agent.Output, error) {
+	var unread error
+	if file, given := payload["file"].(string); given && kind.Molecular {
+		unread = readMolecule(payload, file, workspace)
+	}
+	spec, err := compute.JobRequest{Kind: kind.Name, Payload: payload}.Spec()
+	// Once the run exists, its result must reach the model whatever has become of the file.
+	if !call.Started && unread != nil {
+		return agent.Output{}, unread
+	} else if !call.Started && err != nil {
+		return agent.Output{}, err
+	}
+	r, err := call.Start(spec)
+	if err != nil {
+		return agent.Output{}, err
+	}
+	output := Outcome(r)
+	for _, name := range kind.Scalars {
+		if value, given := r.Scalars[name]; given {
+			output.Summary += fmt.Sprintf(" %s is %v.", name, value)
+		}
+	}
+	return output, nil
+}
+
+func readMolecule(payload map[string]any, file, workspace string) (err error) {
+	if delete(payload, "file"); file == "" {
+		return nil
+	}
+	if text, _ := payload["xyz"].(string); text != "" {
+		return agent.BadArguments.New("give either file or xyz")
+	}
+	// A parser's message quotes its input, and other files, such as tandem.toml, are not the model's to see.
+	if !filepath.IsLocal(file) || !slices.Contains([]string{".xyz", ".mol", ".sdf"}, strings.ToLower(filepath.Ext(file))) {
+		return agent.BadArguments.New("%.200q is not the path of an .xyz, .mol or .sdf file within the workspace", file)
+	}
+	if payload["name"] == nil {
+		payload["name"] = file
+	}
+	payload["xyz"], err = userfile.Read(filepath.Join(workspace, file), 1)
+	return err
+}
