@@ -61,7 +61,7 @@ func (w Wavefunction) Sample(ctx context.Context) (Grid, [][]float32, error) {
 	margin := 6.0
 	for _, shell := range w.Shells {
 		for _, p := range shell.Primitives {
-			margin = max(margin, math.Sqrt(3/p.Exponent))
+			margin = max(margin, math.Sqrt((3+1.5*float64(shell.L))/p.Exponent))
 		}
 	}
 	g := w.Around(0.2, margin)

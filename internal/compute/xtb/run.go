@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -64,7 +66,7 @@ func (r *request) Run(ctx context.Context, b *job.Bench) (err error) {
 
 // optimise goes downhill to a minimum. From a symmetric start xtb can stop on a saddle point, and calls that converged.
 func (r *request) optimise(ctx context.Context, l *log) (m molecule.Molecule, warnings []string, err error) {
-	b, m := l.bench, r.molecule
+	b, m := l.bench, bent(r.molecule)
 	if len(m.Atoms) == 1 {
 		return m, nil, nil
 	}
@@ -99,6 +101,32 @@ func (r *request) optimise(ctx context.Context, l *log) (m molecule.Molecule, wa
 			return m, nil, err
 		}
 	}
+}
+
+// bent puts a small zigzag into atoms that lie on one line. xtb would keep them there, and reports no imaginary frequency for linear water.
+func bent(m molecule.Molecule) molecule.Molecule {
+	if len(m.Atoms) < 3 {
+		return m
+	}
+	from := func(i int) (d [3]float64) {
+		for axis := range d {
+			d[axis] = m.Atoms[i].At[axis] - m.Atoms[0].At[axis]
+		}
+		return d
+	}
+	u := from(1)
+	length := math.Hypot(u[0], math.Hypot(u[1], u[2]))
+	for i := range m.Atoms {
+		if v := from(i); math.Hypot(u[1]*v[2]-u[2]*v[1], math.Hypot(u[2]*v[0]-u[0]*v[2], u[0]*v[1]-u[1]*v[0])) > 0.02*length {
+			return m
+		}
+	}
+	across := slices.IndexFunc(u[:], func(part float64) bool { return math.Abs(part) < 0.6*length }) // one is at most 1/√3
+	m.Atoms = slices.Clone(m.Atoms)
+	for i := 1; i < len(m.Atoms); i += 2 {
+		m.Atoms[i].At[across] += 0.1
+	}
+	return m
 }
 
 func (r *request) cubes(ctx context.Context, b *job.Bench, result *Result) error {
