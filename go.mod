@@ -40,7 +40,10 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require golang.org/x/net v0.63.0 // indirect
+require (
+	deps.dev/util/semver v0.0.0-20260727054525-2946ae4a6141 // indirect
+	golang.org/x/net v0.63.0 // indirect
+)
 
 require (
 	codeberg.org/go-fonts/liberation v0.5.0 // indirect

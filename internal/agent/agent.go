@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"tandem/internal/agent/schema"
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/fault"
@@ -57,6 +58,8 @@ type Tool struct {
 	llm.Tool
 	// Run has no effect outside Tandem except through Call.Start, so it is safe to call again.
 	Run func(ctx context.Context, call Call) (Output, error)
+	// Parallel lets neighbouring calls of one reply start their runs together.
+	Parallel bool
 }
 
 // A Call is one use of a tool.
@@ -73,6 +76,8 @@ type Call struct {
 	Started bool
 	// Save keeps a file as an artifact, and returns its path within the workspace.
 	Save func(name string, content []byte) (string, error)
+
+	success *schema.Schema
 }
 
 // Output is what a tool found or did.

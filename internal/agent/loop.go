@@ -1,25 +1,18 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"time"
 
+	"tandem/internal/agent/schema"
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
 	"tandem/internal/run"
-	"tandem/internal/store"
 )
-
-// largestResult bounds what one tool call adds to the prompt. The whole goes to an artifact.
-const largestResult = 24 << 10
 
 // Faults of the loop.
 var (
@@ -34,6 +27,8 @@ type Loop struct {
 	Gate   *gate.Gate
 	Config *config.Config
 	Tools  []Tool // in a fixed order, so that provider caches hit
+	// More gives the tools that come and go while Tandem runs.
+	More func() []Tool
 	// Model returns a configured model, or with "" the default.
 	Model func(name string) (Model, error)
 }
@@ -44,6 +39,8 @@ type Brief struct {
 	System    string
 	Tools     []Tool
 	ForceTool string // for the first call after the person's message
+
+	success *schema.Schema // from Expect
 }
 
 // Request is the model call that follows a conversation.
@@ -56,28 +53,31 @@ func (b Brief) Request(entries []Entry) llm.Request {
 		request.Messages = append(request.Messages, e.Message)
 	}
 	if len(entries) > 0 && entries[len(entries)-1].Role == llm.User {
-		request.ForceTool = b.ForceTool
+		if request.ForceTool = b.ForceTool; !entries[len(entries)-1].isRequest() {
+			request.ForceTool = resultTool
+		}
 	}
 	return request
 }
 
 // Converse carries a run's conversation on from its transcript, which must not be empty, until
-// the model has answered the latest message. It sets the run's Reply. It returns run.ErrWaiting
+// the model has answered the latest message. It sets the run's Reply and Result. It returns run.ErrWaiting
 // when a tool has parked the run, and is then called again in the same way.
 func (l *Loop) Converse(ctx context.Context, a *run.Active, brief Brief) error {
-	entries, err := Transcript(l.Runs.DB.Read(ctx), transcriptOf(a.Run))
-	for err == nil {
+	m, err := recall(l.Runs.DB.Read(ctx), a.Run)
+	for finished := false; err == nil && !finished; {
 		var message llm.Message
-		last := entries[len(entries)-1]
-		if calls := unanswered(entries); len(calls) > 0 {
-			message, err = l.act(ctx, a, brief, calls[0])
-		} else if last.Role == llm.Assistant {
-			a.Reply = last.Text
-			return nil
-		} else if err = l.watchOver(a, sinceRequest(entries)); err == nil {
-			message, err = l.think(ctx, a, brief, entries)
+		if calls := unanswered(m.entries); len(calls) > 0 {
+			message, err = l.act(ctx, a, brief, calls)
+		} else if m.entries[len(m.entries)-1].Role == llm.Assistant {
+			finished, err = l.finish(a, brief, &m)
+			continue
+		} else if err = l.watchOver(a, sinceRequest(m.entries)); err == nil {
+			message, err = l.think(ctx, a, brief, &m)
 		}
-		entries = append(entries, Entry{Message: message, Run: a.ID})
+		if err == nil {
+			m.add(a.Run, message)
+		}
 	}
 	return err
 }
@@ -85,7 +85,7 @@ func (l *Loop) Converse(ctx context.Context, a *run.Active, brief Brief) error {
 // sinceRequest is what has happened since a person last spoke.
 func sinceRequest(entries []Entry) []Entry {
 	for i, e := range slices.Backward(entries) {
-		if e.Role == llm.User {
+		if e.isRequest() {
 			return entries[i+1:]
 		}
 	}
@@ -94,6 +94,9 @@ func sinceRequest(entries []Entry) []Entry {
 
 // watchOver ends a turn that is going nowhere.
 func (l *Loop) watchOver(a *run.Active, turn []Entry) error {
+	if valid, failures := attempts(turn); valid == nil && beyondRepair(failures) != nil {
+		return beyondRepair(failures)
+	}
 	var previous string
 	replies, repeats, failures := 0, 0, 0
 	for _, e := range turn {
@@ -122,69 +125,4 @@ func (l *Loop) watchOver(a *run.Active, turn []Entry) error {
 		return TooManySteps.New("the model has not finished after %d steps", replies)
 	}
 	return nil
-}
-
-// act runs one call and stores its result. A tool's failure is a result like any other.
-func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, call llm.Call) (llm.Message, error) {
-	began := time.Now()
-	result := ToolResult{ID: call.ID, Name: call.Name}
-	save := func(name string, content []byte) (path string, err error) {
-		return a.Save(name, func(to io.Writer) error {
-			_, err := to.Write(content)
-			return err
-		})
-	}
-	started, err := a.HasChild(l.Runs.DB.Read(ctx), call.ID)
-	if err != nil {
-		return llm.Message{}, cmp.Or(context.Cause(ctx), err)
-	}
-	output, err := Output{}, error(NoTool.New("there is no tool %q%s", call.Name, fault.DidYouMean(call.Name, names(brief.Tools))))
-	if i := slices.Index(names(brief.Tools), call.Name); i >= 0 {
-		output, err = brief.Tools[i].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, Model: brief.Model.Name, Tools: names(brief.Tools), Save: save, Started: started, Start: func(spec run.Spec) (run.Run, error) {
-			spec.Key = call.ID
-			child, err := a.Await(spec)
-			result.Run = child.ID
-			return child, err
-		}})
-	}
-	if errors.Is(err, run.ErrWaiting) || ctx.Err() != nil {
-		return llm.Message{}, cmp.Or(err, context.Cause(ctx))
-	}
-	if result.Error = fault.From(err); err != nil {
-		output = Failure(err)
-	}
-	text := output.Text()
-	if len(text) > largestResult {
-		where, err := save(store.NewID("result-")+".json", []byte(text))
-		if err != nil {
-			where = "no file: " + err.Error()
-		}
-		text = fmt.Sprintf("%s\n[Cut after %d of %d bytes; the whole is in %s. Ask for less.]", strings.ToValidUTF8(text[:largestResult], ""), largestResult, len(text), where)
-	}
-	if a.Blocks = append(a.Blocks, output.Blocks...); result.Run == "" {
-		result.Blocks = output.Blocks
-	}
-	result.Failed, result.Seconds = output.Failed, time.Since(began).Seconds()
-	message := llm.Message{Role: llm.ToolRole, CallID: call.ID, Text: text, IsError: output.Failed}
-	return message, a.Write(func(tx *store.Tx) error {
-		return cmp.Or(Append(tx, a.Run, message), run.Emit(tx, a.Run, EventToolResult, result))
-	})
-}
-
-func names(tools []Tool) []string {
-	all := make([]string, len(tools))
-	for i, tool := range tools {
-		all[i] = tool.Name
-	}
-	return all
-}
-
-// Pick returns the named tools, in the loop's own order.
-func (l *Loop) Pick(wanted []string) ([]Tool, error) {
-	for _, name := range wanted {
-		if !slices.Contains(names(l.Tools), name) {
-			return nil, NoTool.New("there is no tool %q%s", name, fault.DidYouMean(name, names(l.Tools))).WithHint("The tools are %s.", strings.Join(names(l.Tools), ", "))
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(l.Tools), func(t Tool) bool { return !slices.Contains(wanted, t.Name) }), nil
 }

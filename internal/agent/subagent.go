@@ -13,8 +13,7 @@ import (
 // own, but its parent's conversation as far as budgets, stops and the work folder go.
 const KindSubagent = "subagent"
 
-// deepest is how many subagents may stand above one another. Each agent's calls run one at a time,
-// so that is also the most that one request can have open.
+// deepest is how many subagents may stand above one another.
 const deepest = 2
 
 // TooDeep is the fault of a subagent that would stand below too many others.
@@ -22,8 +21,9 @@ var TooDeep = fault.Define("agent.too_deep", fault.Refused, "Do this work with y
 
 // An Errand is what a subagent is asked to do.
 type Errand struct {
-	Agent string `json:"agent"`
-	Task  string `json:"task"`
+	Agent  string         `json:"agent"`
+	Task   string         `json:"task"`
+	Schema map[string]any `json:"result_schema,omitempty"`
 
 	// Of the agent that asks, if it is one of Tandem's. A subagent never has a tool that its parent lacks.
 	Model string   `json:"model,omitempty"`
@@ -67,7 +67,13 @@ func (l *Loop) subagent(ctx context.Context, a *run.Active) error {
 	}
 	brief, err := l.BriefFor(kind)
 	if err == nil {
-		err = l.open(a, errand.Task)
+		errand.Schema, err = l.SchemaOf(kind, errand.Schema)
+	}
+	if err == nil {
+		err = brief.Expect(errand.Schema)
+	}
+	if err == nil {
+		err = l.open(a, brief.Asking(errand.Task))
 	}
 	if err != nil {
 		return err

@@ -23,12 +23,32 @@ const (
 	streamEvery  = 40 * time.Millisecond
 )
 
-// think gets the model's next message and stores it, trying again after a passing failure.
-func (l *Loop) think(ctx context.Context, a *run.Active, brief Brief, entries []Entry) (llm.Message, error) {
+// think gets the model's next message and stores it. A conversation is compacted when it nears the
+// model's limit, and again, to half its size, for as long as the server says that it is too long.
+func (l *Loop) think(ctx context.Context, a *run.Active, brief Brief, m *memory) (llm.Message, error) {
+	if room := brief.room(); sizeOf(m.sent()...) > room {
+		if _, err := l.compact(ctx, a, brief, m, room); err != nil {
+			return llm.Message{}, err
+		}
+	}
+	for {
+		message, err := l.call(ctx, a, brief.Model, brief.Request(m.sent()), m.entries)
+		if !errors.Is(err, llm.TooLong) {
+			return message, err
+		}
+		if compacted, failed := l.compact(ctx, a, brief, m, max(sizeOf(m.sent()...)/2, leastRoom)); !compacted {
+			return message, cmp.Or(failed, err)
+		}
+	}
+}
+
+// call asks the model, and tries again after a passing failure. The reply follows entries in the
+// transcript; with none, it is an aside that nobody is shown.
+func (l *Loop) call(ctx context.Context, a *run.Active, model Model, request llm.Request, entries []Entry) (llm.Message, error) {
 	for attempt := 0; ; attempt++ {
-		message, err := l.ask(ctx, a, brief, entries)
+		message, err := l.ask(ctx, a, model, request, entries)
 		failure, failed := errors.AsType[*llm.Failure](err)
-		if !failed || ctx.Err() != nil {
+		if !failed || errors.Is(err, llm.TooLong) || ctx.Err() != nil {
 			return message, cmp.Or(context.Cause(ctx), err)
 		}
 		if !failure.Retryable || attempt >= l.Config.Agent.Retries || failure.RetryAfter > longestWait {
@@ -65,8 +85,7 @@ func (l *Loop) giveUp(ctx context.Context, a *run.Active, why error) error {
 }
 
 // ask makes one model call within the budgets, and settles its cost in the transaction that stores its reply.
-func (l *Loop) ask(ctx context.Context, a *run.Active, brief Brief, entries []Entry) (llm.Message, error) {
-	model, request := brief.Model, brief.Request(entries)
+func (l *Loop) ask(ctx context.Context, a *run.Active, model Model, request llm.Request, entries []Entry) (llm.Message, error) {
 	var reservation gate.Reservation
 	var err error
 	if model.Free {
@@ -78,7 +97,7 @@ func (l *Loop) ask(ctx context.Context, a *run.Active, brief Brief, entries []En
 		return llm.Message{}, err
 	}
 	began := time.Now()
-	reply, failed := l.stream(ctx, a, model, request)
+	reply, failed := l.stream(ctx, a, model, request, entries != nil)
 	event := Reply{Model: model.Name, Text: reply.Message.Text, Usage: reply.Usage, Cost: model.Cost(reply.Usage), Seconds: time.Since(began).Seconds()}
 	if failure, ok := errors.AsType[*llm.Failure](failed); ok && failure.Unbilled {
 		event.Cost = gate.Cost{}
@@ -88,13 +107,16 @@ func (l *Loop) ask(ctx context.Context, a *run.Active, brief Brief, entries []En
 	if failed != nil {
 		event.Error = failed.Error()
 	}
+	if entries == nil {
+		event.Text = ""
+	}
 	message := tidy(reply, entries)
 	err = a.Write(func(tx *store.Tx) error {
 		err := run.Emit(tx, a.Run, EventReply, event)
 		if err == nil && !model.Free {
 			err = l.Gate.Settle(tx, a.Run, reservation, event.Cost)
 		}
-		if err != nil || failed != nil {
+		if err != nil || failed != nil || entries == nil {
 			return err
 		}
 		for _, call := range message.Calls {
@@ -126,7 +148,7 @@ func tidy(reply llm.Reply, earlier []Entry) llm.Message {
 }
 
 // stream passes the reply's text on in batches, and gives up on a model that goes quiet.
-func (l *Loop) stream(ctx context.Context, a *run.Active, model Model, request llm.Request) (llm.Reply, error) {
+func (l *Loop) stream(ctx context.Context, a *run.Active, model Model, request llm.Request, shown bool) (llm.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	patience := l.Config.Agent.IdleTimeout.Duration
@@ -150,7 +172,7 @@ func (l *Loop) stream(ctx context.Context, a *run.Active, model Model, request l
 			text := pending.String()
 			pending.Reset()
 			mu.Unlock()
-			if text != "" {
+			if text != "" && shown {
 				_ = a.Emit(EventText, Text{text}) // a failed store shows when the reply is stored
 			}
 		}

@@ -19,13 +19,14 @@ var (
 // An Entry is one stored message of a conversation.
 type Entry struct {
 	llm.Message
+	Seq  int       `json:"-"`
 	Run  string    `json:"run"`
 	Time time.Time `json:"time"`
 }
 
 func selectEntries(from store.Reader, where string, args ...any) ([]Entry, error) {
-	return store.All(from, func(e *Entry) []any { return []any{&e.Run, store.Time(&e.Time), store.JSON(&e.Message)} },
-		`SELECT run, at, message FROM messages `+where, args...)
+	return store.All(from, func(e *Entry) []any { return []any{&e.Seq, &e.Run, store.Time(&e.Time), store.JSON(&e.Message)} },
+		`SELECT seq, run, at, message FROM messages `+where, args...)
 }
 
 // Transcript returns a conversation, oldest first.

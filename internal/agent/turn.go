@@ -26,6 +26,8 @@ type Turn struct {
 	Model   string `json:"model,omitempty"`
 	Skill   string `json:"skill,omitempty"` // whose instructions go with the message
 	Tool    string `json:"tool,omitempty"`  // that the model must call first
+
+	Schema map[string]any `json:"result_schema,omitempty" doc:"A JSON Schema. The turn succeeds only with a result that fits it."`
 }
 
 // Register makes turns and subagents kinds of run.
@@ -86,9 +88,12 @@ func (l *Loop) Submit(ctx context.Context, turn Turn, spec run.Spec) (r run.Run,
 
 // Brief is what a turn is answered with.
 func (l *Loop) Brief(turn Turn) (Brief, error) {
-	brief, err := l.BriefFor(config.AgentType{Model: turn.Model, Tools: names(l.Tools)})
+	brief, err := l.BriefFor(config.AgentType{Model: turn.Model, Tools: names(l.Offered())})
 	if brief.ForceTool = turn.Tool; err == nil && turn.Tool != "" {
 		_, err = l.Pick([]string{turn.Tool})
+	}
+	if err == nil {
+		err = brief.Expect(turn.Schema)
 	}
 	return brief, err
 }
@@ -104,7 +109,7 @@ func (l *Loop) turn(ctx context.Context, a *run.Active) error {
 		text, err = l.opening(turn)
 	}
 	if err == nil {
-		err = l.open(a, text)
+		err = l.open(a, brief.Asking(text))
 	}
 	if err == nil {
 		err = l.Converse(ctx, a, brief)

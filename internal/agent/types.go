@@ -23,7 +23,7 @@ func (l *Loop) Types() map[string]config.AgentType {
 		return slices.DeleteFunc(names(l.Tools), func(name string) bool { return !slices.Contains(wanted, name) })
 	}
 	types := map[string]config.AgentType{
-		DefaultType: {Description: "Anything that the chat can do, plans included", Tools: names(l.Tools),
+		DefaultType: {Description: "Anything that the chat can do, plans included", Tools: names(l.Offered()),
 			Prompt: "You are working on a queued task. Nobody can answer questions, so state what you assumed. End with a report that stands on its own."},
 		"device_search": {Description: "Finds the channels for a purpose", Tools: having("search_device", "get_parameter"),
 			Prompt: "Find the channels that the task asks for. Try other words if a search finds little, and read a sample to confirm that it exists. " +

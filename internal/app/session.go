@@ -227,7 +227,7 @@ func (s Session) Thread(ctx context.Context, id string) (c Conversation, err err
 func (s Session) Prompt(context.Context) (Prompt, error) {
 	text, sources, err := s.Loop.Prompt("")
 	prompt := Prompt{Bytes: len(text), Sources: sources}
-	for _, tool := range s.Loop.Tools {
+	for _, tool := range s.Loop.Offered() {
 		prompt.Tools, prompt.Bytes = append(prompt.Tools, tool.Name), prompt.Bytes+len(tool.Description)+len(tool.Schema)
 	}
 	if err == nil {

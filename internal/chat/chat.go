@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	xterm "golang.org/x/term"
@@ -111,6 +112,14 @@ func (c *Chat) send(ctx context.Context, message, skill string) error {
 		return err
 	}
 	c.Thread = r.Thread
-	_, err = Watch(ctx, c.Console, c.Service, r.ID)
+	ended, err := Watch(ctx, c.Console, c.Service, r.ID)
+	for _, b := range slices.Backward(ended.Blocks) {
+		if b.Form != nil && ended.Error == nil && c.Console.Interactive() {
+			if message, err = c.Console.fill(ctx, *b.Form); err != nil {
+				return nil //nolint:nilerr // the person has left the form
+			}
+			return c.send(ctx, message, "")
+		}
+	}
 	return err
 }

@@ -55,6 +55,7 @@ type watcher struct {
 	paused    bool
 	cancelled map[string]bool
 	text      strings.Builder // of the reply that is streaming
+	speaker   string          // the run that it belongs to
 	rows      []plan.Row      // of the optimisation under way
 	plot      *display.Live   // to be shown once the run has ended
 	exit      int
@@ -200,15 +201,21 @@ func (w *watcher) mention(err error) {
 func (w *watcher) see(ctx context.Context, e run.Event) {
 	switch e.Type {
 	case agent.EventText:
+		if w.text.Len() > 0 && e.Run != w.speaker { // subagents speak at once; each reply is shown whole when it ends
+			return
+		}
+		w.speaker = e.Run
 		w.text.WriteString(run.DataOf[agent.Text](e).Text)
 		w.Live(renderer(w.log).Markdown(w.text.String()))
 	case agent.EventReply:
-		w.text.Reset()
+		if e.Run == w.speaker {
+			w.text.Reset()
+		}
 		w.Show(block.Block{Type: "text", Text: run.DataOf[agent.Reply](e).Text})
-	case agent.EventRetry:
+	case agent.EventRetry, agent.EventCompacted:
 		w.Note("%s", run.DataOf[agent.Text](e).Text)
 	case agent.EventToolCall:
-		if call := run.DataOf[llm.Call](e); call.Name == "propose_plan" {
+		if call := run.DataOf[llm.Call](e); strings.HasPrefix(call.Name, "propose_") || call.Name == "give_result" {
 			w.Note("• %s", call.Name)
 		} else {
 			w.Note("• %s %s", call.Name, run.Headline(call.Arguments))

@@ -19,6 +19,8 @@ import (
 	"tandem/internal/userfile"
 )
 
+const schemaUsage = "succeed only with a result that fits the JSON Schema in this `file`"
+
 // turnFlags adds the flags that choose a conversation and a model, and returns their reader.
 func turnFlags(command *cobra.Command) func(context.Context, app.Service) (agent.Turn, error) {
 	var turn agent.Turn
@@ -82,11 +84,14 @@ func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
 
 func (in *invocation) askCommand() *cobra.Command {
 	var turnOf func(context.Context, app.Service) (agent.Turn, error)
-	var tool string
+	var tool, schema string
 	command := in.command("ask TEXT", "Ask for one thing; - reads it from standard input", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
 		turn, err := turnOf(ctx, service)
 		if turn.Message, turn.Tool = strings.Join(args, " "), tool; err == nil && turn.Message == "-" {
 			turn.Message, err = userfile.ReadFrom(in.stdin, "standard input", 1)
+		}
+		if err == nil && schema != "" {
+			turn.Schema, err = agent.ReadSchema(schema)
 		}
 		if err != nil {
 			return err
@@ -99,6 +104,7 @@ func (in *invocation) askCommand() *cobra.Command {
 		return in.watch(ctx, service, how, r, err)
 	})
 	turnOf = turnFlags(command)
+	command.Flags().StringVar(&schema, "schema", "", schemaUsage)
 	command.Flags().StringVar(&tool, "tool", "", "make the model call this tool first, as a weak one may need")
 	return command
 }

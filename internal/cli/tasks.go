@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/run"
@@ -18,9 +19,15 @@ import (
 func (in *invocation) tasksCommand() *cobra.Command {
 	start := func(use, short string, detach bool) *cobra.Command {
 		var request task.Request
+		var schema string
 		command := in.command(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) (err error) {
 			if request.Instructions = strings.Join(args, " "); request.Instructions == "-" {
 				if request.Instructions, err = userfile.ReadFrom(in.stdin, "standard input", 1); err != nil {
+					return err
+				}
+			}
+			if schema != "" {
+				if request.Schema, err = agent.ReadSchema(schema); err != nil {
 					return err
 				}
 			}
@@ -31,6 +38,7 @@ func (in *invocation) tasksCommand() *cobra.Command {
 		command.Flags().StringVar(&request.AgentType, "agent", "", "the agent type (default: general)")
 		command.Flags().StringVar(&request.Model, "model", "", "the model, by its name in tandem.toml")
 		command.Flags().StringSliceVar(&request.Context, "context", nil, "ended `runs` whose results and files the agent is given")
+		command.Flags().StringVar(&schema, "schema", "", schemaUsage)
 		return command
 	}
 	agents := in.command("agents", "List the agent types", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {

@@ -41,6 +41,7 @@ type Model struct {
 	HeadersEnv      map[string]string `toml:"headers_env" doc:"Secret headers, each mapped to the variable that holds its value."`
 	Extra           map[string]any    `toml:"extra" doc:"Further fields of each request's body, such as temperature."`
 	MaxOutputTokens int               `toml:"max_output_tokens" doc:"The longest reply; 4096 by default."`
+	ContextTokens   int               `toml:"context_tokens" doc:"The model's window, near which a conversation is compacted; 128,000 by default."`
 	InputUSD        *float64          `toml:"input_usd" doc:"The price of a million input tokens. Money limits need it."`
 	OutputUSD       *float64          `toml:"output_usd" doc:"The price of a million output tokens. Money limits need it."`
 	CacheReadUSD    *float64          `toml:"cache_read_usd" doc:"The price of a million cached input tokens; input_usd by default."`
@@ -51,6 +52,7 @@ type Model struct {
 type Agent struct {
 	MaxIterations int      `toml:"max_iterations" doc:"The most model calls in one turn."`
 	Context       []string `toml:"context" doc:"Folders whose .md and .txt files join AGENT.md in the prompt."`
+	Parallel      int      `toml:"parallel" doc:"The most subagents that one agent runs at a time."`
 	Retries       int      `toml:"retries" doc:"How often a failed model call is tried again."`
 	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without sending text."`
 	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical tool calls in a row stop a conversation."`
@@ -63,6 +65,8 @@ type AgentType struct {
 	Prompt      string   `toml:"prompt" json:"prompt" doc:"Its instructions."`
 	Tools       []string `toml:"tools" json:"tools" doc:"The tools that it may call."`
 	Model       string   `toml:"model" json:"model,omitempty" doc:"Its model, if not the default."`
+
+	ResultSchema string `toml:"result_schema" json:"result_schema,omitempty" doc:"A JSON Schema file that its results must fit."`
 }
 
 // Control is the [control] table.
@@ -145,7 +149,7 @@ type Store struct {
 // Default is the config of an empty tandem.toml.
 func Default() Config {
 	return Config{
-		Agent:    Agent{MaxIterations: 20, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
+		Agent:    Agent{MaxIterations: 20, Parallel: 4, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
 		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}, DOOCSPython: "python3"},
 		PyDM:     PyDM{Command: []string{"pydm"}},
 		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},

@@ -16,6 +16,9 @@ import (
 // DefaultMaxOutputTokens is the longest reply of a model whose table does not say.
 const DefaultMaxOutputTokens = 4096
 
+// DefaultContextTokens is the window of a model whose table does not say.
+const DefaultContextTokens = 128_000
+
 // Phrases is the name of the stand-in for a model, which understands fixed phrases.
 const Phrases = "phrases"
 
@@ -31,6 +34,7 @@ func (c *Config) validate() error {
 		positive("approval.timeout", c.Approval.Timeout.Seconds()),
 		positive("agent.max_iterations", c.Agent.MaxIterations),
 		positive("agent.idle_timeout", c.Agent.IdleTimeout.Seconds()),
+		positive("agent.parallel", c.Agent.Parallel),
 		positive("agent.repeat_limit", c.Agent.RepeatLimit),
 		positive("agent.error_limit", c.Agent.ErrorLimit),
 		notNegative("agent.retries", &c.Agent.Retries),
@@ -44,7 +48,7 @@ func (c *Config) validate() error {
 		faults = append(faults, fmt.Errorf(`policy.write cannot be "allow" on %s: a person approves every write to a real machine`, c.Control.System))
 	}
 	for name, model := range c.Models {
-		faults = append(faults, model.validate("models."+name))
+		faults = append(faults, model.validate("models."+name), notNegative("models."+name+".context_tokens", &model.ContextTokens))
 		c.Models[name] = model
 	}
 	for name, agent := range c.Agents {

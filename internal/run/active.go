@@ -225,6 +225,16 @@ func (a *Active) Await(spec Spec) (child Run, err error) {
 	return child, err
 }
 
+// Spawn creates the child run that spec.Key names, unless it exists, and does not wait. A later Await must.
+func (a *Active) Spawn(spec Spec) (child Run, err error) {
+	spec.Parent = &a.Run
+	err = a.Park(func(tx *store.Tx) (bool, error) {
+		child, _, err = a.runs.Create(tx, spec)
+		return false, err
+	})
+	return child, err
+}
+
 // HasChild reports whether Await has made a run for a key.
 func (a *Active) HasChild(from store.Reader, key string) (bool, error) {
 	n, err := store.Scalar[int](from, `SELECT COUNT(*) FROM runs WHERE once_key = $1`, onceKey(a.ID, key))

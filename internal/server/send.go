@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -19,17 +20,18 @@ import (
 
 // Sent is where a message stands.
 type Sent struct {
-	OK        bool          `json:"ok" doc:"The status is SUCCESS."`
-	Status    string        `json:"status" enum:"SUCCESS,FAILURE,BLOCKED,PARTIAL"`
-	Reply     string        `json:"reply" doc:"The model's latest words."`
-	Summary   string        `json:"summary" doc:"What happened, in Tandem's words."`
-	Blocks    []block.Block `json:"ui_blocks"`
-	Artifacts []string      `json:"artifacts" doc:"As runs/ID/NAME, of this run and those that it started."`
-	Metrics   SentMetrics   `json:"metrics"`
-	Thread    string        `json:"thread_id"`
-	Run       string        `json:"run_id"`
-	Approval  string        `json:"approval_id,omitempty" doc:"With BLOCKED: what a person must decide."`
-	Error     *fault.Error  `json:"error,omitempty"`
+	OK        bool            `json:"ok" doc:"The status is SUCCESS."`
+	Status    string          `json:"status" enum:"SUCCESS,FAILURE,BLOCKED,PARTIAL"`
+	Reply     string          `json:"reply" doc:"The model's latest words."`
+	Summary   string          `json:"summary" doc:"What happened, in Tandem's words."`
+	Result    json.RawMessage `json:"result,omitempty" doc:"The structured result, if the model gave one."`
+	Blocks    []block.Block   `json:"ui_blocks"`
+	Artifacts []string        `json:"artifacts" doc:"As runs/ID/NAME, of this run and those that it started."`
+	Metrics   SentMetrics     `json:"metrics"`
+	Thread    string          `json:"thread_id"`
+	Run       string          `json:"run_id"`
+	Approval  string          `json:"approval_id,omitempty" doc:"With BLOCKED: what a person must decide."`
+	Error     *fault.Error    `json:"error,omitempty"`
 }
 
 // SentMetrics is what a message has cost so far.
@@ -106,7 +108,7 @@ func (s *Server) await(ctx context.Context, r run.Run) (Sent, error) {
 // gather collects what a turn, which comes first, and the runs below it have to show.
 func gather(tree []run.Run) Sent {
 	turn := tree[0]
-	sent := Sent{Reply: turn.Reply, Thread: turn.Thread, Run: turn.ID, Blocks: append([]block.Block{}, turn.Blocks...), Artifacts: []string{}}
+	sent := Sent{Reply: turn.Reply, Result: turn.Result, Thread: turn.Thread, Run: turn.ID, Blocks: append([]block.Block{}, turn.Blocks...), Artifacts: []string{}}
 	sent.Metrics.Seconds = max(0, time.Since(turn.Created).Seconds())
 	if turn.State.Ended() {
 		sent.Metrics.Seconds = turn.Ended.Sub(turn.Created).Seconds()

@@ -35,6 +35,8 @@ type Request struct {
 	AgentType    string   `json:"agent_type,omitempty" doc:"By default, general."`
 	Model        string   `json:"model,omitempty" doc:"By default, the agent type's or else the workspace's."`
 	Context      []string `json:"context,omitempty" maxItems:"20" doc:"Ended runs whose results and artifacts the agent is given."`
+
+	Schema map[string]any `json:"result_schema,omitempty" doc:"A JSON Schema that its result must fit. By default, the agent type's."`
 }
 
 // An Order is the payload of the first approval: all that the agent will be given.
@@ -42,16 +44,18 @@ type Order struct {
 	Message   string           `json:"message" doc:"The instructions, and the context."`
 	AgentType string           `json:"agent_type"`
 	Agent     config.AgentType `json:"agent"`
+	Schema    map[string]any   `json:"result_schema,omitempty"`
 	Estimate  Estimate         `json:"estimate"`
 	Blocks    []block.Block    `json:"ui_blocks"`
 }
 
 // A Response is the payload of the second.
 type Response struct {
-	Response string        `json:"response"`
-	Messages int           `json:"messages" doc:"The length of the transcript that led to it."`
-	Spent    gate.Cost     `json:"spent"`
-	Blocks   []block.Block `json:"ui_blocks"`
+	Response string          `json:"response"`
+	Result   json.RawMessage `json:"result,omitempty"`
+	Messages int             `json:"messages" doc:"The length of the transcript that led to it."`
+	Spent    gate.Cost       `json:"spent"`
+	Blocks   []block.Block   `json:"ui_blocks"`
 }
 
 // Tasks submits and carries out tasks.
@@ -74,6 +78,9 @@ func (t *Tasks) Submit(ctx context.Context, request Request, spec run.Spec) (r r
 	}
 	request.AgentType = cmp.Or(request.AgentType, agent.DefaultType)
 	if _, err := t.loop.Type(request.AgentType, request.Model); err != nil {
+		return r, err
+	}
+	if err := new(agent.Brief).Expect(request.Schema); err != nil {
 		return r, err
 	}
 	for _, id := range request.Context {
@@ -105,7 +112,7 @@ func (t *Tasks) run(ctx context.Context, a *run.Active) error {
 	if second.State == gate.Approved {
 		return t.deliver(a, second)
 	}
-	brief, err := t.loop.BriefFor(order.Agent)
+	brief, err := t.brief(order)
 	switch {
 	case err != nil:
 	case first.Used.IsZero():
@@ -120,6 +127,14 @@ func (t *Tasks) run(ctx context.Context, a *run.Active) error {
 		return err
 	}
 	return t.respond(from, a)
+}
+
+func (t *Tasks) brief(order Order) (agent.Brief, error) {
+	brief, err := t.loop.BriefFor(order.Agent)
+	if err == nil {
+		err = brief.Expect(order.Schema)
+	}
+	return brief, err
 }
 
 // affords refuses a task whose model calls are stopped, or whose budgets have no room for its first.
@@ -138,13 +153,17 @@ func (t *Tasks) propose(from store.Reader, a *run.Active) error {
 	if order.Message = request.Instructions + background; err == nil {
 		order.Agent, err = t.loop.Type(request.AgentType, request.Model)
 	}
+	if err == nil {
+		order.Schema, err = t.loop.SchemaOf(order.Agent, request.Schema)
+	}
 	if err != nil {
 		return err
 	}
-	brief, err := t.loop.BriefFor(order.Agent)
+	brief, err := t.brief(order)
 	if err != nil {
 		return err
 	}
+	order.Message = brief.Asking(order.Message)
 	call, err := t.affords(from, a, brief, order.Message)
 	if err == nil {
 		order.Estimate, err = estimate(from, a.Run, brief.Model, call)
@@ -188,8 +207,8 @@ func sendBack(a *run.Active, ap gate.Approval) error {
 
 // respond puts the agent's answer to a reviewer. Until they approve it, it is not the run's reply.
 func (t *Tasks) respond(from store.Reader, a *run.Active) error {
-	response := Response{Response: a.Reply}
-	a.Reply = ""
+	response := Response{Response: a.Reply, Result: a.Result}
+	a.Reply, a.Result = "", nil
 	entries, err := agent.Transcript(from, a.Thread)
 	if response.Messages = len(entries); err == nil {
 		response.Spent, err = gate.Spent(from, a.Thread)
@@ -198,6 +217,9 @@ func (t *Tasks) respond(from store.Reader, a *run.Active) error {
 		return err
 	}
 	response.Blocks = []block.Block{{Type: "text", Title: "The agent's response", Text: response.Response}, block.OfLines("", "It has used "+response.Spent.String()+".")}
+	if response.Result != nil {
+		response.Blocks = append(response.Blocks, block.Block{Type: "json", Title: "Its result", JSON: response.Result})
+	}
 	_, err = t.loop.Gate.Ask(a, gate.Question{Kind: gate.KindResponse, Summary: "accept the response: " + run.Headline(response.Response), Payload: response})
 	return err
 }
@@ -210,7 +232,7 @@ func (t *Tasks) deliver(a *run.Active, ap gate.Approval) error {
 		err = t.loop.Gate.Begin(a, ap, "", func(*store.Tx) error { return nil })
 	}
 	if err == nil {
-		a.Reply = response.Response
+		a.Reply, a.Result = response.Response, response.Result
 	}
 	return err
 }

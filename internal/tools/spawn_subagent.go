@@ -12,18 +12,24 @@ import (
 
 // SpawnSubagent hands a piece of work to an agent with fewer tools and a context of its own.
 func SpawnSubagent(types map[string]config.AgentType) agent.Tool {
-	description := "Hand a piece of work to a subagent, and get back only its answer. Use it when the work would fill your context. The agents:"
+	description := "Hand a piece of work to a subagent, and get back only its answer. Use it when the work would fill your context. Several calls in one reply run at the same time. The agents:"
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		if name != agent.DefaultType {
 			description += "\n- " + name + ": " + types[name].Description
 		}
 	}
-	return define("spawn_subagent", description,
-		`"agent": {"type": "string"}, "task": {"type": "string", "description": "All that it needs to know: it sees none of this conversation."}`, []string{"agent", "task"},
-		func(_ context.Context, call agent.Call, a struct{ Agent, Task string }) (agent.Output, error) {
+	tool := define("spawn_subagent", description,
+		`"agent": {"type": "string"}, "task": {"type": "string", "description": "All that it needs to know: it sees none of this conversation."},
+		"result_schema": {"type": "object", "description": "A JSON Schema that its result must fit."}`, []string{"agent", "task"},
+		func(_ context.Context, call agent.Call, a struct {
+			Agent, Task string
+			Schema      map[string]any `json:"result_schema"`
+		}) (agent.Output, error) {
 			if strings.TrimSpace(a.Task) == "" {
 				return agent.Output{}, agent.BadArguments.New(`spawn_subagent needs a "task"`)
 			}
-			return handOver(call, agent.Errand{Agent: a.Agent, Task: a.Task, Model: call.Model, Tools: call.Tools}.Spec())
+			return handOver(call, agent.Errand{Agent: a.Agent, Task: a.Task, Schema: a.Schema, Model: call.Model, Tools: call.Tools}.Spec())
 		})
+	tool.Parallel = true
+	return tool
 }
