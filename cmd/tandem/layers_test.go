@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"app"},
 	{"tools", "metrics", "backup"},
 	{"task", "compute"},
+	{"modules", "security"},
 	{"agent", "python"},
 	{"machine/logbook", "machine/display"},
 	{"machine/handover", "machine/restore"},

@@ -61,7 +61,7 @@ func recall(from store.Reader, r run.Run) (m memory, err error) {
 	if len(latest) > 0 {
 		m.digest = latest[0]
 	}
-	m.entries, err = selectEntries(from, `WHERE thread = $1 AND (seq > $2 OR run = $3) ORDER BY seq`, transcriptOf(r), m.digest.upto, r.ID)
+	m.entries, err = selectEntries(from, `WHERE thread = $1 AND seq > `+sqlOthers(`AND seq <= $3`)+` ORDER BY seq`, transcriptOf(r), r.ID, m.digest.upto)
 	return m, err
 }
 

@@ -51,7 +51,9 @@ func giveResult() Tool {
 				}
 			}
 			if err == nil && call.success != nil {
-				err = call.success.Validate(g.Result)
+				if err = call.success.Validate(g.Result); err != nil {
+					err = fmt.Errorf("result: %w", err)
+				}
 			}
 			if err != nil {
 				return Output{}, BadResult.New("%s", clip(err.Error(), 2000))

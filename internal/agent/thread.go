@@ -29,6 +29,12 @@ func selectEntries(from store.Reader, where string, args ...any) ([]Entry, error
 		`SELECT seq, run, at, message FROM messages `+where, args...)
 }
 
+// sqlOthers is the last seq of thread $1 that is not run $2's. A conversation has one open run at a time, so
+// that run's messages are those after it, and are found without reading the rest.
+func sqlOthers(and string) string {
+	return `COALESCE((SELECT seq FROM messages WHERE thread = $1 AND run <> $2 ` + and + ` ORDER BY seq DESC LIMIT 1), 0)`
+}
+
 // Transcript returns a conversation, oldest first.
 func Transcript(from store.Reader, thread string) ([]Entry, error) {
 	return selectEntries(from, `WHERE thread = $1 ORDER BY seq`, thread)
@@ -81,7 +87,7 @@ func closeCalls(tx *store.Tx, r run.Run) error {
 	if r.Error == nil || transcriptOf(r) == "" || r.Started.IsZero() {
 		return nil
 	}
-	entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 ORDER BY seq`, transcriptOf(r), r.ID)
+	entries, err := selectEntries(tx, `WHERE thread = $1 AND seq > `+sqlOthers("")+` ORDER BY seq`, transcriptOf(r), r.ID)
 	calls := unanswered(entries)
 	for i := 0; i < len(calls) && err == nil; i++ {
 		output := Output{Failed: true, Summary: "This call has no result, because the turn ended as " + string(r.State) +

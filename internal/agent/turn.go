@@ -140,7 +140,7 @@ func (l *Loop) opening(turn Turn) (string, error) {
 // open stores a run's first message, unless it has been stored already. A stop refuses it.
 func (l *Loop) open(a *run.Active, text string) error {
 	return a.Write(func(tx *store.Tx) error {
-		entries, err := selectEntries(tx, `WHERE thread = $1 AND run = $2 LIMIT 1`, transcriptOf(a.Run), a.ID)
+		entries, err := selectEntries(tx, `WHERE thread = $1 AND seq > `+sqlOthers("")+` LIMIT 1`, transcriptOf(a.Run), a.ID)
 		if err != nil || len(entries) > 0 {
 			return err
 		}

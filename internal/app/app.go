@@ -21,6 +21,7 @@ import (
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
 	"tandem/internal/metrics"
+	"tandem/internal/modules"
 	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -47,6 +48,7 @@ type App struct {
 	Plans   *plan.Runner
 	Loop    *agent.Loop
 	Python  *python.Runner
+	Modules *modules.Shelf
 	Tasks   *task.Tasks
 
 	// Worker makes this process refuse plans while its limits differ from those in force,
@@ -85,8 +87,12 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	display.Register(a.Runs, a.Gate, c, a)
 	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
 	compute.Register(a.Runs, a.Gate, c, a.Python)
+	a.Modules = modules.Register(a.Runs, a.Gate, c, a.Python)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
 	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
+	if c.Policy.Execute != config.Deny {
+		a.Loop.More = func() []agent.Tool { return tools.Modules(a.Modules) }
+	}
 	if err := a.Loop.CheckBudgets(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -100,7 +106,7 @@ func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
 		tools.ProposePlan(), tools.UndoRun(a.DB), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays)}
 	if a.Config.Policy.Execute != config.Deny {
-		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python))
+		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python), tools.ProposeModule())
 	}
 	if a.Config.Policy.Job != config.Deny {
 		all = append(all, tools.RunJobs(a.Config.Dir)...)

@@ -21,6 +21,7 @@ import (
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
+	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/task"
 	"tandem/internal/tools"
@@ -106,6 +107,13 @@ func (s Session) RunPlan(ctx context.Context, p plan.Plan, how Start) (run.Run, 
 
 // Undo implements Service.
 func (s Session) Undo(ctx context.Context, id string, how Start) (run.Run, error) {
+	if r, _ := run.Brief(s.DB.Read(ctx), id); r.Kind == python.KindInstall { // startPlan reports a run that is not found
+		install := python.Install{Undo: r.ID}
+		if how.Approve {
+			install.ApprovedBy = &s.By
+		}
+		return s.App.Runs.Submit(ctx, s.Spec(install.Spec(), how))
+	}
 	return s.startPlan(ctx, plan.Request{}, id, how)
 }
 

@@ -39,7 +39,7 @@ type Result struct {
 	Store string `json:"store"` // its name in the archive
 }
 
-// Write makes a new .tar.gz file. It leaves out data/, work/, .git/, earlier archives and whatever
+// Write makes a new .tar.gz file. It leaves out data/, work/, .venvs/, .git/, earlier archives and whatever
 // is no plain file, and of the state folder keeps only the store and a latched stop.
 func Write(ctx context.Context, c *config.Config, db *store.DB, host sandbox.Host, target string) (Result, error) {
 	if _, err := os.Lstat(target); err == nil {
@@ -106,7 +106,7 @@ type member struct{ name, path string }
 // list follows links, since a lab often keeps its limits, scripts or runs elsewhere.
 func list(c *config.Config, scratch string) (files []member, err error) {
 	own := c.Path(c.Store.URL) // a SQLite store that the config has put elsewhere in the workspace
-	leftOut := []string{own, own + "-wal", own + "-shm", own + ".lock", scratch, c.Path("data"), c.Path("work"), c.Path(".git"), config.StateDir(c.Dir)}
+	leftOut := []string{own, own + "-wal", own + "-shm", own + ".lock", scratch, c.Path("data"), c.Path("work"), c.Path(".venvs"), c.Path(".git"), config.StateDir(c.Dir)}
 	var walk func(name string, above []fs.FileInfo) error
 	walk = func(name string, above []fs.FileInfo) error {
 		path := filepath.Join(c.Dir, name)

@@ -97,8 +97,8 @@ func (in *invocation) root() *cobra.Command {
 		{"Getting started:", []*cobra.Command{in.demoCommand(), in.initCommand(), in.chatCommand(), in.askCommand(), in.threadsCommand()}},
 		{"The machine:", []*cobra.Command{in.getCommand(), in.findCommand(), in.historyCommand(), in.plotCommand(), in.displayCommand(), in.limitsCommand(), in.plansCommand(), in.undoCommand(), in.snapshotsCommand()}},
 		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},
-		{"Analysis:", []*cobra.Command{in.execCommand(), in.jobsCommand()}},
-		{"Service:", []*cobra.Command{in.serveCommand(), in.workerCommand(), in.tasksCommand(), in.mcpCommand(), in.tokensCommand(), in.backupCommand()}},
+		{"Analysis:", []*cobra.Command{in.execCommand(), in.envCommand(), in.modulesCommand(), in.jobsCommand()}},
+		{"Service:", []*cobra.Command{in.serveCommand(), in.workerCommand(), in.tasksCommand(), in.mcpCommand(), in.tokensCommand(), in.securityCommand(), in.backupCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -26,6 +26,7 @@ type Config struct {
 	Budget   Budget               `toml:"budget"`
 	Sandbox  Sandbox              `toml:"sandbox"`
 	Jobs     Jobs                 `toml:"jobs"`
+	Env      Env                  `toml:"env"`
 	Code     Code                 `toml:"code"`
 	Store    Store                `toml:"store"`
 	Server   Server               `toml:"server"`
@@ -159,5 +160,6 @@ func Default() Config {
 		Server:   defaultServer(),
 		Sandbox:  defaultSandbox(),
 		Jobs:     defaultJobs(),
+		Env:      defaultEnv(),
 	}
 }

@@ -2,13 +2,13 @@ package python
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +19,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/machine/limits"
+	"tandem/internal/python/env"
 	"tandem/internal/run"
 	"tandem/internal/sandbox"
 	"tandem/internal/userfile"
@@ -63,15 +64,12 @@ func (r *Runner) Confine(work string) sandbox.Confined {
 }
 
 // prepare sets a request up. A conversation keeps its work folder; any other run has one for its own length.
-func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*bench, error) {
+func (r *Runner) prepare(a *run.Active, request Request, python Interpreter) (b *bench, err error) {
 	c := r.config
-	python, err := r.interpreter(ctx)
-	if err != nil && request.Name != "" {
-		return nil, err
-	}
 	// A conversation's id is its user's text, so it never names a folder as it stands.
 	name := fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(a.Thread, a.ID))))[:16]
-	b := &bench{planFile: ".plan-" + a.ID, reserved: []string{request.Name, outputFile, run.MetricsFile}}
+	sources := slices.Sorted(maps.Keys(request.Files))
+	b = &bench{planFile: ".plan-" + a.ID, reserved: append([]string{request.Name, outputFile, run.MetricsFile}, sources...)}
 	b.Work = filepath.Join(c.Dir, "work", name)
 	if err = os.MkdirAll(b.Work, 0o755); err == nil {
 		b.root, err = os.OpenRoot(b.Work)
@@ -80,8 +78,10 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*
 		return nil, run.ArtifactFailed.New("the work folder cannot be made: %w", err)
 	}
 	b.close = func() {
-		_, _, _ = b.root.Remove(b.planFile), b.root.Remove(b.planFile+".refused"), b.root.Close() // they may not exist
-		if a.Thread == "" {
+		for _, note := range []string{"", ".refused", ".missing"} {
+			_ = b.root.Remove(b.planFile + note) // it may not exist
+		}
+		if _ = b.root.Close(); a.Thread == "" {
 			_ = os.RemoveAll(b.Work)
 		}
 	}
@@ -105,6 +105,10 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request) (*
 			"TANDEM_ALLOWED_IMPORTS="+strings.Join(s.AllowedImports, " "), "TANDEM_BLOCKED_CALLS="+strings.Join(s.BlockedCalls, " "))
 	}
 	script, err := keep(a, request.Name, strings.NewReader(request.Source))
+	for i := 0; i < len(sources) && err == nil; i++ {
+		_, err = keep(a, sources[i], strings.NewReader(request.Files[sources[i]]))
+	}
+	b.Env = append(b.Env, "TANDEM_FILES="+strings.Join(sources, "/"))
 	if err != nil {
 		b.close()
 		return nil, err
@@ -167,6 +171,17 @@ func (b *bench) read(name string, limitMB int) (string, error) {
 func (b *bench) refused() bool {
 	_, err := b.root.Lstat(b.planFile + ".refused")
 	return err == nil
+}
+
+// missing lists the packages for the modules that the guard did not find. The code could have written that note too.
+func (b *bench) missing() (packages []string) {
+	text, _ := b.read(b.planFile+".missing", 1) // with no note, nothing is missing
+	for module := range strings.FieldsSeq(text) {
+		if name, err := env.NameOf(env.ForImport(module)); err == nil && len(packages) < 20 && !slices.Contains(packages, name) {
+			packages = append(packages, name)
+		}
+	}
+	return packages
 }
 
 // collect keeps the files that the code made or changed, and shows its pictures.

@@ -6,7 +6,7 @@ import os
 import sys
 
 FOLDERS = {name: os.environ[name] for name in ("DATA_DIR", "SCRIPTS_DIR", "RUNS_DIR", "WORK_DIR")}
-REFUSED = 77
+REFUSED, MISSING = 77, 78
 
 
 def listed(name: str) -> "list[str]":
@@ -59,6 +59,32 @@ def objections(tree: _ast.AST) -> "list[tuple[int, str]]":
     return sorted((line, why) for line, why in found if why)
 
 
+def absent(module: str) -> bool:
+    """Whether a package could be missing: a part of Python that this build lacks is none."""
+    if module in sys.modules or module in getattr(sys, "stdlib_module_names", ()):
+        return False
+    return not any(finder.find_spec(module, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+
+
+def lacking(tree: _ast.AST) -> "list[str]":
+    """The modules that a script is sure to import, and that are absent. One that extends sys.path knows better."""
+    if any(isinstance(node, _ast.Attribute) and node.attr == "path" and getattr(node.value, "id", "") == "sys" for node in nodes_of(tree)):
+        return []
+    modules = []
+    for node in getattr(tree, "body", []):
+        if isinstance(node, _ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, _ast.ImportFrom) and node.module and not node.level:
+            modules.append(node.module)
+    return [top for top in dict.fromkeys(module.partition(".")[0] for module in modules) if absent(top)]
+
+
+def leave(note: str, status: int, text: str = "") -> None:
+    with open(os.environ["PLAN_FILE"] + note, "w", encoding="utf-8") as file:
+        file.write(text)
+    sys.exit(status)
+
+
 def guarded_import(name: str, scope: None = None, local: None = None, fromlist: "tuple[str, ...]" = (), level: int = 0) -> object:
     if why := why_not_import(f"{name}.{fromlist[0]}" if fromlist else name):
         raise ImportError(why)
@@ -86,18 +112,26 @@ def main() -> None:
     del sys.argv[0]
     path = sys.argv[0]
     sys.path.append(FOLDERS["SCRIPTS_DIR"])
+    beside = [os.path.join(os.path.dirname(path), name) for name in os.environ.pop("TANDEM_FILES", "").split("/") if name]
+    if beside:
+        sys.path.insert(0, os.path.dirname(path))
     script = type(sys)("__main__")
     vars(script).update(FOLDERS, __file__=path, emit_plan=emit_plan)
     try:
-        with open(path, "rb") as file:
-            tree = compile(file.read(), path, "exec", _ast.PyCF_ONLY_AST)
-        if CHECKS:
-            found = objections(tree)
-            for line, why in found:
-                print(f"line {line}: {why}", file=sys.stderr)
-            if found:
-                open(os.environ["PLAN_FILE"] + ".refused", "w").close()
-                sys.exit(REFUSED)
+        refused, missing = False, []
+        for source in [*beside, path]:
+            with open(source, "rb") as file:
+                tree = compile(file.read(), source, "exec", _ast.PyCF_ONLY_AST)
+            for line, why in objections(tree) if CHECKS and (source != path or not beside) else []:
+                refused = True
+                print(f"{os.path.basename(source)} " * bool(beside) + f"line {line}: {why}", file=sys.stderr)
+            missing += lacking(tree)
+        if refused:
+            leave(".refused", REFUSED)
+        if missing:
+            print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
+            leave(".missing", MISSING, " ".join(missing))
+        if CHECKS and not beside:  # a module's launcher is Tandem's own
             vars(script)["__builtins__"] = dict(vars(builtins), __import__=guarded_import, open=guarded_open)
         guard, sys.modules["__main__"] = sys.modules["__main__"], script
         exec(compile(tree, path, "exec"), vars(script))  # type: ignore[call-overload]
@@ -106,6 +140,8 @@ def main() -> None:
         import traceback
 
         traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        if isinstance(error, ModuleNotFoundError) and error.name and absent(error.name.partition(".")[0]):
+            leave(".missing", 1, error.name.partition(".")[0])
         sys.exit(1)
 
 

@@ -5,12 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
 	"tandem/internal/fault"
-	"tandem/internal/run"
+	"tandem/internal/python/env"
 	"tandem/internal/sandbox"
 )
 
@@ -20,51 +19,55 @@ var NoPython = fault.Define("execute.no_python", fault.Failed, "Set sandbox.pyth
 // An Interpreter is where a Python really lives, behind any launcher or virtual environment.
 type Interpreter struct {
 	Executable string
-	Folders    []string
+	Folders    []string // all that it needs in view
+	Sites      []string // of its packages
 }
 
-const whereAmI = `import json, os, sys
+const whereAmI = `import json, os, site, sys
 folders = {sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(os.path.realpath(sys.executable)))} - {"/"}
-print(json.dumps({"Executable": sys.executable, "Folders": sorted(folders)}))`
+print(json.dumps({"Executable": sys.executable, "Folders": sorted(folders), "Sites": site.getsitepackages()}))`
 
-// interpreter asks the configured Python, on the host, and remembers the answer for as long as that file exists.
-func (r *Runner) interpreter(ctx context.Context) (found Interpreter, err error) {
+// configured asks the configured Python, on the host, and remembers the answer for as long as that file exists.
+func (r *Runner) configured(ctx context.Context) (found Interpreter, err error) {
 	name := r.config.Sandbox.Python
-	memo := filepath.Join(r.runs.State, fmt.Sprintf("python-%.8x.json", sha256.Sum256([]byte(name+"\n"+os.Getenv("PATH")))))
+	memo := filepath.Join(r.runs.State, fmt.Sprintf("python-%.8x.json", sha256.Sum256([]byte(name+"\n"+os.Getenv("PATH")+whereAmI))))
 	if text, err := os.ReadFile(memo); err == nil && json.Unmarshal(text, &found) == nil {
 		if _, err := os.Stat(found.Executable); err == nil {
 			return found, nil
 		}
 	}
-	process, err := r.host.Start(ctx, sandbox.Command{Argv: []string{name, "-I", "-c", whereAmI}, Dir: r.config.Dir})
-	if err != nil {
-		return Interpreter{}, NoPython.New("%s", err)
-	}
-	defer process.Close()
-	text, _ := io.ReadAll(io.LimitReader(process, 1<<16)) // Wait says what went wrong
-	if err = process.Wait(); err == nil {
-		err = json.Unmarshal(text, &found)
+	text, err := r.host.Output(ctx, sandbox.Command{Argv: []string{name, "-I", "-c", whereAmI}, Dir: r.config.Dir}, 1<<16)
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &found)
 	}
 	if err != nil {
 		return Interpreter{}, NoPython.New("%s does not say where it is installed: %s", name, err)
 	}
-	_ = os.WriteFile(memo, text, 0o664) // then it is asked again next time
+	_ = os.WriteFile(memo, []byte(text), 0o664) // then it is asked again next time
 	return found, nil
 }
 
-// Need returns a Python that can import a module.
-func (r *Runner) Need(ctx context.Context, _ *run.Active, module, requirement string) (Interpreter, error) {
-	python, err := r.interpreter(ctx)
-	if err != nil {
-		return python, err
+// An environment is the workspace's Python as it stands.
+type environment struct {
+	Interpreter // the managed one if that is built, and else the configured one
+	env.State
+	builder env.Builder
+	unbuilt bool // there is a lock, but no working environment for it
+}
+
+func (r *Runner) environment(ctx context.Context) (e environment, err error) {
+	if e.Interpreter, err = r.configured(ctx); err != nil {
+		return e, err
 	}
-	process, err := r.host.Start(ctx, sandbox.Command{Argv: []string{python.Executable, "-I", "-c", "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))", module}})
-	if err != nil {
-		return python, err
+	e.builder = env.Builder{Config: r.config, Host: r.host, Python: e.Executable, Sites: e.Sites}
+	if e.State, err = e.builder.Current(); err != nil || !e.Managed {
+		return e, err
 	}
-	defer process.Close()
-	if process.Wait() != nil {
-		return python, NoPython.New("%s lacks %s", python.Executable, requirement)
+	folder := e.builder.FolderOf(e.State)
+	if _, missing := os.Stat(env.PythonIn(folder)); missing != nil {
+		e.unbuilt = true
+	} else {
+		e.Executable, e.Folders = env.PythonIn(folder), append(e.Folders, folder)
 	}
-	return python, nil
+	return e, nil
 }

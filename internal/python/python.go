@@ -10,7 +10,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -30,6 +31,9 @@ const Kind = "execute"
 // MaxSourceMB bounds a script.
 const MaxSourceMB = 1
 
+// mostInstalls bounds how often one script goes back for packages.
+const mostInstalls = 3
+
 // Faults of confined code.
 var (
 	Exited  = fault.Define("execute.exited", fault.Failed, "Its output says why.")
@@ -42,6 +46,9 @@ type Request struct {
 	Source string   `json:"source,omitempty"`
 	Args   []string `json:"args,omitempty"`
 	Stream string   `json:"stream,omitempty"` // from Attach
+
+	Files map[string]string `json:"files,omitempty"` // further sources by their file names, which it can import
+	Needs []string          `json:"needs,omitempty"` // requirements that the environment must meet first
 }
 
 // Spec describes the run that executes it.
@@ -55,6 +62,9 @@ type Result struct {
 	Sandbox string   `json:"sandbox"`
 	Output  string   `json:"output,omitempty"` // its start and its end; output.txt has all of a long one
 	Plan    *Emitted `json:"plan,omitempty"`
+
+	Missing  []string `json:"missing,omitempty"`  // packages that it is waiting for
+	Installs int      `json:"installs,omitempty"` // that it has asked for
 }
 
 // Emitted is a plan that the code proposed, and what came of it.
@@ -66,12 +76,6 @@ type Emitted struct {
 	Result json.RawMessage `json:"result,omitempty"`
 }
 
-// Streams are a command's own, which confined code uses directly.
-type Streams struct {
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-}
-
 // A Runner executes confined code.
 type Runner struct {
 	runs     *run.Runs
@@ -81,18 +85,11 @@ type Runner struct {
 	attached sync.Map
 }
 
-// Register makes confined code a kind of run.
+// Register makes confined code and installs kinds of run.
 func Register(runs *run.Runs, g *gate.Gate, c *config.Config, host sandbox.Host) *Runner {
 	r := &Runner{runs: runs, gate: g, config: c, host: host}
-	runs.Kinds[Kind] = r.run
+	runs.Kinds[Kind], runs.Kinds[KindInstall] = r.run, r.install
 	return r
-}
-
-// Attach returns a Request.Stream by which a run in this process gets these streams.
-func (r *Runner) Attach(streams Streams) string {
-	id := store.NewID("io")
-	r.attached.Store(id, streams)
-	return id
 }
 
 // order is the payload of the approval.
@@ -107,13 +104,23 @@ func (r *Runner) run(ctx context.Context, a *run.Active) error {
 	if a.Result != nil {
 		err = json.Unmarshal(a.Result, &result)
 	}
-	// With a plan, it has run and has been waiting for that. Any other result is of a try that a shutdown cut off.
-	if err == nil && result.Plan == nil {
+	// With a plan, it has run and has been waiting for that. Any other result is of a try that lacked a package, or that a shutdown cut off.
+	for err == nil && result.Plan == nil {
+		if err := r.supply(ctx, a, result); err != nil {
+			return err
+		}
 		a.Result, a.Blocks = nil, nil
+		installs := result.Installs
 		result, err = r.execute(ctx, a)
-	}
-	if result.Sandbox != "" {
-		a.Result, _ = json.Marshal(result) // it holds only plain data
+		if result.Installs = installs; result.Missing != nil && installs < mostInstalls {
+			result.Installs, err = installs+1, nil
+		}
+		if result.Sandbox != "" || result.Installs > 0 {
+			a.Result, _ = json.Marshal(result) // it holds only plain data
+		}
+		if result.Installs == installs {
+			break
+		}
 	}
 	if err != nil || result.Plan == nil {
 		return err
@@ -127,14 +134,52 @@ func (r *Runner) run(ctx context.Context, a *run.Active) error {
 	return err
 }
 
+// supply waits for the packages that the last try lacked.
+func (r *Runner) supply(ctx context.Context, a *run.Active, last Result) error {
+	if last.Missing == nil {
+		return nil
+	}
+	return r.obtain(ctx, a, fmt.Sprint("install ", last.Installs), last.Missing)
+}
+
+// provide makes sure, before code is put to anyone, that the environment is built and meets what the code declares.
+func (r *Runner) provide(ctx context.Context, a *run.Active, request Request) (Interpreter, error) {
+	e, err := r.environment(ctx)
+	if request.Name == "" { // a command may not need Python at all
+		return e.Interpreter, nil
+	}
+	if err == nil && e.unbuilt {
+		err = r.obtain(ctx, a, "build", nil)
+	}
+	var unmet []string
+	if err == nil {
+		unmet, err = r.Unmet(ctx, request.Needs)
+	}
+	if len(unmet) > 0 {
+		err = r.obtain(ctx, a, "needs", unmet)
+	}
+	if err == nil && (e.unbuilt || len(unmet) > 0) {
+		e, err = r.environment(ctx)
+	}
+	return e.Interpreter, err
+}
+
 func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err error) {
 	var o order
-	ap, err := gate.Latest(r.runs.DB.Read(ctx), a.ID, Kind)
+	from := r.runs.DB.Read(ctx)
+	if err := cmp.Or(a.Decode(&o.Request), r.gate.Allows(from, Kind)); err != nil {
+		return result, err
+	}
+	python, err := r.provide(ctx, a, o.Request)
+	if err != nil {
+		return result, err
+	}
+	ap, err := gate.Latest(from, a.ID, Kind)
 	if err == nil && !ap.Usable() {
-		if err := a.Decode(&o.Request); err != nil {
-			return result, err
-		}
 		o.Blocks = []block.Block{block.OfLines("To run in the sandbox: "+o.summary(), strings.Split(o.Source, "\n")...)}
+		for _, name := range slices.Sorted(maps.Keys(o.Files)) {
+			o.Blocks = append(o.Blocks, block.OfLines(name, strings.Split(o.Files[name], "\n")...))
+		}
 		ap, err = r.gate.Ask(a, gate.Question{Kind: Kind, Action: Kind, Summary: "run in the sandbox: " + a.Summary, Payload: o})
 	}
 	if err == nil {
@@ -143,7 +188,7 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	if err != nil {
 		return result, err
 	}
-	bench, err := r.prepare(ctx, a, o.Request)
+	bench, err := r.prepare(a, o.Request, python)
 	if err != nil {
 		return result, err
 	}
@@ -155,9 +200,11 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 		return result, err
 	}
 	var out *output
-	if streams, attached := r.attached.LoadAndDelete(o.Stream); attached {
-		s := streams.(Streams)
-		bench.Stdin, bench.Stdout, bench.Stderr = s.Stdin, s.Stdout, s.Stderr
+	if found, attached := r.attached.Load(o.Stream); attached {
+		s := found.(*attachment)
+		if bench.Stdin, bench.Stdout, bench.Stderr = s, s.Stdout, s.Stderr; s.spent.Load() {
+			return result, Lacking.New("the package is installed now, but the first try has used up standard input").WithHint("Run the command again.")
+		}
 	} else {
 		out = newOutput(a)
 		bench.Stdout, bench.Stderr = out, out
@@ -178,6 +225,9 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	case err != nil:
 	case exit.Status != 0 && bench.refused():
 		err = Blocked.New("%s was not run, because it imports or calls what the policy blocks", o.Name)
+	case exit.Status != 0 && bench.missing() != nil:
+		result.Missing = bench.missing()
+		err = Lacking.New("%s still lacks %s", o.Name, strings.Join(result.Missing, ", "))
 	case exit.Status != 0:
 		err = Exited.New("%s ended with status %d", cmp.Or(o.Name, o.summary()), exit.Status)
 	default:

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tandem/internal/fault"
@@ -20,13 +21,18 @@ type Script struct {
 	Doc  string `json:"doc"`
 }
 
-func (r *Runner) scriptNames() (names []string) {
+// scriptNames leaves out the files that are only there to be imported.
+func (r *Runner) scriptNames() []string {
+	return slices.DeleteFunc(r.scriptFiles(), func(name string) bool { return strings.HasPrefix(path.Base(name), "_") })
+}
+
+func (r *Runner) scriptFiles() (names []string) {
 	// A missing or unreadable folder has no scripts.
 	_ = fs.WalkDir(os.DirFS(r.config.Path("scripts")), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
-		if err == nil && entry.Type().IsRegular() && path.Ext(name) == ".py" && !strings.HasPrefix(entry.Name(), "_") {
+		if err == nil && entry.Type().IsRegular() && path.Ext(name) == ".py" {
 			names = append(names, name)
 		}
 		return nil

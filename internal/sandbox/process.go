@@ -67,6 +67,21 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 	return p, nil
 }
 
+// Output runs a program with no input to its end, and returns what it printed, which must be under a limit.
+func (h Host) Output(ctx context.Context, c Command, limit int64) (string, error) {
+	process, err := h.Start(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	defer process.Close()
+	_ = process.CloseInput()                              // it may have ended already
+	text, _ := io.ReadAll(io.LimitReader(process, limit)) // Wait says what went wrong
+	if int64(len(text)) == limit {
+		return "", ProgramFailed.New("%s printed more than %d bytes", c.Argv[0], limit)
+	}
+	return string(text), process.Wait()
+}
+
 func closeAll(pipes ...*os.File) {
 	for _, pipe := range pipes {
 		_ = pipe.Close() // a pipe holds nothing back, and may be nil or closed

@@ -77,7 +77,7 @@ func finite(root map[string]any, value any, parts *int) error {
 func (s *Schema) Validate(result json.RawMessage) error {
 	var value any
 	if json.Unmarshal(result, &value) != nil {
-		return errors.New(`"result" is missing`)
+		return errors.New("it is missing, or is not JSON")
 	}
 	return s.resolved.Validate(value)
 }

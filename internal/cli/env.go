@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/app"
+	"tandem/internal/block"
+	"tandem/internal/python"
+	"tandem/internal/python/env"
+	"tandem/internal/run"
+	"tandem/internal/server/access"
+)
+
+// A localAction is the body of a command that works on a workspace of this host.
+type localAction func(ctx context.Context, session app.Session, args []string) error
+
+// local makes such a command. Whoever gives a token acts as its holder, and needs a role.
+func (in *invocation) local(use, short string, args cobra.PositionalArgs, role access.Role, do localAction) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
+		session, err := in.sessionHere(command.Context(), role)
+		if err != nil {
+			return err
+		}
+		return do(command.Context(), session, args)
+	}}
+}
+
+func (in *invocation) sessionHere(ctx context.Context, role access.Role) (app.Session, error) {
+	workspace, err := in.openHere()
+	if err != nil {
+		return app.Session{}, err
+	}
+	session := workspace.Console()
+	if secret := in.secret(); secret != "" {
+		held, err := holder(ctx, workspace, secret)
+		if session.By = held.Person; err == nil {
+			err = held.Need(role, "do this")
+		}
+		return session, err
+	}
+	return session, nil
+}
+
+// runHere carries out a run in this process, and ends the command as it ends.
+func (in *invocation) runHere(ctx context.Context, session app.Session, spec run.Spec) error {
+	how := app.Start{Project: in.project}
+	r, err := session.App.Runs.Submit(ctx, session.Spec(spec, how))
+	if err != nil {
+		return err
+	}
+	service, err := in.connect(ctx)
+	return in.watch(ctx, service, how, r, err)
+}
+
+// installing makes a command that ends in an install, unless it finds that none is needed.
+func (in *invocation) installing(use, short string, args cobra.PositionalArgs, plan func(context.Context, app.Session, []string) (*python.Install, error)) *cobra.Command {
+	var approve bool
+	command := in.local(use, short, args, access.Agent, func(ctx context.Context, session app.Session, args []string) error {
+		install, err := plan(ctx, session, args)
+		if install == nil || err != nil {
+			return err
+		}
+		if approve {
+			if _, err := in.sessionHere(ctx, access.Operator); err != nil {
+				return err
+			}
+			install.ApprovedBy = &session.By
+		}
+		return in.runHere(ctx, session, install.Spec())
+	})
+	command.Flags().BoolVar(&approve, "approve", false, "I approve installing these, and what they depend on")
+	return command
+}
+
+func (in *invocation) envCommand() *cobra.Command {
+	add := func(_ context.Context, _ app.Session, args []string) (*python.Install, error) {
+		return &python.Install{Add: args}, nil
+	}
+	return group("env", "Manage the Python packages that confined code can use",
+		in.installing("create [PACKAGE...]", "Build the environment from its lock, or from the project's", cobra.ArbitraryArgs, add),
+		in.installing("add PACKAGE...", "Install packages", cobra.MinimumNArgs(1), add),
+		in.installing("remove PACKAGE...", "Remove packages", cobra.MinimumNArgs(1), func(_ context.Context, _ app.Session, args []string) (*python.Install, error) {
+			return &python.Install{Remove: args}, nil
+		}),
+		in.local("check", "Verify the environment, and the imports of every script and module", cobra.NoArgs, access.Viewer, func(ctx context.Context, session app.Session, _ []string) error {
+			health, err := session.Modules.CheckEnv(ctx)
+			if err != nil {
+				return err
+			}
+			return in.showHealth(health)
+		}),
+		in.installing("repair", "Rebuild a broken environment, and propose what scripts and modules lack", cobra.NoArgs, in.repairEnv))
+}
+
+func (in *invocation) repairEnv(ctx context.Context, session app.Session, _ []string) (*python.Install, error) {
+	health, err := session.Modules.CheckEnv(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(health.Broken) > 0:
+		return &python.Install{}, nil
+	case len(health.Missing) == 0:
+		return nil, in.showHealth(health)
+	}
+	var install python.Install
+	for _, modules := range health.Missing {
+		for _, module := range modules {
+			install.Add = append(install.Add, env.ForImport(module))
+		}
+	}
+	install.Add, install.Guessed = slices.Compact(slices.Sorted(slices.Values(install.Add))), true
+	return &install, nil
+}
+
+func (in *invocation) showHealth(h python.Health) error {
+	about := block.OfLines("", fmt.Sprintf("Python %s at %s has %d packages.", h.Version, h.Python, len(h.Packages)))
+	if h.Managed {
+		about.Lines = append(about.Lines, "Asked for: "+cmp.Or(strings.Join(h.Wanted, ", "), "nothing")+".")
+	}
+	var rows [][]string
+	for _, broken := range h.Broken {
+		rows = append(rows, []string{"the environment", broken})
+	}
+	for _, file := range slices.Sorted(maps.Keys(h.Missing)) {
+		rows = append(rows, []string{file, "cannot import " + strings.Join(h.Missing[file], ", ")})
+	}
+	for _, file := range slices.Sorted(maps.Keys(h.Invalid)) {
+		rows = append(rows, []string{file, h.Invalid[file]})
+	}
+	if h.Sound() {
+		return in.show(h, about, lines("Every script and module finds its imports."))
+	}
+	in.exit = 1
+	return in.show(h, about, block.OfTable("", []string{"where", "fault"}, rows), lines("`tandem env repair` rebuilds the environment, and proposes what is missing."))
+}

@@ -1,0 +1,233 @@
+package python
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"tandem/internal/block"
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/python/env"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// KindInstall is the kind of a run that changes the environment and of its approval, and its key in the policy.
+const KindInstall = "install"
+
+// Faults about packages.
+var (
+	Lacking     = fault.Define("env.missing_package", fault.Failed, "Use what is available, or install it with `tandem env add`.")
+	LockChanged = fault.Define("env.changed", fault.Conflict, "See what is installed with `tandem env check`, and ask again.")
+)
+
+// An Install asks for a change to the environment. With no change, it builds the environment afresh from its locks.
+type Install struct {
+	Add     []string `json:"add,omitempty"`
+	Remove  []string `json:"remove,omitempty"`
+	Undo    string   `json:"undo,omitempty"`    // an earlier install's run
+	Guessed bool     `json:"guessed,omitempty"` // from imports, so nobody can have approved the names in advance
+
+	ApprovedBy *run.Person `json:"approved_by,omitempty"`
+}
+
+// Spec describes its run.
+func (i Install) Spec() run.Spec {
+	summary := "build the Python environment from its lock"
+	switch {
+	case i.Undo != "":
+		summary = "undo the install " + i.Undo
+	case len(i.Add) > 0:
+		summary = "install " + strings.Join(i.Add, ", ")
+	case len(i.Remove) > 0:
+		summary = "remove " + strings.Join(i.Remove, ", ")
+	}
+	return run.Spec{Kind: KindInstall, Input: i, Summary: summary, Subject: i.Undo}
+}
+
+// A change is the payload of an install's approval.
+type change struct {
+	Before env.State     `json:"before"`
+	After  env.State     `json:"after"`
+	Blocks []block.Block `json:"ui_blocks"`
+}
+
+// installed is an install's result.
+type installed struct {
+	Packages map[string]string `json:"packages"`
+	Where    string            `json:"where"`
+}
+
+func (r *Runner) here() string {
+	host, _ := os.Hostname() // the folder alone then tells workspaces apart
+	return host + ":" + r.config.Dir
+}
+
+func changeOf(from store.Reader, id string) (c change, ap gate.Approval, err error) {
+	if ap, err = gate.Latest(from, id, KindInstall); err == nil && ap.ID != "" {
+		err = json.Unmarshal(ap.Payload, &c)
+	}
+	return c, ap, err
+}
+
+func (r *Runner) install(ctx context.Context, a *run.Active) error {
+	e, err := r.environment(ctx)
+	if err != nil {
+		return err
+	}
+	c, ap, err := changeOf(r.runs.DB.Read(ctx), a.ID)
+	if err == nil && (!ap.Usable() || c.Before.Key() != e.Key()) { // then another install came first
+		c, ap, err = r.propose(ctx, a, e)
+	}
+	if err == nil {
+		err = r.gate.Begin(a, ap, KindInstall, func(tx *store.Tx) error {
+			return gate.Audit(tx, a.Requester(), "install.started", a.ID, a.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash, "packages": c.After.Versions()})
+		})
+	}
+	if err == nil {
+		err = apply(ctx, e, c.After)
+	}
+	if err == nil {
+		a.Reply = fmt.Sprintf("The environment is ready, with %d packages. `tandem undo %s` takes that back.", len(c.After.Versions()), a.ID)
+		a.Result, err = json.Marshal(installed{c.After.Versions(), r.here()})
+	}
+	return err
+}
+
+// apply builds what was approved, provided that the project's own lock is still the one that was shown.
+func apply(ctx context.Context, e environment, approved env.State) error {
+	if now, err := e.builder.Manage(approved.Lock); approved.Managed && (err != nil || now.Key() != approved.Key()) {
+		return cmp.Or(err, error(LockChanged.New("%s is not what it was when the install was approved", cmp.Or(now.Project, approved.Project))))
+	}
+	return e.builder.Apply(ctx, approved)
+}
+
+func (r *Runner) propose(ctx context.Context, a *run.Active, e environment) (c change, ap gate.Approval, err error) {
+	var request Install
+	from := r.runs.DB.Read(ctx)
+	if err := cmp.Or(a.Decode(&request), r.gate.Allows(from, KindInstall)); err != nil { // before any index is asked
+		return c, ap, err
+	}
+	var resolved env.Resolution
+	if request.Undo != "" {
+		resolved.State, err = wayBack(from, request.Undo, e.State)
+	} else {
+		resolved, err = e.builder.Resolve(ctx, e.State, request.Add, request.Remove)
+	}
+	if err != nil {
+		return c, ap, err
+	}
+	c = change{Before: e.State, After: resolved.State}
+	question := gate.Question{Kind: KindInstall, Action: KindInstall, Summary: a.Summary, ApprovedBy: request.ApprovedBy}
+	if request.Guessed {
+		question.ApprovedBy = nil
+	}
+	if resolved.Conflict != "" { // nobody asked for what resolves it, so a person must see it
+		question.Action, question.ApprovedBy, question.Summary = "", nil, a.Summary+", which moves other packages"
+		c.Blocks = append(c.Blocks, block.OfLines("A conflict, and a way to resolve it", resolved.Conflict, "With the changes below, everything fits."))
+	}
+	c.Blocks = append(c.Blocks, r.describe(c, e.unbuilt)...)
+	question.Payload = c
+	ap, err = r.gate.Ask(a, question)
+	return c, ap, err
+}
+
+func wayBack(from store.Reader, id string, now env.State) (env.State, error) {
+	earlier, err := run.Brief(from, id)
+	if err != nil {
+		return now, err
+	}
+	c, _, err := changeOf(from, earlier.ID)
+	switch {
+	case err != nil:
+	case earlier.State != run.Done:
+		err = run.WrongState.New("install %s is %s, so it has changed nothing", id, earlier.State)
+	case c.After.Key() != now.Key():
+		err = LockChanged.New("the environment has changed since %s", id).WithHint("Undo the later installs first, or use `tandem env remove`.")
+	}
+	return c.Before, err
+}
+
+func (r *Runner) describe(c change, whole bool) []block.Block {
+	before, after := c.Before.Versions(), c.After.Versions()
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	whole = whole || maps.Equal(before, after)
+	var rows [][]string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if whole || before[name] != after[name] {
+			rows = append(rows, []string{name, cmp.Or(before[name], "-"), cmp.Or(after[name], "removed")})
+		}
+	}
+	settings := r.config.Env
+	facts := []string{"From " + cmp.Or(settings.Wheels, fault.Redact(settings.Index), "uv's package index") + ", with each file checked against its hash.",
+		"Check each name: a model can invent one, and anyone can publish under it."}
+	if !settings.WheelsOnly {
+		facts = append(facts, "env.wheels_only is off, so a package's own code may run outside the sandbox to build it.")
+	}
+	if c.After.Project != "" {
+		facts = append(facts, "The packages of "+c.After.Project+" come first, from where it says.")
+	}
+	return []block.Block{block.OfTable("", []string{"package", "now", "new"}, rows), block.OfLines("", facts...)}
+}
+
+// obtain has a child run install requirements, and returns run.ErrWaiting until that has ended.
+func (r *Runner) obtain(ctx context.Context, a *run.Active, key string, requirements []string) error {
+	spec := Install{Add: requirements}.Spec()
+	spec.Key = key
+	child, err := a.Await(spec)
+	if err != nil {
+		return err
+	}
+	if child.Error != nil {
+		found, _ := r.Inspect(ctx, Inspection{}) // the refusal matters more than the list
+		return Lacking.New("the request to %s ended %s: %s. These packages are available: %s", child.Summary, child.State,
+			strings.TrimSuffix(child.Error.Message, "."), cmp.Or(strings.Join(slices.Sorted(maps.Keys(found.Packages)), ", "), "only the standard library"))
+	}
+	var done installed
+	if err := json.Unmarshal(child.Result, &done); err != nil || done.Where == r.here() {
+		return err
+	}
+	// Another worker did it. The approval covers the same files here.
+	c, ap, err := changeOf(r.runs.DB.Read(ctx), child.ID)
+	if err != nil {
+		return err
+	}
+	e, err := r.environment(ctx)
+	if err != nil || e.Key() == c.After.Key() && !e.unbuilt {
+		return err
+	}
+	err = a.Write(func(tx *store.Tx) error {
+		return gate.Audit(tx, a.Requester(), "install.started", a.ID, child.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash, "where": r.here()})
+	})
+	if err != nil {
+		return err
+	}
+	return apply(ctx, e, c.After)
+}
+
+// Need returns a Python that can import a module. If there is none, it proposes to install a
+// requirement, and returns run.ErrWaiting until that is decided and done.
+func (r *Runner) Need(ctx context.Context, a *run.Active, module, requirement string) (Interpreter, error) {
+	for obtained := false; ; obtained = true {
+		e, err := r.environment(ctx)
+		if err != nil {
+			return Interpreter{}, err
+		}
+		switch found, err := r.Inspect(ctx, Inspection{Sources: map[string]string{module: "import " + module}}); {
+		case err != nil || len(found.Missing) == 0:
+			return e.Interpreter, err
+		case obtained:
+			return Interpreter{}, Lacking.New("%s is installed, but %s still cannot be imported", requirement, module)
+		}
+		if err := r.obtain(ctx, a, "need "+module, []string{requirement}); err != nil {
+			return Interpreter{}, err
+		}
+	}
+}
