@@ -222,7 +222,8 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		}
 	case agent.EventToolResult:
 		result := run.DataOf[agent.ToolResult](e)
-		if w.Show(result.Blocks...); result.Error != nil {
+		w.Show(result.Blocks...)
+		if w.pictures(ctx, result.Blocks); result.Error != nil {
 			w.Note("  %s", result.Error.Message)
 		}
 	case python.EventOutput:
@@ -263,6 +264,7 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 				return
 			}
 			w.Report(child)
+			w.pictures(ctx, child.Blocks)
 			w.exit = child.ExitStatus()
 		}
 	}

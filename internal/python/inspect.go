@@ -6,7 +6,9 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path"
@@ -37,26 +39,36 @@ type Inspected struct {
 	Functions map[string][]struct{ Signature, Doc string }
 }
 
-// Inspect runs in the sandbox, since even an idle Python runs code of the packages that it has.
-func (r *Runner) Inspect(ctx context.Context, asked Inspection) (found Inspected, err error) {
+// Ask runs one of Tandem's own scripts in the sandbox, with the workspace's Python and nothing else in view.
+func (r *Runner) Ask(ctx context.Context, script string, question io.Reader, answer io.Writer, args ...string) (backend string, err error) {
 	e, err := r.environment(ctx)
 	if err != nil {
-		return found, err
+		return "", err
 	}
-	work, err := os.MkdirTemp("", "tandem-inspect")
+	work, err := os.MkdirTemp("", "tandem-ask")
 	if err != nil {
-		return found, run.ArtifactFailed.New("%w", err)
+		return "", run.ArtifactFailed.New("%w", err)
 	}
 	defer os.RemoveAll(work)
-	question, _ := json.Marshal(asked) // it holds only plain data
-	var answer, complaints bytes.Buffer
+	var complaints bytes.Buffer
 	cell := r.Confine(work)
-	cell.Argv, cell.ReadOnly, cell.Stdin, cell.Stdout, cell.Stderr = []string{e.Executable, "-I", "-c", survey}, e.Folders, bytes.NewReader(question), &answer, &complaints
-	if _, err := cell.Run(ctx); err != nil {
+	cell.Argv, cell.ReadOnly, cell.Stdin, cell.Stdout, cell.Stderr = append([]string{e.Executable, "-I", "-c", script}, args...), e.Folders, question, answer, &complaints
+	exit, err := cell.Run(ctx)
+	if err == nil && exit.Status != 0 {
+		err = NoPython.New("%s does not work: %.1000s", e.Executable, strings.TrimSpace(complaints.String()))
+	}
+	return exit.Backend, err
+}
+
+// Inspect runs in the sandbox, since even an idle Python runs code of the packages that it has.
+func (r *Runner) Inspect(ctx context.Context, asked Inspection) (found Inspected, err error) {
+	question, _ := json.Marshal(asked) // it holds only plain data
+	var answer bytes.Buffer
+	if _, err := r.Ask(ctx, survey, bytes.NewReader(question), &answer); err != nil {
 		return found, err
 	}
-	if json.Unmarshal(answer.Bytes(), &found) != nil {
-		return found, NoPython.New("%s does not work: %.1000s", e.Executable, strings.TrimSpace(complaints.String()))
+	if err := json.Unmarshal(answer.Bytes(), &found); err != nil {
+		return found, NoPython.New("one of the Python's packages prints when it starts: %s", err)
 	}
 	packages := map[string]string{}
 	for name, version := range found.Packages {
@@ -116,7 +128,7 @@ func (r *Runner) Check(ctx context.Context, more Inspection) (Health, error) {
 	switch {
 	case e.unbuilt:
 		h.Broken = append(h.Broken, "no working environment has been built from "+cmp.Or(e.Project, env.LockFile)+" as it is now")
-	case e.Managed && err != nil && ctx.Err() == nil && strings.Contains(err.Error(), e.Executable):
+	case e.Managed && errors.Is(err, NoPython):
 		h.Broken, err = append(h.Broken, err.Error()), nil
 	default:
 		for _, pin := range e.Pins {

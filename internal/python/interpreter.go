@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,6 +40,8 @@ func (r *Runner) configured(ctx context.Context) (found Interpreter, err error) 
 	text, err := r.host.Output(ctx, sandbox.Command{Argv: []string{name, "-I", "-c", whereAmI}, Dir: r.config.Dir}, 1<<16)
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &found)
+	} else if !errors.Is(err, sandbox.NotStarted) && !errors.Is(err, sandbox.ProgramFailed) {
+		return found, err
 	}
 	if err != nil {
 		return Interpreter{}, NoPython.New("%s does not say where it is installed: %s", name, err)

@@ -169,8 +169,12 @@ func (b Builder) build(ctx context.Context, s State, folder, lock string) error 
 		}
 		_, err = b.start(ctx, command)
 	case s.Project == uvLock:
-		_, err = b.start(ctx, sandbox.Command{Env: []string{"UV_PROJECT_ENVIRONMENT=" + folder}, Dir: b.Config.Dir,
-			Argv: slices.Concat([]string{settings.UV, "sync", "--quiet", "--frozen", "--no-install-project", "--link-mode", "copy", "--python", PythonIn(folder)}, b.sources())})
+		command := sandbox.Command{Env: []string{"UV_PROJECT_ENVIRONMENT=" + folder}, Dir: b.Config.Dir,
+			Argv: []string{settings.UV, "sync", "--quiet", "--frozen", "--no-install-project", "--link-mode", "copy", "--python", PythonIn(folder)}}
+		if settings.WheelsOnly {
+			command.Argv = append(command.Argv, "--no-build")
+		}
+		_, err = b.start(ctx, command)
 	}
 	if err == nil && len(s.Pins) > 0 { // copies, since damage to a linked file would reach the cache that repairs it
 		_, err = b.uv(ctx, slices.Concat([]string{"pip", "install", "--python", PythonIn(folder), "--require-hashes", "--no-deps", "--link-mode", "copy", "--requirements", lock}, b.sources())...)

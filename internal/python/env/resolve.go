@@ -46,8 +46,10 @@ func (b Builder) Resolve(ctx context.Context, from State, add, remove []string) 
 	}
 	for i, wanted := range [][]string{earlier, earlier, loose} {
 		fixed := onlyOnce(r.State.ProjectPins)
-		if i == 0 {
-			fixed = append(fixed, from.Pins...)
+		for _, pin := range from.Pins {
+			if i == 0 && !slices.ContainsFunc(add, func(requirement string) bool { name, _ := NameOf(requirement); return name == pin.Name }) {
+				fixed = append(fixed, pin)
+			}
 		}
 		r.State.Lock, err = b.compile(ctx, from.Lock, wanted, fixed)
 		_, why, unsolvable := strings.Cut(fmt.Sprint(err), "No solution found")
