@@ -171,7 +171,7 @@ func (b *batch) note(format string, args ...any) {
 
 func (b *batch) count(row batchRow, total int) {
 	if row.Error != nil {
-		b.note("%s: %s", row.Name, row.Error.Message)
+		b.note("%s: %s", cmp.Or(row.Name, row.Source, "a row"), row.Error.Message)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
