@@ -76,7 +76,7 @@ func (m Meter) Label() string {
 
 func day(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 
-// A spent is the sum of the spend rows that share these fields.
+// A spent is a reservation, or a total of settled spend.
 type spent struct {
 	project                 string
 	agentTypes              string // a line for each
@@ -87,8 +87,8 @@ type spent struct {
 func spending(from store.Reader, now time.Time, thread string) ([]spent, error) {
 	return store.All(from, func(s *spent) []any {
 		return []any{&s.project, &s.agentTypes, &s.today, &s.thread, &s.reserved, &s.cost.Tokens, &s.cost.USD}
-	}, `SELECT project, agent_type, day = $1, thread = $2, reserved, CAST(SUM(tokens) AS BIGINT), SUM(usd)
-		FROM spend WHERE day = $1 OR thread = $2 GROUP BY 1, 2, 3, 4, 5`, day(now), cmp.Or(thread, "-"))
+	}, `SELECT project, agent_type, period = $1, period = $3, FALSE, tokens, usd FROM spend_totals WHERE period IN ($1, $3)
+		UNION ALL SELECT project, agent_type, day = $1, thread = $2, TRUE, tokens, usd FROM spend WHERE reserved`, day(now), cmp.Or(thread, "-"), "thread "+cmp.Or(thread, "-"))
 }
 
 // meter holds one allowance against the spending that counts for it.

@@ -147,7 +147,7 @@ func TestAThreadsSpendOutlastsItsRunsAndTheDay(t *testing.T) {
 	both(t, func(h *host) {
 		h.config.Budget.ThreadTokens = new(int64(100))
 		h.ok(h.call(h.busy(run.Spec{Thread: "t"}), tokens(60), tokens(60)))
-		h.exec(`UPDATE spend SET day = '2001-01-01'`)
+		h.exec(`UPDATE spend_totals SET period = '2001-01-01' WHERE period NOT LIKE 'thread %'`)
 		h.spentToday(0, 0)
 		h.fails(h.call(h.busy(run.Spec{Thread: "t"}), tokens(60), tokens(60)), OverBudget)
 

@@ -99,7 +99,13 @@ func (g *Gate) Reserve(ctx context.Context, a *run.Active, model string, bound C
 // Settle replaces a reservation with what the call cost: nothing if the provider refused
 // it, and the whole bound if it was cut off.
 func (g *Gate) Settle(tx *store.Tx, r run.Run, reservation Reservation, cost Cost) error {
-	err := tx.Exec(`UPDATE spend SET reserved = FALSE, tokens = $2, usd = $3 WHERE id = $1`, reservation.ID, cost.Tokens, cost.USD)
+	settled, err := tx.Count(`UPDATE spend SET reserved = FALSE, tokens = $2, usd = $3 WHERE id = $1 AND reserved`, reservation.ID, cost.Tokens, cost.USD)
+	for _, period := range []string{`day`, `'thread ' || thread`} {
+		if err == nil && settled > 0 {
+			err = tx.Exec(`INSERT INTO spend_totals SELECT `+period+`, project, agent_type, tokens, usd FROM spend WHERE id = $1
+				ON CONFLICT (period, project, agent_type) DO UPDATE SET tokens = spend_totals.tokens + excluded.tokens, usd = spend_totals.usd + excluded.usd`, reservation.ID)
+		}
+	}
 	if err != nil {
 		return err
 	}

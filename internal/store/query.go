@@ -29,8 +29,7 @@ func (o outside) each(query string, args []any, row func(*sql.Rows) error) error
 	if err := o.db.Ready(o.ctx); err != nil {
 		return err
 	}
-	// A query is short, and interrupting it would cost its connection.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(o.ctx), patience)
+	ctx, cancel := o.db.bounded(o.ctx)
 	defer cancel()
 	return eachRow(ctx, o.db.SQL.QueryContext, query, args, row)
 }

@@ -20,7 +20,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	_ "modernc.org/sqlite" // registers the "sqlite" driver
 
 	"tandem/internal/fault"
 )
@@ -72,10 +71,7 @@ func Open(address string) (*DB, error) {
 		db.path = address
 		location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(address), "/"),
 			RawQuery: "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"}
-		var err error
-		if db.SQL, err = sql.Open("sqlite", location.String()); err != nil {
-			return nil, BadURL.New("cannot use %s as a store: %w", address, err)
-		}
+		db.SQL = sql.OpenDB(sqliteFile(location.String()))
 	}
 	db.SQL.SetMaxOpenConns(12)
 	db.SQL.SetMaxIdleConns(12)
@@ -90,6 +86,15 @@ func (db *DB) Changed() <-chan struct{} {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	return db.changed
+}
+
+// bounded outlasts ctx, since interrupting a query would cost its connection. A server can hang. SQLite waits
+// only for its busy_timeout, and a deadline would cost it two goroutines for each statement.
+func (db *DB) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if db.Postgres {
+		return context.WithTimeout(context.WithoutCancel(ctx), patience)
+	}
+	return context.WithoutCancel(ctx), func() {}
 }
 
 // A Tx is a write transaction.
@@ -112,7 +117,7 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
 		return context.Cause(ctx)
 	}
 	db.turn.wait()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := db.bounded(ctx)
 	defer cancel()
 	begun, err := db.SQL.BeginTx(ctx, nil)
 	if err != nil {
