@@ -81,7 +81,7 @@ func (w *watcher) ask(ctx context.Context, id string, signals <-chan os.Signal) 
 	w.write(w.log, "\n")
 	w.blocks(w.log, ApprovalBlocks(ap))
 	elsewhere := func() {
-		w.Note("Waiting until %s for `tandem approvals approve %s` or `tandem approvals reject %s`.", ap.Expires.Local().Format("15:04"), ap.ID, ap.ID)
+		w.Note("Waiting%s for `tandem approvals approve %s` or `tandem approvals reject %s`.", strings.TrimSuffix(ap.Deadline(" until 15:04"), "never"), ap.ID, ap.ID)
 	}
 	if !w.Interactive() {
 		elsewhere()

@@ -53,6 +53,17 @@ type Approval struct {
 	Payload   json.RawMessage `json:"payload,omitempty" doc:"What will run. Its shape depends on the kind."`
 }
 
+// Never is when an approval expires that waits for as long as it takes.
+var Never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Deadline writes when the approval expires, in a layout of local time.
+func (ap Approval) Deadline(layout string) string {
+	if ap.Expires.Equal(Never) {
+		return "never"
+	}
+	return ap.Expires.Local().Format(layout)
+}
+
 // Usable reports whether the approval is granted and its work has yet to begin.
 func (ap Approval) Usable() bool { return ap.State == Approved && ap.Used.IsZero() }
 
@@ -157,6 +168,7 @@ type Question struct {
 	Summary string
 	Payload any  // all that the decider sees, and all that will run
 	Live    bool // it changes a real machine, which policy can never allow by itself
+	Patient bool // what it covers cannot go stale, so it waits for its decision without expiring
 
 	// ApprovedBy is the person who approved in advance, with --approve.
 	ApprovedBy *run.Person
@@ -175,6 +187,9 @@ func (g *Gate) Ask(a *run.Active, q Question) (ap Approval, err error) {
 		}
 		timeout := g.config.Approval.Timeout.Duration
 		ap = Approval{ID: store.NewID("a"), Run: a.ID, Kind: q.Kind, State: Pending, Created: tx.Now, Expires: tx.Now.Add(timeout), Authors: []string{a.Operator}}
+		if q.Patient {
+			ap.Expires = Never
+		}
 		if a.Parent != "" { // whoever sent a task's response back has had a say in what its agent proposes
 			reviewers, err := store.Column[string](tx, `SELECT DISTINCT decided_by FROM approvals WHERE run = $1 AND kind = $2 AND state = $3 AND decided_by <> $4 ORDER BY 1`,
 				a.Root, KindResponse, Rejected, a.Operator)

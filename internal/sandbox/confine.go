@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"hash/crc32"
 	"io"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -45,6 +47,15 @@ type Confined struct {
 
 	Stdin          io.Reader // nil for none
 	Stdout, Stderr io.Writer // never written to at the same time
+}
+
+// User is the id that the program gets in place of root's, since no limit on processes binds root, or else 0.
+// These ids are ones that no distribution hands out.
+func (c Confined) User() int {
+	if os.Geteuid() != 0 {
+		return 0
+	}
+	return 60578 + int(crc32.ChecksumIEEE([]byte(c.Work))%600)
 }
 
 // Exit is how a confined program ended by itself.

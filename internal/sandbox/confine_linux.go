@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
 	"os/exec"
@@ -27,9 +26,7 @@ func (c Confined) Run(ctx context.Context) (Exit, error) {
 		return Exit{}, err
 	}
 	cell := cell{Argv: c.Argv, Env: c.Env, Work: c.Work, Readable: readable, Limits: c.Limits}
-	if os.Geteuid() == 0 {
-		// No limit on processes binds root. These ids are ones that no distribution hands out.
-		cell.User = 60578 + int(crc32.ChecksumIEEE([]byte(c.Work))%600)
+	if cell.User = c.User(); cell.User != 0 {
 		if err := os.Lchown(c.Work, cell.User, cell.User); err != nil {
 			return Exit{}, NoSandbox.New("the work folder cannot be given to an unprivileged user: %w", err)
 		}
