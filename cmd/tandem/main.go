@@ -11,6 +11,7 @@ import (
 	"tandem/internal/llm"
 	"tandem/internal/llm/anthropic"
 	"tandem/internal/llm/openai"
+	"tandem/internal/llm/program"
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/ca"
@@ -22,7 +23,7 @@ import (
 
 func main() {
 	kit := app.Kit{
-		Providers: map[string]func(llm.Endpoint) llm.Provider{"openai": openai.New, "anthropic": anthropic.New},
+		Providers: map[string]func(llm.Endpoint) llm.Provider{"openai": openai.New, "anthropic": anthropic.New, "claude-cli": program.Claude, "codex-cli": program.Codex},
 		Drivers:   map[string]func(channel.Setup) (channel.Driver, error){"sim": sim.Open, "ca": ca.Open, "pva": pva.Open, "tango": tango.Open, "doocs": doocs.Open},
 		Lists:     map[string]func(context.Context, string) ([]catalog.Entry, error){"tango": tangoChannels},
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"tandem/internal/agent"
+	"tandem/internal/coding"
+	"tandem/internal/coding/worktree"
 	"tandem/internal/compute"
 	"tandem/internal/config"
 	"tandem/internal/gate"
@@ -50,6 +52,7 @@ type App struct {
 	Python  *python.Runner
 	Modules *modules.Shelf
 	Tasks   *task.Tasks
+	Coding  *coding.Engine
 
 	// Worker makes this process refuse plans while its limits differ from those in force,
 	// instead of putting its own in force.
@@ -99,6 +102,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	a.Loop.Register()
 	metrics.Register(a.Runs)
 	a.Tasks = task.Register(a.Loop)
+	a.Coding = coding.Register(a.Loop, &worktree.Bench{Config: c, Host: a.host(), Confine: a.Python.Confine})
 	return a, nil
 }
 

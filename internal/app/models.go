@@ -69,10 +69,11 @@ func (a *App) model(name string) (agent.Model, error) {
 		return os.Getenv(variable)
 	}
 	// A provider's own key never goes to another server unless the config says so.
-	if settings.BaseURL == "" {
+	if settings.BaseURL == "" && !settings.IsProgram() {
 		settings.APIKeyEnv = cmp.Or(settings.APIKeyEnv, ownKey(settings.Provider))
 	}
 	endpoint := llm.Endpoint{Model: settings.Model, BaseURL: settings.BaseURL, APIKey: secret(settings.APIKeyEnv), Headers: map[string]string{}, Extra: settings.Extra}
+	endpoint.Command, endpoint.Start = settings.Command, a.startClient
 	maps.Copy(endpoint.Headers, settings.Headers)
 	for header, variable := range settings.HeadersEnv {
 		endpoint.Headers[header] = secret(variable)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"tandem/internal/agent"
+	"tandem/internal/coding"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
@@ -113,6 +114,9 @@ func (s Session) Undo(ctx context.Context, id string, how Start) (run.Run, error
 			install.ApprovedBy = &s.By
 		}
 		return s.App.Runs.Submit(ctx, s.Spec(install.Spec(), how))
+	}
+	if subject, err := run.Brief(s.DB.Read(ctx), id); err == nil && coding.Undoes(subject) {
+		return s.undoChange(ctx, subject, how)
 	}
 	return s.startPlan(ctx, plan.Request{}, id, how)
 }

@@ -14,6 +14,7 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/coding"
 	"tandem/internal/compute/job"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
@@ -212,7 +213,7 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 			w.text.Reset()
 		}
 		w.Show(block.Block{Type: "text", Text: run.DataOf[agent.Reply](e).Text})
-	case agent.EventRetry, agent.EventCompacted:
+	case agent.EventRetry, agent.EventCompacted, coding.EventProgress:
 		w.Note("%s", run.DataOf[agent.Text](e).Text)
 	case agent.EventToolCall:
 		if call := run.DataOf[llm.Call](e); strings.HasPrefix(call.Name, "propose_") || call.Name == "give_result" {
@@ -256,7 +257,7 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 	switch {
 	case change.State == run.Running && change.Kind == agent.KindTurn:
 		w.Live("Thinking…")
-	case change.State.Ended() && id != w.root:
+	case change.State.Ended() && id != w.root && change.Kind != coding.KindJob: // its parent says what came of a job
 		child, err := w.service.Run(ctx, id)
 		if w.mention(err); err == nil {
 			if live := display.LiveOf(child); live != nil && w.Interactive() {

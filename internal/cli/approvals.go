@@ -22,7 +22,7 @@ func approvalsTable(title string, approvals []gate.Approval) block.Block {
 	}
 	var rows [][]string
 	for _, ap := range approvals {
-		rows = append(rows, []string{ap.ID, ap.Run, ap.Kind, ap.State, ap.Authors[0], ap.Expires.Local().Format("15:04"), ap.Summary})
+		rows = append(rows, []string{ap.ID, ap.Run, ap.Kind, ap.State, ap.Authors[0], ap.Deadline("15:04"), ap.Summary})
 	}
 	return block.OfTable(title, []string{"approval", "run", "kind", "state", "asked by", "expires", "summary"}, rows)
 }
@@ -45,7 +45,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		state := fmt.Sprintf("Asked for by %s. It is %s, and expires at %s.", ap.Authors[0], ap.State, ap.Expires.Local().Format(time.DateTime))
+		state := fmt.Sprintf("Asked for by %s. It is %s, and expires %s.", ap.Authors[0], ap.State, ap.Deadline("at "+time.DateTime))
 		if ap.State != gate.Pending {
 			state = fmt.Sprintf("Asked for by %s. It is %s; decided by: %s.", ap.Authors[0], ap.State, cmp.Or(ap.DecidedBy, "nobody"))
 		}
@@ -67,7 +67,12 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 			if ap.State == gate.Pending {
 				return in.show(ap, lines("Edited, and still pending until someone else approves: "+ap.Summary))
 			}
-			if approve && in.serverURL() == "" && stranded(ctx, service, ap.Run) {
+			if approve && in.serverURL() == "" && in.pushes(ctx, service, ap.Run) {
+				ended, err := chat.Watch(ctx, in.console, service, ap.Run)
+				if in.exit = ended.ExitStatus(); err != nil {
+					return err
+				}
+			} else if approve && in.serverURL() == "" && stranded(ctx, service, ap.Run) {
 				in.console.Note("Nothing has started it, so the command that asked may have gone. `tandem runs watch %s` executes it.", ap.Run)
 			}
 			return in.show(ap, lines(fmt.Sprintf("Approval %s of run %s is %s: %s", ap.ID, ap.Run, ap.State, ap.Summary)))

@@ -98,6 +98,7 @@ func (in *invocation) root() *cobra.Command {
 		{"The machine:", []*cobra.Command{in.getCommand(), in.findCommand(), in.historyCommand(), in.plotCommand(), in.displayCommand(), in.limitsCommand(), in.plansCommand(), in.undoCommand(), in.snapshotsCommand()}},
 		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},
 		{"Analysis:", []*cobra.Command{in.execCommand(), in.envCommand(), in.modulesCommand(), in.jobsCommand()}},
+		{"Code:", []*cobra.Command{in.codeCommand(), in.improveCommand()}},
 		{"Service:", []*cobra.Command{in.serveCommand(), in.workerCommand(), in.tasksCommand(), in.mcpCommand(), in.tokensCommand(), in.securityCommand(), in.backupCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

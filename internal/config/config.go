@@ -34,7 +34,8 @@ type Config struct {
 
 // Model is one [models.NAME] table.
 type Model struct {
-	Provider        string            `toml:"provider" doc:"openai (and every compatible server) or anthropic."`
+	Provider        string            `toml:"provider" doc:"openai (and every compatible server), anthropic, claude-cli or codex-cli."`
+	Command         []string          `toml:"command" doc:"The client of claude-cli or codex-cli, if it is not claude or codex on PATH."`
 	Model           string            `toml:"model" doc:"The provider's name for the model."`
 	BaseURL         string            `toml:"base_url" doc:"The server, if it is not the provider's own."`
 	APIKeyEnv       string            `toml:"api_key_env" doc:"The environment variable that holds the key."`
@@ -48,6 +49,9 @@ type Model struct {
 	CacheReadUSD    *float64          `toml:"cache_read_usd" doc:"The price of a million cached input tokens; input_usd by default."`
 	CacheWriteUSD   *float64          `toml:"cache_write_usd" doc:"The price of a million tokens written to the cache; 1.25 times input_usd by default."`
 }
+
+// IsProgram reports whether the provider is a command-line client, which signs in and picks a model by itself.
+func (m Model) IsProgram() bool { return m.Provider == "claude-cli" || m.Provider == "codex-cli" }
 
 // Agent is the [agent] table: how the loop runs.
 type Agent struct {
@@ -135,12 +139,6 @@ type Budget struct {
 	Agents   map[string]Allowance `toml:"agents"`
 }
 
-// Code is the [code] table.
-type Code struct {
-	Allow []string `toml:"allow" doc:"The paths that a change set may touch."`
-	Test  string   `toml:"test" doc:"The command that tests a change."`
-}
-
 // Store is the [store] table.
 type Store struct {
 	URL   string   `toml:"url" doc:"A PostgreSQL URL or a local path. TANDEM_STORE_URL overrides it."`
@@ -159,6 +157,7 @@ func Default() Config {
 		Store:    Store{Lease: Duration{20 * time.Second}},
 		Server:   defaultServer(),
 		Sandbox:  defaultSandbox(),
+		Code:     defaultCode(),
 		Jobs:     defaultJobs(),
 		Env:      defaultEnv(),
 	}

@@ -39,6 +39,7 @@ func (c *Config) validate() error {
 		positive("agent.error_limit", c.Agent.ErrorLimit),
 		notNegative("agent.retries", &c.Agent.Retries),
 		c.Sandbox.validate(),
+		c.validateCode(),
 		c.Jobs.validate(),
 		positive("store.lease", c.Store.Lease.Truncate(time.Millisecond).Seconds()),
 		c.Budget.Validate("budget"),
@@ -84,13 +85,16 @@ func (p *Policy) validate() error {
 func (m *Model) validate(key string) error {
 	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, DefaultMaxOutputTokens)
 	m.Provider = cmp.Or(m.Provider, "openai")
-	if m.Model == "" {
+	if err := oneOf(key+".provider", &m.Provider, "openai", "anthropic", "claude-cli", "codex-cli"); err != nil {
+		return err
+	}
+	if m.Model == "" && !m.IsProgram() {
 		return fmt.Errorf("%s needs a model", key)
 	}
 	if (m.InputUSD == nil) != (m.OutputUSD == nil) {
 		return fmt.Errorf("%s needs both input_usd and output_usd, or neither", key)
 	}
-	return cmp.Or(oneOf(key+".provider", &m.Provider, "openai", "anthropic"), webAddress(key+".base_url", m.BaseURL),
+	return cmp.Or(webAddress(key+".base_url", m.BaseURL),
 		positive(key+".max_output_tokens", m.MaxOutputTokens),
 		notNegative(key+".input_usd", m.InputUSD), notNegative(key+".output_usd", m.OutputUSD),
 		notNegative(key+".cache_read_usd", m.CacheReadUSD), notNegative(key+".cache_write_usd", m.CacheWriteUSD))

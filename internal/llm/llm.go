@@ -25,6 +25,16 @@ type Endpoint struct {
 	APIKey  string // "" to send none
 	Headers map[string]string
 	Extra   map[string]any // further top-level fields of each request's body
+
+	// Command is the client of a provider that is a program, if it is not the usual one. Start runs that to its end.
+	Command []string
+	Start   func(ctx context.Context, launch Launch) (output []byte, started bool, err error)
+}
+
+// A Launch is one use of a provider's program.
+type Launch struct {
+	Argv, Env  []string
+	Dir, Input string
 }
 
 // A Request is the whole conversation so far. Equal requests give equal bytes

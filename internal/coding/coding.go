@@ -1,0 +1,284 @@
+// Package coding lets a model change a repository, under the same gate as everything else.
+//
+// A model only ever proposes whole files. Tandem checks them, builds the commit itself, and tests it in
+// the sandbox. A branch is written last, in one step, and only below agent/. The user's working tree,
+// index and hooks take no part.
+package coding
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"tandem/internal/agent"
+	"tandem/internal/block"
+	"tandem/internal/coding/backlog"
+	"tandem/internal/coding/changeset"
+	"tandem/internal/coding/worktree"
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/git"
+	"tandem/internal/machine/limits"
+	"tandem/internal/run"
+	"tandem/internal/store"
+	"tandem/internal/userfile"
+)
+
+// The kinds of run. Kind is also the kind of all their approvals, and their key in the policy.
+const (
+	Kind        = "code"
+	KindJob     = "code_job"
+	KindLoop    = "code_loop"
+	KindPush    = "code_push"
+	KindSplit   = "code_split"
+	KindImprove = "improve"
+)
+
+// EventProgress says how the work is going. The data is an agent.Text.
+const EventProgress = "code.progress"
+
+// ConstitutionFile holds a workspace's own articles.
+const ConstitutionFile = "CONSTITUTION.md"
+
+const branchPrefix = "agent/"
+
+//go:embed constitution.md
+var constitution string
+
+// Faults of this package.
+var (
+	NeedsModel = fault.Define("code.needs_model", fault.Invalid, "Configure a model (docs/models.md), or give `tandem code run` a --plan-file.")
+	NoTests    = fault.Define("code.no_tests", fault.Invalid, "Set code.test in tandem.toml.")
+	NoChange   = fault.Define("code.no_change", fault.Failed, "Say more in the task about what must change.")
+	Red        = fault.Define("code.tests_failed", fault.Failed, "tests.log has their output. No branch was written, and nothing was pushed.")
+	Protected  = fault.Define("code.protected_branch", fault.Refused, "Give the task another id.")
+	Spent      = fault.Define("code.budget_spent", fault.Refused, "Split the work, or raise code.energy or code.tokens in tandem.toml.")
+	NotPushed  = fault.Define("code.not_pushed", fault.Failed, "The branch is whole on this machine. `tandem code push TASK` tries again.")
+)
+
+// An Engine carries out a workspace's coding runs.
+type Engine struct {
+	loop   *agent.Loop
+	runs   *run.Runs
+	gate   *gate.Gate
+	config *config.Config
+	bench  *worktree.Bench
+}
+
+// Register makes them kinds of run.
+func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
+	e := &Engine{loop: loop, runs: loop.Runs, gate: loop.Gate, config: loop.Config, bench: bench}
+	for kind, carryOut := range map[string]run.Func{Kind: e.change, KindJob: e.job, KindLoop: e.workThrough, KindPush: e.push, KindSplit: e.split, KindImprove: e.improve} {
+		e.runs.Kinds[kind] = func(ctx context.Context, a *run.Active) error {
+			if err := e.gate.Allows(e.runs.DB.Read(ctx), Kind); err != nil {
+				return err
+			}
+			return carryOut(ctx, a)
+		}
+	}
+	return e
+}
+
+// Backlog is the path of the workspace's list of tasks, for backlog.Load and backlog.Edit.
+func (e *Engine) Backlog() string {
+	if name := e.config.Code.Backlog; name != "" {
+		return e.config.Path(name)
+	}
+	found := backlog.Find(e.config.Dir)
+	if !exists(found) && e.config.Code.Repo != "" {
+		if other := backlog.Find(e.config.Path(e.config.Code.Repo)); exists(other) {
+			return other
+		}
+	}
+	return found
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// A site is the repository as a run finds it.
+type site struct {
+	*git.Repo
+	branches map[string]git.Branch
+	base     git.Branch // without a name, if no branch is checked out
+}
+
+func (e *Engine) repo(ctx context.Context) (*git.Repo, error) {
+	return git.Open(ctx, e.bench.Host, e.config.Path(cmp.Or(e.config.Code.Repo, ".")))
+}
+
+func (e *Engine) site(ctx context.Context) (s site, err error) {
+	if s.Repo, err = e.repo(ctx); err != nil {
+		return s, err
+	}
+	if s.branches, err = s.Branches(ctx); err != nil {
+		return s, err
+	}
+	s.base.Name = e.config.Code.Base
+	for name, b := range s.branches {
+		if name == e.config.Code.Base || b.Current && e.config.Code.Base == "" {
+			s.base = b
+		}
+	}
+	if s.base.Commit == "" {
+		s.base.Commit, err = s.Resolve(ctx, cmp.Or(s.base.Name, "HEAD"))
+	}
+	return s, err
+}
+
+// built reports whether a task has a branch whose work has not been undone.
+func (s site) built(t backlog.Task) bool {
+	b, exists := s.branches[branchPrefix+t.ID]
+	return exists && !strings.HasPrefix(b.Subject, revertPrefix)
+}
+
+// writable refuses a branch that is protected, or that somebody is working on.
+func (e *Engine) writable(s site, branch string) error {
+	switch guarded := slices.ContainsFunc(e.config.Code.Protected, func(pattern string) bool { return changeset.Matches(pattern, branch) }); {
+	case guarded || !strings.HasPrefix(branch, branchPrefix) || branch == e.config.Code.Base:
+		return Protected.New("the branch %s is protected", branch)
+	case s.branches[branch].InUse:
+		return Protected.New("the branch %s is checked out, or stands for another", branch).WithHint("Switch to another branch first: Tandem never touches your working tree.")
+	}
+	return nil
+}
+
+// footing returns the commit that a task starts from, and the branch that it is to be merged into. That is
+// its own branch if it has one, or else the base with the branches of all that it needs.
+func (s site) footing(ctx context.Context, list *backlog.List, t backlog.Task, mayMerge bool) (commit, into string, err error) {
+	commit, into = s.base.Commit, s.base.Name
+	for _, needed := range list.Needs(t) {
+		below, next := s.branches[branchPrefix+needed.ID], commit
+		switch {
+		case !s.built(needed) && needed.Status != backlog.Done:
+			return "", "", backlog.NoTask.New("%s needs %s, which is not done", t.ID, needed.ID)
+		case !s.built(needed):
+		case mayMerge:
+			next, err = s.Merge(ctx, commit, below)
+		default: // a merge writes objects
+			if holds, failed := s.Contains(ctx, commit, below.Commit); !holds {
+				next, err = below.Commit, failed
+			}
+		}
+		if err != nil {
+			return "", "", err
+		}
+		if next != commit {
+			commit, into = next, below.Name
+		}
+	}
+	if own, exists := s.branches[branchPrefix+t.ID]; exists {
+		if merged, err := s.Contains(ctx, commit, own.Commit); !merged {
+			return own.Commit, into, err
+		}
+	}
+	return commit, into, nil
+}
+
+// rules are the config's, with the files that govern the agent protected under whatever names they really have.
+func (e *Engine) rules(repo *git.Repo, scope []string) changeset.Rules {
+	c := e.config
+	rules := changeset.Rules{Allow: c.Code.Allow, Scope: scope, MaxFiles: c.Code.MaxFiles, MaxFileKB: c.Code.MaxFileKB, MaxKB: c.Code.MaxKB}
+	for _, file := range []string{c.Path(config.FileName), c.Path(limits.FileName), c.Path(ConstitutionFile), c.Path("AGENT.md"), e.Backlog()} {
+		folder, _ := filepath.EvalSymlinks(filepath.Dir(file)) // what does not exist has no other name
+		target, _ := filepath.EvalSymlinks(file)
+		for _, path := range []string{filepath.Join(folder, filepath.Base(file)), target} {
+			if name, err := filepath.Rel(repo.Dir, path); err == nil && filepath.IsLocal(name) {
+				rules.Protected = append(rules.Protected, filepath.ToSlash(name))
+			}
+		}
+	}
+	return rules
+}
+
+// constitution is Tandem's articles, and then the workspace's.
+func (e *Engine) constitution() (string, error) {
+	own, err := userfile.Read(e.config.Path(ConstitutionFile), 1)
+	if errors.Is(err, fs.ErrNotExist) {
+		return constitution, nil
+	}
+	return constitution + "\nThis workspace adds the following, which cannot loosen the articles above.\n\n" + strings.TrimSpace(own) + "\n", err
+}
+
+// model names the model that writes code, which the fixed phrases cannot.
+func (e *Engine) model(name string) (string, error) {
+	model, err := e.loop.Model(cmp.Or(name, e.config.Code.Model))
+	if err == nil && model.Free {
+		err = NeedsModel.New("writing code needs a model, and none is chosen")
+	}
+	return model.Name, err
+}
+
+// approved returns a run's approval for its next step, asking a person if there is none yet. Its payload is decoded into order.
+func (e *Engine) approved(ctx context.Context, a *run.Active, order any, propose func() (gate.Question, error)) (gate.Approval, error) {
+	ap, err := gate.Latest(e.runs.DB.Read(ctx), a.ID, Kind)
+	if err == nil && !ap.Usable() {
+		var q gate.Question
+		if q, err = propose(); err == nil {
+			q.Kind = Kind
+			ap, err = e.gate.Ask(a, q)
+		}
+	}
+	if err != nil {
+		return ap, err
+	}
+	return ap, json.Unmarshal(ap.Payload, order)
+}
+
+// begin uses an approval up.
+func (e *Engine) begin(a *run.Active, ap gate.Approval) error {
+	return e.gate.Begin(a, ap, Kind, func(tx *store.Tx) error {
+		return gate.Audit(tx, a.Requester(), "code.started", a.ID, ap.Summary, map[string]string{"approval": ap.ID, "approved_by": ap.DecidedBy})
+	})
+}
+
+// tell says how the work is going, to whoever watches and to the audit log.
+func tell(a *run.Active, action, format string, args ...any) error {
+	text := fmt.Sprintf(format, args...)
+	return a.Write(func(tx *store.Tx) error {
+		return cmp.Or(run.Emit(tx, a.Run, EventProgress, agent.Text{Text: text}), gate.Audit(tx, a.Requester(), "code."+action, a.ID, text, nil))
+	})
+}
+
+// keep makes a value the run's result.
+func keep(a *run.Active, result any) {
+	a.Result, _ = json.Marshal(result) // results hold only plain data
+}
+
+// recall reads a run's result back, if it has one.
+func recall[T any](r run.Run) (result T) {
+	_ = json.Unmarshal(r.Result, &result) // keep wrote it
+	return result
+}
+
+func save(a *run.Active, name, text string) error {
+	_, err := a.Save(name, func(to io.Writer) error {
+		_, err := io.WriteString(to, text)
+		return err
+	})
+	return err
+}
+
+// saveSet keeps a change set as a file that --plan-file takes.
+func saveSet(a *run.Active, set changeset.Set) error {
+	text, _ := json.MarshalIndent(set, "", "  ") // it holds only text
+	return save(a, "changes.json", string(text)+"\n")
+}
+
+func paragraph(title, text string) block.Block {
+	return block.OfLines(title, strings.Split(strings.TrimSpace(text), "\n")...)
+}
+
+func short(commit string) string { return commit[:min(len(commit), 10)] }

@@ -1,0 +1,151 @@
+package coding
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"tandem/internal/coding/backlog"
+	"tandem/internal/coding/changeset"
+	"tandem/internal/fault"
+	"tandem/internal/gate"
+	"tandem/internal/git"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// mostRemembered bounds the runs of each kind that are searched for a branch's history.
+const mostRemembered = 1000
+
+// OutOfTurn is the fault of a push that would take along a branch which has its own approval to wait for.
+var OutOfTurn = fault.Define("code.out_of_turn", fault.Refused, "Push that one first. This one is waiting for approval again.")
+
+// A Push asks for a finished branch to leave the machine.
+type Push struct {
+	Change
+	NoPR bool `json:"no_pr,omitempty"`
+}
+
+// Spec describes the run in which the branch waits for its approval.
+func (p Push) Spec() run.Spec {
+	return run.Spec{Kind: KindPush, Input: p, AgentType: Kind, Summary: "push " + p.Branch + ": " + p.Title}
+}
+
+// PushOf returns a task's push that is waiting, or else describes a new one for what Tandem last committed to its branch.
+func (e *Engine) PushOf(ctx context.Context, task string) (waiting run.Run, push Push, err error) {
+	s, err := e.site(ctx)
+	if err != nil {
+		return waiting, push, err
+	}
+	runs, err := e.landings(ctx, s.branches[branchPrefix+task])
+	if len(runs) == 0 {
+		return waiting, push, cmp.Or(err, error(backlog.NoTask.New("there is no branch %s%.100s whose last commit is Tandem's", branchPrefix, task).WithHint("Push your own commits with git.")))
+	}
+	if i := slices.IndexFunc(runs, func(r run.Run) bool { return r.Kind == KindPush && !r.State.Ended() }); i >= 0 {
+		waiting = runs[i]
+	}
+	push.Change = changeOf(runs[0])
+	push.Pushed, push.PullRequest, push.Link, push.NoPR = false, "", "", strings.HasPrefix(push.Title, revertPrefix) // an undo is not tested
+	return waiting, push, nil
+}
+
+// landings returns the runs that committed or pushed a branch's present commit, or wait to push it.
+func (e *Engine) landings(ctx context.Context, b git.Branch) (found []run.Run, err error) {
+	for _, kind := range []string{KindPush, Kind, KindImprove} {
+		runs, err := run.List(e.runs.DB.Read(ctx), run.Filter{Kind: kind, Limit: mostRemembered})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, slices.DeleteFunc(runs, func(r run.Run) bool {
+			c := changeOf(r)
+			return c.Commit == "" || c.Commit != b.Commit || c.Branch != b.Name
+		})...)
+	}
+	return found, nil
+}
+
+// heldBack names a branch of Tandem's below a change that has not been let go, and that a push would take along, or "".
+func (e *Engine) heldBack(ctx context.Context, s site, c Change) (string, error) {
+	commits, err := s.OnlyHere(ctx, e.config.Code.Remote, c.Parent, s.base.Commit)
+	for _, commit := range slices.Backward(commits) {
+		for _, b := range s.branches {
+			if b.Commit != commit || b.Name == c.Branch || !strings.HasPrefix(b.Name, branchPrefix) {
+				continue
+			}
+			if runs, err := e.landings(ctx, b); !slices.ContainsFunc(runs, func(r run.Run) bool { return changeOf(r).Pushed }) {
+				return b.Name, err
+			}
+		}
+	}
+	return "", err
+}
+
+// changeOf is the change that a run has landed, or that it waits to push.
+func changeOf(r run.Run) Change {
+	var push Push
+	if change := recall[Change](r); change.Commit != "" || r.Kind != KindPush || r.Decode(&push) != nil {
+		return change
+	}
+	return push.Change
+}
+
+// offer starts a push in a run of its own, which outlasts the run that made the branch, and brings it to its question.
+func (e *Engine) offer(ctx context.Context, a *run.Active, push Push) (id string, err error) {
+	spec := push.Spec()
+	spec.By, spec.Project, spec.Detached, spec.Key = a.Requester(), a.Project, a.Detached, a.ID+" "+push.Commit
+	err = a.Write(func(tx *store.Tx) error {
+		r, _, err := e.runs.Create(tx, spec)
+		id = r.ID
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return id, e.runs.Execute(ctx, id)
+}
+
+// push always asks a person, whatever the policy, and waits for as long as that takes.
+func (e *Engine) push(ctx context.Context, a *run.Active) error {
+	var o order
+	ap, err := e.approved(ctx, a, &o, func() (q gate.Question, err error) {
+		var push Push
+		s, err := e.site(ctx)
+		if err = cmp.Or(err, a.Decode(&push)); err != nil {
+			return q, err
+		}
+		o := order{Change: push.Change, PR: !push.NoPR}
+		files, err := between(ctx, s.Repo, o.Parent, o.Commit)
+		if err == nil {
+			err = e.layOut(ctx, s, &o, files, "its author", true)
+		}
+		if err == nil && o.Remote == "" {
+			err = NotPushed.New("the repository has no remote %s", e.config.Code.Remote).WithHint("The branch %s is on this machine.", o.Branch)
+		}
+		return gate.Question{Summary: o.summary(), Payload: o, Patient: true}, err
+	})
+	if err != nil {
+		return err
+	}
+	s, err := e.site(ctx)
+	if err != nil {
+		return err
+	}
+	if below, err := e.heldBack(ctx, s, o.Change); below != "" || err != nil {
+		_, failed := e.offer(ctx, a, Push{Change: o.Change, NoPR: !o.PR})
+		return cmp.Or(err, failed, error(OutOfTurn.New("%s stands on %s, which has not been pushed", o.Branch, below)))
+	}
+	return e.land(ctx, a, ap, o)
+}
+
+func between(ctx context.Context, repo *git.Repo, from, to string) ([]changeset.File, error) {
+	before, err := repo.Tree(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := repo.Tree(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	return changeset.Between(ctx, before, after)
+}

@@ -1,0 +1,204 @@
+// Package worktree runs commands on a commit, in a checkout of its own and in the sandbox.
+//
+// A worktree is written afresh from the commit and thrown away. It has no .git, and nothing on the
+// host ever opens a file in it, so whatever a test leaves there is neither run nor committed.
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"tandem/internal/config"
+	"tandem/internal/fault"
+	"tandem/internal/git"
+	"tandem/internal/sandbox"
+)
+
+// NotMade is the fault of a worktree that cannot be written.
+var NotMade = fault.Define("code.no_worktree", fault.Failed, "Check that your cache folder can be written and has room.")
+
+// buildCache is the one folder that outlasts a worktree, so that compilers need not start from nothing.
+const buildCache = ".cache"
+
+// A Bench makes the worktrees of one workspace.
+type Bench struct {
+	Config *config.Config
+	Host   sandbox.Host
+	// Confine is the workspace's sandbox around a work folder. PATH is its first variable.
+	Confine func(work string) sandbox.Confined
+}
+
+// A Worktree is a commit, checked out. It must be closed.
+type Worktree struct {
+	confined sandbox.Confined
+	folder   string
+	lock     *flock.Flock
+}
+
+// home lies outside the user's working tree, where no tool finds their files by looking upward.
+func (b *Bench) home() (string, error) {
+	cache, err := os.UserCacheDir()
+	home := filepath.Join(cache, "tandem", "code", fmt.Sprintf("%.8x", sha256.Sum256([]byte(b.Config.Dir))))
+	if err == nil {
+		err = os.MkdirAll(filepath.Join(home, "work"), 0o755)
+	}
+	if err != nil {
+		return "", NotMade.New("there is no place for a worktree: %w", err)
+	}
+	return home, nil
+}
+
+// hold waits until nothing else of the workspace is using its home. Worktrees take turns, which keeps measurements apart.
+func (b *Bench) hold(ctx context.Context) (string, *flock.Flock, error) {
+	home, err := b.home()
+	if err != nil {
+		return "", nil, err
+	}
+	lock := flock.New(filepath.Join(home, "lock"))
+	if _, err := lock.TryLockContext(ctx, 25*time.Millisecond); err != nil {
+		return "", nil, cmp.Or(context.Cause(ctx), error(NotMade.New("%w", err)))
+	}
+	return home, lock, nil
+}
+
+// Open checks a commit out, in a folder of the given name.
+func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktree, error) {
+	home, lock, err := b.hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	code, work := b.Config.Code, filepath.Join(home, "work")
+	w := &Worktree{confined: b.Confine(work), folder: filepath.Join(work, name), lock: lock}
+	c := &w.confined
+	c.Limits.Timeout, c.Limits.MemoryMB, c.Limits.Processes = code.Timeout.Duration, code.MemoryMB, code.Processes
+	tools := b.toolchains(ctx, home, w.folder, tree)
+	c.ReadOnly = append(c.ReadOnly, tools.folders...)
+	c.Env[0] = "PATH=" + strings.Join(append(tools.programs, strings.TrimPrefix(c.Env[0], "PATH=")), ":")
+	c.Env = append(c.Env, tools.env...)
+	for _, key := range slices.Sorted(maps.Keys(code.Env)) {
+		c.Env = append(slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, key+"=") }), key+"="+code.Env[key])
+	}
+	if err = w.clear(); err == nil { // of what a crash left
+		err = w.fill(ctx, tree)
+	}
+	if err != nil {
+		w.Close()
+		return nil, cmp.Or(context.Cause(ctx), error(NotMade.New("the worktree cannot be made: %w", err)))
+	}
+	return w, nil
+}
+
+func (w *Worktree) fill(ctx context.Context, tree *git.Tree) error {
+	if err := os.Mkdir(w.folder, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(w.folder)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	user := w.confined.User()
+	if err := tree.Checkout(ctx, root); err != nil || user == 0 {
+		return err
+	}
+	return filepath.WalkDir(w.folder, func(path string, _ fs.DirEntry, err error) error { return cmp.Or(err, os.Lchown(path, user, user)) })
+}
+
+func (w *Worktree) clear() error {
+	entries, err := os.ReadDir(w.confined.Work)
+	for _, entry := range entries {
+		if entry.Name() == buildCache {
+			continue
+		}
+		left := filepath.Join(w.confined.Work, entry.Name())
+		_ = filepath.WalkDir(left, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700) // tests leave folders that cannot be written; RemoveAll reports one that stays so
+			}
+			return nil
+		})
+		err = errors.Join(err, os.RemoveAll(left))
+	}
+	return err
+}
+
+// Close removes the worktree.
+func (w *Worktree) Close() {
+	_ = w.clear() // the next Open tries again, and reports it
+	_ = w.lock.Close()
+}
+
+// A Verdict is how a command ended.
+type Verdict struct {
+	Command string `json:"command"`
+	Status  int    `json:"status"` // -1 if it passed a limit
+	Output  string `json:"output"` // its start and its end
+	Last    string `json:"-"`      // the last line of its standard output
+}
+
+// Green reports whether the command succeeded.
+func (v Verdict) Green() bool { return v.Status == 0 }
+
+// Run runs a shell command in the worktree, and copies all that it prints to log.
+func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verdict, error) {
+	var all, out excerpt
+	c := w.confined
+	c.Argv = []string{"sh", "-c", `cd "$1" && exec sh -c "$2"`, "sh", w.folder, command}
+	c.Stdout, c.Stderr = io.MultiWriter(&all, &out, log), io.MultiWriter(&all, log)
+	_, _ = fmt.Fprintf(log, "$ %s\n", command) // the command's own output fails likewise
+	exit, err := c.Run(ctx)
+	if errors.Is(err, sandbox.OverLimit) {
+		_, _ = fmt.Fprintf(c.Stderr, "\nIt was ended, because %s.\n", strings.ReplaceAll(err.Error(), "sandbox.timeout", "code.timeout"))
+		exit.Status, err = -1, nil
+	}
+	printed := strings.TrimSpace(out.String())
+	return Verdict{Command: command, Status: exit.Status, Output: all.String(), Last: printed[strings.LastIndexByte(printed, '\n')+1:]}, err
+}
+
+// An excerpt keeps the start and the end of what is written to it.
+type excerpt struct {
+	head, tail []byte
+	cut        bool
+}
+
+func (e *excerpt) Write(p []byte) (int, error) {
+	const headBytes, tailBytes = 2 << 10, 8 << 10
+	first := min(len(p), headBytes-len(e.head))
+	e.head, e.tail = append(e.head, p[:first]...), append(e.tail, p[first:]...)
+	if over := len(e.tail) - tailBytes; over > 0 {
+		e.tail, e.cut = e.tail[over:], true
+	}
+	return len(p), nil
+}
+
+func (e *excerpt) String() string {
+	return strings.ToValidUTF8(string(e.head)+map[bool]string{true: "\n[…]\n"}[e.cut]+string(e.tail), "")
+}
+
+// environmentSigns are what Go, Python and the shell say when something around the code is missing or set up wrongly.
+var environmentSigns = []string{"No module named", "no required module provides package", "missing go.sum entry", "GOPROXY=off", "updates to go.mod needed",
+	"errors parsing go.mod", "go.mod requires go", "cannot find module providing", "Cannot find module", "error while loading shared libraries",
+	"error: unrecognized arguments", "Unknown config option", "pytest.ini:", "pyproject.toml:", ": not found", ": command not found"}
+
+// Environment returns the line of a failure that points at its surroundings and not at the code, or "".
+func (v Verdict) Environment() string {
+	for line := range strings.Lines(v.Output) {
+		if !v.Green() && slices.ContainsFunc(environmentSigns, func(sign string) bool { return strings.Contains(line, sign) }) {
+			return strings.TrimSpace(strings.TrimPrefix(line, "E "))
+		}
+	}
+	return ""
+}
