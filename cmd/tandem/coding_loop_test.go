@@ -3,10 +3,7 @@
 package main
 
 import (
-	"archive/zip"
-	"bytes"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -20,31 +17,12 @@ import (
 	"tandem/internal/testenv"
 )
 
-// zipped is an archive of some files.
-func zipped(t *testing.T, files map[string]string) string {
-	var archive bytes.Buffer
-	w := zip.NewWriter(&archive)
-	for name, text := range files {
-		file, err := w.Create(name)
-		if err == nil {
-			_, err = io.WriteString(file, text)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := w.Close(); err != nil {
-		t.Fatal(err)
-	}
-	return archive.String()
-}
-
 // wheels is a folder of real wheels, in place of a package index.
 func wheels(t *testing.T, names ...string) []string {
 	files := map[string]string{}
 	for _, name := range names {
 		info := name + "-1.0.dist-info/"
-		files[name+"-1.0-py3-none-any.whl"] = zipped(t, map[string]string{name + ".py": "FACTOR = 1000\n", info + "RECORD": "",
+		files[name+"-1.0-py3-none-any.whl"] = zipped(map[string]string{name + ".py": "FACTOR = 1000\n", info + "RECORD": "",
 			info + "METADATA": "Metadata-Version: 2.1\nName: " + name + "\nVersion: 1.0\n", info + "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"})
 	}
 	return []string{"PIP_NO_INDEX=1", "PIP_FIND_LINKS=" + testenv.WriteFiles(t, t.TempDir(), files)}
@@ -203,7 +181,7 @@ func TestTheLoopFetchesTheModulesThatGoSumLocks(t *testing.T) {
 	t.Parallel()
 	const module = "module example.org/units\n"
 	proxy := testenv.WriteFiles(t, t.TempDir(), map[string]string{"example.org/units/@v/v1.0.0.info": `{"Version": "v1.0.0"}`, "example.org/units/@v/v1.0.0.mod": module,
-		"example.org/units/@v/v1.0.0.zip": zipped(t, map[string]string{"example.org/units@v1.0.0/go.mod": module, "example.org/units@v1.0.0/units.go": "package units\n"})})
+		"example.org/units/@v/v1.0.0.zip": zipped(map[string]string{"example.org/units@v1.0.0/go.mod": module, "example.org/units@v1.0.0/units.go": "package units\n"})})
 	model := byTask(t, map[string][]llmtest.Step{"fix-add": {propose("src/use.go", "package src\n\nimport _ \"example.org/units\"\n")}})
 	p := newProject(t, modelAt(model, "openai")+"[policy]\ncode = \"allow\"\n[code]\nfixes = 0\ntest = \"go list -deps ./src\"\n", map[string]string{
 		"go.mod": "module lab\n\ngo 1.22\n\nrequire example.org/units v1.0.0\n", "go.sum": "example.org/units v1.0.0 h1:kRTc1ibwpl8rreKl2m6DdnN+iZVs/TueRvQbUJvYWzc=\n" +
