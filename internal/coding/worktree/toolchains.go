@@ -86,7 +86,10 @@ func (b *Bench) toolchains(ctx context.Context, home, folder string, tree *git.T
 		var found struct{ GOROOT, GOMODCACHE string }
 		if said, err := b.onHost(ctx, home, nil, "go", "env", "-json", "GOROOT", "GOMODCACHE"); err == nil && json.Unmarshal(said, &found) == nil {
 			t.folders, t.programs = append(t.folders, found.GOROOT, found.GOMODCACHE), append(t.programs, filepath.Join(found.GOROOT, "bin"))
-			t.env = append(t.env, "GOROOT="+found.GOROOT, "GOMODCACHE="+found.GOMODCACHE, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
+			t.env = append(t.env, "GOROOT="+found.GOROOT, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
+			if _, err := os.Stat(found.GOMODCACHE); err == nil { // Go would fail at making one that is out of view
+				t.env = append(t.env, "GOMODCACHE="+found.GOMODCACHE)
+			}
 		}
 	}
 	if hasPython(tree) || strings.Contains(commands, "py") {

@@ -189,7 +189,7 @@ func (e *excerpt) String() string {
 }
 
 // environmentSigns are what Go, Python and the shell say when something around the code is missing or set up wrongly.
-var environmentSigns = []string{"No module named", "no required module provides package", "missing go.sum entry", "GOPROXY=off", "updates to go.mod needed",
+var environmentSigns = []string{"No module named", "no required module provides package", "missing go.sum entry", "GOPROXY=off", "go: downloading ", "updates to go.mod needed",
 	"errors parsing go.mod", "go.mod requires go", "cannot find module providing", "Cannot find module", "error while loading shared libraries",
 	"error: unrecognized arguments", "Unknown config option", "pytest.ini:", "pyproject.toml:", ": not found", ": command not found"}
 
