@@ -6,9 +6,9 @@ import (
 	"io/fs"
 )
 
-//go:generate npm install --no-save
+//go:generate npm install --no-save --loglevel error
 //go:generate go run ./openapi openapi.json
-//go:generate npm run build
+//go:generate npm run --silent build
 
 //go:embed all:dist
 var dist embed.FS

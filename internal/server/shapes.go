@@ -1,7 +1,12 @@
 package server
 
 import (
+	"github.com/danielgtaylor/huma/v2"
+
 	"tandem/internal/agent"
+	"tandem/internal/compute/job"
+	"tandem/internal/gate"
+	"tandem/internal/llm"
 	"tandem/internal/machine/display"
 	"tandem/internal/machine/plan"
 	"tandem/internal/python"
@@ -9,16 +14,21 @@ import (
 	"tandem/internal/task"
 )
 
-// describeShapes adds to the OpenAPI document what events, approvals and results hold as free JSON, so that clients can generate types for it.
+// describeShapes says in the OpenAPI document what events, approvals and results hold as free JSON, by their
+// type or kind. Clients generate types from it, and the fields stay open to shapes that are not listed.
 func (s *Server) describeShapes() {
-	schemaOf[run.StateChange](s)
-	schemaOf[agent.Text](s)
-	schemaOf[agent.Reply](s)
-	schemaOf[agent.ToolResult](s)
-	schemaOf[plan.Progress](s)
-	schemaOf[plan.Notice](s)
-	schemaOf[python.Printed](s)
-	schemaOf[task.Order](s)
-	schemaOf[task.Response](s)
-	schemaOf[display.Live](s)
+	type shapes = map[string]*huma.Schema
+	describe := func(schema, field string, all shapes) {
+		s.api.OpenAPI().Components.Schemas.Map()[schema].Properties[field].Extensions = map[string]any{"x-shapes": all}
+	}
+	describe("Event", "data", shapes{
+		run.EventState: schemaOf[run.StateChange](s), python.EventOutput: schemaOf[python.Printed](s),
+		agent.EventText: schemaOf[agent.Text](s), agent.EventRetry: schemaOf[agent.Text](s), agent.EventReply: schemaOf[agent.Reply](s),
+		agent.EventToolCall: schemaOf[llm.Call](s), agent.EventToolResult: schemaOf[agent.ToolResult](s),
+		agent.EventCompacted: schemaOf[agent.Text](s), job.EventProgress: schemaOf[job.Progress](s),
+		plan.EventProgress: schemaOf[plan.Progress](s), plan.EventPaused: schemaOf[plan.Notice](s), plan.EventResumed: schemaOf[plan.Notice](s),
+		gate.EventStopped: schemaOf[gate.Stop](s), gate.EventReleased: schemaOf[gate.Stop](s), gate.EventBudgetWarning: schemaOf[gate.Meter](s),
+	})
+	describe("Approval", "payload", shapes{plan.Kind: schemaOf[plan.Proposal](s), task.Kind: schemaOf[task.Order](s), gate.KindResponse: schemaOf[task.Response](s)})
+	describe("Run", "result", shapes{plan.Kind: schemaOf[plan.Result](s), display.Kind: schemaOf[display.Sampled](s)})
 }

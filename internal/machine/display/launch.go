@@ -197,8 +197,8 @@ func InPhoebus(c *config.Config, names []string) bool {
 	})
 }
 
-// A sampled is the result of a plot that opened no window.
-type sampled struct {
+// A Sampled is the result of a plot that opened no window.
+type Sampled struct {
 	Note    string   `json:"note"`
 	Live    *Live    `json:"live"`
 	Summary []string `json:"summary"`
@@ -211,13 +211,13 @@ func (l launcher) sample(ctx context.Context, a *run.Active, request Request) er
 	}
 	strip := Sample(ctx, l.machine, live, glance)
 	a.Blocks = strip.Blocks(time.Now(), len(live.Channels))
-	a.Result, err = json.Marshal(sampled{"No window was opened. The web console shows the plot live, and so does a terminal once the turn has ended.", &live, strip.Lines()})
+	a.Result, err = json.Marshal(Sampled{"No window was opened. The web console shows the plot live, and so does a terminal once the turn has ended.", &live, strip.Lines()})
 	return cmp.Or(context.Cause(ctx), err)
 }
 
 // LiveOf is the plot that a run has left for a terminal to show, or nil.
 func LiveOf(r run.Run) *Live {
-	var result sampled
+	var result Sampled
 	if r.Kind != Kind || r.Error != nil || json.Unmarshal(r.Result, &result) != nil {
 		return nil
 	}

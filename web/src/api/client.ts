@@ -1,0 +1,49 @@
+import createClient from "openapi-fetch";
+import type { paths } from "./schema";
+import type { Schemas } from "./types";
+
+export const api = createClient<paths>();
+
+/** A Problem is a request's failure. Its status is 0 if the server did not answer. */
+export class Problem extends Error {
+  constructor(
+    message: string,
+    readonly hint: string,
+    readonly status = 0,
+    readonly code = "",
+  ) {
+    super(message);
+  }
+}
+
+interface Answer<T> {
+  data?: T;
+  error?: unknown;
+  response: Response;
+}
+
+/** call returns a request's document, or throws its Problem. */
+export async function call<T>(request: Promise<Answer<T>>): Promise<NonNullable<T>> {
+  const { data, error, response } = await request.catch(() => {
+    throw new Problem("The server did not answer", "Check the connection, and look whether it took effect before you try again.");
+  });
+  if (response.ok) return data as NonNullable<T>;
+  const { detail, hint, code } = (error ?? {}) as Partial<Schemas["Problem"]>;
+  throw new Problem(detail ?? `The server answered ${response.status}`, hint ?? "Try again.", response.status, code);
+}
+
+/** post calls one of the routes that are for browsers alone, and so are not in the OpenAPI document. */
+export async function post(path: "/login" | "/logout", body: object = {}): Promise<void> {
+  const request = fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  await call(request.then(async (response) => ({ response, error: response.ok ? null : ((await response.json()) as unknown) })));
+}
+
+export function socketTo(path: string): WebSocket {
+  return new WebSocket(location.origin.replace(/^http/, "ws") + path);
+}
+
+/** artifactAddress takes a path within the workspace: runs/ID/NAME. */
+export function artifactAddress(path: string): string {
+  const [, run = "", ...name] = path.split("/");
+  return `/api/v1/runs/${encodeURIComponent(run)}/artifacts/${encodeURIComponent(name.join("/"))}`;
+}

@@ -1,0 +1,123 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Clock } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { Link } from "wouter";
+import { refresh } from "../api/cache";
+import { api, call } from "../api/client";
+import type { Approval, Block, Schemas } from "../api/types";
+import { Answer, Blocks } from "../blocks";
+import { Badge, State } from "../ui/Badge";
+import { dollars, duration, moment, visible } from "../ui/format";
+import { useNow } from "../ui/hooks";
+import { Figures } from "../ui/Layout";
+import { Awaiting, Failure, Notice } from "../ui/Notice";
+import { Decision, type Decide, type Verdict } from "./Decision";
+import { PlanApproval } from "./PlanApproval";
+
+export function TimeLeft({ until }: { until: string }): ReactNode {
+  const left = Math.floor((Date.parse(until) - useNow()) / 1000);
+  if (until.startsWith("9999"))
+    return (
+      <Badge tone="warn" icon={Clock}>
+        does not expire
+      </Badge>
+    );
+  return (
+    <Badge tone={left < 120 ? "bad" : "warn"} icon={Clock}>
+      {left <= 0 ? "expired" : `${left < 120 || left > 3600 ? duration(left) : `${Math.floor(left / 60)} min`} left`}
+    </Badge>
+  );
+}
+
+function Cost({ label, cost }: { label: string; cost: Schemas["Cost"] }): ReactNode {
+  const price = cost.priced ? dollars(cost.usd) : "no price is set";
+  return (
+    <Figures
+      items={[
+        { label: `${label} tokens`, value: cost.tokens.toLocaleString("en") },
+        { label: `${label} cost`, value: price },
+      ]}
+    />
+  );
+}
+
+function Content({ approval, decide }: { approval: Approval; decide: Decide }): ReactNode {
+  if (approval.kind === "plan") return <PlanApproval approval={approval} decide={decide} />;
+  const payload = (approval.payload ?? {}) as { ui_blocks?: Block[] };
+  return (
+    <>
+      {approval.kind === "task" && <Cost label="Estimated" cost={(payload as Schemas["TaskOrder"]).estimate} />}
+      {approval.kind === "response" && <Cost label="Spent" cost={(payload as Schemas["TaskResponse"]).spent} />}
+      <Answer value={undefined}>
+        <Blocks of={payload.ui_blocks ?? [{ type: "json", title: "What will run", json: payload }]} />
+      </Answer>
+      <Decision approval={approval} decide={decide} />
+    </>
+  );
+}
+
+/** Reading holds the approval as it was first shown. If it changes, nothing can be decided until the reader has asked to see that. */
+function Reading({ approval }: { approval: Approval }): ReactNode {
+  const [read, setRead] = useState(approval.hash);
+  const [params, edited] = [{ path: { id: approval.id } }, approval.hash !== read && approval.state === "pending"];
+  const decide = useMutation({
+    mutationFn: (verdict: Verdict) =>
+      verdict.approve
+        ? call(api.POST("/api/v1/approvals/{id}/approve", { params, body: { hash: read, ...verdict.body } }))
+        : call(api.POST("/api/v1/approvals/{id}/reject", { params, body: { hash: read, ...verdict.body } })),
+    onSettled: () => void refresh("approval", approval.id),
+  });
+  return (
+    <>
+      {edited ? (
+        <Notice
+          tone="warn"
+          action={
+            <button
+              onClick={() => {
+                setRead(approval.hash);
+                decide.reset();
+              }}
+            >
+              Show it as it is now
+            </button>
+          }
+        >
+          {decide.data?.state === "pending"
+            ? "Your edit is stored, and someone else must approve it."
+            : "This has changed since it was shown to you, so nothing was approved."}
+        </Notice>
+      ) : (
+        <Content key={approval.hash} approval={approval} decide={decide} />
+      )}
+      <Failure error={decide.error} />
+    </>
+  );
+}
+
+/** ApprovalView shows all that an approval would do, and takes the decision. Key it by id. */
+export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): ReactNode {
+  const query = useQuery({
+    queryKey: ["approval", id],
+    queryFn: () => call(api.GET("/api/v1/approvals/{id}", { params: { path: { id } } })),
+    gcTime: 0,
+  });
+  const approval = query.data;
+  if (!approval) return <Awaiting query={query} what="the approval" />;
+  return (
+    <div className="stack" role="group" aria-label={`Approval of a ${approval.kind}`}>
+      {alone && <h2 className="summary">{visible(approval.summary)}</h2>}
+      <div className="row">
+        {approval.state === "pending" ? <TimeLeft until={approval.expires} /> : <State of={approval.state} />}
+        <span className="quiet">
+          Asked by {approval.authors?.join(", then edited by ")} at {moment(approval.created)}
+          {approval.decided_by && approval.decided && ` · ${approval.state} by ${approval.decided_by} at ${moment(approval.decided)}`}
+          {approval.comment && `: ${visible(approval.comment)}`}
+        </span>
+        <span className="gap" />
+        {alone && <Link href={`/runs/${approval.run}`}>Follow its run</Link>}
+      </div>
+      <Reading approval={approval} />
+    </div>
+  );
+}

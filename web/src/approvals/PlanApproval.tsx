@@ -1,0 +1,172 @@
+import { useQuery } from "@tanstack/react-query";
+import { useState, type ReactNode } from "react";
+import { api, call } from "../api/client";
+import { useMay } from "../api/queries";
+import type { Approval, Proposal, Schemas } from "../api/types";
+import { brief, count, duration, number, sentence, visible } from "../ui/format";
+import { useSettled } from "../ui/hooks";
+import { Input, Table, Tick, useFirst } from "../ui/Layout";
+import { Failure, Notice, Working } from "../ui/Notice";
+import { Decision, type Decide } from "./Decision";
+import { amountsOf, editOf, spelled } from "./edit";
+import { Writes } from "./Writes";
+
+function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): ReactNode {
+  const [readings, more] = useFirst(prediction.readings ?? [], 24);
+  return (
+    <>
+      {prediction.warnings?.map((text, i) => (
+        <Notice key={i} tone="bad">
+          <strong>The rehearsal warns:</strong> {visible(text)}
+        </Notice>
+      ))}
+      {prediction.failure && (
+        <Notice tone="warn">
+          <strong>The rehearsal did not finish:</strong> {visible(prediction.failure)}
+        </Notice>
+      )}
+      <details>
+        <summary>Prediction from a rehearsal on {prediction.twin}, not a measurement</summary>
+        {readings.length > 0 && (
+          <Table label="Prediction" columns={["Action", "Channel", "Predicted"]}>
+            {readings.map(({ action, channel, range, last, units }, i) => (
+              <tr key={i}>
+                <td>{action}</td>
+                <td className="name">{channel}</td>
+                <td>
+                  {range && range.min !== range.max ? `${number(range.min, 5)} to ${number(range.max, 5)}` : brief(last)} {units}
+                </td>
+              </tr>
+            ))}
+          </Table>
+        )}
+        {more}
+        {prediction.notes?.map((text, i) => (
+          <p key={i} className="quiet">
+            {visible(text)}
+          </p>
+        ))}
+      </details>
+    </>
+  );
+}
+
+function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
+  const written = proposal.targets?.filter((target) => target.chosen).length ?? 0;
+  return (
+    <>
+      {proposal.notes?.map((text, i) => (
+        <Notice key={i} tone="plain">
+          {visible(text)}
+        </Notice>
+      ))}
+      {proposal.prediction && <Rehearsal prediction={proposal.prediction} />}
+      <p>
+        It writes{" "}
+        {written === 0 ? (
+          "nothing"
+        ) : (
+          <>
+            {count(written, "channel")} on {proposal.live ? <strong className="badge live">the LIVE machine</strong> : "the simulator"}
+          </>
+        )}
+        , and takes at least {duration(proposal.seconds)}.
+      </p>
+    </>
+  );
+}
+
+/** PlanApproval has the server check each edit as it is typed, and approves only what has passed and is on the screen. */
+export function PlanApproval({ approval, decide }: { approval: Approval; decide: Decide }): ReactNode {
+  const asked = approval.payload as Proposal;
+  const all = asked.actions ?? [];
+  const [chosen, setChosen] = useState<ReadonlySet<number>>(
+    () => new Set(all.filter((action) => action.chosen).map((action) => action.number)),
+  );
+  const [typed, setTyped] = useState<Record<string, string>>({});
+  const editable = useMay("operator") && approval.state === "pending" && !asked.resumes;
+
+  const { changes, errors } = editOf(asked, chosen, typed);
+  const wanted = JSON.stringify(changes);
+  const settled = useSettled(wanted);
+  const [edited, unreadable, none] = [editable && wanted !== "{}", Object.keys(errors).length > 0, changes.only?.length === 0];
+  const preview = useQuery({
+    queryKey: ["preview", approval.hash, wanted],
+    queryFn: ({ signal }) =>
+      call(api.POST("/api/v1/approvals/{id}/preview", { params: { path: { id: approval.id } }, body: changes, signal })),
+    enabled: edited && settled === wanted && !none,
+    staleTime: Infinity,
+    gcTime: 0,
+    retry: false,
+  });
+  const checked = unreadable ? undefined : edited ? (preview.data?.payload as Proposal | undefined) : asked;
+  const [actions, more] = useFirst((checked ?? asked).actions ?? [], 100);
+
+  const choose = (which: number, on: boolean): void =>
+    setChosen(new Set(on ? [...chosen, which] : [...chosen].filter((other) => other !== which)));
+  return (
+    <>
+      {asked.plan.description && (
+        <p>
+          <span className="quiet">{asked.by_model ? "The model’s description:" : "Description:"}</span> {visible(asked.plan.description)}
+        </p>
+      )}
+      <ol className={`actions ${checked ? "" : "unchecked"}`}>
+        {actions.map((action) => {
+          const on = chosen.has(action.number);
+          const amounts = editable && on ? amountsOf(asked, action.number) : [];
+          return (
+            <li key={action.number} className={on ? "" : "skipped"}>
+              <Tick
+                label={`${action.number}. ${visible(action.text)}`}
+                checked={on}
+                disabled={!editable}
+                onChange={(now) => choose(action.number, now)}
+              />
+              {!!action.writes?.length && <Writes action={action} targets={(checked ?? asked).targets ?? []} />}
+              {amounts.length > 0 && (
+                <div className="fields" role="group" aria-label={`Edit action ${action.number}`}>
+                  {amounts.map(({ path, label, asked: value }) => (
+                    <Input
+                      key={path}
+                      label={label}
+                      className={typeof value === "number" ? "short" : ""}
+                      value={typed[path] ?? spelled(value)}
+                      error={errors[path]}
+                      onChange={(text) => setTyped({ ...typed, [path]: text })}
+                    />
+                  ))}
+                </div>
+              )}
+              {action.notes?.map((text, i) => (
+                <Notice key={i} tone="warn">
+                  {sentence(visible(text))}
+                </Notice>
+              ))}
+            </li>
+          );
+        })}
+      </ol>
+      {more}
+      {checked && <Outlook proposal={checked} />}
+      {none ? (
+        <Notice tone="plain">Tick at least one action, or reject the plan.</Notice>
+      ) : (
+        edited && !unreadable && preview.isPending && <Working>Checking your changes…</Working>
+      )}
+      {edited && (
+        <Failure
+          error={preview.error}
+          retry={preview.error && "status" in preview.error && preview.error.status === 0 ? preview.refetch : undefined}
+        />
+      )}
+      <Decision
+        approval={approval}
+        decide={decide}
+        changes={changes}
+        unchecked={!checked}
+        label={chosen.size < all.length ? `Approve ${chosen.size} of ${all.length}` : changes.set ? "Approve as edited" : "Approve"}
+      />
+    </>
+  );
+}

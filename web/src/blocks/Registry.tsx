@@ -1,0 +1,63 @@
+import { objection, schemas, type Props } from "./schemas"; // first, since it sets up Zod for Tambo too
+import { ComponentRenderer, TamboRegistryProvider, type TamboComponent } from "@tambo-ai/react";
+import { memo, useDeferredValue, useId, type ComponentType, type ReactNode } from "react";
+import type { Block } from "../api/types";
+import { visible } from "../ui/format";
+import { Notice } from "../ui/Notice";
+import { FormView } from "./FormView";
+import { ChartView, DiffView, ImageView, JsonView, LinesView, PanelView, TableView, TextView } from "./views";
+
+const views: { [Type in keyof typeof schemas]: ComponentType<Props<Type>> } = {
+  text: TextView,
+  lines: LinesView,
+  diff: DiffView,
+  json: JsonView,
+  table: TableView,
+  chart: ChartView,
+  image: ImageView,
+  panel: PanelView,
+  form: FormView,
+};
+
+const components = (Object.keys(schemas) as (keyof typeof schemas)[]).map((name): TamboComponent => ({
+  name,
+  description: `A block of type ${name}`,
+  component: views[name],
+  propsSchema: schemas[name],
+}));
+
+/** Tambo would draw a block that fails its schema, so that is checked first. */
+const Checked = memo(function Checked({ block }: { block: Block }): ReactNode {
+  const id = useId();
+  const wrong = objection(block);
+  if (block.type === "lines" && !block.title && !block.lines?.length) return null;
+  return (
+    <figure className="block">
+      {block.title && <figcaption>{visible(block.title)}</figcaption>}
+      {wrong ? (
+        <>
+          <Notice tone="warn">
+            This {block.type} block is shown as it came, because {wrong}.
+          </Notice>
+          <JsonView json={block} />
+        </>
+      ) : (
+        <ComponentRenderer
+          content={{ type: "component", id, name: block.type, props: block, streamingState: "done" }}
+          threadId=""
+          messageId={id}
+        />
+      )}
+    </figure>
+  );
+});
+
+/** Registry draws blocks through Tambo's registry alone, which needs no key and calls no service. */
+export default function Registry({ blocks }: { blocks: Block[] }): ReactNode {
+  const registered = useDeferredValue(true, false); // the provider registers its components after its first render
+  return (
+    <TamboRegistryProvider components={components}>
+      {registered && blocks.map((block, i) => <Checked key={i} block={block} />)}
+    </TamboRegistryProvider>
+  );
+}

@@ -1,0 +1,28 @@
+import { createContext, lazy, type ReactNode } from "react";
+import type { Block } from "../api/types";
+import { Part } from "../ui/Notice";
+
+const Registry = lazy(() => import("./Registry"));
+const Markdown = lazy(() => import("./Markdown"));
+
+/** Answer sends a form's values as the conversation's next message. Outside a conversation there is none. */
+export const Answer = createContext<((message: string) => Promise<unknown>) | undefined>(undefined);
+
+export function Blocks({ of }: { of?: Block[] | null }): ReactNode {
+  return (
+    !!of?.length && (
+      <Part what="the results">
+        <Registry blocks={of} />
+      </Part>
+    )
+  );
+}
+
+/** Prose is a model's words. */
+export function Prose({ text }: { text: string }): ReactNode {
+  return (
+    <Part what="the reply">
+      <Markdown text={text} />
+    </Part>
+  );
+}

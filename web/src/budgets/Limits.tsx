@@ -1,0 +1,105 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useState, type ReactNode } from "react";
+import { refresh } from "../api/cache";
+import { api, call } from "../api/client";
+import { useMay } from "../api/queries";
+import type { Schemas } from "../api/types";
+import { parseNumber } from "../ui/format";
+import { useSettled } from "../ui/hooks";
+import { Card, Input } from "../ui/Layout";
+import { Awaiting, Failure } from "../ui/Notice";
+
+const labels = {
+  daily_tokens: "Tokens a day",
+  daily_usd: "Dollars a day",
+  thread_tokens: "Tokens a conversation",
+  thread_usd: "Dollars a conversation",
+};
+const keys = Object.keys(labels) as (keyof typeof labels)[];
+
+function limitOf(key: string, text: string): number | Error | undefined {
+  if (text.trim() === "") return undefined;
+  const tokens = key.endsWith("tokens");
+  const x = parseNumber(tokens ? text.replace(/(?<=\d)[,_](?=\d{3}\b|\d{3}_)/g, "") : text.replace("$", "")); // tokens have no decimals, so a comma groups
+  if (x instanceof Error) return x;
+  return x < 0 ? new Error("A limit cannot be negative.") : tokens && !Number.isInteger(x) ? new Error("Type a whole number.") : x;
+}
+
+function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
+  const may = useMay("admin");
+  const [typed, setTyped] = useState(keys.map((key) => String(budget[key] ?? "")));
+  const limits = keys.map((key, i) => limitOf(key, typed[i]!));
+  const save = useMutation({
+    mutationFn: () =>
+      call(
+        api.PUT("/api/v1/budgets/{project}", {
+          params: { path: { project: budget.project } },
+          body: Object.fromEntries(keys.map((key, i) => [key, limits[i]])),
+        }),
+      ),
+    onSuccess: () => void refresh("status"),
+  });
+  return (
+    <form
+      className="stack"
+      onSubmit={(e) => {
+        e.preventDefault();
+        save.mutate();
+      }}
+    >
+      <fieldset className="fields" disabled={!may}>
+        {keys.map((key, i) => (
+          <Input
+            key={key}
+            label={labels[key]}
+            placeholder="no limit"
+            value={typed[i]}
+            error={limits[i] instanceof Error ? limits[i].message : undefined}
+            onChange={(text) => {
+              setTyped(typed.with(i, text));
+              save.reset();
+            }}
+          />
+        ))}
+      </fieldset>
+      <Failure error={save.error} />
+      <div className="row">
+        {may && (
+          <button className="primary" disabled={save.isPending || limits.some((limit) => limit instanceof Error)}>
+            Save limits of {budget.project}
+          </button>
+        )}
+        <span className="quiet" role="status">
+          {save.isSuccess
+            ? "Saved."
+            : may
+              ? "0 allows nothing. The overall limits, in tandem.toml, still hold."
+              : "An admin can change these."}
+        </span>
+      </div>
+    </form>
+  );
+}
+
+export function Limits({ projects }: { projects: string[] }): ReactNode {
+  const [typed, setTyped] = useState("default");
+  const project = useSettled(typed.trim() || "default");
+  const budget = useQuery({
+    queryKey: ["budget", project],
+    queryFn: () => call(api.GET("/api/v1/budgets/{project}", { params: { path: { project } } })),
+    gcTime: 0,
+  });
+  return (
+    <Card
+      title="A project’s limits"
+      actions={<Input className="inline" label="Project" list="projects" value={typed} onChange={setTyped} />}
+    >
+      <datalist id="projects">
+        {projects.map((name) => (
+          <option key={name} value={name} />
+        ))}
+      </datalist>
+      {budget.data ? <Allowance key={project} budget={budget.data} /> : <Awaiting query={budget} what="the limits" />}
+    </Card>
+  );
+}

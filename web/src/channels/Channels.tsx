@@ -1,0 +1,155 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { Radio, SearchX } from "lucide-react";
+import type { ReactNode } from "react";
+import { useSearchParams } from "wouter";
+import { api, call } from "../api/client";
+import { serverNow, useConnection } from "../api/connection";
+import { visible } from "../ui/format";
+import { useParameter, useSettled } from "../ui/hooks";
+import { Card, Input, Page, Select, Table, Tick } from "../ui/Layout";
+import { Awaiting, Empty, Notice } from "../ui/Notice";
+import { LivePanel, Trends } from "./LivePanel";
+import { Alarm, Value } from "./Value";
+import { plottable, useWatch } from "./watch";
+
+const mostHits = 50;
+const mostWatched = 20; // as many as the archiver is asked for at a time
+const spans = [
+  ["", "Live"],
+  ["1", "The last hour"],
+  ["8", "The last 8 hours"],
+  ["24", "The last day"],
+  ["168", "The last week"],
+] as const;
+
+function History({ channels, hours }: { channels: string[]; hours: number }): ReactNode {
+  const archiver = useConnection((c) => c.overview?.archiver);
+  const history = useQuery({
+    queryKey: ["history", channels, hours],
+    queryFn: ({ signal }) => {
+      const [from, to] = [new Date(serverNow() - hours * 3_600_000).toISOString(), new Date(serverNow()).toISOString()];
+      return call(api.POST("/api/v1/channels/history", { body: { channels, from, to, bin_seconds: hours > 8 ? hours : 0 }, signal }));
+    },
+    enabled: archiver,
+    refetchInterval: 60_000,
+  });
+  if (!archiver)
+    return (
+      <Notice tone="plain">
+        History needs an archiver. Set <code>archiver.url</code> in tandem.toml, or choose Live.
+      </Notice>
+    );
+  if (!history.data) return <Awaiting query={history} what="the history" />;
+  const traces = history.data.map(({ channel, units, samples, from }) => ({
+    name: channel,
+    units,
+    x: samples?.map(({ time }) => Math.max(Date.parse(time), Date.parse(from)) / 1000) ?? [], // the first sample may be far older
+    y: samples?.map(plottable) ?? [],
+  }));
+  const silent = traces.filter(({ y }) => y.every((value) => value === null)).map(({ name }) => name);
+  return (
+    <>
+      <Trends title="History" traces={traces} />
+      {silent.length > 0 && (
+        <Notice tone="plain">The archiver has no numbers for {silent.join(", ")} in this time. Try a longer one.</Notice>
+      )}
+      {history.data[0]?.bin_seconds && <small>Means of {history.data[0].bin_seconds} s.</small>}
+    </>
+  );
+}
+
+function Hits({ text, watched, toggle }: { text: string; watched: string[]; toggle: (channel: string) => void }): ReactNode {
+  const found = useQuery({
+    queryKey: ["catalog", text],
+    queryFn: ({ signal }) => call(api.GET("/api/v1/catalog", { params: { query: { q: text, limit: mostHits } }, signal })),
+    placeholderData: keepPreviousData,
+  });
+  const hits = found.data?.hits ?? [];
+  const { readings } = useWatch(hits.map((hit) => hit.channel));
+  const full = watched.length >= mostWatched;
+  const unlisted = /^[^\s*?[]+$/.test(text) && /[:/_]/.test(text) && !watched.includes(text) && !hits.some((hit) => hit.channel === text);
+  return (
+    <>
+      <Awaiting query={found} what="the catalog" />
+      {found.data?.warning && <Notice tone="warn">{visible(found.data.warning)}</Notice>}
+      {full && <Notice tone="plain">The panel holds {mostWatched} channels. Remove one to add another.</Notice>}
+      {unlisted && !full && !found.isFetching && (
+        <button className="more" onClick={() => toggle(text)}>
+          Watch {text}, which the catalog does not list
+        </button>
+      )}
+      {found.isSuccess && hits.length === 0 && (
+        <Empty icon={SearchX} title="Nothing was found">
+          Try other words, or type a channel’s full name.
+        </Empty>
+      )}
+      {hits.length > 0 && (
+        <Table label="Channels found" columns={["Watch", "Value", "Alarm", "Description"]}>
+          {hits.map(({ channel, description }) => (
+            <tr key={channel}>
+              <td className="name">
+                <Tick
+                  label={visible(channel)}
+                  checked={watched.includes(channel)}
+                  disabled={full && !watched.includes(channel)}
+                  onChange={() => toggle(channel)}
+                />
+              </td>
+              <td className="reading">
+                <Value reading={readings.get(channel)} />
+              </td>
+              <td className="reading">
+                <Alarm reading={readings.get(channel)} />
+              </td>
+              <td className="wide quiet">{visible(description)}</td>
+            </tr>
+          ))}
+        </Table>
+      )}
+      {hits.length === mostHits && <small>These are the best {mostHits}. Add a word to narrow them.</small>}
+    </>
+  );
+}
+
+export function Channels(): ReactNode {
+  const [parameters, setParameters] = useSearchParams();
+  const [typed, setTyped] = useParameter("q");
+  const [hours, setHours] = useParameter("hours");
+  const text = useSettled(typed.trim());
+  const watched = [...new Set(parameters.getAll("watch"))].slice(0, mostWatched);
+  const toggle = (channel: string): void => {
+    const next = new URLSearchParams(parameters);
+    if (watched.includes(channel)) next.delete("watch", channel);
+    else next.append("watch", channel);
+    setParameters(next, { replace: true });
+  };
+  return (
+    <Page title="Channels" about="This page only reads. Its address holds the panel, so a bookmark opens it again.">
+      <div className="columns even">
+        <div className="stack">
+          <Input
+            label="Search by words, name or pattern"
+            type="search"
+            placeholder="beam current"
+            autoFocus
+            value={typed}
+            onChange={setTyped}
+          />
+          {text ? (
+            <Hits text={text} watched={watched} toggle={toggle} />
+          ) : (
+            <Empty icon={Radio} title="Find a channel">
+              Type what it measures, then tick it to watch and plot it.
+            </Empty>
+          )}
+        </div>
+        {watched.length > 0 && (
+          <Card title="Panel" actions={<Select className="inline" label="Plot" options={spans} value={hours} onChange={setHours} />}>
+            <LivePanel channels={watched} seconds={Number(hours) > 0 ? 0 : 600} remove={toggle} />
+            {Number(hours) > 0 && <History channels={watched} hours={Number(hours)} />}
+          </Card>
+        )}
+      </div>
+    </Page>
+  );
+}

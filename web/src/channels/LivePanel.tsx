@@ -1,0 +1,89 @@
+import { useQuery } from "@tanstack/react-query";
+import { X } from "lucide-react";
+import type { ReactNode } from "react";
+import { api, call } from "../api/client";
+import type { Reading, Schemas } from "../api/types";
+import { labelled, Plot } from "../plot";
+import type { Series } from "../plot/align";
+import { exact, visible } from "../ui/format";
+import { useNow } from "../ui/hooks";
+import { Span } from "../ui/Span";
+import { Alarm, Value } from "./Value";
+import { useWatch } from "./watch";
+
+export function panelAddress(channels: string[]): string {
+  return `/channels?${new URLSearchParams(channels.map((name) => ["watch", name]))}`;
+}
+
+function permitted({ writable, min, max, allowed, units = "", max_step: step, max_rate: rate }: Schemas["Limits"]): string {
+  if (!writable) return "Cannot be written";
+  const values = allowed ? allowed.map(exact).join(", ") : min === undefined ? "a command" : `${min} to ${max} ${units}`.trim();
+  return `Limits: ${values}${step ? `, steps of ${step}` : ""}${rate ? `, ${rate} ${units}/s` : ""}`;
+}
+
+function Tile({ channel, reading, remove }: { channel: string; reading?: Reading; remove?: (channel: string) => void }): ReactNode {
+  const limits = useQuery({
+    queryKey: ["limits", channel],
+    queryFn: () => call(api.GET("/api/v1/limits", { params: { query: { channel } } })),
+  });
+  return (
+    <div className="tile" role="group" aria-label={channel}>
+      <div className="row spread">
+        <span className="name">{visible(channel)}</span>
+        {remove && (
+          <button className="icon" aria-label={`Remove ${channel}`} onClick={() => remove(channel)}>
+            <X />
+          </button>
+        )}
+      </div>
+      <div className="row">
+        <Value reading={reading} /> <Alarm reading={reading} />
+      </div>
+      {limits.data?.writable && <Span min={limits.data.min} max={limits.data.max} now={reading?.value} />}
+      <small>{visible(reading?.error?.message ?? limits.error?.message ?? (limits.data ? permitted(limits.data) : ""))}</small>
+    </div>
+  );
+}
+
+/** Trends gives a plot to each unit, since a current and a pressure cannot share an axis. */
+export function Trends({ title, traces }: { title: string; traces: (Series & { units: string })[] }): ReactNode {
+  const numeric = traces.filter(({ y }) => y.some((value) => value !== null));
+  return [...new Set(numeric.map(({ units }) => units))].map((units) => (
+    <Plot
+      key={units}
+      title={labelled(title, units)}
+      series={numeric.filter((trace) => trace.units === units)}
+      yLabel={units}
+      time
+      steps
+      height={11}
+    />
+  ));
+}
+
+interface Props {
+  channels: string[];
+  /** How much of the past is plotted; 0 for no plot. */
+  seconds: number;
+  remove?: (channel: string) => void;
+}
+
+export function LivePanel({ channels, seconds, remove }: Props): ReactNode {
+  const { readings, traces } = useWatch(channels, seconds);
+  const now = useNow() / 1000;
+  const series = channels.map((name) => {
+    const { x, y } = traces.get(name) ?? { x: [], y: [] };
+    const units = traces.get(name)?.units ?? "";
+    return { name, units, x: [...x, Math.max(now, (x.at(-1) ?? 0) + 0.001)], y: [...y, y.at(-1) ?? null] }; // a value holds until it changes
+  });
+  return (
+    <div className="stack" role="group" aria-label="Live panel">
+      <div className="tiles">
+        {channels.map((name) => (
+          <Tile key={name} channel={name} reading={readings.get(name)} remove={remove} />
+        ))}
+      </div>
+      {seconds > 0 && <Trends title="Live values" traces={series} />}
+    </div>
+  );
+}

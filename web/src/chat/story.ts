@@ -1,0 +1,38 @@
+import type { Event, Schemas } from "../api/types";
+
+export type Beat =
+  | { type: "words"; text: string; streaming: boolean }
+  | { type: "notice"; text: string }
+  | { type: "call"; call: Schemas["LlmCall"]; result?: Schemas["AgentToolResult"] }
+  | { type: "run"; id: string };
+
+/** storyOf folds a turn's events into what a reader sees, in order: words, tool calls, and the runs that those started. */
+export function storyOf(turn: string, events: Event[]): Beat[] {
+  const story: Beat[] = [];
+  const started = new Set([turn]);
+  for (const event of events) {
+    const last = story.at(-1);
+    const draft = last?.type === "words" && last.streaming ? last : undefined;
+    if (event.run && !started.has(event.run)) {
+      started.add(event.run);
+      story.push({ type: "run", id: event.run });
+    }
+    if (event.run !== turn) continue;
+    if (event.type === "model.text") {
+      if (draft) draft.text += event.data.text;
+      else story.push({ type: "words", text: event.data.text, streaming: true });
+    } else if (event.type === "model.reply" || event.type === "model.retry" || event.type === "run.state") {
+      if (draft) story.pop(); // the reply has the whole text; after anything else the draft is void
+      if (event.type === "model.retry") story.push({ type: "notice", text: event.data.text });
+      if (event.type === "model.reply" && event.data.text) story.push({ type: "words", text: event.data.text, streaming: false });
+    } else if (event.type === "model.compacted") {
+      story.push({ type: "notice", text: event.data.text });
+    } else if (event.type === "tool.call") {
+      story.push({ type: "call", call: event.data });
+    } else if (event.type === "tool.result") {
+      const asked = story.findLast((beat) => beat.type === "call" && beat.call.id === event.data.id);
+      if (asked?.type === "call") asked.result = event.data;
+    }
+  }
+  return story;
+}

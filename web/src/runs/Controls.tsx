@@ -1,0 +1,83 @@
+import { useMutation } from "@tanstack/react-query";
+import { Pause, Pin, Play, StepForward, Undo2 } from "lucide-react";
+import type { ReactNode } from "react";
+import { useLocation } from "wouter";
+import { refresh } from "../api/cache";
+import { api, call } from "../api/client";
+import { useMay, useUnresolved } from "../api/queries";
+import { isOpen, type Run } from "../api/types";
+import { Failure } from "../ui/Notice";
+
+type Verb = "pause" | "resume" | "cancel" | "keep" | "undo" | "continue";
+
+/** Controls offers what can be done to a run in its state. Undo and continue only propose, and lead to their own run. */
+export function Controls({ run }: { run: Run }): ReactNode {
+  const [, navigate] = useLocation();
+  const [may, mayKeep, unresolved] = [useMay("agent"), useMay("operator"), useUnresolved().includes(run.id)];
+  const control = useMutation({
+    mutationFn: (verb: Verb) => call<Run>(api.POST(`/api/v1/runs/{id}/${verb}`, { params: { path: { id: run.id } } })),
+    onSuccess: (answer) => {
+      if (answer.id !== run.id) navigate(`/runs/${answer.id}`);
+      void refresh("status");
+      void refresh("tree", run.root);
+    },
+  });
+  const offer = (applies: boolean, verb: Verb, label: ReactNode): ReactNode =>
+    applies && (
+      <button disabled={control.isPending} onClick={() => control.mutate(verb)}>
+        {label}
+      </button>
+    );
+  const [plan, open, held] = [run.kind === "plan", isOpen(run.state), run.request === "pause" || run.state === "paused"];
+  if (!may || !(open || unresolved || (plan && run.effects))) return null;
+  return (
+    <>
+      <div className="row">
+        {offer(
+          plan && run.state === "running" && !held,
+          "pause",
+          <>
+            <Pause /> Pause
+          </>,
+        )}
+        {offer(
+          open && held,
+          "resume",
+          <>
+            <Play /> Resume
+          </>,
+        )}
+        {offer(
+          open && run.request !== "cancel",
+          "cancel",
+          <>
+            <Undo2 /> {plan && run.effects ? "Cancel and roll back" : "Cancel"}
+          </>,
+        )}
+        {offer(
+          !open,
+          "undo",
+          <>
+            <Undo2 /> Undo
+          </>,
+        )}
+        {offer(
+          unresolved && plan,
+          "continue",
+          <>
+            <StepForward /> Continue
+          </>,
+        )}
+        {offer(
+          unresolved && mayKeep,
+          "keep",
+          <>
+            <Pin /> Keep as it is
+          </>,
+        )}
+        {open && run.request === "cancel" && <span className="quiet">Cancelling…</span>}
+      </div>
+      <Failure error={control.error} />
+    </>
+  );
+}

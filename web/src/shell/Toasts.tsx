@@ -1,0 +1,63 @@
+import { X } from "lucide-react";
+import { useEffect, useState, type ReactNode } from "react";
+import { Link, useLocation } from "wouter";
+import { listen } from "../api/connection";
+import type { Event } from "../api/types";
+import { warning } from "../budgets/meter";
+import { visible } from "../ui/format";
+
+interface Toast {
+  id: string;
+  title: string;
+  text: string;
+  href: string;
+}
+
+function toastOf(event: Event): Toast | undefined {
+  if (event.type === "approval.pending")
+    return { id: event.data.id, title: "Approval needed", text: event.data.summary, href: `/approvals/${event.data.id}` };
+  if (event.type === "budget.warning")
+    return { id: String(event.seq), title: "Budget warning", text: warning(event.data), href: "/budgets" };
+}
+
+/** Toasts announce what needs a person, and also on the desktop while this tab is out of sight. */
+export function Toasts(): ReactNode {
+  const [toasts, setToasts] = useState<Toast[]>([]);
+  const [, navigate] = useLocation();
+  useEffect(() => {
+    const remove = (id: string): void => setToasts((all) => all.filter((toast) => toast.id !== id));
+    return listen((events) => {
+      for (const event of events) {
+        if (event.type.startsWith("approval.")) remove((event.data as { id: string }).id);
+        const toast = toastOf(event);
+        if (!toast) continue;
+        if (!document.hasFocus() && "Notification" in window && Notification.permission === "granted") {
+          new Notification(toast.title, { body: toast.text, tag: toast.id }).onclick = () => {
+            window.focus();
+            navigate(toast.href);
+          };
+        }
+        if (document.querySelector(`[data-shows~="${event.root}"]`) && event.type === "approval.pending") continue; // it appears in place
+        setToasts((all) => [...all.slice(-2), toast]);
+        setTimeout(() => remove(toast.id), 15_000);
+      }
+    });
+  }, [navigate]);
+  return (
+    <aside className="toasts" aria-label="Notifications" aria-live="polite">
+      {toasts.map((toast) => {
+        const dismiss = (): void => setToasts(toasts.filter((other) => other !== toast));
+        return (
+          <div key={toast.id} className="toast">
+            <Link href={toast.href} onClick={dismiss}>
+              <strong>{toast.title}</strong> <span>{visible(toast.text)}</span>
+            </Link>
+            <button className="icon" aria-label="Dismiss" onClick={dismiss}>
+              <X />
+            </button>
+          </div>
+        );
+      })}
+    </aside>
+  );
+}

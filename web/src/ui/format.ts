@@ -1,0 +1,62 @@
+/** number shows as many digits as an eye can use. */
+export function number(x: number, digits = 6): string {
+  if (Number.isInteger(x) && Math.abs(x) < 1e15) return String(x);
+  const rounded = Number(x.toPrecision(digits));
+  return Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
+}
+
+/** exact shows a channel's value whole, as an approver must see it. */
+export function exact(value: unknown): string {
+  if (value === null || value === undefined) return "–";
+  return visible(typeof value === "string" ? value : JSON.stringify(value));
+}
+
+/** brief shows a channel's value in the room of a table's cell. */
+export function brief(value: unknown): string {
+  if (typeof value === "number") return number(value, 7);
+  if (Array.isArray(value)) return `[${value.slice(0, 3).map(brief).join(", ")}${value.length > 3 ? `, … ${value.length} in all` : ""}]`;
+  return typeof value === "object" && value !== null ? "a table" : exact(value);
+}
+
+/** visible spells out the control characters that could hide or reorder text. */
+export function visible(text: string): string {
+  return text.replace(/(?![\t\n])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function count(n: number, noun: string): string {
+  return `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+}
+
+export function dollars(usd: number): string {
+  return `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 10) return `${Number(seconds.toFixed(seconds < 1 ? 2 : 1))} s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
+}
+
+/** moment gives the local time of day, after the date if that is not today. */
+export function moment(time: string | number): string {
+  const date = new Date(time);
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString("sv")} `; // Swedish dates are ISO 8601
+  return day + date.toLocaleTimeString("en-GB");
+}
+
+export function sentence(text: string): string {
+  const first = /^[a-z]+[ ,]/.test(text) ? text.charAt(0).toUpperCase() : text.charAt(0); // a name keeps its case
+  return first + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+}
+
+/** parseNumber reads a number as a person types it, or says why it cannot. */
+export function parseNumber(typed: string): number | Error {
+  let text = typed.trim().replace(/[−–]/g, "-");
+  if (/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text))
+    return new Error("That comma could mark decimals or thousands: use a point, or leave it out.");
+  text = /^[-+]?\d{1,3}([, ]\d{3}){2,}$|^[-+]?\d{1,3} \d{3}$/.test(text) ? text.replace(/[, ]/g, "") : text.replace(",", ".");
+  const x = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN;
+  return Number.isFinite(x) ? x : new Error("Type a number, such as 1.5.");
+}

@@ -1,0 +1,116 @@
+import { expect } from "vitest";
+import { blocks } from "./blocks.js";
+import { bpm, corrector, test } from "./lab.js";
+import { button, say, see } from "./page.js";
+
+test("a reply streams, also across a reload, and its tool call can be opened", async ({ lab }) => {
+  await lab.start();
+  let finish;
+  const rest = new Promise((resolve) => (finish = resolve));
+  lab.model.script.push({ call: ["get_parameter", { channels: [corrector] }] }, { text: ["It stands at ", rest] });
+  const page = await lab.open();
+  await say(page, "Where is the corrector?");
+  await see(page, "It stands at");
+  await page.reload();
+  await see(page, "It stands at");
+  finish("**zero**.");
+  await page.locator("strong", { hasText: "zero" }).waitFor();
+  expect(await page.getByText("It stands at").allInnerTexts()).toEqual(["It stands at zero."]);
+  await page.getByText("get_parameter").click();
+  await see(page.getByRole("group", { name: "Arguments" }), corrector);
+  await see(page.getByRole("group", { name: "Result" }), '"summary"');
+  await page.getByRole("navigation", { name: "Conversations" }).getByText("Where is the corrector?").waitFor();
+});
+
+test("with the fixed phrases picked, launch_display opens a live panel", async ({ lab }) => {
+  await lab.start();
+  const page = await lab.open();
+  await page.getByLabel("Model").selectOption("phrases");
+  await say(page, `plot ${corrector}, ${bpm}`);
+  const tile = page.getByRole("group", { name: "Live panel" }).getByRole("group", { name: corrector });
+  await see(tile, "0 A");
+  await lab.api("POST plans?approve=true", { actions: [{ type: "write", channel: corrector, value: 0.25 }] });
+  await see(tile, "0.25 A");
+  await page.getByRole("img", { name: /Live values \(mm\)/ }).waitFor();
+  expect(lab.model.requests).toEqual([]);
+});
+
+test("a task passes both approvals, and can be sent back", async ({ lab }) => {
+  await lab.start();
+  lab.model.script.push({ text: "The RF tripped." }, { text: "The RF tripped after a vacuum burst." });
+  const page = await lab.open();
+  await page.getByRole("link", { name: "Tasks" }).click();
+  await page.getByLabel("Instructions").fill("Why was the beam lost?");
+  await page.getByLabel("Agent").selectOption("diagnostics");
+  await button(page, "Submit").click();
+  const first = page.getByRole("group", { name: "Approval of a task" });
+  await see(first, "Estimated cost");
+  await see(first, /^\$0\.\d+/);
+  expect(lab.model.requests).toEqual([]);
+  await button(first, "Approve").click();
+
+  const second = page.getByRole("group", { name: "Approval of a response" });
+  await see(second, "The RF tripped.");
+  await second.getByLabel("Comment").fill("Check the vacuum");
+  await button(second, "Send back").click();
+  await see(second, "after a vacuum burst");
+  expect(lab.model.requests[1].messages.at(-1).content).toContain("Check the vacuum");
+  await button(second, "Approve").click();
+  await page.getByText("done", { exact: true }).waitFor();
+  expect((await lab.api("GET runs?kind=task"))[0].reply).toBe("The RF tripped after a vacuum burst.");
+});
+
+test("a budget that an admin sets warns everyone at 80%", async ({ lab }) => {
+  await lab.start();
+  const [admin, wall] = [await lab.open(), await lab.logIn("wall", "viewer")];
+  await admin.getByRole("link", { name: "Budgets" }).click();
+  await admin.getByLabel("Tokens a day").fill("100,000");
+  await button(admin, "Save limits of default").click();
+  await see(admin, "Saved.");
+  lab.model.script.push({ text: "That was dear.", tokens: 85_000 });
+  await lab.api("POST messages", { message: "Think hard" });
+  await see(wall.getByRole("region", { name: "Warnings" }), "Project default has used 85,000 tokens of the 100,000 tokens for today.");
+  await see(admin.getByRole("group", { name: "Project default, tokens" }), "85% used");
+  await admin.getByRole("row", { name: /default scripted 1 85,000/ }).waitFor();
+  await admin.getByLabel("Split by").selectOption("Model");
+  await admin.getByRole("img", { name: /Usage by day: scripted, daily limit/ }).waitFor();
+  await lab.go(wall, "/budgets");
+  expect(await wall.getByLabel("Tokens a day").isDisabled()).toBe(true);
+});
+
+test("a model's words stay text", async ({ lab }) => {
+  await lab.start();
+  const markup = `<img src="http://other.test/a.png"><button>Approve</button>`;
+  lab.model.script.push({
+    text: `Look: ${markup} ![b](http://other.test/b.png) [here](http://other.test/c) SR0*A-PC-Q*D &amp; \u202Eback`,
+  });
+  const page = await lab.open();
+  await say(page, markup);
+  await see(page, `Look: ${markup} b (http://other.test/b.png) here (http://other.test/c) SR0*A-PC-Q*D & \\u202eback`);
+  expect(await page.locator(".turn :is(img, button, a[href*=other])").count()).toBe(0);
+});
+
+test("every type of block is drawn, and a submitted form continues the conversation", async ({ lab }) => {
+  await lab.start();
+  const scan = await lab.api("POST plans?approve=true", {
+    actions: [{ type: "scan", channel: corrector, start: 0, stop: 0.2, steps: 3, read: [bpm] }],
+  });
+  await lab.reaches(scan, "done");
+  const image = { type: "image", title: "The scan", image: { path: `runs/${scan.id}/scan-1.png` } };
+  lab.model.script.push({ call: ["give_result", { ui_blocks: [image, ...blocks] }] }, { text: "Which plane?" }, { text: "Going on." });
+  const page = await lab.open();
+  await say(page, "How is the ring?");
+  for (const text of ["299.8", "alarm", "The lifetime follows the pressure", "<b>8.1e-9</b>", '"cause": "outgassing"'])
+    await see(page.locator(".block"), text);
+  await page.getByRole("img", { name: "Lifetime: today, yesterday; 25 points" }).waitFor();
+  await expect.poll(() => page.getByAltText("The scan").evaluate((img) => img.naturalWidth)).toBeGreaterThan(100);
+
+  await page.getByLabel("Amplitude (A)").fill("much");
+  await see(page, "Type a number");
+  await page.getByLabel("Amplitude (A)").fill("0.25");
+  await page.getByLabel("Plane").selectOption("y");
+  await button(page, "Go on").click();
+  await see(page, "Going on.");
+  expect(JSON.parse(lab.model.requests[2].messages.at(-1).content)).toEqual({ plane: "y", amplitude: 0.25, log: true });
+  expect(await button(page, "Go on").isDisabled()).toBe(true);
+});

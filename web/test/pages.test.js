@@ -1,0 +1,112 @@
+import { expect, onTestFinished } from "vitest";
+import { bpm, corrector, test } from "./lab.js";
+import { button, see } from "./page.js";
+import { archiver } from "./stand-ins.js";
+
+test("the first load is under 250 kB, with Tambo, the plots and the viewer left for later", async ({ lab }) => {
+  await lab.start();
+  const page = await lab.open();
+  await see(page, "What shall we look at?");
+  await page.evaluate(() => Promise.all([...document.fonts].map((font) => font.load())));
+  const loaded = await page.evaluate(() =>
+    performance.getEntries().flatMap(({ name, encodedBodySize: size }) => (size && !name.includes("/api/") ? { name, size } : [])),
+  );
+  expect(loaded.filter(({ name }) => name.endsWith(".js")).map(({ name }) => name.match(/assets\/([a-z]+)/i)[1])).toEqual(["index"]);
+  const bytes = loaded.reduce((sum, { size }) => sum + size, 0);
+  console.info(`The first load is ${bytes} bytes in ${loaded.length} files.`);
+  expect(bytes).toBeLessThan(250_000);
+});
+
+test("the page's policy stops what is not the console's own", async ({ lab }) => {
+  await lab.start();
+  const page = await lab.open();
+  await expect(page.evaluate(() => (document.body.innerHTML = "<b>text</b>"))).rejects.toThrow("TrustedHTML");
+  const blocked = await page.evaluate(() => {
+    fetch("http://other.test/").catch(() => {});
+    return new Promise((resolve) =>
+      addEventListener("securitypolicyviolation", (event) => event.blockedURI.includes("other") && resolve(event.effectiveDirective)),
+    );
+  });
+  expect(blocked).toBe("connect-src");
+  await expect.poll(() => lab.offences.join()).toContain("other.test"); // so the check that ends every test can fail
+  await page.close();
+  lab.offences = [];
+});
+
+test("a link logs in once, a token any time, and a revoked one shows at once", async ({ lab }) => {
+  await lab.start();
+  const first = await lab.open();
+  await see(first.getByRole("banner"), "Simulated");
+  await see(first.getByRole("banner"), "ada admin");
+  const second = await lab.stranger();
+  await second.goto(lab.login);
+  await see(second, "That link has been used");
+  await second.getByLabel("Your token").fill("tdm_wrong");
+  await button(second, "Log in").click();
+  await see(second, "This token is unknown here");
+  await button(first, "Log out").click();
+  await first.getByLabel("Your token").waitFor();
+
+  const bo = await lab.logIn("bo", "operator");
+  await lab.api("DELETE tokens/bo");
+  await see(bo, "Your session has ended.");
+});
+
+test("the keyboard reaches the stop within a few keys", async ({ lab }) => {
+  await lab.start();
+  const page = await lab.open();
+  await lab.go(page, "/runs");
+  await see(page, "No runs");
+  for (let i = 0; i < 5; i++) await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await see(page, "The emergency stop is on.");
+});
+
+test("channels are found, watched against their limits, and show their alarms and history", async ({ lab }) => {
+  const archive = await archiver();
+  onTestFinished(archive.close);
+  await lab.start(`archiver.url = "${archive.url}"`);
+  const page = await lab.open();
+  await page.getByRole("link", { name: "Channels" }).click();
+  for (const [words, channel] of [
+    ["horizontal corrector cell 1", corrector],
+    ["bpm x cell 1", bpm],
+  ]) {
+    await page.getByLabel("Search by words").fill(words);
+    await page.getByRole("checkbox", { name: channel }).check();
+  }
+  await page.reload();
+  await see(page.getByRole("group", { name: corrector }), "Limits: -5 to 5 A");
+  await lab.api("POST plans", { actions: [{ type: "write", channel: corrector, value: 5 }] });
+  await page.getByRole("link", { name: /Approval needed/ }).click();
+  await see(page.getByRole("alert"), "The rehearsal warns");
+  await button(page, "Approve").click();
+  await page.getByText("approved", { exact: true }).waitFor();
+  await page.goBack();
+  await see(page.getByRole("group", { name: bpm }), "INVALID");
+  await page.getByLabel("Plot").selectOption("The last hour");
+  await page.getByRole("img", { name: /History \(mA\).*60 points/ }).waitFor();
+
+  await lab.kill();
+  await see(page.getByRole("group", { name: corrector }), "no reading");
+});
+
+test("runs are filtered, and the audit log is verified, searched and exported", async ({ lab }) => {
+  await lab.start();
+  await lab.reaches(await lab.api("POST plans?approve=true", { actions: [{ type: "write", channel: corrector, value: 0.5 }] }), "done");
+  await lab.reaches(await lab.api("POST plans", { actions: [{ type: "write", channel: corrector, value: 77 }] }), "refused");
+  await lab.api("POST stop", { reason: "Smoke in cell 3" });
+  const page = await lab.open();
+  await page.getByRole("link", { name: "Runs" }).click();
+  const rows = page.locator("tbody tr");
+  await expect.poll(() => rows.count()).toBe(2);
+  await page.getByLabel("State").selectOption("refused");
+  await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("refused")]);
+
+  await page.getByRole("link", { name: "Audit" }).click();
+  await see(page, (await lab.api("GET audit/verify")).hash);
+  await page.getByLabel("Search for").fill("smoke");
+  await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("Smoke in cell 3")]);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name: "Export JSON lines" }).click()]);
+  expect(JSON.parse((await (await download.createReadStream()).toArray()).join("")).action).toBe("stop.latched");
+});
