@@ -310,6 +310,27 @@ func TestProtectedBranchesAndFilesAreNeverWritten(t *testing.T) {
 	equal(t, "the fault", p.offline(3, "a", fine).Error.Code, "policy.denied")
 }
 
+func TestPytestIsFoundOnPathAndRunsUnderLandlockToo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "", map[string]string{"tandem.toml": "[sandbox]\nbackend = \"landlock\"\n" + pytest})
+	p.workspace = p.with("PATH=" + filepath.Dir(testenv.Program(t, "pytest")) + ":" + os.Getenv("PATH"))
+	contains(t, p.read("runs/"+p.offline(0, "fix-add", changes("src/calc.py", goodAdd)).ID+"/tests.log"), "1 passed")
+}
+
+func TestAStopEndsTheTestsAndWritesNoBranch(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "[code]\ntest = \"echo begun; tail -f /dev/null\"\n", nil)
+	command := p.workspace.start("--json", "code", "run", "--approve", "--plan-file", p.plan(changes("src/calc.py", goodAdd)))
+	until(t, "the tests' start", func() bool {
+		logs, _ := filepath.Glob(filepath.Join(p.dir, "runs/*/tests.log"))
+		return len(logs) > 0 && strings.HasSuffix(p.read(strings.TrimPrefix(logs[0], p.dir)), "begun\n")
+	})
+	p.run(0, "stop")
+	equal(t, "the state", finishes(command, 5).State, run.Stopped)
+	equal(t, "the fault of the next", p.offline(3, "next", changes("src/calc.py", goodAdd)).Error.Code, "stop.latched")
+	equal(t, "the branches", p.branches(), "main")
+}
+
 func TestTestsHaveTheirOwnTimeLimit(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "[code]\ntest = \"tail -f /dev/null\"\ntimeout = \"200ms\"\n", nil)

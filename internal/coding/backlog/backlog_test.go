@@ -71,6 +71,21 @@ func TestAnEditKeepsEverythingElse(t *testing.T) {
 	}
 }
 
+func TestATitleGivesOneIDHoweverItsAccentsAreStored(t *testing.T) {
+	if got := Slug("Fit the cafe\u0301 peak!"); got != "fit-the-café-peak" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAListThatIsNotUTF8IsNeverRewritten(t *testing.T) {
+	const text = "- id: a # caf\xe9\n"
+	path := filepath.Join(t.TempDir(), "backlog.yaml")
+	err := errors.Join(os.WriteFile(path, []byte(text), 0o644), Edit(path, func(l *List) error { return l.Set("a", Done, "") }))
+	if got, _ := os.ReadFile(path); !errors.Is(err, Bad) || string(got) != text {
+		t.Errorf("%v: %q", err, got)
+	}
+}
+
 func TestAnyTextSurvivesBeingWrittenToAList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		start := rapid.SampledFrom([][2]string{{"b.yaml", "# kept\n"}, {"b.yaml", "tasks: [] # kept\n"}, {"b.yaml", "# kept\ntasks:\n"}, {"b.yaml", "- id: x # kept\n"},

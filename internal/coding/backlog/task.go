@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 
 	"tandem/internal/fault"
 )
@@ -26,7 +27,7 @@ func CheckID(id string) error {
 
 // Slug makes an id of a title's first words.
 func Slug(title string) (id string) {
-	for _, word := range strings.FieldsFunc(strings.ToLower(title), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
+	for _, word := range strings.FieldsFunc(strings.ToLower(norm.NFC.String(title)), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
 		if len(id)+len(word) > 48 {
 			break
 		}

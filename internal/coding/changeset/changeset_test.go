@@ -132,7 +132,7 @@ func TestParseReadsFilesAsPeopleWriteThem(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{`{"changes": [{"path": "a", "contents": "x"}]}`: `"contents"`, `{"changes": [{"path": "a", "content": 1.10}]}`: "not text",
-		`{"changes": []}`: "no list", `{"changes": [3]}`: "cannot be read", "```json\n{}\n```": "Markdown fence"} {
+		`{"changes": []}`: "no list", "caf\uFFFD": "not UTF-8", `{"changes": [3]}`: "cannot be read", "```json\n{}\n```": "Markdown fence"} {
 		if _, err := Parse(text); !errors.Is(err, Bad) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, not %q", text, err, want)
 		}
@@ -143,7 +143,7 @@ func TestParseReadsBackAnySet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		set := Set{rapid.String().Draw(t, "why"), []Change{put(rapid.String().Draw(t, "path"), rapid.String().Draw(t, "content"))}}
 		text, _ := json.Marshal(set)
-		if got, err := Parse(string(text)); err != nil || !reflect.DeepEqual(got, set) {
+		if got, err := Parse(strings.ReplaceAll(string(text), "\uFFFD", `\ufffd`)); err != nil || !reflect.DeepEqual(got, set) {
 			t.Fatalf("%s gave %+v, %v", text, got, err)
 		}
 	})

@@ -5,6 +5,7 @@ package changeset
 import (
 	"encoding/json"
 	"strings"
+	"unicode/utf8"
 
 	"tandem/internal/fault"
 	"tandem/internal/userfile"
@@ -42,6 +43,9 @@ type Change struct {
 
 // Parse reads a change set in JSON or YAML.
 func Parse(text string) (set Set, err error) {
+	if strings.ContainsRune(text, utf8.RuneError) {
+		return set, Bad.New("the change set is not UTF-8, so its files would be damaged").WithHint(`Save it as UTF-8, and write a real U+FFFD as \ufffd.`)
+	}
 	tree, err := userfile.Tree(text)
 	if err != nil {
 		return set, Bad.New("the change set cannot be read: %w", err)
