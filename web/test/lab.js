@@ -47,8 +47,8 @@ class Lab {
     this.admin = await this.token("host", "admin");
   }
 
-  async serve(address = new URL(this.url).host) {
-    this.server = spawn(inject("binary"), ["demo", "--web", "--json", "--dir", this.dir, "--listen", address], {
+  async serve(address = new URL(this.url).host, command = ["demo", "--web"]) {
+    this.server = spawn(inject("binary"), [...command, "--json", "--dir", this.dir, "--listen", address], {
       env,
       stdio: ["ignore", "pipe", "inherit"],
     });
@@ -139,6 +139,11 @@ export const test = base.extend({
         .find(existsSync);
       expect(executablePath, "chromium must be on PATH: see CONTRIBUTING.md").toBeDefined();
       const args = ["--disable-quic", "--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+      // Without these, every window also renders an address bar that nobody sees.
+      args.push(
+        "--disable-gpu",
+        "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI",
+      );
       const browser = await chromium.launch({ executablePath, args });
       await use(browser);
       await browser.close();

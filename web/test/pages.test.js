@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { bpm, corrector, test } from "./lab.js";
 import { button, see } from "./page.js";
@@ -52,11 +54,21 @@ test("a link logs in once, a token any time, and a revoked one shows at once", a
   await see(bo, "Your session has ended.");
 });
 
+test("a real machine is marked as live", async ({ lab }) => {
+  await lab.start();
+  await lab.kill();
+  writeFileSync(join(lab.dir, "tandem.toml"), `control = { system = "tango", read_only = true }`);
+  await lab.serve("127.0.0.1:0", ["serve"]);
+  const top = (await lab.logIn("bo", "viewer")).getByRole("banner");
+  await see(top, "LIVE · TANGO");
+  expect(await top.innerText()).toMatch(/Read-only[^]*ring/);
+});
+
 test("the keyboard reaches the stop within a few keys", async ({ lab }) => {
   await lab.start();
   const page = await lab.open();
   await lab.go(page, "/runs");
-  await see(page, "No runs");
+  await button(page, "Log out").waitFor();
   for (let i = 0; i < 5; i++) await page.keyboard.press("Tab");
   await page.keyboard.press("Enter");
   await see(page, "The emergency stop is on.");

@@ -10,7 +10,7 @@ test("a plan is asked for, edited, approved in part, watched, paused and undone"
   await lab.start();
   const scan = { type: "scan", channel: corrector, start: -1, stop: 1, steps: 21, dwell: 0, read: [bpm] };
   // The last action holds the run open until the test lets it go.
-  const gate = { type: "wait", until: { channel: "SR-CS-MSG-01:TEXT", equals: "go" }, timeout: 600 };
+  const gate = { type: "wait", until: { channel: "SR-CS-MSG-01:TEXT", equals: "Machine studies" }, timeout: 600 };
   const actions = [write(quadrupole, 70.2), write("SR02A-PC-Q1D-01:SETI", 70.3), scan, gate];
   lab.model.script.push({ call: ["propose_plan", { description: "Trim and scan", actions }] }, { text: "The scan is straight." });
   const page = await lab.open();
@@ -44,7 +44,7 @@ test("a plan is asked for, edited, approved in part, watched, paused and undone"
   await page.getByText("paused", { exact: true }).waitFor();
   await button(page, "Resume").click();
   await page.getByText("running", { exact: true }).waitFor();
-  await lab.api("POST plans?approve=true", { actions: [write("SR-CS-MSG-01:TEXT", "go")] });
+  await lab.api("POST plans?approve=true", { actions: [write("SR-CS-MSG-01:TEXT", "Machine studies")] });
   await see(page, "The scan is straight.");
   expect([await lab.value(quadrupole), await lab.value("SR02A-PC-Q1D-01:SETI")]).toEqual([70.1, 70]);
 

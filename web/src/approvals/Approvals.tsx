@@ -15,7 +15,7 @@ function NotifyMe(): ReactNode {
   return (
     permission === "default" && (
       <button onClick={() => void Notification.requestPermission().then(setPermission)}>
-        <Bell /> Notify me on this desktop
+        <Bell /> Notify this desktop
       </button>
     )
   );

@@ -5,7 +5,7 @@ import { Link } from "wouter";
 import { api, call } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { Schemas } from "../api/types";
-import { count, moment, visible } from "../ui/format";
+import { moment, visible } from "../ui/format";
 import { useParameter, useSettled } from "../ui/hooks";
 import { Input, Page, Plain, Table } from "../ui/Layout";
 import { Awaiting, Empty, More, Notice } from "../ui/Notice";
@@ -28,8 +28,8 @@ function Chain(): ReactNode {
         </button>
       }
     >
-      <strong>The chain holds</strong> over {count(head.data.entries, "record")}, as of {moment(head.dataUpdatedAt)}. Keep its head
-      elsewhere, to prove later that nothing was rewritten: <code>{head.data.hash}</code>
+      <strong>The chain holds</strong> up to entry {head.data.entries}, as of {moment(head.dataUpdatedAt)}. Keep its head elsewhere, to
+      prove later that nothing was rewritten: <code>{head.data.hash}</code>
     </Notice>
   );
 }

@@ -14,17 +14,17 @@ function Today({ meter }: { meter: Meter }): ReactNode {
   const name = `${owner(meter)}, ${key === "daily_usd" ? "cost" : "tokens"}`;
   return (
     <div className={`tile ${isNearLimit(meter) ? "near" : ""}`} role="group" aria-label={name}>
+      <span className="quiet">{name}</span>
       <div className="row spread">
-        <span className="quiet">{name}</span>
+        <span className="value">
+          <strong>{amount(key, used).replace(" tokens", "")}</strong>
+        </span>
         {isNearLimit(meter) && (
           <Badge tone="warn" icon={TriangleAlert}>
             {limit ? `${Math.floor((100 * used) / limit)}% used` : "over"}
           </Badge>
         )}
       </div>
-      <span className="value">
-        <strong>{amount(key, used).replace(" tokens", "")}</strong>
-      </span>
       {limit !== undefined && <progress aria-label="Used" max={limit || 1} value={used} />}
       <small>
         {limit === undefined ? "with no limit" : `of ${amount(key, limit)}`}
@@ -41,9 +41,11 @@ export function Budgets(): ReactNode {
     <Page title="Budgets" about="What models have cost today, which ends at midnight UTC. At a limit, model calls stop; plans go on.">
       <Awaiting query={status} what="the budgets" />
       <div className="tiles">
-        {meters.map((meter) => (
-          <Today key={owner(meter) + meter.key} meter={meter} />
-        ))}
+        {meters
+          .filter(({ key, scope, limit }) => limit !== undefined || scope === "overall" || key === "daily_tokens")
+          .map((meter) => (
+            <Today key={owner(meter) + meter.key} meter={meter} />
+          ))}
       </div>
       <Usage meters={meters} />
       <Limits projects={[...new Set(meters.flatMap(({ scope, name }) => (scope === "project" && name ? [name] : [])))]} />

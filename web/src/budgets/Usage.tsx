@@ -27,7 +27,7 @@ export function Usage({ meters }: { meters: Meter[] }): ReactNode {
   const [project, setProject] = useParameter("project");
   const [money, setMoney] = useParameter("usd");
   const [byModel, setByModel] = useParameter("models");
-  const [unlimited, setUnlimited] = useParameter("alone");
+  const [withLimit, setWithLimit] = useParameter("limit");
   const days = Number(span) || 30;
   const today = Math.floor(useNow() / dayLength);
   const usage = useQuery({ queryKey: ["usage", days], queryFn: () => call(api.GET("/api/v1/usage", { params: { query: { days } } })) });
@@ -58,7 +58,9 @@ export function Usage({ meters }: { meters: Meter[] }): ReactNode {
   const limit = meters.find(
     (m) => m.key === `daily_${unit}` && (project ? m.scope === "project" && m.name === project : m.scope === "overall"),
   )?.limit;
-  if (limit !== undefined && !unlimited) series.push({ name: "daily limit", x, y: x.map(() => limit) });
+  // Unless it is asked for, a far limit is left out, since it would flatten all else.
+  const limited = limit !== undefined && (withLimit ? withLimit === "yes" : !!series[0]?.y.some((spent) => spent >= limit / 10));
+  if (limited) series.push({ name: "daily limit", x, y: x.map(() => limit) });
 
   return (
     <Card title="Over time">
@@ -98,7 +100,7 @@ export function Usage({ meters }: { meters: Meter[] }): ReactNode {
           value={money}
           onChange={setMoney}
         />
-        {limit !== undefined && <Tick label="Show the limit" checked={!unlimited} onChange={(on) => setUnlimited(on ? "" : "yes")} />}
+        {limit !== undefined && <Tick label="Show the limit" checked={limited} onChange={(on) => setWithLimit(on ? "yes" : "no")} />}
       </div>
       <Awaiting query={usage} what="the usage" />
       {usage.isSuccess && rows.length === 0 && (

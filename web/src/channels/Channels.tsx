@@ -84,7 +84,7 @@ function Hits({ text, watched, toggle }: { text: string; watched: string[]; togg
         </Empty>
       )}
       {hits.length > 0 && (
-        <Table label="Channels found" columns={["Watch", "Value", "Alarm", "Description"]}>
+        <Table label="Channels found" columns={["Watch", "Value", "Description"]}>
           {hits.map(({ channel, description }) => (
             <tr key={channel}>
               <td className="name">
@@ -96,10 +96,7 @@ function Hits({ text, watched, toggle }: { text: string; watched: string[]; togg
                 />
               </td>
               <td className="reading">
-                <Value reading={readings.get(channel)} />
-              </td>
-              <td className="reading">
-                <Alarm reading={readings.get(channel)} />
+                <Value reading={readings.get(channel)} /> <Alarm reading={readings.get(channel)} />
               </td>
               <td className="wide quiet">{visible(description)}</td>
             </tr>

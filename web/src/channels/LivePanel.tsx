@@ -74,7 +74,9 @@ export function LivePanel({ channels, seconds, remove }: Props): ReactNode {
   const series = channels.map((name) => {
     const { x, y } = traces.get(name) ?? { x: [], y: [] };
     const units = traces.get(name)?.units ?? "";
-    return { name, units, x: [...x, Math.max(now, (x.at(-1) ?? 0) + 0.001)], y: [...y, y.at(-1) ?? null] }; // a value holds until it changes
+    // The axis spans at least half a minute, and a value holds until it changes.
+    const [from, to] = [Math.min(now - 30, (x[0] ?? now) - 0.001), Math.max(now, (x.at(-1) ?? 0) + 0.001)];
+    return { name, units, x: [from, ...x, to], y: [null, ...y, y.at(-1) ?? null] };
   });
   return (
     <div className="stack" role="group" aria-label="Live panel">

@@ -46,9 +46,9 @@ export default function Viewer({ cubes }: { cubes: string[] }): ReactNode {
   useEffect(() => {
     if (!cube.data) return;
     if (!viewer.current) {
-      viewer.current = createViewer(frame.current, { antialias: true });
+      viewer.current = createViewer(frame.current, { antialias: true, minimumZoomToDistance: 1.5 });
       viewer.current.addModel(cube.data.text, "cube").setStyle({}, { stick: { radius: 0.1 }, sphere: { scale: 0.2 } });
-      viewer.current.zoomTo().zoom(1.15).rotate(60, "y").rotate(25, "x");
+      viewer.current.zoomTo().zoom(0.8).rotate(20, "y").rotate(30, "x");
     }
     const shown = viewer.current.removeAllShapes().setBackgroundColor(colour("sunken"), 1);
     for (const { sign, color, wireframe } of lobes)

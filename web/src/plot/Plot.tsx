@@ -37,7 +37,8 @@ function options(look: Look, width: number): uPlot.Options {
     grid: { stroke: colour("line"), width: 1 },
     ticks: { show: false },
   };
-  const ticks = (_: uPlot, splits: number[]): string[] => splits.map((x) => number(x, 10));
+  const ticks = (_: uPlot, splits: number[]): string[] =>
+    splits.map((x) => (Math.abs(x) >= 10_000 ? x.toLocaleString("en", { maximumFractionDigits: 6 }) : number(x, 10)));
   const clock = (_: uPlot, splits: number[], _axis: number, _space: number, step: number): string[] =>
     splits.map((x) =>
       new Date(x * 1000).toLocaleString("sv").slice(...(step >= 86400 ? [5, 10] : step >= 3600 ? [5, 16] : [11, step >= 60 ? 16 : 19])),
@@ -46,7 +47,10 @@ function options(look: Look, width: number): uPlot.Options {
     width,
     height: (look.height ?? 16) * rem,
     padding: [0.6 * rem, 1.6 * rem, 0, 0],
-    scales: { x: { time: !!look.time } },
+    scales: {
+      x: { time: !!look.time },
+      y: { range: (_, min, max) => (min === 0 && max === 0 ? [-1, 1] : uPlot.rangeNum(min, max, 0.1, true)) },
+    },
     cursor: { y: false },
     axes: [
       { ...axis, label: look.xLabel || undefined, size: 1.8 * rem, space: 6 * rem, values: look.time ? clock : ticks },

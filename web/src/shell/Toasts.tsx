@@ -23,7 +23,7 @@ function toastOf(event: Event): Toast | undefined {
 /** Toasts announce what needs a person, and also on the desktop while this tab is out of sight. */
 export function Toasts(): ReactNode {
   const [toasts, setToasts] = useState<Toast[]>([]);
-  const [, navigate] = useLocation();
+  const [path, navigate] = useLocation();
   useEffect(() => {
     const remove = (id: string): void => setToasts((all) => all.filter((toast) => toast.id !== id));
     return listen((events) => {
@@ -39,25 +39,27 @@ export function Toasts(): ReactNode {
         }
         if (document.querySelector(`[data-shows~="${event.root}"]`) && event.type === "approval.pending") continue; // it appears in place
         setToasts((all) => [...all.slice(-2), toast]);
-        setTimeout(() => remove(toast.id), 15_000);
+        if (event.type !== "approval.pending") setTimeout(() => remove(toast.id), 15_000); // an approval's stays until it is decided
       }
     });
   }, [navigate]);
   return (
     <aside className="toasts" aria-label="Notifications" aria-live="polite">
-      {toasts.map((toast) => {
-        const dismiss = (): void => setToasts(toasts.filter((other) => other !== toast));
-        return (
-          <div key={toast.id} className="toast">
-            <Link href={toast.href} onClick={dismiss}>
-              <strong>{toast.title}</strong> <span>{visible(toast.text)}</span>
-            </Link>
-            <button className="icon" aria-label="Dismiss" onClick={dismiss}>
-              <X />
-            </button>
-          </div>
-        );
-      })}
+      {toasts
+        .filter((toast) => toast.href !== path)
+        .map((toast) => {
+          const dismiss = (): void => setToasts(toasts.filter((other) => other !== toast));
+          return (
+            <div key={toast.id} className="toast">
+              <Link href={toast.href} onClick={dismiss}>
+                <strong>{toast.title}</strong> <span>{visible(toast.text)}</span>
+              </Link>
+              <button className="icon" aria-label="Dismiss" onClick={dismiss}>
+                <X />
+              </button>
+            </div>
+          );
+        })}
     </aside>
   );
 }
