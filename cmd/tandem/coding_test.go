@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,7 +39,7 @@ type project struct {
 
 // newProject commits a Python project whose one test fails. files add to it or, if empty, take away.
 func newProject(t *testing.T, settings string, files map[string]string) *project {
-	all := map[string]string{"src/calc.py": brokenAdd, "tests/test_calc.py": addTest, "backlog.yaml": oneTask, ".gitignore": ".tandem/\nruns/\n",
+	all := map[string]string{"src/calc.py": brokenAdd, "tests/test_calc.py": addTest, "backlog.yaml": oneTask,
 		"tandem.toml": settings + "\n[sandbox]\npython = \"" + testenv.Program(t, "python3") + "\"\n"}
 	maps.Copy(all, files)
 	maps.DeleteFunc(all, func(_, text string) bool { return text == "" })
@@ -56,6 +57,8 @@ func newProject(t *testing.T, settings string, files map[string]string) *project
 const pytest = "\n[code]\nallow = [\"src/**\", \"tests/**\", \"pytest.ini\", \"requirements.txt\"]\ntest = \"pytest -q\"\nenv = {PYTEST_DISABLE_PLUGIN_AUTOLOAD = \"1\"}\n"
 
 func (p *project) install(name, script string) string {
+	syscall.ForkLock.RLock() // a child that inherited the open file would keep it from being run
+	defer syscall.ForkLock.RUnlock()
 	if err := os.WriteFile(filepath.Join(p.bin, name), []byte(script), 0o755); err != nil {
 		p.t.Fatal(err)
 	}
@@ -207,6 +210,7 @@ func TestADryRunChangesNothingAtAll(t *testing.T) {
 	contains(t, p.run(0, "code", "run", "--dry-run"), "+    return a + b", "nothing was changed")
 	contains(t, p.run(0, "code", "run", "--dry-run", "--approve", "--plan-file", p.plan(changes("src/new.py", "x = 1\n"))), "+x = 1")
 	equal(t, "whether every file is as it was", maps.Equal(p.snapshot(true), before), true)
+	equal(t, "git's status", p.git("status", "--porcelain"), "")
 	equal(t, "the remote's branches", p.pushed(), "main")
 }
 

@@ -80,6 +80,7 @@ func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
 	e := &Engine{loop: loop, runs: loop.Runs, gate: loop.Gate, config: loop.Config, bench: bench}
 	for kind, carryOut := range map[string]run.Func{Kind: e.change, KindJob: e.job, KindLoop: e.workThrough, KindPush: e.push, KindSplit: e.split, KindImprove: e.improve} {
 		e.runs.Kinds[kind] = func(ctx context.Context, a *run.Active) error {
+			hideFromGit(e.runs.State, filepath.Join(e.runs.Dir, "runs", a.ID))
 			if err := e.gate.Allows(e.runs.DB.Read(ctx), Kind); err != nil {
 				return err
 			}
@@ -87,6 +88,15 @@ func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
 		}
 	}
 	return e
+}
+
+// hideFromGit keeps Tandem's own records out of the status of a repository that holds the workspace.
+func hideFromGit(folders ...string) {
+	for _, folder := range folders {
+		if file := filepath.Join(folder, ".gitignore"); !exists(file) && os.MkdirAll(folder, 0o775) == nil {
+			_ = os.WriteFile(file, []byte("*\n"), 0o640) // the run reports a folder that cannot be written
+		}
+	}
 }
 
 // Backlog is the path of the workspace's list of tasks, for backlog.Load and backlog.Edit.
