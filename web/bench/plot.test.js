@@ -1,69 +1,83 @@
 import { expect } from "vitest";
 import { bpm, corrector, test } from "../test/lab.js";
-import { pixels } from "../test/page.js";
 
-const points = 100_000;
+const [points, frames] = [100_000, 40];
 
-/** frames runs in the page. It times each frame of an animation, up to the last pixel of its canvas. */
-async function frames(plot, points) {
-  const time = async (canvas, draw) => {
-    const taken = [];
-    for (let i = 0; i < 41; i++) {
-      await new Promise(requestAnimationFrame);
-      const began = performance.now();
-      await draw(i);
-      canvas.getContext("2d").getImageData(0, 0, 1, 1);
-      taken.push(performance.now() - began);
-    }
-    taken.sort((a, b) => a - b);
-    return { median: taken[20], worst: taken[40] };
-  };
+/** animate runs in the page. Reading a pixel back makes each frame finish its drawing. */
+async function animate(plot, { what, points, frames }) {
   const [over, canvas] = [plot.querySelector(".u-over"), plot.querySelector("canvas")];
   const { left, top, width } = over.getBoundingClientRect();
   const mouse = (type, at) =>
     over.dispatchEvent(new MouseEvent(type, { bubbles: true, clientX: left + at * width, clientY: top + 50, movementX: 1 }));
+  const pen = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  const draw = {
+    hover: (i) => mouse("mousemove", 0.1 + i / 50),
+    zoom: (i) =>
+      i % 2 ? mouse("dblclick", 0.5) : [mouse("mousemove", 0.01), mouse("mousedown", 0.01), mouse("mousemove", 0.9), mouse("mouseup", 0.9)],
+    plain() {
+      pen.reset();
+      pen.lineWidth = 1.6;
+      for (let i = 0; i < points; i++)
+        pen.lineTo((i / points) * canvas.width, canvas.height * (0.5 + 0.4 * Math.sin(i / 9000) + 0.01 * Math.sin(i)));
+      pen.stroke();
+      pen.getImageData(0, 0, 1, 1);
+    },
+  }[what];
   mouse("mouseenter", 0.5);
-  const hover = await time(canvas, (i) => mouse("mousemove", 0.1 + i / 50));
-  const before = canvas.toDataURL();
-  const zoom = await time(canvas, (i) =>
-    i % 2 ? mouse("dblclick", 0.5) : [mouse("mousemove", 0.01), mouse("mousedown", 0.01), mouse("mousemove", 0.9), mouse("mouseup", 0.9)],
-  );
-  const zoomed = canvas.toDataURL() !== before;
-
-  const plain = Object.assign(document.createElement("canvas"), { width: canvas.width, height: canvas.height });
-  const ys = Array.from({ length: points }, (_, i) => (i / points) * plain.height + Math.random());
-  const peer = await time(plain, () => {
-    const pen = plain.getContext("2d");
-    pen.reset();
-    pen.lineWidth = 1.6;
-    ys.forEach((y, i) => pen.lineTo((i / points) * plain.width, y));
-    pen.stroke();
-  });
-  return { hover, zoom, peer, zoomed };
+  const looks = new Set();
+  for (let i = 0; i < frames; i++) {
+    await new Promise(requestAnimationFrame);
+    await draw(i);
+    looks.add(
+      canvas
+        .getContext("2d")
+        .getImageData(canvas.width >> 1, 0, 1, canvas.height)
+        .data.join(),
+    );
+  }
+  return looks.size;
 }
 
-test("a real scan of 100,000 points, beside a plain canvas line", { timeout: 900_000 }, async ({ lab }) => {
+test("a scan's plot of 100,000 points, beside a plain canvas line", async ({ lab }) => {
   await lab.start();
-  const run = await lab.api("POST plans", {
-    actions: [{ type: "scan", channel: corrector, start: -1, stop: 1, steps: points, read: [bpm] }],
-  });
-  await lab.reaches(run, "waiting");
-  const page = await lab.open();
+  const scan = { type: "scan", channel: corrector, start: -0.1, stop: 0, steps: 2, read: [bpm] };
+  const run = await lab.reaches(await lab.api("POST plans?approve=true", { actions: [scan] }), "done");
+  const page = await lab.stranger();
+  let stream;
+  await page.routeWebSocket(/events/, (socket) => (stream = socket).connectToServer());
+  await page.goto(lab.login);
   await lab.go(page, `/runs/${run.id}`);
-  await page.getByRole("button", { name: "Approve" }).click();
-  await page.getByRole("img", { name: /Scan/ }).waitFor();
-  await page.evaluate(() => {
-    window.gaps = [];
-    const tick = (last) => requestAnimationFrame((now) => window.gaps.push(now - last) && tick(now));
-    tick(performance.now());
+  await page.getByRole("img", { name: /; 2 points/ }).waitFor();
+
+  // The simulator would take minutes over so many points, so the rest are made up and sent as the server sends them.
+  let [taken, seq] = [2, 1e6];
+  const report = (size) => {
+    const rows = Array.from({ length: size }, () => ({ values: [++taken / points, Math.sin(taken / 9000) + 0.025 * Math.sin(taken)] }));
+    const data = { action: 1, text: "scan", done: taken, total: points, seconds_left: 0, lead: 1, columns: [corrector, bpm], rows };
+    stream.send(JSON.stringify({ seq: ++seq, type: "plan.progress", run: run.id, root: run.id, time: new Date(), data }));
+  };
+  const shown = () =>
+    page.waitForFunction((end) => document.querySelector(".plot")?.ariaLabel.endsWith(end), `${taken.toLocaleString("en")} points`, {
+      polling: 50,
+    });
+  while (taken < points) report(Math.min(500, points - taken));
+  await shown();
+
+  // The page's own processor time, which other work on the machine does not add to.
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  const spent = async () => (await devtools.send("Performance.getMetrics")).metrics.find(({ name }) => name === "TaskDuration").value;
+  const each = async (count, work) => {
+    const before = await spent();
+    await work();
+    return (1000 * ((await spent()) - before)) / count;
+  };
+  const animated = (what, count = frames) => page.locator(".plot").evaluate(animate, { what, points, frames: count });
+  const hover = await each(frames, () => animated("hover"));
+  const zoom = await each(frames, async () => expect(await animated("zoom")).toBeGreaterThan(1));
+  const plain = await each(5, () => animated("plain", 5));
+  const update = await each(frames, async () => {
+    for (let i = 0; i < frames; i++) await shown(report(10));
   });
-  const plot = page.getByRole("img", { name: /100,000 points/ });
-  await plot.waitFor({ timeout: 800_000 });
-  const gaps = (await page.evaluate(() => window.gaps)).sort((a, b) => a - b);
-  await lab.reaches(run, "done");
-  expect((await pixels(plot, 191))[0]).toBeGreaterThan(300);
-  const { hover, zoom, peer, zoomed } = await plot.evaluate(frames, points);
-  expect(zoomed).toBe(true);
-  const live = { frames: gaps.length, median: gaps[gaps.length >> 1], p99: gaps[Math.floor(0.99 * gaps.length)] };
-  console.info("Milliseconds:", { live, hover, zoom, peer, "peer / zoom": peer.median / zoom.median });
+  console.info("Milliseconds a frame:", { hover, zoom, update, plain });
 });

@@ -15,7 +15,8 @@ export function readingsOf([first]: Progress[]): { column: number; name: string 
 /** chartOf plots some columns of one action's points. A reading that is INVALID or no number leaves a gap. */
 export function chartOf(reports: Progress[], readings: { column: number; name: string }[]): { xLabel: string; series: Series[] } {
   const { columns, units, lead = 1 } = reports[0]!;
-  const rows = reports.flatMap((report) => report.rows ?? []);
+  const rows: Schemas["PlanRow"][] = [];
+  for (const report of reports) for (const row of report.rows ?? []) rows.push(row);
   const across = columns?.[0] === "channel" ? 1 : 0; // a scan of each of several channels
   const counted = columns?.at(-1) === "objective" || rows.some((row) => typeof row.values?.[across] !== "number");
   const x = rows.map((row, i) => (counted ? i + 1 : (row.values![across] as number)));
