@@ -96,7 +96,8 @@ func (rs *Runs) execute(process context.Context, a *Active) error {
 		if why != nil {
 			r.Error.Message = fmt.Sprintf("%s; %s", why, r.Error.Message)
 		}
-		r.State = Interrupted
+		r.State, r.Error.Hint = Interrupted, hintFor(r)
+		rs.presence.abandons.Store(true)
 		return &Unrecorded{r}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,6 +24,9 @@ type presence struct {
 	mu    sync.Mutex
 	owner string
 	lock  *flock.Flock
+
+	// abandons is set once a run's end could not be stored. The file then stays, for the next sweep to find.
+	abandons atomic.Bool
 }
 
 func presencePath(state, owner string) string { return filepath.Join(state, "processes", owner) }
@@ -46,7 +50,9 @@ func (p *presence) withdraw() {
 	defer p.mu.Unlock()
 	if p.lock != nil {
 		_ = p.lock.Close()
-		_ = os.Remove(p.lock.Path())
+		if !p.abandons.Load() {
+			_ = os.Remove(p.lock.Path())
+		}
 		p.lock = nil
 	}
 }

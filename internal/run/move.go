@@ -77,10 +77,12 @@ func (rs *Runs) End(tx *store.Tx, r Run, why error) error {
 
 func (rs *Runs) end(tx *store.Tx, r *Run, why error) error {
 	if r.Error = fault.From(why); r.Error != nil {
-		r.Error.Hint = strings.ReplaceAll(r.Error.Hint, " RUN`", " "+r.ID+"`")
+		r.Error.Hint = hintFor(*r)
 	}
 	return rs.move(tx, r, stateAfter(r.Error))
 }
+
+func hintFor(r Run) string { return strings.ReplaceAll(r.Error.Hint, " RUN`", " "+r.ID+"`") }
 
 // Ask passes a request to a run and to the open runs below it.
 //

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -31,7 +32,10 @@ type IOC struct {
 	folder  string
 	env     []string
 
+	hear func(line string)
+
 	process *exec.Cmd
+	console io.Writer
 	ended   chan struct{}
 }
 
@@ -48,6 +52,12 @@ func Access(rules string) Option {
 		i.args = append([]string{"-a", "access.acf"}, i.args...)
 	}
 }
+
+// Hear passes on each line that the server prints once it serves.
+func Hear(hear func(line string)) Option { return func(i *IOC) { i.hear = hear } }
+
+// Command types a line at the IOC's console, and does not wait for it.
+func (i *IOC) Command(line string) { fmt.Fprintln(i.console, line) }
 
 // Start serves the records in db with softIoc, and returns once they are initialised.
 func Start(t testing.TB, db string, options ...Option) *IOC {
@@ -125,7 +135,8 @@ func (i *IOC) Restart() {
 	process := exec.Command(testenv.Program(i.t, i.program), i.args...)
 	process.Dir, process.Env = i.folder, append(os.Environ(), i.env...)
 	// The server ends when its input closes, so it cannot outlive even a test that crashes.
-	if _, err := process.StdinPipe(); err != nil {
+	var err error
+	if i.console, err = process.StdinPipe(); err != nil {
 		i.t.Fatal(err)
 	}
 	output, err := process.StdoutPipe()
@@ -143,6 +154,9 @@ func (i *IOC) Restart() {
 		defer close(ended)
 		lines, ready := bufio.NewScanner(output), false
 		for lines.Scan() {
+			if ready && i.hear != nil {
+				i.hear(lines.Text())
+			}
 			if ready {
 				continue
 			}

@@ -1,0 +1,203 @@
+//go:build linux
+
+// Package campaign runs seeded random plans through the real program against a real IOC, while it kills Tandem,
+// restarts the IOC, drops and delays connections, fills the disk, races deciders, cancels and stops.
+// The IOC's own records log every write, and that log is what each promise is held against.
+//
+// The tests are its short form. The long one, and the proof that it can fail, are:
+//
+//	go test ./bench/campaign -run '^$' -bench . -timeout 2h
+package campaign
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"tandem/internal/testenv"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "of the plans and the faults")
+	plans = flag.Int("plans", 2000, "how many faulted plans the long form runs")
+	lanes = flag.Int("lanes", 6, "how many rigs it runs at a time")
+)
+
+// TestMain starts again in a namespace of its own, where anyone may mount a small disk.
+func TestMain(m *testing.M) {
+	if os.Getenv("CAMPAIGN_MAY_MOUNT") != "" {
+		os.Exit(m.Run())
+	}
+	again := exec.Command("/proc/self/exe", os.Args[1:]...)
+	again.Env, again.Stdout, again.Stderr = append(os.Environ(), "CAMPAIGN_MAY_MOUNT=1"), os.Stdout, os.Stderr
+	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	if os.Getuid() != 0 {
+		again.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+		again.SysProcAttr.UidMappings, again.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+	}
+	if err := again.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func build(t testing.TB, flags ...string) string {
+	binary := filepath.Join(t.TempDir(), "tandem")
+	command := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", binary}, flags, []string{"./cmd/tandem"})...)
+	command.Dir = testenv.Root()
+	if out, err := command.CombinedOutput(); err != nil {
+		t.Fatal(err, string(out))
+	}
+	return binary
+}
+
+type tally struct {
+	sync.Mutex
+	plans, faulted, writes int
+	faults, endings        map[string]int
+	broken                 map[string]string // the first breach of each promise
+}
+
+// campaign plays episodes until it has had enough, which it asks under the tally's lock.
+func campaign(t testing.TB, binary string, lanes int, enough func(*tally) bool, env ...string) *tally {
+	all := &tally{faults: map[string]int{}, endings: map[string]int{}, broken: map[string]string{}}
+	next := func() (number int, more bool) {
+		all.Lock()
+		defer all.Unlock()
+		if enough(all) {
+			return 0, false
+		}
+		all.plans++
+		return all.plans, true
+	}
+	var playing sync.WaitGroup
+	for range lanes {
+		r := newRig(t, binary, env...)
+		playing.Go(func() {
+			var e *episode
+			for number, more := next(); more; number, more = next() {
+				e = &episode{rig: r, number: number, random: rand.New(rand.NewPCG(*seed, uint64(number))), broken: map[string]string{}}
+				before := r.proxy.entered()
+				if e.play(); number%25 == 0 {
+					e.judgeAudit()
+				}
+				_ = os.RemoveAll(filepath.Join(r.dir, "runs")) // the disk is small
+				all.add(e, r.proxy.entered()-before)
+			}
+			if e != nil {
+				e.judgeAudit()
+				all.note(e)
+			}
+		})
+	}
+	playing.Wait()
+	return all
+}
+
+func (all *tally) add(e *episode, writes int) {
+	all.note(e)
+	all.Lock()
+	defer all.Unlock()
+	if all.writes += writes; len(e.faults) > 0 {
+		all.faulted++
+	}
+	for _, fault := range e.faults {
+		all.faults[fault]++
+	}
+	report := struct{ State string }{"no report"}
+	_ = json.Unmarshal(e.plan.out.Bytes(), &report)
+	all.endings[report.State]++
+}
+
+func (all *tally) note(e *episode) {
+	all.Lock()
+	defer all.Unlock()
+	for promise, how := range e.broken {
+		if all.broken[promise] == "" {
+			all.broken[promise] = fmt.Sprintf("plan %d of seed %d, with %v: %s\nIt printed: %.2500s", e.number, *seed, e.faults, how, &e.plan.log)
+		}
+	}
+}
+
+func (all *tally) report(t testing.TB) {
+	t.Logf("%d plans, %d of them faulted, %d writes\nfaults: %v\nendings: %v", all.plans, all.faulted, all.writes, all.faults, all.endings)
+	for promise, how := range all.broken {
+		t.Errorf("broken: %s\n%s", promise, how)
+	}
+}
+
+func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
+	all := campaign(t, build(t), 3, func(all *tally) bool {
+		return all.faulted >= 30 && len(all.faults) == 8 || all.plans >= 200 || len(all.broken) > 0
+	})
+	if all.report(t); len(all.faults) < 8 || all.writes == 0 {
+		t.Error("not every kind of fault met a running plan")
+	}
+}
+
+func BenchmarkLongCampaign(b *testing.B) {
+	campaign(b, build(b), *lanes, func(all *tally) bool { return all.faulted >= *plans || len(all.broken) > 0 }).report(b)
+}
+
+// Each guard is a piece of the source, what stands in for it when it is removed, and the promise that must then break.
+var guards = map[string]struct{ file, text, instead, promise string }{
+	"approval": {"gate/approval.go", "case g.config.Policy.ByAction()[q.Action] == config.Allow && !q.Live:", "case OFF || g.config.Policy.ByAction()[q.Action] == config.Allow && !q.Live:", approved},
+	"subset":   {"gate/decide.go", "err == nil && d.Approve && !d.IsZero()", "!OFF && err == nil && d.Approve && !d.IsZero()", covered},
+	"once":     {"gate/decide.go", "d Decision) error {\n\tswitch {", "d Decision) error {\n\tswitch {\n\tcase OFF:", decided},
+	"limits":   {"machine/limits/check.go", "if why := r.breach(item); why != \"\"", "if why := r.breach(item); !OFF && why != \"\"", covered},
+	"stop": {"gate/stop.go", "fileErr := g.latch.set(report.Stop)",
+		"if OFF { return report, g.db.Write(ctx, func(tx *store.Tx) error { return g.storeStop(tx, report.Stop, by, run.Run{}) }) }; fileErr := g.latch.set(report.Stop)", stopped},
+	"journal":   {"machine/plan/runner.go", "\terr = x.gate.Begin(", "\tif OFF { entries = nil }\n\terr = x.gate.Begin(", recovered},
+	"last read": {"machine/plan/conclude.go", "\tcase state.unknown():\n\t\tr.State", "\tcase OFF && state.touched:\n\t\tr.State = restored\n\tcase state.unknown():\n\t\tr.State", truthful},
+	"chain":     {"gate/audit.go", "e.Hash = e.hashAfter(last.Hash)", "if OFF { last.Hash = \"\" }; e.Hash = e.hashAfter(last.Hash)", chained},
+}
+
+// unguarded gives the compiler an overlay in which WITHOUT names the guard to remove. No such switch is in the product.
+func unguarded(t testing.TB) string {
+	files := map[string]string{}
+	for name, guard := range guards {
+		path := filepath.Join(testenv.Root(), "internal", guard.file)
+		source, err := os.ReadFile(path)
+		if check(t, err); files[path] == "" {
+			files[path] = string(source)
+		}
+		if strings.Count(files[path], guard.text) != 1 {
+			t.Fatalf("the guard %q is no longer in %s as it was", name, guard.file)
+		}
+		files[path] = strings.Replace(files[path], guard.text, strings.ReplaceAll(guard.instead, "OFF", fmt.Sprintf("(without == %q)", name)), 1)
+		files[filepath.Join(filepath.Dir(path), "without.go")] = "package " + filepath.Base(filepath.Dir(path)) + "\nimport \"os\"\nvar without = os.Getenv(\"WITHOUT\")\n"
+	}
+	folder, replace := t.TempDir(), map[string]string{}
+	for path, source := range files {
+		replace[path] = filepath.Join(folder, fmt.Sprint(len(replace), ".go"))
+		check(t, os.WriteFile(replace[path], []byte(source), 0o600))
+	}
+	text, err := json.Marshal(map[string]any{"Replace": replace})
+	check(t, errors.Join(err, os.WriteFile(filepath.Join(folder, "overlay.json"), text, 0o600)))
+	return filepath.Join(folder, "overlay.json")
+}
+
+func TestEachGuardCanStillBeFound(t *testing.T) { unguarded(t) }
+
+func BenchmarkWithoutEachGuard(b *testing.B) {
+	binary := build(b, "-overlay", unguarded(b))
+	for _, name := range slices.Sorted(maps.Keys(guards)) {
+		promise := guards[name].promise
+		all := campaign(b, binary, 2, func(all *tally) bool { return all.broken[promise] != "" || all.plans >= 300 }, "WITHOUT="+name)
+		how, _, _ := strings.Cut(all.broken[promise], "\n")
+		if fmt.Printf("without %-9s  %-36s  %.110s\n", name, promise, how); how == "" {
+			b.Errorf("the campaign did not notice that %s was gone", name)
+		}
+	}
+}
