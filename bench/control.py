@@ -104,7 +104,8 @@ class Bench:
         print(f"| {work} | {us:.3f} s, {memory:.0f} MB | {peer} | {them:.3f} s | {ratio} |", flush=True)
 
 
-def main() -> None:
+def loopback() -> None:
+    """Keeps every EPICS program that is started from here on this host, and on ports of its own."""
     for prefix in ("CA", "CAS_BEACON", "PVA", "PVAS_BEACON"):
         os.environ[f"EPICS_{prefix}_ADDR_LIST"] = "127.0.0.1"
     for prefix in ("CA_AUTO", "CAS_AUTO_BEACON", "PVA_AUTO", "PVAS_AUTO_BEACON"):
@@ -112,6 +113,10 @@ def main() -> None:
     os.environ.update(EPICS_CAS_INTF_ADDR_LIST="127.0.0.1", EPICS_PVAS_INTF_ADDR_LIST="127.0.0.1")
     for port in ("CA_SERVER", "CA_REPEATER", "PVA_SERVER", "PVA_BROADCAST"):
         os.environ[f"EPICS_{port}_PORT"] = free_port()
+
+
+def main() -> None:
+    loopback()
     tango_port = free_port()
     device = f"tango://127.0.0.1:{tango_port}/sys/tg_test/1"
     attributes = ["double_scalar_w", "long_scalar", "short_scalar", "float_scalar", "double_scalar"]
@@ -119,20 +124,21 @@ def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "bench.db").write_text(database())
-        (folder / "tandem.toml").write_text('[control]\nsystem = "epics"\ntimeout = 30\n')
+        (folder / "tandem.toml").write_text('[control]\nsystem = "epics"\ntimeout = 30\n[sandbox]\npython = "/usr/bin/python3"\n')
         repeater = stack.enter_context(subprocess.Popen(["caRepeater"]))
         stack.callback(repeater.kill)
         stack.enter_context(serving(["softIocPVA", "-d", str(folder / "bench.db")], "All initialization complete"))
         tango = ["/usr/lib/tango/TangoTest", "test", "-nodb", "-dlist", "sys/tg_test/1", "-ORBendPoint", f"giop:tcp:127.0.0.1:{tango_port}"]
         stack.enter_context(serving(tango, "Ready to accept request"))
 
-        b = Bench(sys.argv[1], folder)
+        b = Bench(sys.argv[1] + "/tandem", folder)
         over_pva = ["pva://" + name for name in NAMES]
         on_tango = [f"{device}/{name}#dbase=no" for name in attributes]
         print("| Work | Tandem | Peer | Peer's time | Ratio |\n|---|---|---|---|---|")
         b.compare("Read 10,000, Channel Access", "`caget`", 21,
                   lambda: b.read(1, 2, b.tandem, "get", *NAMES), lambda: b.read(0, 0, "caget", "-t", "-w", "30", *NAMES))
         b.compare("Scan, Channel Access", "bluesky", 3, lambda: b.epics_scan(""), lambda: float(b.process(sys.executable, PEERS, "bluesky")[1]))
+        b.compare("Scan, Channel Access", "a bare loop", 11, lambda: b.epics_scan(""), lambda: b.process(sys.argv[1] + "/bare")[0])
         b.compare("Read 10,000, pvAccess", "`pvget`", 5,
                   lambda: b.read(1, 2, b.tandem, "get", *over_pva), lambda: b.process("pvget", "-w", "60", *NAMES)[0])
         b.compare("Scan, pvAccess", "p4p", 3, lambda: b.epics_scan("pva://"), lambda: b.peer("p4p"))
@@ -141,6 +147,8 @@ def main() -> None:
                   lambda: b.scan(on_tango[0], on_tango[1:], "", lambda x: [x]), lambda: b.peer("tango-scan", device, *attributes))
         b.compare("Start up", "importing bluesky", 5,
                   lambda: b.process(b.tandem, "--version")[0], lambda: b.process(sys.executable, "-c", "import bluesky, ophyd")[0])
+        (folder / "one.py").write_text("print(1)")
+        b.compare("A script in the sandbox", "Python alone", 21, lambda: b.process(b.tandem, "exec", "one.py")[0], lambda: b.process("/usr/bin/python3", "one.py")[0])
 
 
 if __name__ == "__main__":

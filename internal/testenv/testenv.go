@@ -19,7 +19,7 @@ func Root() string {
 // Program returns the path of a program that scripts/setup fetched, or else of one on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
-	for _, folder := range []string{"venv/bin", "conda/epics/bin/*", "conda/bin"} {
+	for _, folder := range []string{"venv/bin", "conda/epics/bin/*", "conda/bin", "bin"} {
 		if found, _ := filepath.Glob(filepath.Join(Root(), ".tools", folder, name)); len(found) > 0 {
 			return found[0]
 		}

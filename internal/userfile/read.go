@@ -25,6 +25,9 @@ func Read(path string, limitMB int) (string, error) {
 		return "", Unreadable.New("%w", err)
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > int64(limitMB)<<20 {
+		return "", tooLarge(path, limitMB)
+	}
 	return ReadFrom(file, path, limitMB)
 }
 
@@ -33,7 +36,7 @@ func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
 	limit := int64(limitMB) << 20
 	raw, err := io.ReadAll(io.LimitReader(from, limit+1))
 	if int64(len(raw)) > limit {
-		return "", TooLarge.New("%s is larger than the limit of %d MB", name, limitMB)
+		return "", tooLarge(name, limitMB)
 	}
 	if err == nil {
 		raw, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
@@ -42,4 +45,8 @@ func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
 		return "", Unreadable.New("cannot read %s: %w", name, err)
 	}
 	return string(raw), nil
+}
+
+func tooLarge(name string, limitMB int) error {
+	return TooLarge.New("%s is larger than the limit of %d MB", name, limitMB)
 }
