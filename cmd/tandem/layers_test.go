@@ -17,7 +17,7 @@ import (
 // subpackages and parents, and those of later rows. A name stands for its subpackages too.
 var layers = [][]string{
 	{"cli"},
-	{"chat", "server"},
+	{"chat", "server", "doctor"},
 	{"app"},
 	{"tools", "metrics", "backup"},
 	{"task", "coding", "compute"},
@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"machine/plan"},
 	{"machine/limits", "machine/catalog", "machine/history", "machine/snapshot", "machine/driver"},
 	{"machine/channel"},
-	{"llm", "sandbox"},
+	{"llm", "sandbox", "incident", "system", "manual"},
 	{"gate"},
 	{"run"},
 	{"store"},

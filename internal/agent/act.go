@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tandem/internal/fault"
+	"tandem/internal/incident"
 	"tandem/internal/llm"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -52,10 +53,10 @@ func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, calls []llm.
 	if a.Blocks = append(a.Blocks, output.Blocks...); result.Run == "" {
 		result.Blocks = output.Blocks
 	}
-	result.Failed, result.Seconds = output.Failed, time.Since(began).Seconds()
+	result.Failed, result.Seconds, result.Bytes = output.Failed, time.Since(began).Seconds(), len(text)
 	message := llm.Message{Role: llm.ToolRole, CallID: call.ID, Text: text, IsError: output.Failed}
 	return message, a.Write(func(tx *store.Tx) error {
-		return cmp.Or(Append(tx, a.Run, message), run.Emit(tx, a.Run, EventToolResult, result))
+		return cmp.Or(Append(tx, a.Run, message), run.Emit(tx, a.Run, EventToolResult, result), incident.Record(tx, a.Run, "tool "+run.Headline(call.Name), err, ""))
 	})
 }
 

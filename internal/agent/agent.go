@@ -51,6 +51,7 @@ type ToolResult struct {
 	Run     string        `json:"run,omitempty"` // the run that it started, which has its own blocks
 	Blocks  []block.Block `json:"ui_blocks,omitempty"`
 	Seconds float64       `json:"seconds"`
+	Bytes   int           `json:"bytes,omitempty"` // that it added to the prompt
 }
 
 // A Tool is something that a model may call.

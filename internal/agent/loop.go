@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"tandem/internal/agent/schema"
 	"tandem/internal/config"
@@ -31,6 +32,8 @@ type Loop struct {
 	More func() []Tool
 	// Model returns a configured model, or with "" the default.
 	Model func(name string) (Model, error)
+
+	down sync.Map // when each model last had to give way to its fallback
 }
 
 // A Brief is who takes part in a conversation, and with what.

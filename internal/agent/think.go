@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tandem/internal/gate"
+	"tandem/internal/incident"
 	"tandem/internal/llm"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -39,11 +40,14 @@ func (l *Loop) think(ctx context.Context, a *run.Active, brief Brief, m *memory)
 		if compacted, failed := l.compact(ctx, a, brief, m, max(sizeOf(m.sent()...)/2, leastRoom)); !compacted {
 			return message, cmp.Or(failed, err)
 		}
+		if failed := recovered(a, brief.Model, err, incident.Compacted, ""); failed != nil {
+			return message, failed
+		}
 	}
 }
 
-// call asks the model, and tries again after a passing failure. The reply follows entries in the
-// transcript; with none, it is an aside that nobody is shown.
+// call asks the model, tries again after a passing failure, and at last turns to its fallback. The reply
+// follows entries in the transcript; with none, it is an aside that nobody is shown.
 func (l *Loop) call(ctx context.Context, a *run.Active, model Model, request llm.Request, entries []Entry) (llm.Message, error) {
 	for attempt := 0; ; attempt++ {
 		message, err := l.ask(ctx, a, model, request, entries)
@@ -51,12 +55,12 @@ func (l *Loop) call(ctx context.Context, a *run.Active, model Model, request llm
 		if !failed || errors.Is(err, llm.TooLong) || ctx.Err() != nil {
 			return message, cmp.Or(context.Cause(ctx), err)
 		}
-		if !failure.Retryable || attempt >= l.Config.Agent.Retries || failure.RetryAfter > longestWait {
-			return message, l.giveUp(ctx, a, err)
+		if !failure.Retryable || attempt >= l.Config.Agent.Retries || failure.RetryAfter > longestWait || l.isDown(model) {
+			return l.fallBack(ctx, a, model, request, entries, failure)
 		}
 		backOff := firstBackOff << min(attempt, 6)
 		wait := cmp.Or(failure.RetryAfter, backOff/2+rand.N(backOff/2))
-		if err := a.Emit(EventRetry, Text{fmt.Sprintf("%s; trying again in %s", err, wait.Round(100*time.Millisecond))}); err != nil {
+		if err := recovered(a, model, err, incident.BackedOff, fmt.Sprintf("trying again in %s", wait.Round(100*time.Millisecond))); err != nil {
 			return message, err
 		}
 		select {
@@ -65,23 +69,6 @@ func (l *Loop) call(ctx context.Context, a *run.Active, model Model, request llm
 			return message, context.Cause(ctx)
 		}
 	}
-}
-
-// giveUp also stops a project whose model has failed in run after run.
-func (l *Loop) giveUp(ctx context.Context, a *run.Active, why error) error {
-	limit := l.Config.Agent.ErrorLimit
-	latest, err := run.List(l.Runs.DB.Read(ctx), run.Filter{Kind: a.Kind, Project: a.Project, Before: a.Seq, Limit: limit})
-	failures := 1
-	for _, r := range latest {
-		if r.Error == nil || !strings.HasPrefix(r.Error.Code, "model.") {
-			break
-		}
-		failures++
-	}
-	if err == nil && failures >= limit {
-		return l.Gate.StopCalls(a, gate.ScopeProject, fmt.Sprintf("the model failed in %d runs in a row: %s", failures, why))
-	}
-	return why
 }
 
 // ask makes one model call within the budgets, and settles its cost in the transaction that stores its reply.

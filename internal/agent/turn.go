@@ -30,9 +30,9 @@ type Turn struct {
 	Schema map[string]any `json:"result_schema,omitempty" doc:"A JSON Schema. The turn succeeds only with a result that fits it."`
 }
 
-// Register makes turns and subagents kinds of run.
+// Register makes turns, subagents and asides kinds of run.
 func (l *Loop) Register() {
-	l.Runs.Kinds[KindTurn], l.Runs.Kinds[KindSubagent] = l.turn, l.subagent
+	l.Runs.Kinds[KindTurn], l.Runs.Kinds[KindSubagent], l.Runs.Kinds[KindAside] = l.turn, l.subagent, l.aside
 	l.Runs.OnMove = append(l.Runs.OnMove, closeCalls)
 }
 

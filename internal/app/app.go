@@ -101,6 +101,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	}
 	a.Loop.Register()
 	metrics.Register(a.Runs)
+	a.rememberErrors()
 	a.Tasks = task.Register(a.Loop)
 	a.Coding = coding.Register(a.Loop, &worktree.Bench{Config: c, Host: a.host(), Confine: a.Python.Confine})
 	return a, nil
@@ -108,7 +109,8 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 
 func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
-		tools.ProposePlan(), tools.UndoRun(a.DB), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays)}
+		tools.ProposePlan(), tools.UndoRun(a.DB), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
+		tools.SystemStatus(a.System), tools.ReadRecords(a.records())}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python), tools.ProposeModule())
 	}

@@ -88,7 +88,7 @@ func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error
 
 // Watch implements Service.
 func (a *App) Watch(ctx context.Context, names []string) <-chan channel.Reading {
-	return a.Machine.Router.Watch(ctx, names)
+	return a.noteReconnections(ctx, a.Machine.Router.Watch(ctx, names))
 }
 
 // Describe implements Service.

@@ -7,8 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	xterm "golang.org/x/term"
+	"sync"
 
 	"tandem/internal/agent"
 	"tandem/internal/app"
@@ -31,7 +30,15 @@ type Chat struct {
 	// As gives the service of another operator, or is nil where a token says who the operator is.
 	As func(name string) app.Service
 
-	status app.Status
+	// These are nil where the workspace is not at hand. Aside is also nil unless a model is to make suggestions.
+	Scripts  func() []string
+	Remember func(ctx context.Context, source string, met error)
+	Aside    func(context.Context, agent.Aside, app.Start) (string, error)
+
+	status   app.Status
+	examples []string // of the last /help
+	last     outcome
+	asides   sync.WaitGroup
 }
 
 // Run reads and answers until the person leaves.
@@ -48,10 +55,12 @@ func (c *Chat) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	defer c.asides.Wait()
 	typed := loadHistory(c.History)
 	for interrupted := false; ; {
 		c.Console.write(c.Console.log, "\n")
-		line, err := c.Console.readLine(ctx, "› ", func(editor *xterm.Terminal) { editor.History, editor.AutoCompleteCallback = typed, complete })
+		line, err := c.prompt(ctx, typed)
+		c.last = outcome{line: line}
 		if errors.Is(err, fault.Cancelled) && !interrupted {
 			interrupted = true
 			c.Console.Note("Ctrl-C again, Ctrl-D or /quit leaves.")
@@ -68,7 +77,10 @@ func (c *Chat) Run(ctx context.Context) (err error) {
 			break
 		}
 		if err != nil {
-			c.Console.Fault("error", fault.From(err))
+			c.last.err = fault.From(err)
+			if c.Console.Fault("error", c.last.err); c.Remember != nil {
+				c.Remember(ctx, "tandem chat", err)
+			}
 		}
 	}
 	if c.Thread != "" {
@@ -113,7 +125,11 @@ func (c *Chat) send(ctx context.Context, message, skill string) error {
 	}
 	c.Thread = r.Thread
 	ended, err := Watch(ctx, c.Console, c.Service, r.ID)
+	c.last.run, c.last.err = r.ID, cmp.Or(ended.Error, ended.met)
 	for _, b := range slices.Backward(ended.Blocks) {
+		if t := b.Table; t != nil && len(t.Rows) > 0 && len(t.Columns) > 1 && t.Columns[0] == "channel" && slices.Contains(t.Columns, "description") {
+			c.last.found = t.Rows[0][0]
+		}
 		if b.Form != nil && ended.Error == nil && c.Console.Interactive() {
 			if message, err = c.Console.fill(ctx, *b.Form); err != nil {
 				return nil //nolint:nilerr // the person has left the form

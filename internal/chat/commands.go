@@ -11,10 +11,8 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/block"
-	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/llm"
-	"tandem/internal/llm/phrases"
 	"tandem/internal/run"
 )
 
@@ -25,7 +23,8 @@ type command struct {
 
 func commands() []command {
 	return []command{
-		{"/help", "", "Show this", (*Chat).help},
+		{"/help", "[TOPIC|WORDS]", "Show this, or search the topics and the manual", (*Chat).help},
+		{"/try", "[N]", "Put an example from /help at the prompt", (*Chat).try},
 		{"/provider", "[NAME]", "List the models, or switch to one", (*Chat).provider},
 		{"/context", "", "Show what is in the prompt, and the tokens used", (*Chat).showContext},
 		{"/history", "[N]", "Count the messages, and show the last N turns", (*Chat).showHistory},
@@ -53,28 +52,6 @@ func (c *Chat) command(ctx context.Context, line string) error {
 		return commands()[i].do(c, ctx, strings.TrimSpace(argument))
 	}
 	return fault.Usage.New("there is no command %s%s", name, fault.DidYouMean(name, commandNames())).WithHint("/help lists them.")
-}
-
-// complete finishes a command's name when Tab is pressed and only one fits.
-func complete(line string, _ int, key rune) (string, int, bool) {
-	fitting := slices.DeleteFunc(commandNames(), func(name string) bool { return !strings.HasPrefix(name, line) })
-	if key != '\t' || len(fitting) != 1 {
-		return "", 0, false
-	}
-	return fitting[0] + " ", len(fitting[0]) + 1, true
-}
-
-func (c *Chat) help(context.Context, string) error {
-	var rows [][]string
-	for _, known := range commands() {
-		rows = append(rows, []string{strings.TrimSpace(known.name + " " + known.argument), known.help})
-	}
-	blocks := []block.Block{block.OfTable("", []string{"command", "does"}, rows), block.OfLines("", "While a plan runs: "+keyHelp+".")}
-	if c.Model == config.Phrases {
-		blocks = append(blocks, block.Block{Type: "text", Text: phrases.Help})
-	}
-	c.Console.Show(blocks...)
-	return nil
 }
 
 func (c *Chat) useModel(name string) error {

@@ -26,12 +26,13 @@ type Console struct {
 	in       io.Reader
 	out, log io.Writer // for results, and for all that leads up to them
 
-	keyboard *os.File // set if both in and log are a terminal
-	saved    *xterm.State
-	keys     chan []byte
-	reading  sync.Once
-	lines    *bufio.Reader
-	live     int // lines of the live area now on screen
+	keyboard  *os.File // set if both in and log are a terminal
+	saved     *xterm.State
+	keys      chan []byte
+	reading   sync.Once
+	lines     *bufio.Reader
+	typeAhead string // what the next line starts as
+	live      int    // lines of the live area now on screen
 }
 
 // NewConsole wraps a command's streams. It changes nothing until it is asked to read keys.
@@ -226,7 +227,8 @@ func (c *Console) readLine(ctx context.Context, prompt string, prepare func(*xte
 	}
 	c.Live("")
 	c.listen()
-	keys := &typist{ctx: ctx, console: c}
+	keys := &typist{ctx: ctx, console: c, rest: []byte(c.typeAhead)}
+	c.typeAhead = ""
 	editor := xterm.NewTerminal(keys, prompt)
 	_ = editor.SetSize(size(c.log)) // it fails only as writing does
 	editor.SetBracketedPasteMode(true)

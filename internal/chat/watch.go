@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,8 @@ type Watched struct {
 	run.Run
 	// Exit is the run's exit status or, if it is done, that of the last run that it started.
 	Exit int `json:"-"`
+
+	met *fault.Error // the last error of a tool, or of a run below it
 }
 
 type watcher struct {
@@ -59,7 +62,9 @@ type watcher struct {
 	speaker   string          // the run that it belongs to
 	rows      []plan.Row      // of the optimisation under way
 	plot      *display.Live   // to be shown once the run has ended
+	announced string          // what a reply need not say again
 	exit      int
+	met       *fault.Error
 }
 
 // Watch shows a run until it ends, and puts its approvals to the person at the terminal, if there is one.
@@ -97,6 +102,7 @@ func (w *watcher) watch(ctx context.Context) (Watched, error) {
 			} else if e.Type == gate.EventApproval+gate.Pending {
 				w.ask(ctx, run.DataOf[gate.Approval](e).ID, signals)
 			} else {
+				w.met = cmp.Or(errorIn(e), w.met)
 				w.see(ctx, e)
 			}
 		case key, open := <-keys:
@@ -124,7 +130,14 @@ func (w *watcher) watch(ctx context.Context) (Watched, error) {
 	if w.plot != nil && ended.Error == nil && w.Interactive() {
 		w.mention(Plot(ctx, w.Console, w.service, *w.plot))
 	}
-	return Watched{ended, w.exit}, nil
+	return Watched{ended, w.exit, w.met}, nil
+}
+
+func errorIn(e run.Event) *fault.Error {
+	if e.Type != run.EventState && e.Type != agent.EventToolResult {
+		return nil
+	}
+	return run.DataOf[struct{ Error *fault.Error }](e).Error
 }
 
 // pressed picks the most urgent key of one read, which holds several when they come fast or over
@@ -212,7 +225,9 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		if e.Run == w.speaker {
 			w.text.Reset()
 		}
-		w.Show(block.Block{Type: "text", Text: run.DataOf[agent.Reply](e).Text})
+		if text := run.DataOf[agent.Reply](e).Text; text != w.announced {
+			w.Show(block.Block{Type: "text", Text: text})
+		}
 	case agent.EventRetry, agent.EventCompacted, coding.EventProgress:
 		w.Note("%s", run.DataOf[agent.Text](e).Text)
 	case agent.EventToolCall:
@@ -266,7 +281,7 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 			}
 			w.Report(child)
 			w.pictures(ctx, child.Blocks)
-			w.exit = child.ExitStatus()
+			w.exit, w.announced = child.ExitStatus(), "Run "+id+" is done."
 		}
 	}
 }

@@ -73,6 +73,12 @@ func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
 				return session
 			}
 		}
+		if in.app != nil {
+			c.Scripts, c.Remember = in.app.ScriptNames, in.app.Console().Remember
+		}
+		if session, local := service.(app.Session); local && session.Config.Agent.Suggest {
+			c.Aside = session.Aside
+		}
 		if err := c.Run(ctx); err != nil {
 			return err
 		}

@@ -45,13 +45,14 @@ type invocation struct {
 func Run(ctx context.Context, kit app.Kit, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	in := &invocation{kit: kit, stdin: stdin, stdout: stdout, stderr: stderr, console: chat.NewConsole(stdin, stdout, stderr)}
 	root := in.root()
-	root.SetArgs(append([]string{}, args...))
+	root.SetArgs(withNumbers(root, args))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
+	command, err := root.ExecuteContextC(ctx)
 	in.console.Close()
 	if in.app != nil {
+		in.app.Console().Remember(ctx, command.CommandPath(), err)
 		_ = in.app.Close() // all that matters has been committed
 	}
 	if err == nil {
@@ -69,6 +70,22 @@ func Run(ctx context.Context, kit app.Kit, args []string, stdin io.Reader, stdou
 		_ = in.show(map[string]any{"error": f})
 	}
 	return f.Kind.ExitStatus()
+}
+
+// withNumbers copies a command line so that, among free text, a negative number is not taken for a flag.
+func withNumbers(root *cobra.Command, args []string) []string {
+	args = append([]string{}, args...)
+	command, _, _ := root.Find(args) // executing it says what is wrong
+	if !slices.Contains([]string{"TEXT", "GOAL", "WORDS"}, nounOf(command, 0)) {
+		return args
+	}
+	for i := 1; i < len(args); i++ {
+		number := strings.TrimLeft(args[i], "-.")
+		if strings.HasPrefix(args[i], "-") && strings.IndexAny(number, "0123456789") == 0 && !strings.HasPrefix(args[i-1], "--") {
+			args[i] = " " + args[i]
+		}
+	}
+	return args
 }
 
 func (in *invocation) root() *cobra.Command {
@@ -99,6 +116,7 @@ func (in *invocation) root() *cobra.Command {
 		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},
 		{"Analysis:", []*cobra.Command{in.execCommand(), in.envCommand(), in.modulesCommand(), in.jobsCommand()}},
 		{"Code:", []*cobra.Command{in.codeCommand(), in.improveCommand()}},
+		{"When something is wrong:", []*cobra.Command{in.doctorCommand(), in.errorsCommand(), in.systemCommand(), in.manualCommand()}},
 		{"Service:", []*cobra.Command{in.serveCommand(), in.workerCommand(), in.tasksCommand(), in.mcpCommand(), in.tokensCommand(), in.securityCommand(), in.backupCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
@@ -107,8 +125,13 @@ func (in *invocation) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	root.SetFlagErrorFunc(suggestFlag)
+	in.addCompletions(root)
 	return root
 }
+
+// Commands returns the tree of commands, to be described and not executed.
+func Commands() *cobra.Command { return (&invocation{}).root() }
 
 // An action is the body of a command.
 type action func(ctx context.Context, service app.Service, args []string) error

@@ -28,6 +28,7 @@ type Config struct {
 	Jobs     Jobs                 `toml:"jobs"`
 	Env      Env                  `toml:"env"`
 	Code     Code                 `toml:"code"`
+	Errors   Errors               `toml:"errors"`
 	Store    Store                `toml:"store"`
 	Server   Server               `toml:"server"`
 }
@@ -37,6 +38,7 @@ type Model struct {
 	Provider        string            `toml:"provider" doc:"openai (and every compatible server), anthropic, claude-cli or codex-cli."`
 	Command         []string          `toml:"command" doc:"The client of claude-cli or codex-cli, if it is not claude or codex on PATH."`
 	Model           string            `toml:"model" doc:"The provider's name for the model."`
+	Fallback        string            `toml:"fallback" doc:"Another model, which is asked when this one cannot answer."`
 	BaseURL         string            `toml:"base_url" doc:"The server, if it is not the provider's own."`
 	APIKeyEnv       string            `toml:"api_key_env" doc:"The environment variable that holds the key."`
 	Headers         map[string]string `toml:"headers" doc:"Headers to send with each request."`
@@ -60,6 +62,7 @@ type Agent struct {
 	Parallel      int      `toml:"parallel" doc:"The most subagents that one agent runs at a time."`
 	Retries       int      `toml:"retries" doc:"How often a failed model call is tried again."`
 	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without sending text."`
+	Suggest       bool     `toml:"suggest" doc:"The chat also asks the model what you may want next, at the cost of a small call after each turn."`
 	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical tool calls in a row stop a conversation."`
 	ErrorLimit    int      `toml:"error_limit" doc:"This many failed tool calls in a row stop a conversation, and this many runs in a row whose model failed stop a project."`
 }

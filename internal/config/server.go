@@ -36,7 +36,7 @@ type SSO struct {
 	DefaultRole  string            `toml:"default_role" doc:"The role of everyone else. With none, they are refused."`
 }
 
-// Webhook is the [server.webhook] table: where pending approvals are announced.
+// Webhook is the [server.webhook] table, where pending approvals are announced, or the [errors.webhook] table.
 type Webhook struct {
 	URL       string `toml:"url" doc:"The address to post to."`
 	URLEnv    string `toml:"url_env" doc:"The environment variable that holds it, for an address that is a secret."`

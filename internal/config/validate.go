@@ -41,6 +41,7 @@ func (c *Config) validate() error {
 		c.Sandbox.validate(),
 		c.validateCode(),
 		c.Jobs.validate(),
+		c.Errors.validate(),
 		positive("store.lease", c.Store.Lease.Truncate(time.Millisecond).Seconds()),
 		c.Budget.Validate("budget"),
 		c.knownModel("model", c.Model),
@@ -50,6 +51,9 @@ func (c *Config) validate() error {
 	}
 	for name, model := range c.Models {
 		faults = append(faults, model.validate("models."+name), notNegative("models."+name+".context_tokens", &model.ContextTokens))
+		if faults = append(faults, c.knownModel("models."+name+".fallback", model.Fallback)); model.Fallback == name || model.Fallback == Phrases {
+			faults = append(faults, fmt.Errorf("models.%s.fallback must name another [models.NAME] table", name))
+		}
 		c.Models[name] = model
 	}
 	for name, agent := range c.Agents {

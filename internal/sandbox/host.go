@@ -41,7 +41,7 @@ func (h Host) prepare(ctx context.Context, c Command) (*exec.Cmd, error) {
 	if len(c.Argv) == 0 {
 		return nil, NotStarted.New("no program was named")
 	}
-	path, err := find(c.Argv[0], c.Dir)
+	path, err := Find(c.Argv[0], c.Dir)
 	if err != nil {
 		return nil, NotStarted.New("%w", err)
 	}
@@ -60,7 +60,8 @@ func (h Host) prepare(ctx context.Context, c Command) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-func find(program, dir string) (path string, err error) {
+// Find returns the full path of a program, as a Command in dir would start it.
+func Find(program, dir string) (path string, err error) {
 	if filepath.Base(program) != program && !filepath.IsAbs(program) && program != "" {
 		if program, err = filepath.Abs(filepath.Join(dir, program)); err != nil {
 			return "", err

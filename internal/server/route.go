@@ -58,6 +58,9 @@ func route[In, Out any](s *Server, o op, handle func(context.Context, caller, *I
 			return out, nil
 		}
 		p := problem(err)
+		if !o.urgent && p.Code != access.Unknown.Name {
+			app.Session{App: s.app, By: c.Person}.Remember(ctx, o.at, err)
+		}
 		if p.Status >= http.StatusInternalServerError {
 			s.log.Error("a request failed", "route", o.at, "error", err)
 		}

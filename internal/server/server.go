@@ -51,6 +51,7 @@ type Server struct {
 	api      huma.API
 	hub      *hub
 	webhook  *webhook
+	reports  *webhook        // of errors
 	closing  context.Context // ends when a shutdown begins
 
 	keys           *access.Keys
@@ -129,7 +130,10 @@ func (s *Server) configure() (err error) {
 	if s.proxySecret = os.Getenv(c.SSO.SecretEnv); len(s.proxies) > 0 && len(s.proxySecret) < 16 {
 		return errors.New("server.sso.secret_env names " + c.SSO.SecretEnv + ", which must hold a secret of at least 16 characters")
 	}
-	s.webhook, err = newWebhook(c.Webhook)
+	if s.reports, err = newWebhook("errors.webhook", s.app.Config.Errors.Webhook); err != nil {
+		return err
+	}
+	s.webhook, err = newWebhook("server.webhook", c.Webhook)
 	return err
 }
 
@@ -186,6 +190,9 @@ func (s *Server) Serve(ctx context.Context) error {
 	background.Go(func() {
 		s.every(ctx, time.Second, "the limits cannot be put in force, so plans are refused", s.limitsWatch())
 	})
+	if every := s.app.Config.Errors.ReportEvery.Duration; every > 0 {
+		background.Go(func() { s.every(ctx, min(every, time.Minute), "the report of errors was not sent", s.reportErrors) })
+	}
 	if s.webhook != nil {
 		background.Go(func() { s.every(ctx, 250*time.Millisecond, "the webhook failed", s.announce) })
 	}

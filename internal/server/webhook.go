@@ -39,20 +39,20 @@ type announcement struct {
 	Approval gate.Approval `json:"approval"`
 }
 
-func newWebhook(c config.Webhook) (*webhook, error) {
+func newWebhook(key string, c config.Webhook) (*webhook, error) {
 	w := &webhook{url: c.URL, secret: os.Getenv(c.SecretEnv), client: http.Client{Timeout: 10 * time.Second,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 	if c.URLEnv != "" {
 		w.url = os.Getenv(c.URLEnv)
 		if u, err := url.Parse(w.url); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return nil, fmt.Errorf("server.webhook.url_env names %s, which must hold an http:// or https:// URL", c.URLEnv)
+			return nil, fmt.Errorf("%s.url_env names %s, which must hold an http:// or https:// URL", key, c.URLEnv)
 		}
 	}
 	if w.url == "" {
 		return nil, nil
 	}
 	if c.SecretEnv != "" && w.secret == "" {
-		return nil, fmt.Errorf("server.webhook.secret_env names %s, which is not set", c.SecretEnv)
+		return nil, fmt.Errorf("%s.secret_env names %s, which is not set", key, c.SecretEnv)
 	}
 	return w, nil
 }
@@ -105,8 +105,8 @@ func (s *Server) announceOne(ctx context.Context, e run.Event) error {
 	})
 }
 
-func (w *webhook) post(ctx context.Context, a announcement) error {
-	body, err := json.Marshal(a)
+func (w *webhook) post(ctx context.Context, message any) error {
+	body, err := json.Marshal(message)
 	if err != nil {
 		return err
 	}

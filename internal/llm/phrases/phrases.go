@@ -26,7 +26,9 @@ const Help = "No model is configured, so Tandem understands only fixed phrases:\
 	"- `open display NAME [MACRO=VALUE ...]`\n" +
 	"- `xtb FILE [opt] [cubes] [charge N] [uhf N] [in SOLVENT]`\n" +
 	"- `cj FUEL in OXIDIZER [phi RATIO]`\n" +
-	"- `undo [RUN]`"
+	"- `undo [RUN]`\n" +
+	"- `scripts`, `run SCRIPT.py`, `restore SNAPSHOT`\n" +
+	"- `status`, `limits of CHANNEL`, `what changed in the last hour`, `how full is the disk` and other such questions"
 
 // Provider is the llm.Provider of fixed phrases.
 type Provider struct{}
@@ -37,10 +39,14 @@ func (Provider) Send(_ context.Context, request llm.Request, _ func(string)) (ll
 	reply := llm.Message{Role: llm.Assistant, Text: "That is not a phrase that I know. " + Help}
 	if last.Role == llm.ToolRole {
 		reply.Text = summary(last.Text)
+	} else if answer := pointerFor(last.Text); answer != "" {
+		reply.Text = answer
 	} else if call, known := understand(last.Text); known && call.Name == "read_history" && !slices.ContainsFunc(request.Tools, func(t llm.Tool) bool { return t.Name == call.Name }) {
 		reply.Text = "History needs an archiver: set `archiver.url` in tandem.toml."
 	} else if known {
 		reply.Text, reply.Calls = "", []llm.Call{call}
+	} else if right := Correct(last.Text); right != "" {
+		reply.Text = "That is not a phrase that I know. Did you mean `" + strings.ReplaceAll(right, "`", "") + "`?"
 	}
 	return llm.Reply{Message: reply}, nil
 }
@@ -70,7 +76,7 @@ var phrases = sync.OnceValue(func() []phrase {
 	compile := func(pattern string) *regexp.Regexp {
 		return regexp.MustCompile(`(?i)^(?:please |can you |could you )*(?:` + pattern + `)(?:,? please)?$`)
 	}
-	return []phrase{
+	return append(questions(compile), []phrase{
 		{compile(`(?:undo|revert|roll ?back|put (?:it|that) back)(?: (?:that|it|(?:the )?last(?: \w+)?))?(?: (?:run )?(r\w{10}))?`), "undo_run",
 			func(_ string, g []string) object { return object{"run": g[1]} }},
 		{compile(`(?:(?:show|read|get)(?: me)? )?(?:the )?(?:(errors?|warnings?)(?: in the logs?)?|logs?(?: (errors?|warnings?))?)` +
@@ -137,7 +143,7 @@ var phrases = sync.OnceValue(func() []phrase {
 			func(_ string, g []string) object { return naming(g[1], object{}) }},
 		{compile(`(?:find|plot|history of|search(?: for)?|list|look for|where (?:is|are)|read|get|show(?: me)?|what is|what's) (.+)`), "search_device",
 			func(_ string, g []string) object { return object{"query": g[1]} }},
-	}
+	}...)
 })
 
 func plan(description string, action object) object {
@@ -158,8 +164,12 @@ func list(text string) []string {
 	return slices.DeleteFunc(strings.Fields(strings.ReplaceAll(text, ",", " ")), func(word string) bool { return strings.EqualFold(word, "and") })
 }
 
+func tidy(text string) string {
+	return strings.TrimRight(strings.Join(strings.Fields(strings.ReplaceAll(text, "’s ", "'s ")), " "), ".?! ")
+}
+
 func understand(text string) (llm.Call, bool) {
-	text = strings.TrimRight(strings.Join(strings.Fields(text), " "), ".?! ")
+	text = tidy(text)
 	for _, p := range phrases() {
 		if groups := p.pattern.FindStringSubmatch(text); groups != nil {
 			if arguments := p.make(text, groups); arguments != nil {

@@ -113,7 +113,7 @@ func (x *execution) conclude(why error) error {
 		why = x.incomplete(why)
 		x.result.Notes = append(x.result.Notes, fmt.Sprintf("Its channels stay locked until `tandem undo %s` or `tandem runs keep %s`.", x.active.ID, x.active.ID))
 	}
-	x.result.Puts += x.hand.puts
+	x.result.count(x.hand)
 	x.active.Result, _ = json.Marshal(x.result) // it holds only plain data
 	x.active.Blocks = x.result.blocks(x.active.Blocks)
 	if x.effects {

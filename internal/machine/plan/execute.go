@@ -105,7 +105,7 @@ func (x *execution) carryOut(ctx context.Context, p *Proposal) error {
 		}
 	}
 	if _, again := errors.AsType[*askAgain](err); again {
-		x.result.Puts += x.hand.puts
+		x.result.count(x.hand)
 		x.active.Result, _ = json.Marshal(x.result) // it holds only plain data
 		err = cmp.Or(x.report(true), x.sheet.close(), err)
 		x.sheet, x.progress = nil, progress{}

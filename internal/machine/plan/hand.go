@@ -29,6 +29,7 @@ type held struct {
 	seen    int // the hand's count of puts at that read
 	putAt   time.Time
 	serial  int // the hand's count of puts after its last one
+	settled Settling
 	touched bool
 	cycled  bool         // its last move ended a cycle
 	pending <-chan error // a put whose answer has not come
@@ -276,6 +277,8 @@ func (h *hand) confirm(ctx context.Context, puts []put, once bool) error {
 			}
 			switch why, final := t.verdict(readings, p.value); {
 			case why == "":
+				state.settled.Puts++
+				state.settled.Seconds += time.Since(state.putAt).Seconds()
 			case final || time.Since(state.putAt) > h.patience(t):
 				failure = cmp.Or(failure, error(NotConfirmed.New("%s was set to %s, but %s", t.Channel, t.quantity(p.value), why)))
 			default:

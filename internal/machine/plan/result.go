@@ -28,6 +28,7 @@ type Result struct {
 	Puts         int               `json:"puts"`
 	Pauses       int               `json:"guard_pauses,omitempty"`
 	NeedsCycling []string          `json:"needs_cycling,omitempty"`
+	Slow         []Settling        `json:"slow_channels,omitempty"`
 	Notes        []string          `json:"notes,omitempty"`
 }
 

@@ -1,0 +1,96 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"tandem/internal/agent"
+	"tandem/internal/block"
+	"tandem/internal/gate"
+	"tandem/internal/incident"
+	"tandem/internal/machine/handover"
+	"tandem/internal/machine/history"
+	"tandem/internal/machine/plan"
+	"tandem/internal/run"
+	"tandem/internal/store"
+)
+
+// mostRecords bounds the runs and approvals of one answer.
+const mostRecords = 20
+
+// Records is where read_records looks.
+type Records struct {
+	DB      *store.DB
+	Gate    *gate.Gate
+	Changes func(ctx context.Context, since time.Time) (handover.Report, error)
+	Limits  func(ctx context.Context, channel string) (summary string, view any, err error)
+}
+
+// ReadRecords answers what `tandem status`, `report`, `runs`, `approvals`, `errors` and `limits` do.
+func ReadRecords(records Records) agent.Tool {
+	return define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of a channel.",
+		`"view": {"type": "string", "enum": ["status", "changes", "runs", "approvals", "errors", "limits"]},
+		"since": {"type": "string"}, "channel": {"type": "string"}`, []string{"view"},
+		func(ctx context.Context, _ agent.Call, a struct{ View, Since, Channel string }) (agent.Output, error) {
+			now, from := time.Now(), records.DB.Read(ctx)
+			since, err := history.ParseTime(cmp.Or(a.Since, "8h"), now)
+			if err != nil {
+				return agent.Output{}, err
+			}
+			switch strings.ToLower(a.View) {
+			case "status":
+				return records.status(from)
+			case "changes":
+				report, err := records.Changes(ctx, since)
+				summary := fmt.Sprintf("Plans that wrote since %s: %d. Channels: %d.", since.Local().Format("2006-01-02 15:04"), len(report.Plans), len(report.Channels))
+				report.Open = nil // this very turn is among them
+				return agent.Output{Summary: summary, Data: report, Blocks: report.Blocks()}, err
+			case "runs":
+				runs, err := run.List(from, run.Filter{Limit: mostRecords})
+				return listed(fmt.Sprintf("These are the latest %d runs.", len(runs)), handover.Runs("", runs)), err
+			case "approvals":
+				return pending(from)
+			case "errors":
+				report, err := incident.Gather(from, since, now)
+				return agent.Output{Summary: report.Text, Data: report.Patterns, Blocks: []block.Block{incident.Table(report.Patterns)}}, err
+			case "limits":
+				summary, view, err := records.Limits(ctx, a.Channel)
+				return agent.Output{Summary: a.Channel + ": " + summary + ".", Data: view}, err
+			}
+			return agent.Output{}, agent.BadArguments.New("read_records has no view %.100q", a.View)
+		})
+}
+
+// listed gives a model the same tables that people see.
+func listed(summary string, blocks ...block.Block) agent.Output {
+	return agent.Output{Summary: summary, Data: blocks, Blocks: blocks}
+}
+
+func (r Records) status(from store.Reader) (agent.Output, error) {
+	stops, err := r.Gate.Stops(from)
+	locks, locked := plan.Locks(from)
+	waiting, counted := gate.CountPending(from)
+	meters, metered := r.Gate.Today(from)
+	summary := fmt.Sprintf("Stops in force: %d. Locked channels: %d. Pending approvals: %d.", len(stops), len(locks), waiting)
+	for _, m := range meters {
+		if m.Limit != nil {
+			summary += fmt.Sprintf(" Budget %s: %s of %s.", m.Label(), m.Amount(m.Used), m.Amount(*m.Limit))
+		}
+	}
+	return listed(summary, handover.Stops(stops), handover.Locks(locks)), cmp.Or(err, locked, counted, metered)
+}
+
+func pending(from store.Reader) (agent.Output, error) {
+	approvals, err := gate.Approvals(from, gate.ApprovalFilter{Limit: mostRecords})
+	if len(approvals) == 0 {
+		return agent.Output{Summary: "No approval is pending."}, err
+	}
+	var rows [][]string
+	for _, ap := range approvals {
+		rows = append(rows, []string{ap.ID, ap.Kind, ap.Summary})
+	}
+	return listed("These wait for a person: `tandem approvals show ID`.", block.OfTable("", []string{"approval", "kind", "summary"}, rows)), err
+}
