@@ -72,6 +72,7 @@ test("a budget that an admin sets warns everyone at 80%", async ({ lab }) => {
   await see(wall.getByRole("region", { name: "Warnings" }), "Project default has used 85,000 tokens of the 100,000 tokens for today.");
   await see(admin.getByRole("group", { name: "Project default, tokens" }), "85% used");
   await admin.getByRole("row", { name: /default scripted 1 85,000/ }).waitFor();
+  await admin.getByLabel("Of", { exact: true }).selectOption("default");
   await admin.getByLabel("Split by").selectOption("Model");
   await admin.getByRole("img", { name: /Usage by day: scripted, daily limit/ }).waitFor();
   await lab.go(wall, "/budgets");
