@@ -53,9 +53,9 @@ type affected struct {
 }
 
 // covers evaluates a version as OSV's schema lays down: by the list, and by each range's events in order.
-func (a affected) covers(version string) (is bool, fixed string) {
+func (a affected) covers(version string) bool {
 	compare := semver.PyPI.Compare
-	is = slices.Contains(a.Versions, version)
+	is := slices.Contains(a.Versions, version)
 	for _, span := range a.Ranges {
 		if span.Type != "ECOSYSTEM" {
 			continue
@@ -71,13 +71,24 @@ func (a affected) covers(version string) (is bool, fixed string) {
 				within = true
 			case event["fixed"] != "" && order >= 0, event["last_affected"] != "" && order > 0:
 				within = false
-			case event["fixed"] != "" && within:
-				fixed = cmp.Or(fixed, event["fixed"])
 			}
 		}
 		is = is || within
 	}
-	return is, fixed
+	return is
+}
+
+// fix is the first later version that the record calls fixed and does not cover, or "". Real records have ranges that overlap.
+func (a affected) fix(version string) (first string) {
+	for _, span := range a.Ranges {
+		for _, event := range span.Events {
+			if fixed := event["fixed"]; span.Type == "ECOSYSTEM" && fixed != "" && semver.PyPI.Compare(fixed, version) > 0 && !a.covers(fixed) &&
+				(first == "" || semver.PyPI.Compare(fixed, first) < 0) {
+				first = fixed
+			}
+		}
+	}
+	return first
 }
 
 // Scan looks packages up, by their versions, in the service or the downloaded database that source names.
@@ -86,15 +97,15 @@ func Scan(ctx context.Context, c *config.Config, source string, versions map[str
 	note := func(record advisory, only string) {
 		for _, entry := range record.Affected {
 			name := env.Normal(entry.Package.Name)
-			is, fixed := entry.covers(versions[name])
-			if versions[name] == "" || entry.Package.Ecosystem != "PyPI" || record.Withdrawn != "" || !is || online && name != only {
+			version, _, _ := strings.Cut(versions[name], "+") // a local build, such as 2.0.1+cpu, has its release's faults
+			if version == "" || entry.Package.Ecosystem != "PyPI" || record.Withdrawn != "" || online && name != only || !entry.covers(version) {
 				continue
 			}
 			same := func(v Vulnerability) bool {
 				return v.Package == name && (v.ID == record.ID || slices.Contains(record.Aliases, v.ID) || slices.Contains(v.Aliases, record.ID))
 			}
 			if summary, _, _ := strings.Cut(cmp.Or(record.Summary, record.Details), "\n"); !slices.ContainsFunc(found, same) {
-				found = append(found, Vulnerability{name, versions[name], record.ID, record.Aliases, strings.ToValidUTF8(summary[:min(len(summary), 200)], ""), fixed})
+				found = append(found, Vulnerability{name, versions[name], record.ID, record.Aliases, strings.ToValidUTF8(summary[:min(len(summary), 200)], ""), entry.fix(version)})
 			}
 		}
 	}
