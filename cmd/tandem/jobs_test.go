@@ -323,4 +323,12 @@ func TestTheAgentRunsJobsAndReadsOnlyMolecules(t *testing.T) {
 	refused := w.start("ask", "xtb tandem.toml")
 	<-refused.done
 	contains(t, refused.out.String()+refused.log.String(), "is not the path of an .xyz")
+
+	w.write("work/left/keep", "")
+	if err := os.Symlink("../../water.xyz", filepath.Join(w.dir, "work/left/link.xyz")); err != nil {
+		t.Fatal(err)
+	}
+	refused = w.start("ask", "xtb work/left/link.xyz")
+	<-refused.done
+	contains(t, refused.out.String()+refused.log.String(), "is in a work folder")
 }

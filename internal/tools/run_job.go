@@ -70,6 +70,10 @@ func readMolecule(payload map[string]any, file, workspace string) (err error) {
 	if payload["name"] == nil {
 		payload["name"] = file
 	}
+	// Confined code can leave a link to anywhere in its folder, so only its artifacts are taken, which are copies.
+	if top, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(file)), "/"); strings.EqualFold(top, "work") {
+		return agent.BadArguments.New("%.200q is in a work folder", file).WithHint("Give the artifact's path, runs/ID/NAME.")
+	}
 	payload["xyz"], err = userfile.Read(filepath.Join(workspace, file), 1)
 	return err
 }
