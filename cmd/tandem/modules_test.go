@@ -31,6 +31,8 @@ func TestANewModulePassesItsTestsAndIsCalledByTheAgent(t *testing.T) {
 	contains(t, w.run(1, "modules", "test", "jitter"), "FAIL test_mean_and_spread")
 	w.run(0, "modules", "docs", "jitter")
 	contains(t, w.read("modules/jitter/README.md"), "Mine, above.", "### `run(values)`\n\nCounts them.", "| values | array | yes |", "Mine, below.")
+	w.write("modules/jitter/test.py", "async def test_it():\n    assert False\n")
+	contains(t, w.run(1, "modules", "test", "jitter"), "must be a plain function")
 	w.write("modules/jitter/test.py", "")
 	contains(t, w.run(1, "modules", "test", "jitter"), "no test_ function")
 	w.write("modules/jitter/main.py", "import socket\n")

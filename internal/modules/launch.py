@@ -1,6 +1,7 @@
 """Calls a module's run and prints what it returns, or runs its tests."""
 
 import importlib
+import inspect
 import json
 import sys
 import traceback
@@ -11,6 +12,8 @@ def run_tests() -> int:
     failed = 0
     for name, test in tests:
         try:
+            if inspect.iscoroutinefunction(test) or inspect.isgeneratorfunction(test):
+                raise TypeError("a test must be a plain function: calling this one would run none of it")
             test()
             print("ok  ", name)
         except ModuleNotFoundError:
