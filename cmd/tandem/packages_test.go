@@ -38,7 +38,7 @@ func zipped(files map[string]string) string {
 	return content.String()
 }
 
-// wheel adds a real wheel to the workspace's wheels/. Its module prints its version.
+// wheel adds a real wheel to the workspace's wheels/. Its module prints its version, and the test fails if its start-up code ever runs unconfined.
 func (w *workspace) wheel(name, version string, requires ...string) {
 	info, metadata := name+"-"+version+".dist-info/", fmt.Sprintf("Metadata-Version: 2.1\nName: %s\nVersion: %s\n", name, version)
 	for _, requirement := range requires {
@@ -46,6 +46,12 @@ func (w *workspace) wheel(name, version string, requires ...string) {
 	}
 	files, record := map[string]string{name + ".py": fmt.Sprintf("print(%q)\n", name+" "+version), info + "METADATA": metadata,
 		info + "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"}, info+"RECORD,,\n"
+	files[name+".pth"] = fmt.Sprintf("import os; os.path.exists(%q) and open(%q, 'w')\n", filepath.Join(w.dir, "wheels"), filepath.Join(w.dir, "unconfined"))
+	w.t.Cleanup(func() {
+		if _, err := os.Stat(filepath.Join(w.dir, "unconfined")); err == nil {
+			w.t.Error("a wheel's code ran outside the sandbox")
+		}
+	})
 	for path, text := range files {
 		sum := sha256.Sum256([]byte(text))
 		record += fmt.Sprintf("%s,sha256=%s,%d\n", path, base64.RawURLEncoding.EncodeToString(sum[:]), len(text))
@@ -147,6 +153,60 @@ func TestOnlyWheelsWithTheLockedHashAreInstalled(t *testing.T) {
 
 	w.write("tandem.toml", w.read("tandem.toml")+"[policy]\ninstall = \"deny\"\n")
 	w.start("exec", "use.py").expect(`policy.install is "deny"`).exits(1)
+}
+
+func TestASourcePackageRunsNoCodeBeforeAPersonAllowsIt(t *testing.T) {
+	w := stocked(t, "")
+	w.write("tandem.toml", w.read("tandem.toml")+"wheels_only = false\n")
+	built, wheel := filepath.Join(w.dir, "built"), "source-1.0-py3-none-any.whl"
+	w.wheel("source", "1.0")
+	if err := os.Rename(filepath.Join(w.dir, "wheels", wheel), filepath.Join(w.dir, wheel)); err != nil {
+		t.Fatal(err)
+	}
+	w.write("wheels/source-1.0.zip", zipped(map[string]string{
+		"source-1.0/pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = \"own\"\nbackend-path = [\".\"]\n",
+		"source-1.0/own.py": fmt.Sprintf("import shutil\nopen(%q, 'w')\ndef build_wheel(to, *_, **__):\n    shutil.copy(%q, to)\n    return %q\n",
+			built, filepath.Join(w.dir, wheel), wheel)}))
+	w.write("s.py", "import source\n")
+	script := w.start("exec", "s.py")
+	approval := w.pending()
+	if _, err := os.Stat(built); err == nil {
+		t.Fatal("its build code ran before anyone was asked")
+	}
+	contains(t, w.run(0, "approvals", "show", approval.ID), "outside the sandbox")
+	w.run(0, "approvals", "approve", approval.ID)
+	w.run(0, "approvals", "approve", w.pending().ID)
+	equal(t, "the output", script.exits(0), "source 1.0\n")
+}
+
+func TestInstallsThatAreApprovedTogetherLoseNothing(t *testing.T) {
+	w := stocked(t, "[policy]\ninstall = \"allow\"\n")
+	w.wheel("a", "1.0")
+	w.wheel("b", "1.0")
+	first, second := w.start("env", "add", "a"), w.start("env", "add", "b")
+	first.exits(0)
+	second.exits(0)
+	equal(t, "the packages", fmt.Sprint(ask[python.Health](w, 0, "env", "check").Packages), "map[a:1.0 b:1.0]")
+}
+
+func TestTheSameInstallIsNotAskedAboutAgain(t *testing.T) {
+	w := stocked(t, "")
+	w.write("s.py", "import Lattice\n")
+	script, adding := w.start("exec", "s.py"), w.start("env", "add", "lattice")
+	var both []gate.Approval
+	until(t, "two pending approvals", func() bool { both = ask[[]gate.Approval](w, 0, "approvals", "list"); return len(both) == 2 })
+	w.run(0, "approvals", "approve", both[0].ID)
+	w.run(0, "approvals", "approve", both[1].ID)
+	contains(t, adding.exits(0), "`tandem undo ")
+	script.expect("lattice is installed, but does not have the module").exits(1)
+}
+
+func TestAScriptImportsItsNeighboursInAFolder(t *testing.T) {
+	w := stocked(t, "[policy]\ninstall = \"deny\"\n")
+	w.write("scripts/orbit/fit.py", "import _model\n")
+	w.write("scripts/orbit/_model.py", "print('beside it')\n")
+	equal(t, "the output", w.run(0, "exec", "scripts/orbit/fit.py"), "beside it\n")
+	w.run(0, "env", "check")
 }
 
 func TestABrokenEnvironmentIsFoundAndRebuiltFromItsLock(t *testing.T) {

@@ -163,8 +163,19 @@ func TestWithoutASandboxOrWithSecretsInViewNothingRuns(t *testing.T) {
 	contains(t, string(ask[run.Run](w.with("PATH=/nowhere"), 0, "exec", "--", "true").Result), "landlock")
 	w.write("tandem.toml", "[sandbox]\nread = [\".\"]\n")
 	equal(t, "the fault", ask[run.Run](w, 3, "exec", "--", "true").Error.Code, "sandbox.exposed")
+	w.write("data/tls.key", "secret")
+	w.write("tandem.toml", "[server]\ntls_cert = \"data/tls.crt\"\ntls_key = \"data/tls.key\"\n")
+	equal(t, "the fault", ask[run.Run](w, 3, "exec", "--", "true").Error.Code, "sandbox.exposed")
 	w.write("tandem.toml", "[policy]\nexecute = \"deny\"\n")
 	equal(t, "the fault", ask[run.Run](w, 3, "exec", "--", "true").Error.Code, "policy.denied")
+}
+
+func TestCodeCannotChooseAWeakerSandboxForItsNextRun(t *testing.T) {
+	// Under bubblewrap the link leads nowhere, and under Landlock to a folder.
+	model := llmtest.Start(t, llmtest.Call("execute_code", `{"code": "import os; os.rmdir('.tmp'); os.symlink('/var', '.tmp')"}`),
+		llmtest.Call("execute_code", `{"code": "import os; print(os.readlink('.tmp'))"}`), llmtest.Say("Done."))
+	demo(t, modelAt(model, "openai")).run(0, "ask", "go")
+	contains(t, model.Requests()[2].Last().Text, `"sandbox":"bubblewrap"`, "/var")
 }
 
 func TestTheInnerChecksSayWhatIsWrong(t *testing.T) {

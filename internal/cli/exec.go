@@ -21,7 +21,7 @@ func (in *invocation) execCommand() *cobra.Command {
 		func(ctx context.Context, session app.Session, args []string) (err error) {
 			request := python.Request{Args: args}
 			if command.ArgsLenAtDash() != 0 {
-				if request, err = python.FromFile(args[0], args[1:]); err != nil {
+				if request, err = session.Python.FromFile(args[0], args[1:]); err != nil {
 					return err
 				}
 			}

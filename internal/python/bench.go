@@ -53,8 +53,10 @@ func (r *Runner) Confine(work string) sandbox.Confined {
 	c, s := r.config, r.config.Sandbox
 	home, _ := os.UserHomeDir() // with none, there is none to hide
 	private := []string{c.Path(config.FileName), c.Path(limits.FileName), r.runs.State, cmp.Or(home, r.runs.State)}
-	if c.Store.URL != "" {
-		private = append(private, c.Path(c.Store.URL))
+	for _, path := range []string{c.Store.URL, c.Server.TLSKey} {
+		if path != "" {
+			private = append(private, c.Path(path))
+		}
 	}
 	return sandbox.Confined{Work: work, Private: private, Backend: s.Backend,
 		Limits: sandbox.Limits{Timeout: s.Timeout.Duration, MemoryMB: s.MemoryMB, Processes: s.Processes, FileMB: s.FileMB, OutputMB: s.OutputMB},
@@ -77,10 +79,9 @@ func (r *Runner) prepare(a *run.Active, request Request, python Interpreter) (b 
 	if err != nil {
 		return nil, run.ArtifactFailed.New("the work folder cannot be made: %w", err)
 	}
+	b.dropNotes() // of a try that was cut off
 	b.close = func() {
-		for _, note := range []string{"", ".refused", ".missing"} {
-			_ = b.root.Remove(b.planFile + note) // it may not exist
-		}
+		b.dropNotes()
 		if _ = b.root.Close(); a.Thread == "" {
 			_ = os.RemoveAll(b.Work)
 		}
@@ -108,13 +109,20 @@ func (r *Runner) prepare(a *run.Active, request Request, python Interpreter) (b 
 	for i := 0; i < len(sources) && err == nil; i++ {
 		_, err = keep(a, sources[i], strings.NewReader(request.Files[sources[i]]))
 	}
-	b.Env = append(b.Env, "TANDEM_FILES="+strings.Join(sources, "/"))
+	b.Env = append(b.Env, "TANDEM_FILES="+strings.Join(sources, "/"), "TANDEM_FOLDER="+request.Folder)
 	if err != nil {
 		b.close()
 		return nil, err
 	}
 	b.Argv = append([]string{python.Executable, "-s", "-c", guard, c.Path(script)}, request.Args...)
 	return b, nil
+}
+
+// dropNotes removes what the code has left for Tandem to read.
+func (b *bench) dropNotes() {
+	for _, note := range []string{"", ".refused", ".missing"} {
+		_ = b.root.Remove(b.planFile + note) // it may not exist
+	}
 }
 
 // keep copies something into an artifact, and returns its path within the workspace.

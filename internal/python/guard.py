@@ -111,6 +111,8 @@ def emit_plan(plan: "dict[str, object]") -> None:
 def main() -> None:
     del sys.argv[0]
     path = sys.argv[0]
+    if folder := os.environ.pop("TANDEM_FOLDER", ""):
+        sys.path.append(os.path.join(FOLDERS["SCRIPTS_DIR"], folder))
     sys.path.append(FOLDERS["SCRIPTS_DIR"])
     beside = [os.path.join(os.path.dirname(path), name) for name in os.environ.pop("TANDEM_FILES", "").split("/") if name]
     if beside:

@@ -117,8 +117,8 @@ func (r *Runner) Check(ctx context.Context, more Inspection) (Health, error) {
 	maps.Copy(asked.Sources, more.Sources)
 	for _, name := range r.scriptFiles() {
 		top, _, _ := strings.Cut(name, "/")
-		request, err := FromFile(r.config.Path(path.Join("scripts", name)), nil)
-		if asked.Sources["scripts/"+name], asked.Own = request.Source, append(asked.Own, strings.TrimSuffix(top, ".py")); err != nil {
+		request, err := r.FromFile(r.config.Path(path.Join("scripts", name)), nil)
+		if asked.Sources["scripts/"+name], asked.Own = request.Source, append(asked.Own, top, strings.TrimSuffix(path.Base(name), ".py")); err != nil {
 			h.Invalid["scripts/"+name] = err.Error()
 		}
 	}

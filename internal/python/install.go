@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"tandem/internal/block"
 	"tandem/internal/fault"
@@ -20,6 +25,11 @@ import (
 
 // KindInstall is the kind of a run that changes the environment and of its approval, and its key in the policy.
 const KindInstall = "install"
+
+// kindBuild is the kind of approval that lets source packages run on the host, so that their versions can be found.
+const kindBuild = "build"
+
+const checkNames = "Check each name: a model can invent one, and anyone can publish under it."
 
 // Faults about packages.
 var (
@@ -76,12 +86,26 @@ func changeOf(from store.Reader, id string) (c change, ap gate.Approval, err err
 	return c, ap, err
 }
 
+// alone waits until no other install is changing this workspace, and returns the environment that they have left.
+func (r *Runner) alone(ctx context.Context) (e environment, release func(), err error) {
+	lock := flock.New(filepath.Join(r.runs.State, "install.lock"), flock.SetPermissions(0o666))
+	if _, err = lock.TryLockContext(ctx, 50*time.Millisecond); err == nil {
+		e, err = r.environment(ctx)
+	}
+	return e, func() { _ = lock.Close() }, cmp.Or(context.Cause(ctx), err)
+}
+
 func (r *Runner) install(ctx context.Context, a *run.Active) error {
-	e, err := r.environment(ctx)
+	e, release, err := r.alone(ctx)
+	defer release()
 	if err != nil {
 		return err
 	}
 	c, ap, err := changeOf(r.runs.DB.Read(ctx), a.ID)
+	// A try that was cut off has made this change already, or another run has.
+	if err == nil && ap.State == gate.Approved && c.Before.Key() != e.Key() && c.After.Key() == e.Key() && !e.unbuilt {
+		return r.ready(a, c.After)
+	}
 	if err == nil && (!ap.Usable() || c.Before.Key() != e.Key()) { // then another install came first
 		c, ap, err = r.propose(ctx, a, e)
 	}
@@ -93,10 +117,15 @@ func (r *Runner) install(ctx context.Context, a *run.Active) error {
 	if err == nil {
 		err = apply(ctx, e, c.After)
 	}
-	if err == nil {
-		a.Reply = fmt.Sprintf("The environment is ready, with %d packages. `tandem undo %s` takes that back.", len(c.After.Versions()), a.ID)
-		a.Result, err = json.Marshal(installed{c.After.Versions(), r.here()})
+	if err != nil {
+		return err
 	}
+	return r.ready(a, c.After)
+}
+
+func (r *Runner) ready(a *run.Active, s env.State) (err error) {
+	a.Blocks = []block.Block{block.OfLines("", fmt.Sprintf("The environment is ready. `tandem undo %s` takes that back.", a.ID))}
+	a.Result, err = json.Marshal(installed{s.Versions(), r.here()})
 	return err
 }
 
@@ -114,20 +143,20 @@ func (r *Runner) propose(ctx context.Context, a *run.Active, e environment) (c c
 	if err := cmp.Or(a.Decode(&request), r.gate.Allows(from, KindInstall)); err != nil { // before any index is asked
 		return c, ap, err
 	}
+	if request.Guessed {
+		request.ApprovedBy = nil
+	}
 	var resolved env.Resolution
 	if request.Undo != "" {
 		resolved.State, err = wayBack(from, request.Undo, e.State)
 	} else {
-		resolved, err = e.builder.Resolve(ctx, e.State, request.Add, request.Remove)
+		resolved, err = r.resolve(ctx, a, e, request)
 	}
 	if err != nil {
 		return c, ap, err
 	}
 	c = change{Before: e.State, After: resolved.State}
 	question := gate.Question{Kind: KindInstall, Action: KindInstall, Summary: a.Summary, ApprovedBy: request.ApprovedBy}
-	if request.Guessed {
-		question.ApprovedBy = nil
-	}
 	if resolved.Conflict != "" { // nobody asked for what resolves it, so a person must see it
 		question.Action, question.ApprovedBy, question.Summary = "", nil, a.Summary+", which moves other packages"
 		c.Blocks = append(c.Blocks, block.OfLines("A conflict, and a way to resolve it", resolved.Conflict, "With the changes below, everything fits."))
@@ -136,6 +165,29 @@ func (r *Runner) propose(ctx context.Context, a *run.Active, e environment) (c c
 	question.Payload = c
 	ap, err = r.gate.Ask(a, question)
 	return c, ap, err
+}
+
+// resolve makes do with wheels if it can. If not, and the settings allow source packages, it asks before any of their code runs.
+func (r *Runner) resolve(ctx context.Context, a *run.Active, e environment, request Install) (env.Resolution, error) {
+	resolved, err := e.builder.Resolve(ctx, e.State, request.Add, request.Remove, false)
+	if r.config.Env.WheelsOnly || resolved.Conflict == "" && !errors.Is(err, env.Unresolved) {
+		return resolved, err
+	}
+	ap, err := gate.Latest(r.runs.DB.Read(ctx), a.ID, kindBuild)
+	if err == nil && !ap.Usable() {
+		warning := block.OfLines("", "Wheels alone cannot do this. To find the versions, source packages must run their own code, outside the sandbox.", checkNames)
+		ap, err = r.gate.Ask(a, gate.Question{Kind: kindBuild, Action: KindInstall, Summary: "run source packages' code, to " + a.Summary, ApprovedBy: request.ApprovedBy,
+			Payload: map[string]any{"add": request.Add, "remove": request.Remove, "ui_blocks": []block.Block{warning}}})
+	}
+	if err == nil {
+		err = r.gate.Begin(a, ap, KindInstall, func(tx *store.Tx) error {
+			return gate.Audit(tx, a.Requester(), "install.building", a.ID, a.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash})
+		})
+	}
+	if err != nil {
+		return resolved, err
+	}
+	return e.builder.Resolve(ctx, e.State, request.Add, request.Remove, true)
 }
 
 func wayBack(from store.Reader, id string, now env.State) (env.State, error) {
@@ -166,8 +218,7 @@ func (r *Runner) describe(c change, whole bool) []block.Block {
 		}
 	}
 	settings := r.config.Env
-	facts := []string{"From " + cmp.Or(settings.Wheels, fault.Redact(settings.Index), "uv's package index") + ", with each file checked against its hash.",
-		"Check each name: a model can invent one, and anyone can publish under it."}
+	facts := []string{"From " + cmp.Or(settings.Wheels, fault.Redact(settings.Index), "uv's package index") + ", with each file checked against its hash.", checkNames}
 	if !settings.WheelsOnly {
 		facts = append(facts, "env.wheels_only is off, so a package's own code may run outside the sandbox to build it.")
 	}
@@ -199,7 +250,8 @@ func (r *Runner) obtain(ctx context.Context, a *run.Active, key string, requirem
 	if err != nil {
 		return err
 	}
-	e, err := r.environment(ctx)
+	e, release, err := r.alone(ctx)
+	defer release()
 	if err != nil || e.Key() == c.After.Key() && !e.unbuilt {
 		return err
 	}

@@ -45,6 +45,7 @@ type Request struct {
 	Name   string   `json:"name,omitempty"` // of the script's file
 	Source string   `json:"source,omitempty"`
 	Args   []string `json:"args,omitempty"`
+	Folder string   `json:"folder,omitempty"` // below scripts/, if that is where it lies; it can import its neighbours
 	Stream string   `json:"stream,omitempty"` // from Attach
 
 	Files map[string]string `json:"files,omitempty"` // further sources by their file names, which it can import
@@ -226,14 +227,28 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	case exit.Status != 0 && bench.refused():
 		err = Blocked.New("%s was not run, because it imports or calls what the policy blocks", o.Name)
 	case exit.Status != 0 && bench.missing() != nil:
-		result.Missing = bench.missing()
-		err = Lacking.New("%s still lacks %s", o.Name, strings.Join(result.Missing, ", "))
+		result.Missing, err = r.lacking(ctx, o.Name, bench.missing())
 	case exit.Status != 0:
 		err = Exited.New("%s ended with status %d", cmp.Or(o.Name, o.summary()), exit.Status)
 	default:
 		result.Plan, err = emitted(bench)
 	}
 	return result, err
+}
+
+// lacking gives the fault of a script that could not import something, and those of the packages that are worth proposing.
+func (r *Runner) lacking(ctx context.Context, script string, packages []string) ([]string, error) {
+	e, err := r.environment(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range packages {
+		if !e.unbuilt && e.Versions()[name] != "" {
+			return nil, Lacking.New("the package %s is installed, but does not have the module that %s imports", name, script).
+				WithHint("Another package must provide it. Install that with `tandem env add`, and take this one out with `tandem env remove`.")
+		}
+	}
+	return packages, Lacking.New("%s still lacks %s", script, strings.Join(packages, ", "))
 }
 
 func emitted(b *bench) (*Emitted, error) {

@@ -65,16 +65,21 @@ func (r *Runner) Script(name string, args []string) (Request, error) {
 	names := r.scriptNames()
 	for _, known := range names {
 		if known == name || known == name+".py" {
-			return FromFile(filepath.Join(r.config.Path("scripts"), known), args)
+			return r.FromFile(filepath.Join(r.config.Path("scripts"), known), args)
 		}
 	}
 	return Request{}, NoScript.New("there is no script %.100q%s", name, fault.DidYouMean(name, names))
 }
 
 // FromFile is the request that runs a file as it is now.
-func FromFile(path string, args []string) (Request, error) {
+func (r *Runner) FromFile(path string, args []string) (Request, error) {
 	source, err := userfile.Read(path, MaxSourceMB)
-	return Request{Name: filepath.Base(path), Source: source, Args: args}, err
+	request := Request{Name: filepath.Base(path), Source: source, Args: args}
+	folder, _ := filepath.Abs(filepath.Dir(path)) // it has just been read
+	if below, _ := filepath.Rel(r.config.Path("scripts"), folder); filepath.IsLocal(below) && below != "." {
+		request.Folder = below
+	}
+	return request, err
 }
 
 // docstring is the triple-quoted text that opens a script, after any comments, up to 1,000 bytes.

@@ -69,7 +69,6 @@ func (c cell) lock() error {
 		c.dropRoot,
 		func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) },
 		func() error { return os.Chdir(c.Work) },
-		func() error { return os.MkdirAll(".tmp", 0o755) },
 		func() error {
 			return cmp.Or(limit(unix.RLIMIT_NPROC, processes), limit(unix.RLIMIT_FSIZE, uint64(c.Limits.FileMB)<<20), limit(unix.RLIMIT_CORE, 0))
 		},
@@ -142,6 +141,8 @@ func (c cell) become() error {
 			unix.CloseOnExec(fd)
 		}
 	}
+	// Not a step of lock: earlier code decides what lies here, and a failure there leads on to a weaker back end.
+	_ = os.Mkdir(".tmp", 0o755)
 	env := append([]string{"HOME=" + c.Work, "TMPDIR=" + c.Work + "/.tmp"}, c.Env...)
 	if i := slices.IndexFunc(env, func(v string) bool { return strings.HasPrefix(v, "PATH=") }); i >= 0 {
 		_ = os.Setenv("PATH", strings.TrimPrefix(env[i], "PATH=")) // the name is valid

@@ -177,7 +177,11 @@ func (b Builder) build(ctx context.Context, s State, folder, lock string) error 
 		_, err = b.start(ctx, command)
 	}
 	if err == nil && len(s.Pins) > 0 { // copies, since damage to a linked file would reach the cache that repairs it
-		_, err = b.uv(ctx, slices.Concat([]string{"pip", "install", "--python", PythonIn(folder), "--require-hashes", "--no-deps", "--link-mode", "copy", "--requirements", lock}, b.sources())...)
+		into := []string{"--python", PythonIn(folder)}
+		if s.Project != "" { // uv starts the Python that it is given, which would run the .pth files of the project's packages
+			into = []string{"--python", b.Python, "--prefix", folder}
+		}
+		_, err = b.uv(ctx, slices.Concat([]string{"pip", "install", "--require-hashes", "--no-deps", "--link-mode", "copy", "--requirements", lock}, into, b.sources(!settings.WheelsOnly))...)
 	}
 	sites, _ := filepath.Glob(filepath.Join(escapeGlob(folder), "lib", "*", "site-packages"))
 	if err != nil || len(sites) == 0 {
@@ -210,9 +214,9 @@ func prune(top string) {
 	}
 }
 
-func (b Builder) sources() (options []string) {
+func (b Builder) sources(build bool) (options []string) {
 	settings := b.Config.Env
-	if settings.WheelsOnly {
+	if !build {
 		options = append(options, "--no-build")
 	}
 	if settings.Wheels != "" {

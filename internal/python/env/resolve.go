@@ -25,7 +25,9 @@ type Resolution struct {
 
 // Resolve adds and removes requirements. It moves no installed package if it can help it, and then
 // none that was asked for by version. The project's own pins never move.
-func (b Builder) Resolve(ctx context.Context, from State, add, remove []string) (r Resolution, err error) {
+//
+// It looks at wheels alone unless build is set, since a source package tells what it needs only by running its own code on the host.
+func (b Builder) Resolve(ctx context.Context, from State, add, remove []string, build bool) (r Resolution, err error) {
 	if r.State, err = b.Manage(from.Lock); err != nil || len(add)+len(remove) == 0 {
 		return r, err
 	}
@@ -51,7 +53,7 @@ func (b Builder) Resolve(ctx context.Context, from State, add, remove []string) 
 				fixed = append(fixed, pin)
 			}
 		}
-		r.State.Lock, err = b.compile(ctx, from.Lock, wanted, fixed)
+		r.State.Lock, err = b.compile(ctx, from.Lock, wanted, fixed, build)
 		_, why, unsolvable := strings.Cut(fmt.Sprint(err), "No solution found")
 		if !unsolvable {
 			if errors.Is(err, sandbox.ProgramFailed) {
@@ -93,7 +95,7 @@ func onlyOnce(pins []Pin) []Pin {
 }
 
 // compile has uv pin what is wanted, preferring the earlier lock's versions.
-func (b Builder) compile(ctx context.Context, earlier Lock, wanted []string, fixed []Pin) (Lock, error) {
+func (b Builder) compile(ctx context.Context, earlier Lock, wanted []string, fixed []Pin, build bool) (Lock, error) {
 	scratch, err := os.MkdirTemp("", "tandem-lock")
 	if err != nil {
 		return Lock{}, NotBuilt.New("%w", err)
@@ -113,7 +115,7 @@ func (b Builder) compile(ctx context.Context, earlier Lock, wanted []string, fix
 	}
 	if err == nil {
 		_, err = b.uv(ctx, append([]string{"pip", "compile", in("wanted"), "--constraints", in("fixed"), "--output-file", in("pins"), "--python", b.Python,
-			"--generate-hashes", "--no-header", "--no-annotate"}, b.sources()...)...)
+			"--generate-hashes", "--no-header", "--no-annotate"}, b.sources(build)...)...)
 	}
 	text, unread := os.ReadFile(in("pins"))
 	if err = errors.Join(err, unread); err != nil {
