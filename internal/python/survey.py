@@ -36,7 +36,10 @@ def intact(package: importlib.metadata.Distribution) -> bool:
 
 def functions(tree: ast.Module) -> "list[dict[str, str]]":
     return [
-        {"signature": f"{node.name}({ast.unparse(node.args)})" + (f" -> {ast.unparse(node.returns)}" if node.returns else ""), "doc": ast.get_docstring(node) or ""}
+        {
+            "signature": f"{node.name}({ast.unparse(node.args)})" + (f" -> {ast.unparse(node.returns)}" if node.returns else ""),
+            "doc": ast.get_docstring(node) or "",
+        }
         for node in tree.body
         if isinstance(node, ast.FunctionDef) and not node.name.startswith("_")
     ]
@@ -59,7 +62,8 @@ def main() -> None:
         defined[name] = functions(tree)
         if lacking := sorted(m for m in imports(tree) if m not in (asked["Own"] or []) and not importlib.util.find_spec(m)):
             missing[name] = lacking
-    json.dump({"Version": sys.version.split()[0], "Packages": packages, "Damaged": damaged, "Missing": missing, "Invalid": invalid, "Functions": defined}, sys.stdout)
+    found = {"Packages": packages, "Damaged": damaged, "Missing": missing, "Invalid": invalid, "Functions": defined}
+    json.dump({"Version": sys.version.split()[0], **found}, sys.stdout)
 
 
 main()
