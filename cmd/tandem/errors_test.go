@@ -140,6 +140,7 @@ func TestARecurringErrorBecomesATaskAndThenAFix(t *testing.T) {
 	asked := p.asked(mending)
 	equal(t, "the branches before approval", p.branches(), "main")
 	p.run(0, "approvals", "approve", asked.ID)
+	p.approve(mending) // the winner
 	finishes(mending, 0)
 	equal(t, "the model saw the evidence", sawEvidence.Load(), true)
 	equal(t, "the verdict after the fix", ask[[]incident.Remedy](p.workspace, 0, "errors", "evolve")[0].Verdict, incident.TooEarly)

@@ -112,6 +112,7 @@ func TestAMissingPackageIsInstalledOnlyOnApprovalAndCanBeUndone(t *testing.T) {
 	w.run(0, "approvals", "approve", approval.ID)
 	equal(t, "the output", script.exits(0), "before\nbefore\noptics 1.0\n")
 	contains(t, w.run(0, "audit", "list"), "install.started")
+	contains(t, w.run(0, "--json", "errors", "list"), `"recovery":"proposed a repair"`)
 
 	w.run(0, "undo", approval.Run, "--approve")
 	equal(t, "the packages", fmt.Sprint(ask[python.Health](w, 0, "env", "check").Packages), "map[lattice:1.0]")

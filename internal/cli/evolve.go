@@ -36,7 +36,7 @@ func (in *invocation) errorsEvolve() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		next := "`tandem errors evolve PATTERN` hands a task to improve, which asks before it starts."
+		next := "`tandem errors evolve PATTERN` hands a task to improve, which asks before it changes anything."
 		if len(remedies) == 0 {
 			next = fmt.Sprintf("No failure has recurred %d times.", least)
 		}
@@ -122,7 +122,7 @@ func (c coder) mend(ctx context.Context, id string, request coding.Improvement) 
 		filed, _ := list.Get(task.ID) // a task that was deleted has no scope
 		request.Scope = filed.Scope
 	}
-	request.Goal = task.Title + "\n\nDone when: " + task.DoneWhen
+	request.Goal = task.Title + " by mending and testing its cause"
 	r, err := c.start(ctx, request.Spec())
 	var report coding.Report
 	if err != nil || r.State != run.Done || json.Unmarshal(r.Result, &report) != nil {
