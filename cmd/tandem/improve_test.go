@@ -58,7 +58,7 @@ func TestAnImprovementFailsOnceAndThenVerifies(t *testing.T) {
 	}
 	p := newProject(t, settings+pytest+"fixes = 0\nenergy = 10\n", map[string]string{"src/calc.py": steps(10), "src/measure.py": "import calc\nprint('steps:')\nprint(calc.STEPS)\n"})
 
-	command := p.workspace.start("--json", "improve", "Take fewer steps", "--input", article.URL, "--measure", "python3 src/measure.py", "--mix", "a=1,b=1,c=1", "--attempts", "3")
+	command := p.workspace.start("--json", "improve", "Take fewer steps", "--input", article.URL, "--measure", "python3 src/measure.py|cat", "--mix", "a=1,b=1,c=1", "--attempts", "3")
 	contains(t, string(p.approve(command).Payload), "First prompt", "Ties go to the lowest attempt number.")
 	winner := p.asked(command)
 	equal(t, "the branches before the winner is approved", p.branches(), "main")

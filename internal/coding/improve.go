@@ -12,6 +12,7 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/coding/backlog"
+	"tandem/internal/coding/changeset"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/run"
@@ -43,6 +44,17 @@ type Improvement struct {
 // Spec describes its run, for run.Runs.Submit.
 func (i Improvement) Spec() run.Spec {
 	return run.Spec{Kind: KindImprove, Input: i, AgentType: Kind, Summary: "improve: " + i.Goal}
+}
+
+// judges are the scripts that the measuring command runs or names. No attempt may rewrite one, unless the scope names that very file.
+func (i Improvement) judges() []string {
+	names := changeset.Scripts(i.Measure)
+	for _, word := range strings.Fields(i.Measure) {
+		if word = path.Clean(strings.Trim(word, `"';`)); slices.Contains([]string{".py", ".sh", ".go", ".js", ".jl", ".R"}, path.Ext(word)) {
+			names = append(names, word)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(i.Scope, name) })
 }
 
 // An Attempt is one job of a round, as the rubric judged it.
@@ -142,12 +154,7 @@ func (i *improving) plan(ctx context.Context) error {
 	i.Title, i.Branch, i.Parent, i.Into = run.Headline(r.Goal), branchPrefix+i.Task, s.base.Commit, s.base.Name
 	j := &i.Job
 	j.Title, j.Base, j.Rules.Scope, j.Checks.Measure, j.Tokens = i.Title, i.Parent, r.Scope, r.Measure, cmp.Or(r.Tokens, j.Tokens)
-	for _, word := range strings.Fields(r.Measure) { // an attempt may not rewrite its judge
-		word = path.Clean(strings.Trim(word, `"';`))
-		if slices.Contains([]string{".py", ".sh", ".go", ".js", ".jl", ".R"}, path.Ext(word)) && !slices.Contains(r.Scope, word) {
-			j.Rules.Protected = append(j.Rules.Protected, word)
-		}
-	}
+	j.Rules.Protected = append(j.Rules.Protected, r.judges()...)
 	i.Rubric, i.Energy.Planned = rubric(j.Checks, r.Maximise), i.Rounds*(len(i.Models)+1)*j.Energy
 	return cmp.Or(i.writable(s, i.Branch), tell(i.active, "rubric", "The rubric is fixed: %s", strings.Join(i.Rubric, " ")))
 }

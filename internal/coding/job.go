@@ -127,7 +127,7 @@ func (e *Engine) job(ctx context.Context, a *run.Active) error {
 			err = s.converse(ctx)
 		}
 		files := s.draft.Files()
-		o.Set, o.Flags, o.Lines = s.draft.Set(), changeset.Weakens(files), changeset.Lines(files)
+		o.Set, o.Flags, o.Lines = s.draft.Set(), s.flags(), changeset.Lines(files)
 		if err != nil || s.Checks.Test == "" || len(files) == 0 {
 			return err
 		}
@@ -148,6 +148,11 @@ func (e *Engine) job(ctx context.Context, a *run.Active) error {
 		begun, err = true, s.say(text)
 	}
 	return err
+}
+
+func (s *session) flags() []string {
+	code := s.engine.config.Code
+	return changeset.Weakens(s.draft.Files(), code.Setup, code.Test)
 }
 
 func (s *session) say(text string) error {

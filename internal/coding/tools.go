@@ -110,7 +110,7 @@ func (s *session) handIns() []agent.Tool {
 					return "", nil, agent.BadArguments.New("a change set needs a rationale, and at least one change")
 				}
 				err := s.draft.Add(ctx, set)
-				if flags := changeset.Weakens(s.draft.Files()); len(flags) > 0 {
+				if flags := s.flags(); len(flags) > 0 {
 					return "Accepted, but flagged under article 3: " + strings.Join(flags, "; "), nil, err
 				}
 				return accepted, nil, err

@@ -157,3 +157,32 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAChangeToWhatRunsTheTestsIsFlagged(t *testing.T) {
+	for _, c := range []struct {
+		command, path string
+		flagged       bool
+	}{
+		{"sh check.sh", "check.sh", true}, {"CI=1 ./scripts/test|tail", "scripts/test", true}, {"true && bash -e 'tests/run.sh'", "tests/run.sh", true},
+		{"make test", "Makefile", true}, {"go run ./ci.go", "ci.go", true}, {"", "pytest.py", true}, {"", "src/sitecustomize.py", true},
+		{"pytest tests/test_a.py", "tests/test_a.py", false}, {"python3 check.py src/a.py", "src/a.py", false}, {"go test ./...", "Makefile", false},
+	} {
+		if got := Weakens([]File{{Edit: git.Edit{Path: c.path, Mode: git.Plain, Content: "exit 0\n"}, Existed: true}}, c.command); len(got) > 0 != c.flagged {
+			t.Errorf("%s under %q gave %q", c.path, c.command, got)
+		}
+	}
+}
+
+func TestADraftsSetGivesTheSameFilesAgain(t *testing.T) {
+	_, d := draft(t)
+	again := *d
+	if err := d.Add(t.Context(), Set{Changes: []Change{{Path: "src/other/b.py", Action: Delete}, put("src/other", "a file now\n"), {Path: "src/alias.py", Action: Delete}}}); err != nil {
+		t.Fatal(err)
+	}
+	if err := d.Add(t.Context(), Set{Changes: []Change{put("src/alias.py", "this would go to a.py\n")}}); !errors.Is(err, Bad) {
+		t.Errorf("a file in a link's place gave %v", err)
+	}
+	if err := again.Add(t.Context(), d.Set()); err != nil || !reflect.DeepEqual(again.Files(), d.Files()) {
+		t.Errorf("got %+v, %v", again.Files(), err)
+	}
+}

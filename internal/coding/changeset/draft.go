@@ -134,6 +134,9 @@ func (d *Draft) check(ctx context.Context, c Change, seen map[string]bool) (f Fi
 	if f.Old, f.Opaque, err = textOf(ctx, d.Tree, was); err != nil || action == Delete {
 		return f, err
 	}
+	if was.Mode == git.Link { // an earlier set deleted it; as one set, the change would go to the link's target
+		return f, Bad.New("%s was a symbolic link, and cannot become a file in the same commit", name)
+	}
 	if f.Opaque {
 		return f, Refused.New("%s is huge, or is not UTF-8 text, so rewriting it could damage it", name).WithHint("Change it by hand.")
 	}
@@ -225,8 +228,9 @@ func Edits(files []File) (edits []git.Edit) {
 
 // Set returns the draft as one change set, which gives the same files again.
 func (d *Draft) Set() Set {
-	set := Set{Rationale: d.Rationale}
-	for _, f := range d.Files() {
+	set, files := Set{Rationale: d.Rationale}, d.Files()
+	slices.SortStableFunc(files, func(a, b File) int { return min(a.Mode, 1) - min(b.Mode, 1) }) // deletions make room first
+	for _, f := range files {
 		change := Change{Path: f.Path, Action: CreateOrUpdate, Content: &f.Content}
 		if f.Mode == 0 {
 			change.Action, change.Content = Delete, nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -48,16 +49,18 @@ func Lines(files []File) (count int) {
 	return count
 }
 
-type signs struct{ testFile, settings, test, check, skip, narrow *regexp.Regexp }
+type signs struct{ testFile, settings, runner, interpreter, test, check, skip, narrow *regexp.Regexp }
 
 var testSigns = sync.OnceValue(func() signs {
 	return signs{
-		testFile: regexp.MustCompile(`(^|/)(tests?|testdata|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$`),
-		settings: regexp.MustCompile(`^(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml)$`),
-		test:     regexp.MustCompile(`^(async )?def test|^func (Test|Fuzz|Example)|^(it|test)\(|^#\[test\]`),
-		check:    regexp.MustCompile(`\b(assert\w*|expect|raises)\b|\b(t|b|tb)\.(Error|Fatal|Fail)|\brequire\.|^(\} else )?if .*\{$`),
-		skip:     regexp.MustCompile(`\.(Skip|Skipf|SkipNow|skip|skipif|skipIf|skipUnless|skipTest|xfail|importorskip|only)\b|expectedFailure|^//go:build|^#\[ignore|\b(os\._?[Ee]xit|sys\.exit)\(0\)`),
-		narrow:   regexp.MustCompile(`collect_ignore|--ignore|--deselect|norecursedirs|testpaths|python_(files|functions)|addopts|def pytest_`),
+		testFile:    regexp.MustCompile(`(^|/)(tests?|testdata|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$`),
+		settings:    regexp.MustCompile(`^(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml)$`),
+		runner:      regexp.MustCompile(`^(src/)?(_?pytest|unittest|sitecustomize|usercustomize)(\.py$|/)`),
+		interpreter: regexp.MustCompile(`^((ba|da|z)?sh|source|\.|python[\d.]*|pytest|node|julia|Rscript|perl|ruby|run|env|exec|time)$`),
+		test:        regexp.MustCompile(`^(async )?def test|^func (Test|Fuzz|Example)|^(it|test)\(|^#\[test\]`),
+		check:       regexp.MustCompile(`\b(assert\w*|expect|raises)\b|\b(t|b|tb)\.(Error|Fatal|Fail)|\brequire\.|^(\} else )?if .*\{$`),
+		skip:        regexp.MustCompile(`\.(Skip|Skipf|SkipNow|skip|skipif|skipIf|skipUnless|skipTest|xfail|importorskip|only)\b|expectedFailure|^//go:build|^#\[ignore|\b(os\._?[Ee]xit|sys\.exit)\(0\)`),
+		narrow:      regexp.MustCompile(`collect_ignore|--ignore|--deselect|norecursedirs|testpaths|python_(files|functions)|addopts|def pytest_`),
 	}
 })
 
@@ -78,10 +81,32 @@ func lost(kind *regexp.Regexp, from, in string) (count int) {
 	return count
 }
 
-// Weakens names what the changes do that could make tests easier to pass. It reads lines, not meaning.
-func Weakens(files []File) (flags []string) {
-	s := testSigns()
+// Scripts returns the paths that a shell command may run: each program, and what an interpreter is given. It reads words, not meaning.
+func Scripts(command string) (paths []string) {
+	for _, part := range strings.FieldsFunc(command, func(c rune) bool { return strings.ContainsRune(";&|()`\n", c) }) {
+		for _, word := range strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(part)) {
+			if strings.HasPrefix(word, "-") || strings.Contains(word, "=") {
+				continue
+			}
+			if paths = append(paths, path.Clean(word)); word == "make" {
+				paths = append(paths, "Makefile", "makefile", "GNUmakefile")
+			}
+			if word != "go" && word != "uv" && !testSigns().interpreter.MatchString(path.Base(word)) {
+				break
+			}
+		}
+	}
+	return paths
+}
+
+// Weakens names what the changes do that could make it easier to pass the tests that some commands run. It reads lines, not meaning.
+func Weakens(files []File, commands ...string) (flags []string) {
+	s, scripts := testSigns(), Scripts(strings.Join(commands, "\n"))
 	for _, f := range files {
+		isTests := s.testFile.MatchString(f.Path) && (strings.HasPrefix(path.Base(f.Path), "test_") || strings.Contains(path.Base(f.Path), "_test."))
+		if s.runner.MatchString(f.Path) || slices.Contains(scripts, f.Path) && !isTests {
+			flags = append(flags, f.Path+": it decides how the tests are run")
+		}
 		flag := func(count int, what string) {
 			if count > 0 {
 				flags = append(flags, fmt.Sprintf("%s: %s (%d)", f.Path, what, count))
