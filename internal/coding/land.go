@@ -55,7 +55,7 @@ func (o order) summary() string {
 
 // layOut completes an order, and shows it. The facts are the runtime's, and the rationale is marked as its author's.
 func (e *Engine) layOut(ctx context.Context, s site, o *order, files []changeset.File, author string, online bool) error {
-	o.Files, o.Flags, o.Tip = nil, changeset.Weakens(files), s.branches[o.Branch].Commit
+	o.Files, o.Flags, o.Tip = nil, changeset.Weakens(files, e.config.Code.Setup, e.config.Code.Test), s.branches[o.Branch].Commit
 	for _, f := range files {
 		o.Files = append(o.Files, f.Path)
 	}
@@ -73,16 +73,16 @@ func (e *Engine) layOut(ctx context.Context, s site, o *order, files []changeset
 	}
 	remote := e.config.Code.Remote
 	address, err := s.RemoteURL(ctx, remote)
-	held, failed := e.heldBack(ctx, s, o.Change)
+	unsent, failed := e.unsent(ctx, s, o.Change)
 	switch {
 	case err != nil || failed != nil:
 		return cmp.Or(err, failed)
-	case held != "" && online && o.Edits != nil:
-		facts = append(facts, "Nothing leaves this machine: it stands on "+held+", which has not been pushed.")
 	case !online:
 		facts = append(facts, "Nothing leaves this machine.")
 	case address == "":
 		facts = append(facts, "Nothing leaves this machine: the repository has no remote "+remote+".")
+	case len(unsent) > 0 && o.Edits != nil:
+		facts = append(facts, "Nothing leaves this machine: it stands on a change to "+unsent[0].Branch+", which has not been pushed. `tandem code push` shows that and asks.")
 	default:
 		o.Remote = remote
 		facts = append(facts, fmt.Sprintf("It is pushed to %s (%s)%s.", remote, git.Shown(address), map[bool]string{true: ", with a pull request"}[o.PR]))
@@ -90,7 +90,7 @@ func (e *Engine) layOut(ctx context.Context, s site, o *order, files []changeset
 		if err != nil {
 			return err
 		}
-		if held != "" {
+		if held := o.heldBack(unsent); held != "" {
 			facts = append(facts, "It stands on "+held+", which must be pushed first.")
 		} else if len(below) > 0 {
 			facts = append(facts, "The push also sends what lies below it and is not known to be there yet, such as: "+strings.Join(below, "; "))

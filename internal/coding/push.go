@@ -38,7 +38,9 @@ func (e *Engine) PushOf(ctx context.Context, task string) (waiting run.Run, push
 	if err != nil {
 		return waiting, push, err
 	}
-	runs, err := e.landings(ctx, s.branches[branchPrefix+task])
+	b := s.branches[branchPrefix+task]
+	runs, err := e.landings(ctx)
+	runs = slices.DeleteFunc(runs, func(r run.Run) bool { c := changeOf(r); return c.Commit != b.Commit || c.Branch != b.Name })
 	if len(runs) == 0 {
 		return waiting, push, cmp.Or(err, error(backlog.NoTask.New("there is no branch %s%.100s whose last commit is Tandem's", branchPrefix, task).WithHint("Push your own commits with git.")))
 	}
@@ -50,35 +52,56 @@ func (e *Engine) PushOf(ctx context.Context, task string) (waiting run.Run, push
 	return waiting, push, nil
 }
 
-// landings returns the runs that committed or pushed a branch's present commit, or wait to push it.
-func (e *Engine) landings(ctx context.Context, b git.Branch) (found []run.Run, err error) {
+// landings returns the runs that have committed or pushed a change, or wait to push one.
+func (e *Engine) landings(ctx context.Context) (found []run.Run, err error) {
 	for _, kind := range []string{KindPush, Kind, KindImprove} {
 		runs, err := run.List(e.runs.DB.Read(ctx), run.Filter{Kind: kind, Limit: mostRemembered})
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, slices.DeleteFunc(runs, func(r run.Run) bool {
-			c := changeOf(r)
-			return c.Commit == "" || c.Commit != b.Commit || c.Branch != b.Name
-		})...)
+		found = append(found, slices.DeleteFunc(runs, func(r run.Run) bool { return changeOf(r).Commit == "" })...)
 	}
 	return found, nil
 }
 
-// heldBack names a branch of Tandem's below a change that has not been let go, and that a push would take along, or "".
-func (e *Engine) heldBack(ctx context.Context, s site, c Change) (string, error) {
-	commits, err := s.OnlyHere(ctx, e.config.Code.Remote, c.Parent, s.base.Commit)
-	for _, commit := range slices.Backward(commits) {
-		for _, b := range s.branches {
-			if b.Commit != commit || b.Name == c.Branch || !strings.HasPrefix(b.Name, branchPrefix) {
-				continue
-			}
-			if runs, err := e.landings(ctx, b); !slices.ContainsFunc(runs, func(r run.Run) bool { return changeOf(r).Pushed }) {
-				return b.Name, err
-			}
+// unsent returns Tandem's changes below another, oldest first, that its push would take along although nobody has let them go.
+// It goes by commits, since their branches may have moved or gone. A person who merges a change lets it go; one who checks it out does not.
+func (e *Engine) unsent(ctx context.Context, s site, c Change) (below []Change, err error) {
+	runs, err := e.landings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	made, isTarget := map[string]Change{}, c.Into == s.base.Name
+	for _, b := range s.branches {
+		if strings.HasPrefix(b.Name, branchPrefix) {
+			made[b.Commit] = Change{Branch: b.Name}
 		}
 	}
-	return "", err
+	var gone []string
+	for _, r := range runs {
+		change := changeOf(r)
+		if made[change.Commit], isTarget = change, isTarget || change.Into == s.base.Name; change.Pushed {
+			gone = append(gone, change.Commit)
+		}
+	}
+	if isTarget && s.base.Name != "" && !strings.HasPrefix(s.base.Name, branchPrefix) {
+		gone = append(gone, s.base.Commit)
+	}
+	commits, err := s.OnlyHere(ctx, e.config.Code.Remote, c.Parent, gone)
+	for _, commit := range commits {
+		if change, ours := made[commit]; ours {
+			below = append(below, change)
+		}
+	}
+	return below, err
+}
+
+// heldBack names the first branch among some unsent changes that is not c's own, or "".
+func (c Change) heldBack(below []Change) string {
+	if i := slices.IndexFunc(below, func(other Change) bool { return other.Branch != c.Branch }); i >= 0 {
+		return below[i].Branch
+	}
+	return ""
 }
 
 // changeOf is the change that a run has landed, or that it waits to push.
@@ -115,7 +138,15 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 			return q, err
 		}
 		o := order{Change: push.Change, PR: !push.NoPR}
-		files, err := between(ctx, s.Repo, o.Parent, o.Commit)
+		below, err := e.unsent(ctx, s, o.Change)
+		if err != nil {
+			return q, err
+		}
+		from := o.Parent // or further down, where earlier changes of the same branch go along
+		if i := slices.IndexFunc(below, func(c Change) bool { return c.Branch == o.Branch }); i >= 0 {
+			from = cmp.Or(below[i].Parent, from)
+		}
+		files, err := between(ctx, s.Repo, from, o.Commit)
 		if err == nil {
 			err = e.layOut(ctx, s, &o, files, "its author", true)
 		}
@@ -131,9 +162,13 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 	if err != nil {
 		return err
 	}
-	if below, err := e.heldBack(ctx, s, o.Change); below != "" || err != nil {
+	if s.branches[o.Branch].Commit != o.Commit { // as after an undo
+		return Moved.New("%s has moved or gone since its push was proposed, so nothing was pushed", o.Branch).WithHint("`tandem code push %s` shows what it holds now.", o.Task)
+	}
+	below, err := e.unsent(ctx, s, o.Change)
+	if held := o.heldBack(below); held != "" || err != nil {
 		_, failed := e.offer(ctx, a, Push{Change: o.Change, NoPR: !o.PR})
-		return cmp.Or(err, failed, error(OutOfTurn.New("%s stands on %s, which has not been pushed", o.Branch, below)))
+		return cmp.Or(err, failed, error(OutOfTurn.New("%s stands on %s, which has not been pushed", o.Branch, held)))
 	}
 	return e.land(ctx, a, ap, o)
 }

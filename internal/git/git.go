@@ -150,9 +150,13 @@ func (r *Repo) Unpushed(ctx context.Context, remote, commit string) ([]string, e
 	return strings.FieldsFunc(text, func(c rune) bool { return c == '\n' }), err
 }
 
-// OnlyHere lists the commits of a history that are neither in another nor known to be at a remote.
-func (r *Repo) OnlyHere(ctx context.Context, remote, commit, other string) ([]string, error) {
-	text, err := r.git(ctx, "rev-list", commit, "--not", other, "--remotes="+remote, "--")
+// OnlyHere lists the commits of a history, oldest first, that are neither in some others nor known to be at a remote.
+func (r *Repo) OnlyHere(ctx context.Context, remote, commit string, others []string) ([]string, error) {
+	var without strings.Builder
+	for _, other := range others {
+		without.WriteString("^" + other + "\n")
+	}
+	text, err := r.output(ctx, call{args: []string{"rev-list", "--topo-order", "--reverse", "--ignore-missing", "--stdin", commit, "--not", "--remotes=" + remote, "--"}, input: saying(without.String())})
 	return strings.Fields(text), err
 }
 

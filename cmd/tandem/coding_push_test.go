@@ -1,0 +1,54 @@
+//go:build unix
+
+package main
+
+import (
+	"testing"
+
+	"tandem/internal/git/gittest"
+)
+
+func TestAChangeNeverLeavesInsideAnothersPush(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "[code]\ntest = \"true\"\n", map[string]string{"backlog.yaml": "- id: low\n- {id: high, depends_on: low}\n"})
+	low := p.offline(0, "low", changes("src/low", "not to be sent\n"))
+	p.offline(0, "high", changes("src/high", "fine\n"))
+	push := p.workspace.start("--json", "code", "push", "high")
+	ap := p.asked(push)
+
+	// Looking at a branch does not let it go.
+	p.git("switch", "--quiet", "--create", "review", "agent/high")
+	p.run(3, "approvals", "approve", ap.ID)
+	equal(t, "the fault", finishes(push, 3).Error.Code, "code.out_of_turn")
+	p.git("switch", "--quiet", "main")
+
+	// Nor does moving it on.
+	p.run(0, "undo", low.ID, "--approve")
+	p.run(3, "approvals", "approve", p.pending().ID)
+	equal(t, "the remote's branches", p.pushed(), "main")
+
+	p.git("merge", "--quiet", "agent/low")
+	p.run(0, "approvals", "approve", p.pending().ID)
+	equal(t, "the remote's branches once a person has merged the lower one", p.pushed(), "agent/high main")
+}
+
+func TestAPushShowsAllThatItSendsAndAnUndoVoidsIt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "[code]\ntest = \"sh check.sh\"\n", map[string]string{"check.sh": "false\n", "backlog.yaml": "- {id: a, plan: a.json}\n", "a.json": changes("src/second", "2\n")})
+	p.offline(0, "a", changes("check.sh", "true\n"))
+	second := finishes(p.workspace.start("--json", "code", "run", "a", "--approve"), 0)
+	equal(t, "the remote's branches after a change on top of an offline one", p.pushed(), "main")
+
+	push := p.workspace.start("--json", "code", "push", "a")
+	ap := p.asked(push)
+	contains(t, string(ap.Payload), `"title":"check.sh"`, `"title":"src/second"`, "check.sh: it decides how the tests are run")
+	p.run(0, "undo", second.ID, "--approve")
+	p.run(1, "approvals", "approve", ap.ID)
+	equal(t, "the fault", finishes(push, 1).Error.Code, "code.moved")
+	equal(t, "what has left", p.pushed()+p.ghLog(), "main")
+
+	push = p.workspace.start("--json", "code", "push", "a")
+	p.approve(push)
+	finishes(push, 0)
+	equal(t, "what was pushed", gittest.Run(t, p.remote, "diff", "--name-only", "main", "agent/a"), "check.sh\n")
+}
