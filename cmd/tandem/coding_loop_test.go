@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"tandem/internal/git/gittest"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
+	"tandem/internal/store/storetest"
 	"tandem/internal/testenv"
 )
 
@@ -89,8 +91,9 @@ tasks:
 	p.workspace = p.with(wheels(t, "labunits", "labplot")...)
 
 	command := p.workspace.start("--json", "code", "loop")
-	contains(t, string(p.approve(command).Payload), "3000000 tokens", "requirements.txt")
-	r := finishes(command, 0)
+	contains(t, string(p.approve(command).Payload), "3000000 tokens", "requirements.txt", "has no scope of its own")
+	r := finishes(command, 1)
+	contains(t, r.Error.Code+r.Error.Message, "code.unfinished", "env-plot, plot, after-plot")
 	steps, ledger := stepsOf(t, r.Result)
 	equal(t, "the steps", steps, "fix-add done 1; convert blocked 1; env-convert done 0; convert done 0; plot blocked 1; env-plot parked 0; ")
 	equal(t, "the tokens", ledger.Tokens, int64(120*len(model.Requests())))
@@ -129,7 +132,7 @@ func TestTheLoopRepairsAConfigErrorParksWhatStaysRedAndFlagsWeakerTests(t *testi
 		"fourth":    {propose("src/fourth", "4\n")}})
 	p := newProject(t, modelAt(model, "openai")+"[policy]\ncode = \"allow\"\n[code]\nfixes = 1\ntest = \""+check+"\"\n", map[string]string{"backlog.yaml": "", "src/settings": "bad\n",
 		"TODO.md": "# Plans\n\n- [ ] First\n- [ ] Second\n- [x] Old\n- [ ] Third\n- [ ] Fourth <!-- {depends_on: [first, third]} -->\n"})
-	r := finishes(p.workspace.start("--json", "code", "loop"), 0)
+	r := finishes(p.workspace.start("--json", "code", "loop"), 1)
 	steps, _ := stepsOf(t, r.Result)
 	equal(t, "the steps", steps, "first blocked 1; env-first done 0; first done 0; second parked 1; third done 0; fourth done 0; ")
 	contains(t, p.read("runs/"+r.ID+"/report.md"), "These may weaken tests", "checks are removed or changed")
@@ -189,6 +192,30 @@ func TestTheLoopFetchesTheModulesThatGoSumLocks(t *testing.T) {
 	p.workspace = p.with("GOPROXY=file://"+proxy, "GOSUMDB=off", "GOFLAGS=-modcacherw", "GOMODCACHE="+filepath.Join(t.TempDir(), "modules"))
 	steps, _ := stepsOf(t, finishes(p.workspace.start("--json", "code", "loop"), 0).Result)
 	equal(t, "the steps", steps, "fix-add blocked 0; env-fix-add done 0; fix-add done 0; ")
+}
+
+func TestTheLoopRunsForAnOrdinaryUserOnPostgreSQLWhateverItsTestsLeave(t *testing.T) {
+	t.Parallel()
+	const check = "grep -q good src/state && exit; printf 'a\\0b: not found\\n'; mkdir -p a/b; chmod 0 a/b a ..; exit 1\n"
+	model := byTask(t, map[string][]llmtest.Step{"fix-add": {propose("src/state", "bad\n"), propose("src/state", "good\n")}, "b": {propose("src/state", "bad\n")},
+		"env-b": {llmtest.Say("I see\x00nothing.")}})
+	p := newProject(t, modelAt(model, "openai")+"[policy]\ncode = \"allow\"\n[code]\nfixes = 1\ntest = \"sh check.sh\"\n",
+		map[string]string{"check.sh": check, "src/calc.py": "", "tests/test_calc.py": "", "backlog.yaml": oneTask + "  - id: b\n"})
+	p.git("clone", "--quiet", "--bare", ".", "remote.git")
+	p.git("remote", "set-url", "origin", filepath.Join(p.dir, "remote.git"))
+	p.workspace = p.with("TANDEM_STORE_URL="+storetest.Postgres(t), "XDG_CACHE_HOME="+filepath.Join(p.dir, "cache"), "HOME="+filepath.Join(p.dir, "home"))
+	if os.Getuid() == 0 {
+		p.becomes(65534)
+	}
+	r := finishes(p.workspace.start("--json", "code", "loop", "--no-pr"), 1)
+	if !r.Error.Is(coding.Unfinished) {
+		t.Fatal(r.Error)
+	}
+	steps, _ := stepsOf(t, r.Result)
+	equal(t, "the steps", steps, "fix-add done 1; b blocked 1; env-b parked 0; ")
+	p.run(0, "approvals", "approve", p.pending().ID)
+	equal(t, "what was pushed", p.git("--git-dir=remote.git", "show", "agent/fix-add:src/state"), "good\n")
+	p.run(0, "audit", "verify")
 }
 
 func TestSplitAddsApprovedTasksToTheBacklog(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/coding/backlog"
 	"tandem/internal/config"
+	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/git"
 	"tandem/internal/run"
@@ -20,6 +21,9 @@ import (
 
 // mostRestarts bounds how often a job is taken up again after its process died.
 const mostRestarts = 3
+
+// Unfinished is the fault of a loop that has parked some of its tasks, or could not start them.
+var Unfinished = fault.Define("code.unfinished", fault.Failed, "The report says why. Finished branches still wait for their approvals. Set a parked task to todo to have it tried again.")
 
 // A Loop asks for the backlog to be worked through.
 type Loop struct {
@@ -106,7 +110,9 @@ func (e *Engine) workThrough(ctx context.Context, a *run.Active) error {
 	if errors.Is(err, run.ErrWaiting) {
 		return err
 	}
-	l.report()
+	if left := l.report(); len(left) > 0 && err == nil {
+		err = Unfinished.New("the loop has done what it can, and left these tasks: %s", strings.Join(left, ", "))
+	}
 	return cmp.Or(err, save(a, "report.md", block.Markdown(a.Blocks)))
 }
 
@@ -142,6 +148,7 @@ func (e *Engine) proposeLoop(ctx context.Context, a *run.Active) (q gate.Questio
 		fmt.Sprintf("Its code runs in the sandbox, under `%s`, with up to %d fixes a task.", c.Job.Checks.Test, c.Job.Fixes),
 		fmt.Sprintf("The budget is %d tokens, and %d model calls and tool calls a task.", c.Job.Tokens, c.Job.Energy),
 		"It writes branches below agent/, and statuses and tasks about the environment in " + filepath.Base(list.Path) + ".",
+		"A task about the environment has no scope of its own: it may change all that is allowed.",
 		"Each branch needs its own approval before it leaves this machine."}
 	if c.Fetch {
 		facts = append(facts, "If a dependency is missing, it downloads what go.sum and "+e.config.Code.Lock+" lock at that commit, and nothing else.")
@@ -160,7 +167,8 @@ func (e *Engine) checks(ctx context.Context, s site) (checks, error) {
 	return c, err
 }
 
-func (l *looping) report() {
+// report shows the ledger, and returns the tasks that are not done.
+func (l *looping) report() (left []string) {
 	var rows [][]string
 	var flags, waiting []string
 	for _, step := range l.Steps {
@@ -173,9 +181,12 @@ func (l *looping) report() {
 		if !slices.ContainsFunc(l.Steps, func(step Step) bool { return step.Task == id && step.State != stepBlocked }) {
 			waiting = append(waiting, id)
 		}
+		if !slices.ContainsFunc(l.Steps, func(step Step) bool { return step.Task == id && step.State == backlog.Done }) {
+			left = append(left, id)
+		}
 	}
 	facts := []string{fmt.Sprintf("It used %d of %d tokens, and %d model calls and tool calls.", l.Tokens, l.Job.Tokens, l.Energy),
-		"No branch has left this machine. `tandem code push TASK` shows one and asks."}
+		"Each branch needs its own approval to leave this machine. `tandem code push TASK` shows one and asks."}
 	if len(waiting) > 0 {
 		facts = append(facts, "Not finished: "+strings.Join(waiting, ", ")+".")
 	}
@@ -184,4 +195,5 @@ func (l *looping) report() {
 		l.active.Blocks = append(l.active.Blocks, block.OfLines("These may weaken tests", flags...))
 	}
 	keep(l.active, l.Ledger)
+	return left
 }

@@ -118,6 +118,7 @@ func (w *Worktree) fill(ctx context.Context, tree *git.Tree) error {
 }
 
 func (w *Worktree) clear() error {
+	_ = os.Chmod(w.confined.Work, 0o755) // it is the tests' home, which they can lock; ReadDir reports it if that stays so
 	entries, err := os.ReadDir(w.confined.Work)
 	for _, entry := range entries {
 		if entry.Name() == buildCache {
