@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"tandem/internal/app"
+	"tandem/internal/cli"
 	"tandem/internal/incident"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
@@ -146,4 +148,20 @@ func TestARecurringErrorBecomesATaskAndThenAFix(t *testing.T) {
 	equal(t, "the verdict after the fix", ask[[]incident.Remedy](p.workspace, 0, "errors", "evolve")[0].Verdict, incident.TooEarly)
 	p.run(1, "get", "NOPE")
 	equal(t, "the verdict after one more", ask[[]incident.Remedy](p.workspace, 0, "errors", "evolve")[0].Verdict, incident.Persists)
+}
+
+// A listener is a stream that calls a function at each write.
+type listener func()
+
+func (hear listener) Write(text []byte) (int, error) { hear(); return len(text), nil }
+
+func TestAnErrorIsShownBeforeTheStoreIsWaitedFor(t *testing.T) {
+	t.Setenv("TANDEM_STORE_URL", "")
+	w, writes := newWorkspace(t, map[string]string{"tandem.toml": ""}), 0
+	stderr := listener(func() {
+		writes++
+		equal(t, "the errors that were stored first", len(w.patterns()), 0)
+	})
+	equal(t, "the status", cli.Run(t.Context(), app.Kit{}, []string{"--dir", w.dir, "runs", "show", "nope"}, nil, stderr, stderr), 2)
+	equal(t, "it was shown, and then stored", writes > 0 && len(w.patterns()) == 1, true)
 }

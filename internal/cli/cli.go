@@ -52,8 +52,12 @@ func Run(ctx context.Context, kit app.Kit, args []string, stdin io.Reader, stdou
 	command, err := root.ExecuteContextC(ctx)
 	in.console.Close()
 	if in.app != nil {
-		in.app.Console().Remember(ctx, command.CommandPath(), err)
-		_ = in.app.Close() // all that matters has been committed
+		defer func(met error) { // a person hears of an error before the store does, and a stop never waits for that
+			if command.CommandPath() != "tandem stop" {
+				in.app.Console().Remember(ctx, command.CommandPath(), met)
+			}
+			_ = in.app.Close() // all that matters has been committed
+		}(err)
 	}
 	if err == nil {
 		return in.exit

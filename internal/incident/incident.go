@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -18,6 +19,9 @@ import (
 
 // Kept is how long an incident is remembered.
 const Kept = 90 * 24 * time.Hour
+
+// mostKept bounds the incidents in the store. The oldest go first.
+const mostKept = 50_000
 
 // longestText bounds a stored message or hint, in bytes.
 const longestText = 2000
@@ -55,9 +59,12 @@ func Record(tx *store.Tx, r run.Run, source string, met error, recovery string) 
 	if err := tx.Exec(`DELETE FROM incidents WHERE at < $1`, tx.Now.Add(-Kept)); err != nil {
 		return err
 	}
+	if err := tx.Exec(`DELETE FROM incidents WHERE seq <= (SELECT MAX(seq) FROM incidents) - $1`, mostKept-1); err != nil {
+		return err
+	}
 	return tx.Exec(`INSERT INTO incidents (seq, at, pattern, code, kind, message, hint, source, run, operator, recovery)
 		VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM incidents), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		tx.Now, Signature(f.Code, message), f.Code, string(f.Kind), message, storable(f.Hint), source, r.ID, r.Operator, recovery)
+		tx.Now, Signature(f.Code, message), f.Code, string(f.Kind), message, storable(f.Hint), storable(source), r.ID, r.Operator, recovery)
 }
 
 // Register has each run's error recorded in the transaction that ends it.
@@ -70,8 +77,18 @@ func Register(rs *run.Runs) {
 	})
 }
 
+// shortestSecret keeps a value such as "true" from being hidden wherever it occurs.
+const shortestSecret = 8
+
+var secretName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(?:key|token|secret|password|webhook)$`) })
+
 // storable hides secrets before it cuts, since half a secret may no longer look like one.
 func storable(text string) string {
+	for _, variable := range os.Environ() { // a secret of no known form is still known by where it is kept
+		if name, value, _ := strings.Cut(variable, "="); len(value) >= shortestSecret && secretName().MatchString(name) {
+			text = strings.ReplaceAll(text, value, "[hidden]")
+		}
+	}
 	text = fault.Redact(text)
 	return strings.ToValidUTF8(text[:min(len(text), longestText)], "")
 }

@@ -1,6 +1,7 @@
 package incident
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -87,6 +88,29 @@ func TestPatternsHaveTrendsAndRemediesVerdicts(t *testing.T) {
 			if r.Verdict != r.Task {
 				t.Errorf("the verdict is %q, not %q", r.Verdict, r.Task)
 			}
+		}
+	})
+}
+
+func TestASecretOfNoKnownFormIsHiddenToo(t *testing.T) {
+	t.Setenv("LOGBOOK_PASSWORD", "correct horse")
+	if kept := storable("ada:correct horse is refused"); kept != "ada:[hidden] is refused" {
+		t.Error(kept)
+	}
+}
+
+func TestOnlyTheLatestAreKeptAndNoSecretOfTheirSource(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, address string) {
+		db := storetest.Open(t, address)
+		err := db.Write(t.Context(), func(tx *store.Tx) error {
+			met := func(message string) error {
+				return Record(tx, run.Run{}, "tool sk-abcdefghijklmnop", fault.Unexpected.New("%s", message), "")
+			}
+			return errors.Join(met("first"), met("second"), met("third"), tx.Exec(`UPDATE incidents SET seq = $1 WHERE seq = 3`, mostKept), met("fourth"))
+		})
+		kept, listed := selectIncidents(db.Read(t.Context()), `ORDER BY seq`)
+		if err != nil || listed != nil || len(kept) != 3 || kept[0].Message != "second" || kept[2].Source != "tool [hidden]" {
+			t.Fatalf("%+v, %v, %v", kept, err, listed)
 		}
 	})
 }

@@ -57,6 +57,7 @@ type Server struct {
 	keys           *access.Keys
 	public, urgent map[string]bool // by the mux's pattern
 	rates          rates
+	remembered     rates // of errors that are stored, each of which takes the store's write lock
 	hosts          []string
 	proxies        []netip.Prefix
 	proxySecret    string
@@ -66,7 +67,7 @@ type Server struct {
 func Listen(ctx context.Context, a *app.App, version string, log *slog.Logger) (*Server, error) {
 	c := a.Config.Server
 	s := &Server{app: a, config: c, log: log, version: version, mux: http.NewServeMux(), bundle: web.Bundle(), keys: &access.Keys{DB: a.DB},
-		public: map[string]bool{}, urgent: map[string]bool{}, rates: rates{perSecond: c.RequestsPerSecond}}
+		public: map[string]bool{}, urgent: map[string]bool{}, rates: rates{perSecond: c.RequestsPerSecond}, remembered: rates{perSecond: 1}}
 	err := s.configure()
 	if err != nil {
 		return nil, CannotServe.New("%w", err)
@@ -184,6 +185,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	background.Go(func() {
 		s.every(ctx, 250*time.Millisecond, "tokens cannot be read", func(ctx context.Context) error {
 			s.rates.forget()
+			s.remembered.forget()
 			return s.keys.Refresh(ctx)
 		})
 	})
