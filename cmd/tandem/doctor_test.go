@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -147,4 +148,29 @@ record(calcout, "DELAY") { field(CALC, "A") field(ODLY, "0.3") }`)
 		"scan.yaml": "actions: [{type: scan, channel: SLOW, start: 1, stop: 5, steps: 5, dwell: 0, read: [DELAY]}]"}, machine.Env()...)
 	w.run(0, "plans", "run", "scan.yaml", "--approve")
 	contains(t, w.run(0, "doctor", "performance"), "SLOW is slow")
+}
+
+func TestFixTouchesNothingThatOthersShare(t *testing.T) {
+	w, elsewhere := demo(t, ""), newWorkspace(t, map[string]string{"shared": "# .tandem/\n"})
+	shared := filepath.Join(elsewhere.dir, "shared")
+	w.write(".git/HEAD", "")
+	for _, name := range []string{"AGENT.md", ".gitignore"} {
+		if err := errors.Join(os.RemoveAll(filepath.Join(w.dir, name)), os.Symlink(shared, filepath.Join(w.dir, name))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := errors.Join(os.Chmod(shared, 0o666), os.Chmod(w.dir, 0o777|os.ModeSticky)); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, w.run(1, "doctor", "config", "--fix"), "any user can change AGENT.md", "no repair touches it", ".gitignore lacks", "could not be mended")
+	equal(t, "the other file", elsewhere.read("shared"), "# .tandem/\n")
+	for _, path := range []string{shared, w.dir} {
+		if info, err := os.Stat(path); err != nil || info.Mode()&0o002 == 0 {
+			t.Errorf("%s was closed: %v", path, err)
+		}
+	}
+	if err := os.Chmod(w.dir, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, w.run(1, "doctor", "config", "--fix"), "mended: any user can change "+w.dir)
 }

@@ -206,8 +206,14 @@ func judge(set *limits.Set, it *plan.Identity, rule limits.Rule, unruly error) (
 				"Narrow min and max. Tandem already refuses what the device would clamp."})
 		}
 	}
-	if rule.Units != "" && info.Units != "" && !strings.EqualFold(rule.Units, info.Units) {
+	if rule.Units != "" && info.Units != "" && !sameUnits(rule.Units, info.Units) {
 		found = append(found, complaint{rule.Lines["units"], fmt.Sprintf("the limits are in %s, but the device is in %s", rule.Units, info.Units), "Convert the numbers, and correct units."})
 	}
 	return found
+}
+
+// sameUnits forgives letter case, as in "MM" and "mm", except where it alone tells milli from mega.
+func sameUnits(a, b string) bool {
+	milliAndMega := len(a) > 1 && len(b) > 1 && a[1:] == b[1:] && (a[:1]+b[:1] == "mM" || a[:1]+b[:1] == "Mm")
+	return strings.EqualFold(a, b) && !milliAndMega
 }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -67,14 +67,18 @@ func (x *examination) certificate() {
 
 // ignored sees that a workspace which is a repository keeps its store out of it.
 func (x *examination) ignored() {
-	path := x.Config.Path(".gitignore")
-	text, _ := os.ReadFile(path) // with none, nothing is ignored
-	if _, err := os.Stat(x.Config.Path(".git")); err != nil || strings.Contains(string(text), ".tandem") {
+	text, _ := os.ReadFile(x.Config.Path(".gitignore")) // with none, nothing is ignored
+	if _, err := os.Stat(x.Config.Path(".git")); err != nil || regexp.MustCompile(`(?m)^(?:/|\*\*/)?\.tandem[/*]*\s*$`).Match(text) {
 		return
 	}
 	x.warn("", ".gitignore lacks .tandem/, so the store could be committed")
 	x.found[len(x.found)-1].Repair = func() error {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o664)
+		root, err := os.OpenRoot(x.Config.Dir) // so that a link leads no write out of the workspace
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		file, err := root.OpenFile(".gitignore", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o664)
 		if err != nil {
 			return err
 		}

@@ -62,8 +62,12 @@ func Permissions(c *config.Config) (found []Finding) {
 		if err != nil || info.Mode().Perm()&barred == 0 || filepath.Separator != '/' { // Windows has no such modes
 			return
 		}
-		found = append(found, Finding{check, Fail, fmt.Sprintf("any user can %s %s", harm, strings.TrimPrefix(path, c.Dir+"/")),
-			"`tandem security repair` takes that right away.", func() error { return os.Chmod(path, info.Mode()&^barred) }})
+		f := Finding{Check: check, Verdict: Fail, Message: fmt.Sprintf("any user can %s %s", harm, strings.TrimPrefix(path, c.Dir+"/")),
+			Fix: "It is not this workspace's alone, so no repair touches it. Move it, or use chmod if nothing else needs that right."}
+		if f.Repair = tighten(c.Dir, path, barred); f.Repair != nil {
+			f.Fix = "`tandem security repair` takes that right away."
+		}
+		found = append(found, f)
 	}
 	for _, name := range []string{".", config.FileName, limits.FileName, "AGENT.md", env.LockFile, env.Folder} {
 		look(c.Path(name), 0o002, "change")
@@ -82,6 +86,32 @@ func Permissions(c *config.Config) (found []Finding) {
 		}
 	}
 	return orFine(check, "other users can neither change the settings and scripts nor read the store", found)
+}
+
+// tighten is the repair that takes rights away. It is nil for what lies or leads outside the workspace, and for a folder
+// that is shared on purpose, as /tmp is: whoever can change the workspace could otherwise choose what is closed.
+func tighten(dir, path string, barred fs.FileMode) func() error {
+	name, _ := filepath.Rel(dir, path) // both are absolute
+	within := func(do func(*os.Root, fs.FileMode) error) error {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return err
+		}
+		defer root.Close()
+		info, err := root.Stat(name)
+		if err != nil {
+			return err
+		} else if info.Mode()&fs.ModeSticky != 0 {
+			return fs.ErrPermission
+		}
+		return do(root, info.Mode())
+	}
+	if within(func(*os.Root, fs.FileMode) error { return nil }) != nil {
+		return nil
+	}
+	return func() error {
+		return within(func(root *os.Root, mode fs.FileMode) error { return root.Chmod(name, mode&^barred) })
+	}
 }
 
 // Secrets finds keys and passwords that stand in tandem.toml, and never repeats one.
