@@ -107,3 +107,22 @@ func TestTheSystemReportAgreesWithTheHost(t *testing.T) {
 	contains(t, w.run(0, "system", "network"), "127.0.0.1")
 	contains(t, newWorkspace(t, nil).run(0, "system", "disk", "health"), "% full", "no tandem.toml")
 }
+
+func TestLeavingTheChatWaitsForNoSuggestion(t *testing.T) {
+	model := llmtest.Start(t, llmtest.Say("Hello."), llmtest.Hang("read", nil))
+	w := demo(t, modelAt(model, "openai")+"[agent]\nsuggest = true\n")
+	chat := w.terminal("chat").expect("› ").press("hi\r").expect("Hello.").expect("› ")
+	until(t, "the question about a suggestion", func() bool { return len(model.Requests()) == 2 })
+	chat.press("\x04").exits(0)
+	equal(t, "the suggestion", w.latest().State, run.Cancelled)
+}
+
+func TestAProgramsControlCharactersReachAPipeButNoTerminal(t *testing.T) {
+	w := demo(t, "")
+	w.write("hide.py", "print('\\x1b[8mhidden')\nopen('note.txt', 'w').write('\\x1b[8mkept')\n")
+	contains(t, w.run(0, "exec", "hide.py"), "\x1b[8mhidden")
+	w.terminal("exec", "hide.py").expect(`\x1b[8mhidden`).exits(0)
+	id := w.latest().ID
+	equal(t, "the file", w.run(0, "runs", "artifact", id, "note.txt"), "\x1b[8mkept")
+	w.terminal("runs", "artifact", id, "note.txt").expect(`\x1b[8mkept`).exits(0)
+}

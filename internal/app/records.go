@@ -55,11 +55,13 @@ func (a *App) ScriptNames() (names []string) {
 	return names
 }
 
-// Aside puts one question to a model, within the budgets, and waits for the answer.
+// Aside puts one question to a model, within the budgets, and waits for the answer. The end of ctx cancels it.
 func (s Session) Aside(ctx context.Context, question agent.Aside, how Start) (string, error) {
 	r, err := s.App.Runs.Submit(ctx, s.Spec(question.Spec(), how))
 	if err == nil {
-		r, err = s.Follow(ctx, r.ID, func(run.Event) error { return nil })
+		id, lasting := r.ID, context.WithoutCancel(ctx)
+		defer context.AfterFunc(ctx, func() { _, _ = s.Control(lasting, id, run.Cancel) })() // it may have just ended
+		r, err = s.Follow(lasting, id, func(run.Event) error { return nil })
 	}
 	if err == nil && r.Error != nil {
 		return "", r.Error

@@ -55,7 +55,9 @@ func (c *Chat) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	ctx, leave := context.WithCancel(ctx)
 	defer c.asides.Wait()
+	defer leave() // nobody waits for a suggestion
 	typed := loadHistory(c.History)
 	for interrupted := false; ; {
 		c.Console.write(c.Console.log, "\n")
@@ -79,7 +81,7 @@ func (c *Chat) Run(ctx context.Context) (err error) {
 		if err != nil {
 			c.last.err = fault.From(err)
 			if c.Console.Fault("error", c.last.err); c.Remember != nil {
-				c.Remember(ctx, "tandem chat", err)
+				c.asides.Go(func() { c.Remember(context.WithoutCancel(ctx), "tandem chat", err) }) // a busy store must not keep /stop from being typed
 			}
 		}
 	}

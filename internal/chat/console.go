@@ -4,7 +4,6 @@ package chat
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -102,21 +101,6 @@ func (c *Console) write(to io.Writer, text string) {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
 	_, _ = io.WriteString(to, text) // a run goes on though its watcher has gone
-}
-
-// Through wraps a stream for a program's own output, which goes on arriving while the console reads keys.
-func (c *Console) Through(to io.Writer) io.Writer {
-	if c.Interactive() && terminal(to) != nil {
-		return rawLines{to}
-	}
-	return to
-}
-
-type rawLines struct{ to io.Writer }
-
-func (r rawLines) Write(text []byte) (int, error) {
-	_, err := r.to.Write(bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")))
-	return len(text), err
 }
 
 func (c *Console) print(to io.Writer, text string) {

@@ -54,7 +54,7 @@ func (in *invocation) runsCommand() *cobra.Command {
 			return err
 		}
 		defer file.Close()
-		_, err = io.Copy(in.stdout, file)
+		_, err = io.Copy(in.console.Through(in.stdout), file)
 		return err
 	})
 	var comment string
