@@ -142,7 +142,18 @@ func meansNoValue(value string) bool {
 
 func (s Snapshot) phoebusHeader() string {
 	return fmt.Sprintf("# Description:\n# %s\n# Creator:\n# %s\n# Date:\n# %s\n%s\n",
-		oneLine(s.Comment), oneLine(s.Author), s.Time.Local().Format(phoebusDate), phoebusColumns)
+		remark(s.Comment), remark(s.Author), s.Time.Local().Format(phoebusDate), phoebusColumns)
+}
+
+// remark is text for a comment line, which a spreadsheet cuts into cells like any other.
+func remark(text string) string {
+	cells := strings.Split(oneLine(text), ",")
+	for i, cell := range cells {
+		if i > 0 && isFormula(strings.TrimLeft(cell, `" `)) {
+			cells[i] = "'" + cell
+		}
+	}
+	return strings.Join(cells, ",")
 }
 
 func (s Snapshot) phoebusRow(e Entry) (line string, whole bool) {

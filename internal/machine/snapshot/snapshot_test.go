@@ -249,3 +249,10 @@ func FuzzWhatParsesKeepsItsObstaclesWhenWrittenAgain(f *testing.F) {
 		}
 	})
 }
+
+func TestNoCellOfACommentIsAFormula(t *testing.T) {
+	text, _ := snapshot.Snapshot{Comment: `tuned, -3 dB,=1+1,"@SUM(A1)"`, Author: "ada,=A1"}.Encode(snapshot.Phoebus)
+	if !strings.Contains(text, `# tuned, -3 dB,'=1+1,'"@SUM(A1)"`) || !strings.Contains(text, "# ada,'=A1") {
+		t.Error(text)
+	}
+}
