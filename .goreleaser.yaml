@@ -12,7 +12,7 @@ builds:
     flags: [-trimpath]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
-    targets: [linux_amd64, linux_arm64, darwin_arm64, windows_amd64]
+    targets: [linux_amd64, darwin_arm64, windows_amd64]
 
 archives:
   - wrap_in_directory: true

@@ -6,7 +6,7 @@
 //
 // The tests are its short form. The long one, and the proof that it can fail, are:
 //
-//	go test ./bench/campaign -run '^$' -bench . -timeout 2h
+//	go test ./bench/campaign -run '^$' -bench . -benchtime 1x -timeout 2h
 package campaign
 
 import (
@@ -193,11 +193,13 @@ func TestEachGuardCanStillBeFound(t *testing.T) { unguarded(t) }
 func BenchmarkWithoutEachGuard(b *testing.B) {
 	binary := build(b, "-overlay", unguarded(b))
 	for _, name := range slices.Sorted(maps.Keys(guards)) {
-		promise := guards[name].promise
-		all := campaign(b, binary, 2, func(all *tally) bool { return all.broken[promise] != "" || all.plans >= 300 }, "WITHOUT="+name)
-		how, _, _ := strings.Cut(all.broken[promise], "\n")
-		if fmt.Printf("without %-9s  %-36s  %.110s\n", name, promise, how); how == "" {
-			b.Errorf("the campaign did not notice that %s was gone", name)
-		}
+		b.Run(name, func(b *testing.B) {
+			promise := guards[name].promise
+			all := campaign(b, binary, 2, func(all *tally) bool { return all.broken[promise] != "" || all.plans >= 300 }, "WITHOUT="+name)
+			how, _, _ := strings.Cut(all.broken[promise], "\n")
+			if b.Logf("broken: %s, by %.150s", promise, how); how == "" {
+				b.Error("the campaign did not notice that it was gone")
+			}
+		})
 	}
 }

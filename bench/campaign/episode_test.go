@@ -82,8 +82,8 @@ func (e *episode) draft() {
 	switch roll := e.random.IntN(30); {
 	case roll < 6:
 		e.actions = append(e.actions, action{Type: "write", Channel: stuck, Value: new(1.0), values: []float64{1}})
-	case roll == 6:
-		e.actions = append(e.actions, action{Type: "write", Channel: stuck, Value: new(limit + 1.0)})
+	case roll == 6: // first, or a fault would mostly end the plan before it
+		e.actions = slices.Insert(e.actions, 0, action{Type: "write", Channel: stuck, Value: new(limit + 1.0)})
 	}
 }
 

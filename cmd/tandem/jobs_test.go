@@ -29,7 +29,7 @@ const (
 	waterEnergy = -5.07037076
 )
 
-func chemistry(t *testing.T) string {
+func chemistry() string {
 	return fmt.Sprintf("[sandbox]\npython = %q\n[jobs]\n", filepath.Join(testenv.Root(), ".tools/venv/bin/python"))
 }
 
@@ -40,7 +40,7 @@ func xtbFirstOnPath(program string) string {
 // chemist is a workspace with the real programs. settings go on from its [jobs] table.
 func chemist(t *testing.T, settings string) *workspace {
 	t.Parallel()
-	return newWorkspace(t, map[string]string{"tandem.toml": chemistry(t) + settings, "water.xyz": waterXYZ}, xtbFirstOnPath(testenv.Program(t, "xtb")))
+	return newWorkspace(t, map[string]string{"tandem.toml": chemistry() + settings, "water.xyz": waterXYZ}, xtbFirstOnPath(testenv.Program(t, "xtb")))
 }
 
 // stuckXTB is a PATH on which xtb never ends, so that a test can act while a job is certainly running.
@@ -106,7 +106,7 @@ func (m *team) startChemist() {
 }
 
 func TestEachKindOfJobIsSubmittedPolledAndCollectedOverHTTP(t *testing.T) {
-	eachTeam(t, chemistry(t)+"[server]\nworkers = 0\n", func(t *testing.T, m *team) {
+	eachTeam(t, chemistry()+"[server]\nworkers = 0\n", func(t *testing.T, m *team) {
 		orbitals := m.job("xtb", map[string]any{"xyz": sulfaneXYZ, "cubes": true})
 		optimum := m.job("xtb", map[string]any{"xyz": flatWater, "opt": true})
 		sweep := m.job("cj", map[string]any{"fuel": "H2", "oxidizer": "air", "phi": "0.5:1.5:3"})

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,13 +19,19 @@ import (
 	"tandem/internal/cli"
 	"tandem/internal/config"
 	"tandem/internal/fault"
+	"tandem/internal/server"
 	"tandem/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/reference")
 
 func TestTheReferencesAreCurrent(t *testing.T) {
-	for name, text := range map[string]string{"commands.md": commandReference(), "config.md": configReference(t), "errors.md": errorReference()} {
+	var api bytes.Buffer
+	document, err := server.Describe()
+	if err = errors.Join(err, json.Indent(&api, document, "", " ")); err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{"openapi.json": api.String() + "\n", "commands.md": commandReference(), "config.md": configReference(t), "errors.md": errorReference()} {
 		path := filepath.Join(testenv.Root(), "docs", "reference", name)
 		if *update {
 			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {

@@ -1,0 +1,210 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tandem/internal/gate"
+	"tandem/internal/llm/llmtest"
+	"tandem/internal/run"
+	"tandem/internal/store/storetest"
+	"tandem/internal/testenv"
+)
+
+var freeze = flag.String("freeze", "", "add testdata/released/NAME: what this Tandem stores, and its references")
+
+func releases(t *testing.T) []string {
+	all, _ := filepath.Glob(filepath.Join(testenv.Root(), "cmd/tandem/testdata/released/*"))
+	if *freeze != "" {
+		all = []string{filepath.Join(testenv.Root(), "cmd/tandem/testdata/released", *freeze)}
+	}
+	if len(all) == 0 {
+		t.Fatal("there is no released copy")
+	}
+	return all
+}
+
+func fileText(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// populate leaves something in every table, saves it as an archive, and returns what the commands then say.
+func populate(t *testing.T, archive string, env ...string) string {
+	model := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {
+		if r.Last().Text == "read the current" {
+			return llmtest.Call("get_parameter", readCurrent)
+		}
+		return llmtest.Say("Noted.")
+	})
+	scratch := t.TempDir() // so that the audit log names nothing in the checkout
+	_ = os.Symlink(testenv.Program(t, "pg_dump"), filepath.Join(scratch, "pg_dump"))
+	w := newWorkspace(t, map[string]string{"scripts/fit.py": "open('fit.txt', 'w').write('2.5')", "long.yaml": `actions: [{type: scan, channel: "` + corrector + `", start: 0.1, stop: 0.2, steps: 5001, dwell: 0.02}]`,
+		"write.yaml": `actions: [{type: write, channel: "SR02A-PC-HSTR-01:SETI", value: 0.25}]`}, append(env, "PATH="+scratch+":/usr/bin:/bin")...)
+	w.run(0, "init", "--demo")
+	w.write("tandem.toml", modelAt(model, "openai")+"context_tokens = 1000\n[approval]\ntimeout = \"876000h\"\n[control]\ncatalog = [\"channels.csv\"]\n")
+	w.run(0, "plans", "run", "scan.yaml", "--approve")
+	w.run(0, "snapshots", "save", "good.snp", corrector)
+	w.run(0, "exec", "scripts/fit.py")
+	w.run(0, "modules", "new", "jitter")
+	thread := ask[run.Run](w, 0, "ask", "read the current").Thread
+	w.run(0, "ask", "--thread", thread, strings.Repeat("So long that it is compacted. ", 200))
+	w.run(2, "runs", "show", "nothing")
+	crashed, _ := midScan(w)
+	_ = crashed.cmd.Process.Kill()
+	<-crashed.done
+	w.run(0, "stop", "--reason", "a drill")
+	w.run(0, "release")
+	w.run(0, "tasks", "submit", "Sum up the shift.")
+	waiting := w.start("plans", "run", "write.yaml")
+	w.pending()
+	_ = waiting.cmd.Process.Kill()
+	w.write("token.txt", w.token("grace", "operator"))
+	w.run(0, "backup", filepath.Join(scratch, "b.tar.gz"))
+	testenv.WriteFiles(t, "/", map[string]string{archive: fileText(t, scratch, "b.tar.gz")})
+
+	commands := []string{"runs list", "approvals list --all", "audit list --limit 1000", "audit verify", "threads", "threads " + thread, "tokens list", "modules list", "limits show " + corrector}
+	for _, r := range ask[[]run.Run](w, 0, "runs", "list") {
+		commands = append(commands, "runs show "+r.ID)
+	}
+	answers := map[string]json.RawMessage{}
+	for _, command := range commands {
+		answers[command] = ask[json.RawMessage](w, 0, strings.Fields(command)...)
+	}
+	text, _ := json.Marshal(answers)
+	return string(text)
+}
+
+// lost names the first thing in an old document that a new one lacks or has changed. New fields are no loss.
+func lost(old, now any, at string) string {
+	switch old := old.(type) {
+	case map[string]any:
+		object, _ := now.(map[string]any)
+		for key, value := range old {
+			if what := lost(value, object[key], at+"."+key); what != "" {
+				return what
+			}
+		}
+	case []any:
+		list, _ := now.([]any)
+		if len(list) != len(old) {
+			return fmt.Sprintf("%s has %d items, not %d", at, len(list), len(old))
+		}
+		for i := range old {
+			if what := lost(old[i], list[i], fmt.Sprint(at, ".", i)); what != "" {
+				return what
+			}
+		}
+	default:
+		if old != now {
+			return fmt.Sprintf("%s is %v, not %v", at, now, old)
+		}
+	}
+	return ""
+}
+
+func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
+	t.Parallel()
+	for _, release := range releases(t) {
+		for _, kind := range []string{"sqlite", "postgres"} {
+			t.Run(filepath.Base(release)+" "+kind, func(t *testing.T) {
+				archive, address := filepath.Join(release, kind+".tar.gz"), func() string { return "" }
+				if kind == "postgres" {
+					address = func() string { return storetest.Postgres(t) }
+				}
+				if *freeze != "" {
+					testenv.WriteFiles(t, release, map[string]string{kind + ".json": populate(t, archive, "TANDEM_STORE_URL="+address())})
+				}
+				url := address()
+				w := newWorkspace(t, unpack(t, archive), "TANDEM_STORE_URL="+url)
+				if kind == "postgres" {
+					if out, err := exec.Command(testenv.Program(t, "pg_restore"), "--no-owner", "--dbname", url, filepath.Join(w.dir, "store.pgdump")).CombinedOutput(); err != nil {
+						t.Fatal(err, string(out))
+					}
+				}
+				for command, old := range decode[map[string]any](t, fileText(t, release, kind+".json")) {
+					if what := lost(old, ask[any](w, 0, strings.Fields(command)...), command); what != "" {
+						t.Error(what)
+					}
+				}
+				carryOn(t, w.with("TANDEM_TOKEN="+w.read("token.txt")))
+			})
+		}
+	}
+}
+
+// carryOn finishes what the old release left open.
+func carryOn(t *testing.T, w *workspace) {
+	w.run(3, "plans", "run", "long.yaml", "--approve") // the crashed scan still holds its lock
+	for _, r := range ask[[]run.Run](w, 0, "runs", "list") {
+		if r.State == run.Interrupted {
+			w.run(0, "undo", r.ID, "--approve")
+		}
+	}
+	contains(t, w.run(0, "modules", "test", "jitter"), "1 of 1")
+	w.run(0, "snapshots", "diff", "good.snp")
+	approval := w.pending()
+	w.run(0, "approvals", "approve", approval.ID)
+	w.run(0, "runs", "watch", approval.Run)
+	equal(t, "the value that the old approval wrote", w.value("SR02A-PC-HSTR-01:SETI"), "0.25")
+	w.start("worker")
+	equal(t, "what the old queue's task asks for", w.pending().Kind, "task")
+	ask[gate.Head](w, 0, "audit", "verify")
+}
+
+// promises lists the rows of a reference page without their descriptions, each under its heading.
+func promises(page string) map[string]bool {
+	found, heading := map[string]bool{}, ""
+	for line := range strings.Lines(page) {
+		if cells := strings.Split(strings.ReplaceAll(line, `\|`, "/"), "|"); strings.HasPrefix(line, "#") {
+			heading = strings.TrimSpace(line)
+		} else if strings.HasPrefix(line, "| `") {
+			found[heading+":"+strings.Join(cells[1:len(cells)-2], "|")] = true
+		}
+	}
+	return found
+}
+
+func TestNoCommandKeyCodeOrRouteOfAReleaseHasBroken(t *testing.T) {
+	t.Parallel()
+	reference := filepath.Join(testenv.Root(), "docs/reference")
+	for _, release := range releases(t) {
+		for _, page := range []string{"commands.md", "config.md", "errors.md", "openapi.json"} {
+			if *freeze != "" {
+				testenv.WriteFiles(t, release, map[string]string{page: fileText(t, reference, page)})
+			}
+			old, now := promises(fileText(t, release, page)), promises(fileText(t, reference, page))
+			for promise := range old {
+				if !now[promise] {
+					t.Errorf("%s of release %s no longer holds: %s", page, filepath.Base(release), promise)
+				}
+			}
+			if len(old) < 50 && filepath.Ext(page) == ".md" {
+				t.Errorf("only %d rows were found in %s", len(old), page)
+			}
+		}
+		breaks := func(current string) string {
+			out, err := exec.Command(testenv.Program(t, "oasdiff"), "breaking", "--fail-on", "ERR", filepath.Join(release, "openapi.json"), current).CombinedOutput()
+			if err == nil {
+				return ""
+			}
+			return cmp.Or(string(out), err.Error())
+		}
+		equal(t, "what breaks in the API", breaks(filepath.Join(reference, "openapi.json")), "")
+		moved := testenv.WriteFiles(t, t.TempDir(), map[string]string{"moved.json": strings.ReplaceAll(fileText(t, reference, "openapi.json"), `"/api/v1/stop"`, `"/api/v1/halt"`)})
+		contains(t, breaks(filepath.Join(moved, "moved.json")), "/api/v1/stop")
+	}
+}
