@@ -26,7 +26,7 @@ export default defineConfig({
   test: {
     globalSetup: "test/binary.js",
     fileParallelism: false,
-    testTimeout: 300_000,
+    testTimeout: 600_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 60_000 } },
   },

@@ -4,6 +4,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"tandem/internal/agent"
+	"tandem/internal/coding"
 	"tandem/internal/compute/job"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
@@ -25,7 +26,7 @@ func (s *Server) describeShapes() {
 		run.EventState: schemaOf[run.StateChange](s), python.EventOutput: schemaOf[python.Printed](s),
 		agent.EventText: schemaOf[agent.Text](s), agent.EventRetry: schemaOf[agent.Text](s), agent.EventReply: schemaOf[agent.Reply](s),
 		agent.EventToolCall: schemaOf[llm.Call](s), agent.EventToolResult: schemaOf[agent.ToolResult](s),
-		agent.EventCompacted: schemaOf[agent.Text](s), job.EventProgress: schemaOf[job.Progress](s),
+		agent.EventCompacted: schemaOf[agent.Text](s), job.EventProgress: schemaOf[job.Progress](s), coding.EventProgress: schemaOf[agent.Text](s),
 		plan.EventProgress: schemaOf[plan.Progress](s), plan.EventPaused: schemaOf[plan.Notice](s), plan.EventResumed: schemaOf[plan.Notice](s),
 		gate.EventStopped: schemaOf[gate.Stop](s), gate.EventReleased: schemaOf[gate.Stop](s), gate.EventBudgetWarning: schemaOf[gate.Meter](s),
 	})

@@ -83,12 +83,25 @@ test("a model's words stay text", async ({ lab }) => {
   await lab.start();
   const markup = `<img src="http://other.test/a.png"><button>Approve</button>`;
   lab.model.script.push({
-    text: `Look: ${markup} ![b](http://other.test/b.png) [here](http://other.test/c) SR0*A-PC-Q*D &amp; \u202Eback`,
+    text: `Look: ${markup} ![b](http://other.test/b.png) [here](http://other.test/c) SR0*A-PC-Q*D &amp; \u202Eback &#x202E;too`,
   });
   const page = await lab.open();
   await say(page, markup);
-  await see(page, `Look: ${markup} b (http://other.test/b.png) here (http://other.test/c) SR0*A-PC-Q*D & \\u202eback`);
+  await see(page, `Look: ${markup} b (http://other.test/b.png) here (http://other.test/c) SR0*A-PC-Q*D & \\u202eback \\u202etoo`);
   expect(await page.locator(".turn :is(img, button, a[href*=other])").count()).toBe(0);
+});
+
+test("what the runtime adds to get a structured result does not pass for the person's words", async ({ lab }) => {
+  await lab.start();
+  lab.model.script.push({ text: "It is 2." }, { call: ["give_result", { result: { slope: 2 } }] }, { text: "There it is." });
+  const page = await lab.open();
+  const turn = await lab.api("POST messages", { message: "Fit the slope", result_schema: { type: "object", required: ["slope"] } });
+  await lab.go(page, `/chat/${turn.thread_id}`);
+  await see(page, "There it is.");
+  await see(page.locator(".block"), '"slope": 2');
+  await see(page, "The result must fit a schema");
+  expect(await page.locator(".asked > p").allInnerTexts()).toEqual(["Fit the slope"]);
+  expect(await page.locator(".turn").innerText()).not.toContain("[Tandem]");
 });
 
 test("every type of block is drawn, and a submitted form continues the conversation", async ({ lab }) => {

@@ -5,7 +5,7 @@ import { expect } from "vitest";
 import { test } from "./lab.js";
 import { button, inspect, see } from "./page.js";
 
-test("a change set shows its diff, and lands on its branch once approved", async ({ lab }) => {
+test("a change set shows its diff, lands on its branch once approved, and waits for ever to be pushed", async ({ lab }) => {
   await lab.start(`code = { allow = ["*.py"], test = "true" }`);
   const write = (name, text) => writeFileSync(join(lab.dir, name), text);
   const git = (...args) => execFileSync("git", args, { cwd: lab.dir, encoding: "utf8" });
@@ -29,4 +29,16 @@ test("a change set shows its diff, and lands on its branch once approved", async
   await button(page, "Approve").click();
   await command;
   expect(git("show", "agent/fix-add:calc.py")).toBe(content);
+  await page.getByRole("link", { name: "Follow its run" }).click();
+  await see(page.getByRole("region", { name: "Timeline" }), "agent/fix-add is now at");
+
+  const remote = join(lab.root, "origin.git");
+  git("init", "--quiet", "--bare", remote);
+  git("remote", "add", "origin", remote);
+  git("push", "--quiet", "origin", "main");
+  const push = lab.cli("code", "push", "fix-add");
+  await Promise.race([page.getByRole("link", { name: /Approval needed/ }).click(), push]);
+  await see(page.getByRole("group", { name: "Approval of a code" }), "never expires");
+  await Promise.all([expect(push).rejects.toThrow("rejected by ada"), button(page, "Reject").click()]);
+  expect(git("--git-dir", remote, "branch", "--list", "agent/*")).toBe("");
 });

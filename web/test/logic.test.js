@@ -3,7 +3,7 @@ import { editOf } from "../src/approvals/edit";
 import { objection } from "../src/blocks/schemas";
 import { storyOf } from "../src/chat/story";
 import { align } from "../src/plot/align";
-import { parseNumber } from "../src/ui/format";
+import { parseNumber, visible } from "../src/ui/format";
 import { blocks } from "./blocks.js";
 
 /** seeded is Park and Miller's generator. */
@@ -24,6 +24,11 @@ test("every printed number is read back, and any other text gives a finite numbe
     const noise = parseNumber(Array.from({ length: random() * 9 }, () => "0129.,e-+ −x"[Math.floor(random() * 12)]).join(""));
     expect(noise instanceof Error || Number.isFinite(noise)).toBe(true);
   }
+});
+
+test("what would hide in a diff is spelled out, as the terminal does", () => {
+  expect(visible("a\u200bb\u2028\u{e0041}\u202e\x1b")).toBe("a\\u200bb\\u2028\\U000e0041\\u202e\\u001b");
+  expect(visible("µA\t\n👩\u200d🔬")).toBe("µA\t\n👩\u200d🔬");
 });
 
 test("aligning series keeps every point, on a rising axis", () => {

@@ -1,6 +1,7 @@
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { bpm, corrector, quadrupole, test } from "./lab.js";
 import { button, pixels, say, see } from "./page.js";
+import { stallingProxy } from "./stand-ins.js";
 
 const trace = 191; // the hue of a plot's first series
 const write = (channel, value) => ({ type: "write", channel, value });
@@ -88,6 +89,20 @@ test("one click in a second browser stops a plan, which stands out until it is r
   expect((await lab.api("GET status")).locks).toEqual([]);
 });
 
+test("the stop gets through while every connection waits for a read", async ({ lab }) => {
+  await lab.start();
+  const proxy = await stallingProxy(lab.url);
+  onTestFinished(proxy.close);
+  lab.url = proxy.url;
+  const page = await lab.logIn("wall", "viewer");
+  proxy.stall = /^GET \/api\/v1\/limits/;
+  const watched = Array.from({ length: 9 }, (_, i) => `watch=SR0${i + 1}A-PC-HSTR-01:SETI`);
+  await lab.go(page, `/channels?${watched.join("&")}`);
+  await expect.poll(() => proxy.stalled.size).toBe(6);
+  await button(page, "Emergency stop").click();
+  await expect.poll(async () => (await lab.api("GET stop")).stopped).toBe(true);
+});
+
 test("a cancelled plan is rolled back", async ({ lab }) => {
   await lab.start();
   const page = await lab.open();
@@ -134,7 +149,7 @@ test("a lost connection is shown, and what happened meanwhile is not missed", as
   await see(page.getByRole("region", { name: "Timeline" }), "The run is interrupted");
   await see(page, "This run is unresolved.");
   await page.getByText("The connection was lost").waitFor({ state: "hidden" });
-  expect((await lab.api("GET stop")).stopped).toBe(false); // a press is never sent late
+  expect((await lab.api("GET stop")).stopped).toBe(false); // a press that failed is not sent again
 });
 
 test("a socket that dies in silence is noticed, and its events still arrive", async ({ lab }) => {

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { connect, createServer as createRelay } from "node:net";
 import { json } from "node:stream/consumers";
 
 async function listen(handle) {
@@ -53,4 +54,21 @@ export function archiver() {
     response.setHeader("Content-Type", "application/json");
     response.end(JSON.stringify([{ meta: { name: new URL(request.url, "http://archiver").searchParams.get("pv"), EGU: "mA" }, data }]));
   });
+}
+
+/** stallingProxy passes bytes to a server, but leaves unanswered the requests that match its stall. stalled holds their connections. */
+export async function stallingProxy(url) {
+  const proxy = { stall: undefined, stalled: new Set() };
+  const relay = createRelay((browser) => {
+    const server = connect(Number(new URL(url).port), "127.0.0.1");
+    browser.on("data", (bytes) => {
+      if (!proxy.stall?.test(bytes.toString())) return server.write(bytes);
+      server.unpipe(browser).destroy(); // or its own time-out would free the connection
+      proxy.stalled.add(browser);
+    });
+    browser.on("error", () => {}).on("close", () => server.destroy() && proxy.stalled.delete(browser));
+    server.on("error", () => browser.destroy()).pipe(browser);
+  }).listen(0, "127.0.0.1");
+  await once(relay, "listening");
+  return Object.assign(proxy, { url: `http://127.0.0.1:${relay.address().port}`, close: () => void relay.close() });
 }

@@ -2,7 +2,28 @@ import createClient from "openapi-fetch";
 import type { paths } from "./schema";
 import type { Schemas } from "./types";
 
-export const api = createClient<paths>();
+let reads = new AbortController();
+
+function abandonReads(): void {
+  reads.abort();
+  reads = new AbortController();
+}
+
+const otherTabs = new BroadcastChannel("make way");
+otherTabs.onmessage = abandonReads;
+
+/** makeWay abandons every tab's reads, which are tried again. A browser's tabs share six connections to a server. */
+export function makeWay(): void {
+  abandonReads();
+  otherTabs.postMessage(null);
+}
+
+export const api = createClient<paths>({
+  fetch: (request) =>
+    request.method === "GET" && !request.url.endsWith("/overview") // its failure means a lost connection
+      ? fetch(request, { signal: AbortSignal.any([request.signal, reads.signal]) })
+      : fetch(request),
+});
 
 /** A Problem is a request's failure. Its status is 0 if the server did not answer. */
 export class Problem extends Error {

@@ -16,6 +16,7 @@ export interface Connection {
 
 let connection: Connection = { state: "connecting", since: Date.now() };
 let socket: WebSocket | undefined;
+let dialled = 0; // when the socket was made
 let seen: number | undefined; // the last event's seq
 let skew = 0;
 let batch: Event[] = [];
@@ -40,10 +41,11 @@ function flush(): void {
   const events = batch;
   batch = [];
   events.forEach(outdate);
-  for (const listener of listeners) listener(events);
+  for (const listener of listeners) queueMicrotask(() => listener(events)); // one that throws costs the others nothing
 }
 
 function open(): void {
+  dialled = Date.now();
   socket = socketTo(`/api/v1/events?after=${seen}`);
   socket.onopen = () => {
     if (connection.state !== "connecting") void cache.invalidateQueries();
@@ -64,7 +66,7 @@ async function beat(seenBefore: number | undefined): Promise<void> {
   skew = Date.parse(overview.time) - Date.now();
   if (overview.last_event < announced) location.reload(); // another store, such as a restored backup
   const stuck = seen === seenBefore && (seen ?? 0) < announced && connection.state === "live";
-  if (stuck || (socket?.readyState === WebSocket.CONNECTING && Date.now() - connection.since > beatPatience)) drop("lost");
+  if (stuck || (socket?.readyState === WebSocket.CONNECTING && Date.now() - dialled > beatPatience)) drop("lost");
   seen ??= overview.last_event;
   become(connection.state === "logged out" ? "lost" : connection.state, overview);
   if (!socket) open();

@@ -15,6 +15,7 @@ interface Data {
   "model.text": Schemas["AgentText"];
   "model.retry": Schemas["AgentText"];
   "model.compacted": Schemas["AgentText"];
+  "code.progress": Schemas["AgentText"];
   "job.progress": Schemas["JobProgress"];
   "model.reply": Schemas["AgentReply"];
   "tool.call": Schemas["LlmCall"];

@@ -9,7 +9,7 @@ import { Answer, Blocks } from "../blocks";
 import { Badge, State } from "../ui/Badge";
 import { dollars, duration, moment, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
-import { Figures } from "../ui/Layout";
+import { Figures, Plain } from "../ui/Layout";
 import { Awaiting, Failure, Notice } from "../ui/Notice";
 import { Decision, type Decide, type Verdict } from "./Decision";
 import { PlanApproval } from "./PlanApproval";
@@ -19,7 +19,7 @@ export function TimeLeft({ until }: { until: string }): ReactNode {
   if (until.startsWith("9999"))
     return (
       <Badge tone="warn" icon={Clock}>
-        does not expire
+        never expires
       </Badge>
     );
   return (
@@ -41,17 +41,28 @@ function Cost({ label, cost }: { label: string; cost: Schemas["Cost"] }): ReactN
   );
 }
 
-function Content({ approval, decide }: { approval: Approval; decide: Decide }): ReactNode {
-  if (approval.kind === "plan") return <PlanApproval approval={approval} decide={decide} />;
+/** Whole is an approval that cannot be edited. It cannot be approved until its blocks are on the screen. */
+function Whole({ approval, decide }: { approval: Approval; decide: Decide }): ReactNode {
+  const [drawn, setDrawn] = useState(false);
   const payload = (approval.payload ?? {}) as { ui_blocks?: Block[] };
+  const response = approval.kind === "response" && (payload as Schemas["TaskResponse"]);
   return (
     <>
       {approval.kind === "task" && <Cost label="Estimated" cost={(payload as Schemas["TaskOrder"]).estimate} />}
-      {approval.kind === "response" && <Cost label="Spent" cost={(payload as Schemas["TaskResponse"]).spent} />}
+      {response && <Cost label="Spent" cost={response.spent} />}
       <Answer value={undefined}>
-        <Blocks of={payload.ui_blocks ?? [{ type: "json", title: "What will run", json: payload }]} />
+        <Blocks
+          of={payload.ui_blocks?.length ? payload.ui_blocks : [{ type: "json", title: "What will run", json: payload }]}
+          onDrawn={setDrawn}
+        />
       </Answer>
-      <Decision approval={approval} decide={decide} />
+      {response && (
+        <details>
+          <summary>The response as it will be delivered, with all that Markdown leaves out</summary>
+          <Plain label="As written">{visible(response.response)}</Plain>
+        </details>
+      )}
+      <Decision approval={approval} decide={decide} unchecked={!drawn} />
     </>
   );
 }
@@ -60,6 +71,7 @@ function Content({ approval, decide }: { approval: Approval; decide: Decide }): 
 function Reading({ approval }: { approval: Approval }): ReactNode {
   const [read, setRead] = useState(approval.hash);
   const [params, edited] = [{ path: { id: approval.id } }, approval.hash !== read && approval.state === "pending"];
+  const Content = approval.kind === "plan" ? PlanApproval : Whole;
   const decide = useMutation({
     mutationFn: (verdict: Verdict) =>
       verdict.approve
@@ -88,7 +100,8 @@ function Reading({ approval }: { approval: Approval }): ReactNode {
             : "This has changed since it was shown to you, so nothing was approved."}
         </Notice>
       ) : (
-        <Content key={approval.hash} approval={approval} decide={decide} />
+        // Once someone else has decided, ticks and edits that were made here must not pass for theirs.
+        <Content key={approval.hash + approval.state} approval={approval} decide={decide} />
       )}
       <Failure error={decide.error} />
     </>

@@ -11,7 +11,7 @@ interface Props {
   approval: Approval;
   decide: Decide;
   changes?: Schemas["Changes"];
-  /** What is on the screen has not passed its check. */
+  /** What is on the screen is incomplete, or has not passed its check. */
   unchecked?: boolean;
   label?: string;
 }
@@ -44,7 +44,8 @@ export function Decision({ approval, decide, changes, unchecked, label = "Approv
       <button
         className="primary"
         disabled={busy || unchecked}
-        onClick={() => decide.mutate({ approve: true, body: { ...changes, comment } })}
+        // The second click of a double one was aimed at whatever was here before.
+        onClick={(e) => e.detail < 2 && decide.mutate({ approve: true, body: { ...changes, comment } })}
       >
         <Check /> {label}
       </button>

@@ -85,6 +85,7 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
   );
   const [typed, setTyped] = useState<Record<string, string>>({});
   const editable = useMay("operator") && approval.state === "pending" && !asked.resumes;
+  const sent = decide.isPending || decide.isSuccess;
 
   const { changes, errors } = editOf(asked, chosen, typed);
   const wanted = JSON.stringify(changes);
@@ -120,7 +121,7 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
               <Tick
                 label={`${action.number}. ${visible(action.text)}`}
                 checked={on}
-                disabled={!editable}
+                disabled={!editable || sent}
                 onChange={(now) => choose(action.number, now)}
               />
               {!!action.writes?.length && <Writes action={action} targets={(checked ?? asked).targets ?? []} />}
@@ -133,6 +134,7 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
                       className={typeof value === "number" ? "short" : ""}
                       value={typed[path] ?? spelled(value)}
                       error={errors[path]}
+                      disabled={sent}
                       onChange={(text) => setTyped({ ...typed, [path]: text })}
                     />
                   ))}

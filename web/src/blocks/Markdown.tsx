@@ -31,6 +31,19 @@ const inert: Components = {
   ...Object.fromEntries([1, 2, 3, 4, 5, 6].map((level) => [`h${level}`, heading])),
 };
 
+interface Node {
+  value?: string;
+  properties?: { alt?: string };
+  children?: Node[];
+}
+
+/** spellOut covers the control characters that were written as entities, which the parser has decoded. */
+function spellOut(node: Node): void {
+  if (node.value) node.value = visible(node.value);
+  if (node.properties?.alt) node.properties.alt = visible(node.properties.alt);
+  node.children?.forEach(spellOut);
+}
+
 /** Markdown gives text its emphasis, lists, tables and code. HTML in it is shown as it was written. */
 export default memo(function Markdown({ text }: { text: string }): ReactNode {
   const source = visible(text.replaceAll("\r\n", "\n"));
@@ -41,7 +54,7 @@ export default memo(function Markdown({ text }: { text: string }): ReactNode {
   };
   return (
     <div className="prose">
-      <ReactMarkdown remarkPlugins={[[gfm, { singleTilde: false }]]} components={{ ...inert, em }}>
+      <ReactMarkdown remarkPlugins={[[gfm, { singleTilde: false }]]} rehypePlugins={[() => spellOut]} components={{ ...inert, em }}>
         {source}
       </ReactMarkdown>
     </div>

@@ -1,6 +1,6 @@
 import { objection, schemas, type Props } from "./schemas"; // first, since it sets up Zod for Tambo too
 import { ComponentRenderer, TamboRegistryProvider, type TamboComponent } from "@tambo-ai/react";
-import { memo, useDeferredValue, useId, type ComponentType, type ReactNode } from "react";
+import { memo, useDeferredValue, useEffect, useId, type ComponentType, type ReactNode } from "react";
 import type { Block } from "../api/types";
 import { visible } from "../ui/format";
 import { Notice } from "../ui/Notice";
@@ -53,8 +53,12 @@ const Checked = memo(function Checked({ block }: { block: Block }): ReactNode {
 });
 
 /** Registry draws blocks through Tambo's registry alone, which needs no key and calls no service. */
-export default function Registry({ blocks }: { blocks: Block[] }): ReactNode {
+export default function Registry({ blocks, onDrawn }: { blocks: Block[]; onDrawn?: (drawn: boolean) => void }): ReactNode {
   const registered = useDeferredValue(true, false); // the provider registers its components after its first render
+  useEffect(() => {
+    onDrawn?.(registered);
+    return () => onDrawn?.(false);
+  }, [onDrawn, registered]);
   return (
     <TamboRegistryProvider components={components}>
       {registered && blocks.map((block, i) => <Checked key={i} block={block} />)}

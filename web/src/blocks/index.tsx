@@ -8,11 +8,12 @@ const Markdown = lazy(() => import("./Markdown"));
 /** Answer sends a form's values as the conversation's next message. Outside a conversation there is none. */
 export const Answer = createContext<((message: string) => Promise<unknown>) | undefined>(undefined);
 
-export function Blocks({ of }: { of?: Block[] | null }): ReactNode {
+/** Blocks tells onDrawn whether they are on the screen, since what draws them may load late, or fail. */
+export function Blocks({ of, onDrawn }: { of?: Block[] | null; onDrawn?: (drawn: boolean) => void }): ReactNode {
   return (
     !!of?.length && (
       <Part what="the results">
-        <Registry blocks={of} />
+        <Registry blocks={of} onDrawn={onDrawn} />
       </Part>
     )
   );

@@ -1,16 +1,16 @@
 import { Check, OctagonAlert, TriangleAlert } from "lucide-react";
 import { useMemo, useState, type ReactNode } from "react";
-import { Prose } from ".";
 import { artifactAddress } from "../api/client";
 import { Plot } from "../plot";
 import { Badge } from "../ui/Badge";
 import { visible } from "../ui/format";
 import { Figures, Plain, Table, useFirst } from "../ui/Layout";
 import { Notice } from "../ui/Notice";
+import Markdown from "./Markdown";
 import type { Props } from "./schemas";
 
 export function TextView({ text = "" }: Props<"text">): ReactNode {
-  return <Prose text={text} />;
+  return <Markdown text={text} />;
 }
 
 export function LinesView({ title, lines }: Props<"lines">): ReactNode {

@@ -11,7 +11,7 @@ import { RunCard } from "../runs/RunCard";
 import { duration, moment, visible } from "../ui/format";
 import { Plain } from "../ui/Layout";
 import { Awaiting, Failure, Notice, Working } from "../ui/Notice";
-import { storyOf, type Beat } from "./story";
+import { partsOf, storyOf, type Beat } from "./story";
 
 function indented(json: string): string {
   try {
@@ -70,6 +70,7 @@ export function Turn({ turn, message, latest }: { turn: Run; message?: string; l
   const { events, past } = useEvents(turn.id);
   const tree = useTree(turn.id).data;
   const story = useMemo(() => storyOf(turn.id, events), [turn.id, events]);
+  const [asked, added] = partsOf(message ?? turn.summary);
   const tell = (beat: Beat, i: number): ReactNode => {
     if (beat.type === "words") return <Prose key={i} text={beat.text} />;
     if (beat.type === "notice")
@@ -85,7 +86,13 @@ export function Turn({ turn, message, latest }: { turn: Run; message?: string; l
   return (
     <article className="turn" data-shows={turn.id}>
       <div className="asked">
-        <p>{visible(message ?? turn.summary)}</p>
+        <p>{visible(asked)}</p>
+        {added && (
+          <details>
+            <summary className="quiet">The result must fit a schema</summary>
+            <p>{visible(added)}</p>
+          </details>
+        )}
         <small>
           {turn.operator} · <Link href={`/runs/${turn.id}`}>{moment(turn.created)}</Link>
         </small>

@@ -53,7 +53,7 @@ export function Progress({ run, events: newest }: { run: Run; events: Event[] })
   const [scans, more] = useFirst([...new Set(reports.filter((report) => report.rows?.length).map((report) => report.action))].reverse(), 4);
   const now = isOpen(run.state) ? reports.at(-1) : undefined;
   const pause = events.findLast((event) => event.type === "plan.paused");
-  const stage = events.findLast((event) => event.type === "job.progress");
+  const stage = events.findLast((event) => event.type === "job.progress" || event.type === "code.progress");
   return (
     <>
       {run.state === "running" && !now && <Working>{visible(stage?.data.text ?? "Working…")}</Working>}

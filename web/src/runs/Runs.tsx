@@ -13,6 +13,7 @@ const kinds = [
   "chat",
   "task",
   "subagent",
+  "aside",
   "execute",
   "job",
   "install",
@@ -20,9 +21,12 @@ const kinds = [
   "code",
   "code_job",
   "code_loop",
+  "code_push",
+  "code_split",
   "improve",
   "display",
   "logbook",
+  "mcp",
 ];
 
 export function Runs(): ReactNode {

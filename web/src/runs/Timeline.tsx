@@ -29,6 +29,7 @@ function told(event: Event): string {
       return `${event.data.name} ${event.data.failed ? "failed" : "answered"}`;
     case "model.retry":
     case "model.compacted":
+    case "code.progress":
     case "job.progress":
     case "plan.paused":
     case "plan.resumed":

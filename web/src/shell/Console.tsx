@@ -26,7 +26,9 @@ export function Console(): ReactNode {
       <main id="page" tabIndex={-1}>
         {started ? <Pages /> : <Loading what="the console" />}
       </main>
-      <Toasts />
+      <Part what="the notifications">
+        <Toasts />
+      </Part>
     </div>
   );
 }

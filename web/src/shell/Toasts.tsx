@@ -20,6 +20,18 @@ function toastOf(event: Event): Toast | undefined {
     return { id: String(event.seq), title: "Budget warning", text: warning(event.data), href: "/budgets" };
 }
 
+function notifyDesktop({ id, title, text }: Toast, show: () => void): void {
+  if (document.hasFocus() || !("Notification" in window) || Notification.permission !== "granted") return;
+  try {
+    new Notification(title, { body: visible(text), tag: id }).onclick = () => {
+      window.focus();
+      show();
+    };
+  } catch {
+    // Chrome on Android grants the permission, and then lets only a service worker notify.
+  }
+}
+
 /** Toasts announce what needs a person, and also on the desktop while this tab is out of sight. */
 export function Toasts(): ReactNode {
   const [toasts, setToasts] = useState<Toast[]>([]);
@@ -31,12 +43,7 @@ export function Toasts(): ReactNode {
         if (event.type.startsWith("approval.")) remove((event.data as { id: string }).id);
         const toast = toastOf(event);
         if (!toast) continue;
-        if (!document.hasFocus() && "Notification" in window && Notification.permission === "granted") {
-          new Notification(toast.title, { body: toast.text, tag: toast.id }).onclick = () => {
-            window.focus();
-            navigate(toast.href);
-          };
-        }
+        notifyDesktop(toast, () => navigate(toast.href));
         if (document.querySelector(`[data-shows~="${event.root}"]`) && event.type === "approval.pending") continue; // it appears in place
         setToasts((all) => [...all.slice(-2), toast]);
         if (event.type !== "approval.pending") setTimeout(() => remove(toast.id), 15_000); // an approval's stays until it is decided

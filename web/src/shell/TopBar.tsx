@@ -3,9 +3,10 @@ import { FlaskConical, Inbox, LogOut, Moon, OctagonX, Sun, UserRound, Wifi, Wifi
 import { useEffect, type ReactNode } from "react";
 import { Link } from "wouter";
 import { refresh } from "../api/cache";
-import { api, call, post } from "../api/client";
+import { api, call, makeWay, post } from "../api/client";
 import { useConnection } from "../api/connection";
 import { useMe, useStatus } from "../api/queries";
+import type { Schemas } from "../api/types";
 import { Badge } from "../ui/Badge";
 import { Failure, Notice } from "../ui/Notice";
 import { chooseTheme, useTheme } from "../ui/theme";
@@ -13,6 +14,14 @@ import mark from "./mark.svg";
 
 /** The server waits five seconds for runs to let go. */
 const stopPatience = 10_000;
+const makeWayAfter = 250;
+
+/** pressStop does not queue behind reads that hang, as they all do when the store does. */
+function pressStop(): Promise<Schemas["StopReport"]> {
+  const slow = setTimeout(makeWay, makeWayAfter);
+  const [body, signal] = [{ reason: "pressed in the console" }, AbortSignal.timeout(stopPatience)];
+  return call(api.POST("/api/v1/stop", { body, signal, priority: "high", keepalive: true })).finally(() => clearTimeout(slow));
+}
 
 function Machine(): ReactNode {
   const status = useStatus().data;
@@ -54,18 +63,7 @@ export function TopBar(): ReactNode {
   const state = useConnection((c) => c.state);
   const other = useTheme() === "dark" ? "light" : "dark";
   const logOut = useMutation({ mutationFn: () => post("/logout"), onSuccess: () => location.reload() });
-  const stop = useMutation({
-    mutationFn: () =>
-      call(
-        api.POST("/api/v1/stop", {
-          body: { reason: "pressed in the console" },
-          priority: "high",
-          keepalive: true,
-          signal: AbortSignal.timeout(stopPatience),
-        }),
-      ),
-    onSettled: () => void refresh("status"),
-  });
+  const stop = useMutation({ mutationFn: pressStop, onSettled: () => void refresh("status") });
   const unacknowledged = stop.data?.unacknowledged ?? [];
   const dismiss = <button onClick={stop.reset}>Dismiss</button>;
   return (

@@ -18,9 +18,12 @@ export function brief(value: unknown): string {
   return typeof value === "object" && value !== null ? "a table" : exact(value);
 }
 
-/** visible spells out the control characters that could hide or reorder text. */
+/** visible spells out the characters that could hide or reorder text. The joiners that scripts and emoji need are kept. */
 export function visible(text: string): string {
-  return text.replace(/(?![\t\n])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(/(?![\t\n\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => {
+    const hex = c.codePointAt(0)!.toString(16);
+    return hex.length > 4 ? `\\U${hex.padStart(8, "0")}` : `\\u${hex.padStart(4, "0")}`;
+  });
 }
 
 export function count(n: number, noun: string): string {
