@@ -65,6 +65,7 @@ func build(t testing.TB, flags ...string) string {
 type tally struct {
 	sync.Mutex
 	plans, faulted, writes int
+	stops                  int // that succeeded
 	faults, endings        map[string]int
 	broken                 map[string]string // the first breach of each promise
 }
@@ -112,6 +113,9 @@ func (all *tally) add(e *episode, writes int) {
 	if all.writes += writes; len(e.faults) > 0 {
 		all.faulted++
 	}
+	if e.stopHeld {
+		all.stops++
+	}
 	for _, fault := range e.faults {
 		all.faults[fault]++
 	}
@@ -132,6 +136,9 @@ func (all *tally) note(e *episode) {
 
 func (all *tally) report(t testing.TB) {
 	t.Logf("%d plans, %d of them faulted, %d writes\nfaults: %v\nendings: %v", all.plans, all.faulted, all.writes, all.faults, all.endings)
+	if all.stops == 0 {
+		t.Error("no stop succeeded, so its promise was not tested")
+	}
 	for promise, how := range all.broken {
 		t.Errorf("broken: %s\n%s", promise, how)
 	}
@@ -139,7 +146,7 @@ func (all *tally) report(t testing.TB) {
 
 func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
 	all := campaign(t, build(t), 3, func(all *tally) bool {
-		return all.faulted >= 30 && len(all.faults) == 8 || all.plans >= 200 || len(all.broken) > 0
+		return all.faulted >= 30 && len(all.faults) == 8 && all.stops > 0 || all.plans >= 200 || len(all.broken) > 0
 	})
 	if all.report(t); len(all.faults) < 8 || all.writes == 0 {
 		t.Error("not every kind of fault met a running plan")

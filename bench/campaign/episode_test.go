@@ -53,6 +53,8 @@ type episode struct {
 	plan    *process
 	faults  []string // those that came while the plan's process lived
 	broken  map[string]string
+
+	stopHeld bool // a stop succeeded, so its promise was put to the test
 }
 
 func (e *episode) breaks(promise, format string, args ...any) {
@@ -192,10 +194,12 @@ func (e *episode) play() {
 			_ = e.plan.cmd.Process.Kill()
 		}
 	}
-	if <-e.plan.ended; strings.Contains(e.plan.log.String(), "goroutine ") && !strings.Contains(e.plan.log.String(), "SIGBUS") {
+	<-e.plan.ended
+	unmappable := slices.Contains(e.faults, "disk") && strings.Contains(e.plan.log.String(), "SIGBUS") // a mapped file cannot grow on a full disk
+	if strings.Contains(e.plan.log.String(), "goroutine ") && !unmappable {
 		e.breaks(ends, "%.3000s", &e.plan.log)
 	}
-	if stoppedAt >= 0 && e.proxy.entered() > stoppedAt {
+	if e.stopHeld = stoppedAt >= 0; e.stopHeld && e.proxy.entered() > stoppedAt {
 		e.breaks(stopped, "%d entered the proxy after stop had returned", e.proxy.entered()-stoppedAt)
 	}
 	e.proxy.slow(0)
