@@ -311,6 +311,11 @@ func (e *episode) recover(log []write) {
 		}
 		e.proxy.busy.Wait()
 	}
+	for _, w := range e.writes()[len(log):] {
+		if w.value != e.old[w.knob] && w.knob != ramped || math.Abs(w.value) > limit {
+			e.breaks(covered, "the undo wrote %v, and the old value is %g", w, e.old[w.knob])
+		}
+	}
 	if left := astray(); len(left) > 0 {
 		e.breaks(recovered, "%v are not back after an undo: %.1500s", left, &undo.log)
 	}

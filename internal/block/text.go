@@ -54,7 +54,15 @@ func hidden(r rune) bool {
 // could start a formula gets a leading apostrophe. Numbers are unchanged. Quoting
 // is left to encoding/csv.
 func Cell(s string) string {
-	s = Plain(s)
+	// Where the decimal mark is a comma, a spreadsheet splits rows at semicolons instead.
+	parts := strings.Split(Plain(s), ";")
+	for i := range parts {
+		parts[i] = inert(parts[i])
+	}
+	return strings.Join(parts, ";")
+}
+
+func inert(s string) string {
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }))
 	if strings.ContainsRune("=+-@＝＋－＠", first) && !decimal(s) {
 		return "'" + s

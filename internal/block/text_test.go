@@ -63,3 +63,9 @@ func TestThinningKeepsSpikesAndEnds(t *testing.T) {
 		t.Errorf("thinned to %v", thin)
 	}
 }
+
+func TestACellIsSafeWhereRowsAreSplitAtSemicolons(t *testing.T) {
+	if got := Cell("a;=1+1; b;-2"); got != "a;'=1+1; b;-2" {
+		t.Error(got)
+	}
+}

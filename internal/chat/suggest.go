@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	xterm "golang.org/x/term"
 
@@ -76,12 +77,26 @@ func (h *history) successor() string {
 	return best
 }
 
+// statusIfQuick gives up on a store or a server that hangs, since the prompt is where /stop is typed.
+func (c *Chat) statusIfQuick(ctx context.Context) (status app.Status) {
+	answer, service := make(chan app.Status, 1), c.Service
+	go func() {
+		status, _ := service.Status(ctx) // then there is nothing to suggest
+		answer <- status
+	}()
+	select {
+	case status = <-answer:
+	case <-time.After(2 * time.Second):
+	}
+	return status
+}
+
 // likelyNext guesses from what has just happened, and else from habit. sure says that a model would know no better.
 func (c *Chat) likelyNext(ctx context.Context, typed *history) (line string, sure bool) {
 	if line = corrected(c.last.line, c.last.err); line != "" {
 		return line, true
 	}
-	if status, err := c.Service.Status(ctx); err == nil && !status.Stopped {
+	if status := c.statusIfQuick(ctx); !status.Stopped {
 		for _, lock := range status.Locks {
 			if !slices.ContainsFunc(status.Runs, func(r run.Run) bool { return r.ID == lock.Run }) {
 				return "undo " + lock.Run, true // it ended midway
