@@ -51,7 +51,7 @@ func PNG(w io.Writer, title string, c block.Chart) error {
 	p.Add(traces{thin.Series, x, y, pixels})
 	page := draw.Crop(draw.New(canvas), margin, -margin, margin, -margin)
 	p.Draw(draw.Crop(page, 0, -drawLegend(page, thin.Series), 0, 0))
-	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, pixels)
+	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, paletted(pixels))
 }
 
 func sans(size vg.Length) font.Font {

@@ -166,6 +166,10 @@ func (v Value) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads what MarshalJSON writes.
 func (v *Value) UnmarshalJSON(data []byte) error {
+	if x, err := strconv.ParseFloat(string(data), 64); err == nil { // most are, and a scan has millions
+		*v = Number(x)
+		return nil
+	}
 	var plain any
 	err := json.Unmarshal(data, &plain)
 	if err != nil {

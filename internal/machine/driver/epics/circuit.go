@@ -148,6 +148,23 @@ func (k *circuit) transmit(ctx context.Context) {
 	}
 }
 
+// sendAtOnce spares a small batch the hand-over to transmit, if the socket takes it within a moment. It needs the lock.
+func (k *circuit) sendAtOnce() {
+	if len(k.out) == 0 || len(k.out) > 4<<10 || k.dead != nil {
+		return
+	}
+	select {
+	case k.turn <- struct{}{}:
+		defer k.endTurn()
+	default:
+		return
+	}
+	if k.conn.SetWriteDeadline(time.Now().Add(time.Millisecond)) == nil {
+		n, _ := k.conn.Write(k.out) // transmit gets the rest, and meets the same failure
+		k.out = append(k.out[:0], k.out[n:]...)
+	}
+}
+
 // takeOut needs both the turn and the lock.
 func (k *circuit) takeOut() []byte {
 	batch := k.out

@@ -96,7 +96,8 @@ func (c *Client) Close() error {
 // unlock releases the client, and has what was said meanwhile sent in one batch a circuit.
 func (c *Client) unlock() {
 	for _, k := range c.dirty {
-		if k.dirty = false; len(k.out) > 0 {
+		k.dirty = false
+		if k.sendAtOnce(); len(k.out) > 0 {
 			signal(k.wake)
 		}
 	}
