@@ -58,7 +58,7 @@ func route[In, Out any](s *Server, o op, handle func(context.Context, caller, *I
 			return out, nil
 		}
 		p := problem(err)
-		if !o.urgent && p.Code != access.Unknown.Name && s.remembered.allow(c.Person.Name) {
+		if !o.urgent && p.Code != access.Unknown.Name && s.remembered.allow(c.Name) {
 			app.Session{App: s.app, By: c.Person}.Remember(ctx, o.at, err)
 		}
 		if p.Status >= http.StatusInternalServerError {
