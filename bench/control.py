@@ -148,7 +148,8 @@ def main() -> None:
         b.compare("Start up", "importing bluesky", 5,
                   lambda: b.process(b.tandem, "--version")[0], lambda: b.process(sys.executable, "-c", "import bluesky, ophyd")[0])
         (folder / "one.py").write_text("print(1)")
-        b.compare("A script in the sandbox", "Python alone", 21, lambda: b.process(b.tandem, "exec", "one.py")[0], lambda: b.process("/usr/bin/python3", "one.py")[0])
+        b.compare("A script in the sandbox", "Python alone", 21,
+                  lambda: b.process(b.tandem, "exec", "one.py")[0], lambda: b.process("/usr/bin/python3", "one.py")[0])
 
 
 if __name__ == "__main__":
