@@ -61,15 +61,6 @@ func (r Row) Text(column string) string {
 	return ""
 }
 
-// ReadTable reads a file with Read and parses it with ParseTable.
-func ReadTable(path string, limitMB int, columns ...Column) (*Table, error) {
-	text, err := Read(path, limitMB)
-	if err != nil {
-		return nil, err
-	}
-	return ParseTable(text, path, columns...)
-}
-
 // ParseTable takes as the header the early row that names the most columns, and
 // reads the rows below it. Messages call the text name.
 func ParseTable(text, name string, columns ...Column) (*Table, error) {
