@@ -146,6 +146,7 @@ func TestAdviceNamesASlowChannel(t *testing.T) {
 record(calcout, "DELAY") { field(CALC, "A") field(ODLY, "0.3") }`)
 	w := newWorkspace(t, map[string]string{"tandem.toml": "[control]\nsystem = \"epics\"\ntimeout = 60\n", "safety_limits.toml": "[SLOW]\nmin = 0\nmax = 9\n",
 		"scan.yaml": "actions: [{type: scan, channel: SLOW, start: 1, stop: 5, steps: 5, dwell: 0, read: [DELAY]}]"}, machine.Env()...)
+	machine.Put("DELAY.A", 0) // waits out the delay that the IOC's start began, during which writes would complete at once
 	w.run(0, "plans", "run", "scan.yaml", "--approve")
 	contains(t, w.run(0, "doctor", "performance"), "SLOW is slow")
 }
