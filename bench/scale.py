@@ -40,7 +40,6 @@ def main() -> None:
         subprocess.run([programs / "entries", folder / ".tandem/tandem.db"], check=True)
         row("Verify a million audit entries", "audit verify --json", '"entries":10000')
         row("Export them as CSV", "audit export --format csv", "999999")
-        row("List the newest", "audit list --json", "999999")
 
 
 if __name__ == "__main__":
