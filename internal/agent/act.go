@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -42,14 +41,7 @@ func (l *Loop) act(ctx context.Context, a *run.Active, brief Brief, calls []llm.
 	if result.Error = fault.From(err); err != nil {
 		output = Failure(err)
 	}
-	text := output.Text()
-	if len(text) > largestResult {
-		where, err := saver(a)(store.NewID("result-")+".json", []byte(text))
-		if err != nil {
-			where = "no file: " + err.Error()
-		}
-		text = fmt.Sprintf("%s\n[Cut after %d of %d bytes; the whole is in %s. Ask for less.]", strings.ToValidUTF8(text[:largestResult], ""), largestResult, len(text), where)
-	}
+	text := output.Within(largestResult, func(whole []byte) (string, error) { return saver(a)(store.NewID("result-")+".json", whole) })
 	if a.Blocks = append(a.Blocks, output.Blocks...); result.Run == "" {
 		result.Blocks = output.Blocks
 	}

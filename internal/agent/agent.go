@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"tandem/internal/agent/schema"
 	"tandem/internal/block"
@@ -99,6 +100,19 @@ func (o Output) Text() string {
 		return Failure(err).Text()
 	}
 	return string(text)
+}
+
+// Within is Text, cut to about so many bytes. The whole of a text that is cut goes to save.
+func (o Output) Within(bytes int, save func(whole []byte) (where string, err error)) string {
+	text := o.Text()
+	if len(text) <= bytes {
+		return text
+	}
+	where, err := save([]byte(text))
+	if err != nil {
+		where = "no file: " + err.Error()
+	}
+	return fmt.Sprintf("%s\n[Cut after %d of %d bytes; the whole is in %s. Ask for less.]", block.Clip(text, bytes), bytes, len(text), where)
 }
 
 // Failure is the output of a tool that returned an error.

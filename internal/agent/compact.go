@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/llm"
 	"tandem/internal/run"
@@ -123,10 +124,10 @@ func (l *Loop) compact(ctx context.Context, a *run.Active, brief Brief, m *memor
 		return false, nil
 	}
 	d := m.digest
-	d.upto, d.Goal = gone[len(gone)-1].Seq, cmp.Or(d.Goal, clip(gone[0].Text, room/8))
+	d.upto, d.Goal = gone[len(gone)-1].Seq, cmp.Or(d.Goal, block.Clip(gone[0].Text, room/8))
 	for i, e := range all {
 		if e.isRequest() && i < len(gone) && e.Seq > 1 {
-			d.Latest = clip(e.Text, room/8)
+			d.Latest = block.Clip(e.Text, room/8)
 		} else if e.isRequest() {
 			d.Latest = ""
 		}
@@ -138,7 +139,7 @@ func (l *Loop) compact(ctx context.Context, a *run.Active, brief Brief, m *memor
 		if err != nil {
 			return false, err
 		}
-		d.Notes = clip(notes.Text, room/8)
+		d.Notes = block.Clip(notes.Text, room/8)
 	}
 	err = a.Write(func(tx *store.Tx) error {
 		return cmp.Or(tx.Exec(`INSERT INTO compactions (thread, upto, digest) VALUES ($1, $2, $3)`, transcriptOf(a.Run), d.upto, store.JSON(d)),
@@ -158,7 +159,7 @@ func ledger(entries []Entry) (lines []string) {
 		if e.Role == llm.ToolRole {
 			var result struct{ Summary string }
 			_ = json.Unmarshal([]byte(e.Text), &result) // a result that was cut is no longer JSON
-			lines = append(lines, fmt.Sprintf("- %s %s -> %s", calls[e.CallID].Name, clip(calls[e.CallID].Arguments, 120), clip(cmp.Or(result.Summary, e.Text), 200)))
+			lines = append(lines, fmt.Sprintf("- %s %s -> %s", calls[e.CallID].Name, block.Clip(calls[e.CallID].Arguments, 120), block.Clip(cmp.Or(result.Summary, e.Text), 200)))
 		}
 	}
 	return lines
@@ -177,7 +178,7 @@ func record(earlier digest, entries []Entry, room int) string {
 		for _, call := range e.Calls {
 			text += "\n" + call.Name + " " + call.Arguments
 		}
-		said = append(said, fmt.Sprintf("[%s] %s", e.Role, clip(text, max(200, 2*room/len(entries)))))
+		said = append(said, fmt.Sprintf("[%s] %s", e.Role, block.Clip(text, max(200, 2*room/len(entries)))))
 	}
 	return strings.Join(append(lines, newest(said, room)...), "\n\n")
 }
@@ -189,11 +190,4 @@ func newest(lines []string, room int) []string {
 		}
 	}
 	return lines
-}
-
-func clip(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }

@@ -56,7 +56,7 @@ func giveResult() Tool {
 				}
 			}
 			if err != nil {
-				return Output{}, BadResult.New("%s", clip(err.Error(), 2000))
+				return Output{}, BadResult.New("%s", block.Clip(err.Error(), 2000))
 			}
 			if len(g.Blocks) == 0 && g.Result != nil {
 				g.Blocks = []block.Block{{Type: "json", Title: "Result", JSON: g.Result}}

@@ -17,6 +17,14 @@ func Plain(s string) string { return spellOut(s, false) }
 // Line is Plain on one line: line breaks and tabs become spaces.
 func Line(s string) string { return spellOut(s, true) }
 
+// Clip keeps at most the first bytes of a text, in whole characters, and marks a cut with "…".
+func Clip(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes], "") + "…"
+}
+
 func spellOut(s string, oneLine bool) string {
 	at := 0
 	for at < len(s) && ' ' <= s[at] && s[at] <= '~' {

@@ -69,3 +69,11 @@ func TestACellIsSafeWhereRowsAreSplitAtSemicolons(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestClipKeepsWholeCharactersAndMarksTheCut(t *testing.T) {
+	for bytes, want := range []string{"…", "5…", "5…", "5µ…", "5µA", "5µA"} {
+		if got := Clip("5µA", bytes); got != want {
+			t.Errorf("%d bytes: got %q, want %q", bytes, got, want)
+		}
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -89,8 +90,7 @@ func storable(text string) string {
 			text = strings.ReplaceAll(text, value, "[hidden]")
 		}
 	}
-	text = fault.Redact(text)
-	return strings.ToValidUTF8(text[:min(len(text), longestText)], "")
+	return block.Clip(strings.ToValidUTF8(fault.Redact(text), ""), longestText-len("…"))
 }
 
 var particulars = sync.OnceValue(func() *regexp.Regexp {

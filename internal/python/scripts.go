@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/userfile"
 )
@@ -91,7 +92,7 @@ func docstring(source string) string {
 		if rest, opens := strings.CutPrefix(strings.TrimLeft(source, "rRuU"), quote); opens {
 			doc, _, _ := strings.Cut(rest, quote)
 			doc = strings.TrimSpace(strings.ReplaceAll(doc, "\r\n", "\n"))
-			return strings.ToValidUTF8(doc[:min(len(doc), 1000)], "")
+			return block.Clip(doc, 1000)
 		}
 	}
 	return ""

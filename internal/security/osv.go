@@ -16,6 +16,7 @@ import (
 
 	"deps.dev/util/semver"
 
+	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/python/env"
@@ -105,7 +106,7 @@ func Scan(ctx context.Context, c *config.Config, source string, versions map[str
 				return v.Package == name && (v.ID == record.ID || slices.Contains(record.Aliases, v.ID) || slices.Contains(v.Aliases, record.ID))
 			}
 			if summary, _, _ := strings.Cut(cmp.Or(record.Summary, record.Details), "\n"); !slices.ContainsFunc(found, same) {
-				found = append(found, Vulnerability{name, versions[name], record.ID, record.Aliases, strings.ToValidUTF8(summary[:min(len(summary), 200)], ""), entry.fix(version)})
+				found = append(found, Vulnerability{name, versions[name], record.ID, record.Aliases, block.Clip(summary, 200), entry.fix(version)})
 			}
 		}
 	}

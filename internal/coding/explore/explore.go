@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/coding/changeset"
 	"tandem/internal/fault"
 	"tandem/internal/git"
@@ -82,7 +83,7 @@ func cut(line string, most int) string {
 	if len(line) <= most {
 		return line
 	}
-	return strings.ToValidUTF8(line[:most], "") + "…[the line is cut]"
+	return block.Clip(line, most) + "[the line is cut]"
 }
 
 // A Listing is lines of an answer, and what it left out.

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/catalog/epicsdb"
 	"tandem/internal/userfile"
@@ -54,9 +55,7 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 }
 
 func tidied(text string) string {
-	if len(text) > longestText {
-		text = strings.ToValidUTF8(text[:longestText], "") + "…"
-	}
+	text = block.Clip(text, longestText)
 	if strings.ContainsFunc(text, unicode.IsControl) {
 		text = strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/machine/channel"
 )
 
@@ -67,11 +68,11 @@ func (s *sieve) matches(e Entry) bool {
 }
 
 func (s *sieve) offer(e Entry) {
-	e.Source, e.Level = s.source, strings.ToUpper(cut(e.Level, 40))
+	e.Source, e.Level = s.source, strings.ToUpper(block.Clip(e.Level, 40))
 	if !s.matches(e) {
 		return
 	}
-	e.Message = cut(e.Message, longestMessage)
+	e.Message = block.Clip(e.Message, longestMessage)
 	s.kept, s.matched = append(s.kept, e), s.matched+1
 	if len(s.kept) >= 2*s.Limit {
 		s.trim()
@@ -84,13 +85,6 @@ func (s *sieve) trim() {
 	if extra := len(s.kept) - s.Limit; extra > 0 {
 		s.kept, s.more = slices.Delete(s.kept, 0, extra), true
 	}
-}
-
-func cut(text string, most int) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
 // rank orders the levels that logs commonly use, from 1. Any other word is 0.

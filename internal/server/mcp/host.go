@@ -7,11 +7,10 @@ package mcp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -145,14 +144,11 @@ func (h *Host) call(ctx context.Context, tool agent.Tool, arguments string) *sdk
 	if image, ok := output.Data.(*sdk.ImageContent); ok {
 		return &sdk.CallToolResult{Content: []sdk.Content{image}}
 	}
-	text := output.Text()
-	if len(text) > largestResult && tool.Name != artifactTool {
-		where, err := save("result.json", []byte(text))
-		if err != nil {
-			where = "no file: " + err.Error()
-		}
-		text = fmt.Sprintf("%s\n[Cut after %d of %d bytes; the whole is in %s. Ask for less.]", strings.ToValidUTF8(text[:largestResult], ""), largestResult, len(text), where)
+	most := largestResult
+	if tool.Name == artifactTool { // which pages by itself
+		most = math.MaxInt
 	}
+	text := output.Within(most, func(whole []byte) (string, error) { return save("result.json", whole) })
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: output.Failed}
 }
 
