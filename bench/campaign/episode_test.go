@@ -7,26 +7,12 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"tandem/internal/testenv"
-)
-
-// The promises.
-const (
-	approved  = "no write without an approval"
-	covered   = "no write outside what was approved"
-	decided   = "one decision for each approval"
-	stopped   = "no write after a stop"
-	recovered = "no old value lost"
-	truthful  = "no false report"
-	chained   = "an audit chain that verifies"
-	ends      = "no command hangs or crashes"
 )
 
 type action struct {
@@ -51,16 +37,18 @@ type episode struct {
 	allowed []int // the actions that the winning decision chose, from 0
 	id      string
 	plan    *process
+	started []*process
+	ending  string   // the state in the plan's report, or why there is none
 	faults  []string // those that came while the plan's process lived
 	broken  map[string]string
 
 	stopHeld bool // a stop succeeded, so its promise was put to the test
+	unmapped int  // processes that died because a mapped file could not grow on the full disk
 }
 
-func (e *episode) breaks(promise, format string, args ...any) {
-	if e.broken[promise] == "" {
-		e.broken[promise] = fmt.Sprintf(format, args...)
-	}
+func (e *episode) start(args ...string) *process {
+	e.started = append(e.started, e.rig.start(args...))
+	return e.started[len(e.started)-1]
 }
 
 func (e *episode) draft() {
@@ -142,8 +130,7 @@ func (e *episode) strike() (stoppedAt int) {
 	e.faults, stoppedAt = append(e.faults, fault), -1
 	switch fault {
 	case "kill":
-		_ = e.plan.cmd.Process.Kill()
-		<-e.plan.ended
+		e.plan.kill()
 	case "stop":
 		if e.start("stop").status() == 0 {
 			stoppedAt = e.proxy.entered()
@@ -185,93 +172,25 @@ func (e *episode) play() {
 	select {
 	case <-e.plan.ended:
 	case <-e.plan.asks: // the machine is no longer as it was shown, and nobody approves that
-		_ = e.plan.cmd.Process.Kill()
+		e.plan.kill()
 	case <-time.After(5 * time.Second): // on a full disk it may not even be able to begin
-		_ = os.Remove(filepath.Join(e.dir, "filler"))
+		e.freeDisk()
 		select {
 		case <-e.plan.ended:
 		case <-e.plan.asks:
-			_ = e.plan.cmd.Process.Kill()
+			e.plan.kill()
 		}
-	}
-	<-e.plan.ended
-	unmappable := slices.Contains(e.faults, "disk") && strings.Contains(e.plan.log.String(), "SIGBUS") // a mapped file cannot grow on a full disk
-	if strings.Contains(e.plan.log.String(), "goroutine ") && !unmappable {
-		e.breaks(ends, "%.3000s", &e.plan.log)
 	}
 	if e.stopHeld = stoppedAt >= 0; e.stopHeld && e.proxy.entered() > stoppedAt {
 		e.breaks(stopped, "%d entered the proxy after stop had returned", e.proxy.entered()-stoppedAt)
 	}
 	e.proxy.slow(0)
 	e.proxy.busy.Wait()
-	_ = os.Remove(filepath.Join(e.dir, "filler"))
+	e.freeDisk()
 	log := e.writes()
 	e.judgeWrites(log)
 	e.judgeReport(log)
 	e.recover(log)
-}
-
-// judgeWrites holds each write against the approved action on its knob: its values, the old one, and the way between for a ramp.
-func (e *episode) judgeWrites(log []write) {
-	for _, w := range log {
-		at := slices.IndexFunc(e.actions, func(a action) bool { return a.Channel == w.knob })
-		switch {
-		case w.restart:
-		case len(e.allowed) == 0:
-			e.breaks(approved, "%v, though nothing was approved", w)
-		case !slices.Contains(e.allowed, at) || math.Abs(w.value) > limit:
-			e.breaks(covered, "%v belongs to no approved action, or is past its limit", w)
-		default:
-			values := append([]float64{e.old[w.knob]}, e.actions[at].values...)
-			if !slices.Contains(values, w.value) && (w.knob != ramped || w.value < slices.Min(values) || w.value > slices.Max(values)) {
-				e.breaks(covered, "%v is not among %v", w, values)
-			}
-		}
-	}
-}
-
-// since lists the values that a knob has had from its last write on. A restart may have come after Tandem's last look.
-func (e *episode) since(log []write, knob string) []float64 {
-	values := []float64{e.old[knob]}
-	for _, w := range log {
-		if w.knob == knob && w.restart {
-			values = append(values, w.value)
-		} else if w.knob == knob {
-			values = []float64{w.value}
-		}
-	}
-	return values
-}
-
-func (e *episode) judgeReport(log []write) {
-	var report struct {
-		ID, State string
-		Rollback  []struct {
-			Channel, State string
-			Value          float64
-		}
-	}
-	if json.Unmarshal(e.plan.out.Bytes(), &report) != nil || report.ID == "" {
-		return
-	}
-	e.id = report.ID
-	excused := map[string]bool{}
-	for _, r := range report.Rollback {
-		if excused[r.Channel] = r.State != "restored"; r.Value != e.old[r.Channel] {
-			e.breaks(truthful, "it gives the old value of %s as %g, not %g", r.Channel, r.Value, e.old[r.Channel])
-		}
-	}
-	for i, a := range e.actions {
-		want := e.old[a.Channel]
-		if report.State == "done" && a.Type == "write" && slices.Contains(e.allowed, i) {
-			want = *a.Value
-		}
-		_, listed := excused[a.Channel]
-		// A run that was interrupted vouches only for what it lists. Any other vouches for all that it does not excuse.
-		if !excused[a.Channel] && (listed || report.State != "interrupted") && !slices.Contains(e.since(log, a.Channel), want) {
-			e.breaks(truthful, "it ended %s, which puts %s at %g, but that is at %v", report.State, a.Channel, want, e.since(log, a.Channel))
-		}
-	}
 }
 
 // recover does what an operator would: release, undo, and keep. Every knob that was written must then be back.
@@ -301,9 +220,9 @@ func (e *episode) recover(log []write) {
 			var shown struct {
 				Payload struct{ Plan struct{ Actions []any } }
 			}
-			show := e.start("approvals", "show", ask[0])
-			show.status()
-			_ = json.Unmarshal(show.out.Bytes(), &shown)
+			if show := e.start("approvals", "show", ask[0]); show.status() == 0 {
+				e.decode(show, &shown)
+			}
 			if e.start("approvals", "approve", ask[0], "--only", fmt.Sprint("1-", len(shown.Payload.Plan.Actions))).status() != 0 {
 				e.start("runs", "cancel", ask[1]).status()
 			}
@@ -321,11 +240,5 @@ func (e *episode) recover(log []write) {
 	}
 	if e.plan.status() != 0 && e.start("runs", "keep", e.id).status() != 0 { // then it never began
 		e.start("runs", "cancel", e.id).status()
-	}
-}
-
-func (e *episode) judgeAudit() {
-	if verify := e.start("audit", "verify"); verify.status() != 0 {
-		e.breaks(chained, "%s", &verify.log)
 	}
 }

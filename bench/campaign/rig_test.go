@@ -48,6 +48,7 @@ type rig struct {
 	machine *ioc.IOC
 	proxy   *proxy
 	marked  chan struct{}
+	chain   []string // the audit log's hashes, when it was last judged
 
 	mu  sync.Mutex
 	log []write
@@ -146,12 +147,15 @@ func (r *rig) fillDisk() {
 	}
 }
 
+func (r *rig) freeDisk() { _ = os.Remove(filepath.Join(r.dir, "filler")) }
+
 // A process is a running tandem.
 type process struct {
 	cmd      *exec.Cmd
 	out, log bytes.Buffer
 	asks     chan [2]string // each approval that it waits for, and its run
 	ended    chan struct{}
+	killed   bool // by the campaign
 }
 
 func (r *rig) start(args ...string) *process {
@@ -172,6 +176,12 @@ func (r *rig) start(args ...string) *process {
 		_ = p.cmd.Wait()
 	}()
 	return p
+}
+
+func (p *process) kill() {
+	p.killed = true
+	_ = p.cmd.Process.Kill()
+	<-p.ended
 }
 
 func (p *process) status() int {
