@@ -114,6 +114,8 @@ func (c *Catalog) answers(phrase string) *concept {
 	}
 	if len(words) == 1 {
 		k.addLookalikes(c.index, phrase)
+	} else {
+		k.confirm(c.index, words)
 	}
 	return k
 }
@@ -182,23 +184,42 @@ func (k *concept) addPhrase(x *index, phrase string, weight float32) {
 			k.addTerm(x, term, weight, anyField)
 		}
 	}
-	var having []uint32
-	for i := 1; i < len(words); i++ {
-		term, ok := x.term(pair(words[i-1], words[i]))
-		if !ok {
-			return
-		}
-		if i == 1 {
-			having = x.postings.at(term)
-		} else {
-			having = common(having, x.postings.at(term))
-		}
+	if len(words) == 1 {
+		return
 	}
+	having := x.having(words)
 	for _, posting := range having {
 		k.fit[posting>>fieldBits] = max(k.fit[posting>>fieldBits], uint8(weight*worth(posting)))
 	}
 	if term, ok := x.term(words[len(words)-1]); ok && len(having) > 0 {
 		k.terms[term/64] |= 1 << (term % 64)
+	}
+}
+
+// having lists the postings of the shapes that have these words in a row.
+func (x *index) having(words []string) (postings []uint32) {
+	for i := 1; i < len(words); i++ {
+		term, ok := x.term(pair(words[i-1], words[i]))
+		if !ok {
+			return nil
+		}
+		if i == 1 {
+			postings = x.postings.at(term)
+		} else {
+			postings = common(postings, x.postings.at(term))
+		}
+	}
+	return postings
+}
+
+// confirm credits a synonym in the name and the phrase itself in the description as one term in both.
+// All of a DCCT's channels are named for the beam current, but only one is described as it.
+func (k *concept) confirm(x *index, words []string) {
+	named, both := uint8(synonym*worth(inName)), uint8(synonym*worth(inName|inDescription))
+	for _, posting := range x.having(words) {
+		if fit := &k.fit[posting>>fieldBits]; posting&inDescription != 0 && *fit >= named {
+			*fit = max(*fit, both)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/driver/sim"
 )
 
 func workspace(t testing.TB, files ...string) string {
@@ -180,5 +181,14 @@ func TestLargeResultsFoldIntoFamiliesAndBranches(t *testing.T) {
 	}
 	if got := c.Browse("r3-"); !reflect.DeepEqual(got, []Branch{{"R3-BEND:", 2, ""}, {"R3-EBPM-", 8, ""}, {"R3-VGC:", 1, "gauge pressure"}}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestADescriptionThatSaysThePhraseBeatsANeighbourOnTheSameDevice(t *testing.T) {
+	c := open(t, Options{Sources: []string{"l.csv"}, Dir: workspace(t, "l.csv", sim.Catalog())})
+	for text, want := range map[string]string{"beam current": sim.BeamCurrent, "stored beam current": sim.BeamCurrent, "beam lifetime": "SR-DI-DCCT-01:LIFETIME"} {
+		if hits := c.Search(Query{Text: text, Limit: 2}); hits[0].Channel != want || hits[1].Score == 1 {
+			t.Errorf("%q found %v", text, hits)
+		}
 	}
 }
