@@ -62,17 +62,23 @@ func hidden(r rune) bool {
 // could start a formula gets a leading apostrophe. Numbers are unchanged. Quoting
 // is left to encoding/csv.
 func Cell(s string) string {
-	// Where the decimal mark is a comma, a spreadsheet splits rows at semicolons instead.
-	parts := strings.Split(Plain(s), ";")
-	for i := range parts {
-		parts[i] = inert(parts[i])
+	// A spreadsheet that splits at semicolons or tabs does not see the quotes of a cell in mid-row.
+	var out strings.Builder
+	for s = Plain(s); ; {
+		end := strings.IndexAny(s, ";\t\n")
+		if end < 0 && decimal(s) {
+			return out.String() + s
+		} else if end < 0 {
+			return out.String() + inert(s)
+		}
+		out.WriteString(inert(s[:end]) + s[end:end+1])
+		s = s[end+1:]
 	}
-	return strings.Join(parts, ";")
 }
 
 func inert(s string) string {
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }))
-	if strings.ContainsRune("=+-@＝＋－＠", first) && !decimal(s) {
+	if strings.ContainsRune("=+-@＝＋－＠", first) {
 		return "'" + s
 	}
 	return s

@@ -45,7 +45,7 @@ func TestCellDisarmsFormulasAndKeepsNumbers(t *testing.T) {
 			t.Errorf("Cell(%q) = %q", safe, Cell(safe))
 		}
 	}
-	for _, formula := range []string{"=1+1", "-1+2", "+A1", "@SUM(A1)", " =1", "\t=1", "-Infinity", "-E1", "＝1"} {
+	for _, formula := range []string{"=1+1", "-1+2", "+A1", "@SUM(A1)", " =1", "-Infinity", "-E1", "-1\n*A1", "-1;A1", "＝1"} {
 		if Cell(formula) != "'"+formula {
 			t.Errorf("Cell(%q) = %q", formula, Cell(formula))
 		}
@@ -64,8 +64,8 @@ func TestThinningKeepsSpikesAndEnds(t *testing.T) {
 	}
 }
 
-func TestACellIsSafeWhereRowsAreSplitAtSemicolons(t *testing.T) {
-	if got := Cell("a;=1+1; b;-2"); got != "a;'=1+1; b;-2" {
+func TestACellIsSafeWhereRowsAreSplitAtSemicolonsOrTabs(t *testing.T) {
+	if got := Cell("\t=1;=1+1; b\n=A1;-2"); got != "\t'=1;'=1+1; b\n'=A1;-2" {
 		t.Error(got)
 	}
 }

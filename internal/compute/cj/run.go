@@ -129,7 +129,7 @@ func (r Result) writeCSV(to io.Writer) error {
 	species := r.species()
 	rows := [][]string{{"phi", "pcj_bar", "tcj_k", "dcj_m_s", "density_ratio"}}
 	for _, name := range species {
-		rows[0] = append(rows[0], "x_"+name)
+		rows[0] = append(rows[0], block.Cell("x_"+name))
 	}
 	for _, s := range r.States {
 		var row []string
