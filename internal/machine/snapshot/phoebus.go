@@ -4,16 +4,22 @@ import (
 	"encoding/csv"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/machine/channel"
 )
 
 const (
 	phoebusColumns = "PV,SELECTED,TIMESTAMP,STATUS,SEVERITY,VALUE_TYPE,VALUE,READBACK,READBACK_VALUE,DELTA,READ_ONLY"
 	phoebusDate    = "2006-01-02 15:04:05.000"
+
+	// Phoebus would restore the apostrophe that disarms a formula as part of the value. So to other programs such an
+	// entry is disconnected, and its READBACK_VALUE is this mark, the type, a colon and the percent-encoded value.
+	asideMark = "tandem:"
 )
 
 // cellsOf splits one line. Phoebus leaves quotes within a value as they are, and never breaks a line in one.
@@ -113,7 +119,13 @@ func phoebusEntry(cell func(column string) string) (e Entry, err error) {
 		return e, fmt.Errorf("the row with the value %q has no PV", cell("VALUE"))
 	}
 	value, kind := cell("VALUE"), word("VALUE_TYPE")
-	if e.Disconnected = kind == "na" || meansNoValue(value) || word("VALUE") == "" && kind != "string"; e.Disconnected {
+	if aside, marked := strings.CutPrefix(cell("READBACK_VALUE"), asideMark); marked && kind == "na" && meansNoValue(value) {
+		kind, aside, _ = strings.Cut(aside, ":")
+		if value, err = url.PathUnescape(aside); err != nil {
+			return e, fmt.Errorf("the READBACK_VALUE of %s has an %w", e.Channel, err)
+		}
+	}
+	if e.Disconnected = kind == "na" || meansNoValue(value) || strings.TrimSpace(value) == "" && kind != "string"; e.Disconnected {
 		return e, nil
 	}
 	e.Invalid = word("SEVERITY") == "invalid" || word("SEVERITY") == "undefined"
@@ -141,26 +153,26 @@ func meansNoValue(value string) bool {
 }
 
 func (s Snapshot) phoebusHeader() string {
-	return fmt.Sprintf("# Description:\n# %s\n# Creator:\n# %s\n# Date:\n# %s\n%s\n",
+	return fmt.Sprintf("# Description:\n%s\n# Creator:\n%s\n# Date:\n# %s\n%s\n",
 		remark(s.Comment), remark(s.Author), s.Time.Local().Format(phoebusDate), phoebusColumns)
 }
 
-// remark is text for a comment line, which a spreadsheet cuts into cells like any other.
+// remark is a comment line, which a spreadsheet cuts into cells like any other.
 func remark(text string) string {
-	cells := strings.Split(oneLine(text), ",")
+	cells := strings.Split("# "+oneLine(text), ",")
 	for i, cell := range cells {
-		if i > 0 && isFormula(strings.TrimLeft(cell, `" `)) {
-			cells[i] = "'" + cell
-		}
+		cells[i] = block.Cell(cell)
 	}
 	return strings.Join(cells, ",")
 }
 
 func (s Snapshot) phoebusRow(e Entry) (line string, whole bool) {
 	kind, value, whole := phoebusValue(e)
-	severity, selected, readOnly := "NONE", 1, 0
+	severity, readback, selected, readOnly := "NONE", "---", 1, 0
 	if e.Disconnected {
 		kind, value, whole = "na", "DISCONNECTED", true
+	} else if numeric := e.Saved.Kind == channel.KindNumber || e.Saved.Kind == channel.KindNumbers; !numeric && block.Cell(value) != value {
+		kind, value, readback = "na", "DISCONNECTED", asideMark+kind+":"+url.PathEscape(value)
 	}
 	if e.Invalid || e.Disconnected {
 		severity = "INVALID"
@@ -172,10 +184,10 @@ func (s Snapshot) phoebusRow(e Entry) (line string, whole bool) {
 		readOnly = 1
 	}
 	name := e.Channel
-	if name == "" || name != strings.TrimSpace(name) || name[0] == '#' || strings.ContainsAny(name, "\",\r\n") || isFormula(name) {
+	if name == "" || name != strings.TrimSpace(name) || name[0] == '#' || strings.ContainsAny(name, "\",\r\n") || block.Cell(name) != name {
 		return "", false
 	}
-	return fmt.Sprintf(`%s,%d,%d.%09d,NONE,%s,%s,"%s",,"---",,%d`, name, selected, s.Time.Unix(), s.Time.Nanosecond(), severity, kind, value, readOnly), whole
+	return fmt.Sprintf(`%s,%d,%d.%09d,NONE,%s,%s,"%s",,"%s",,%d`, name, selected, s.Time.Unix(), s.Time.Nanosecond(), severity, kind, value, readback, readOnly), whole
 }
 
 func phoebusValue(e Entry) (kind, value string, whole bool) {
@@ -198,11 +210,5 @@ func phoebusValue(e Entry) (kind, value string, whole bool) {
 		whole = whole && !slices.Equal(texts, []string{""}) && !slices.ContainsFunc(texts, func(s string) bool { return strings.Contains(s, ";") })
 		kind, value = kind+"_array", "["+value+"]"
 	}
-	return kind, value, whole && !strings.ContainsAny(value, "\"\r\n") && !meansNoValue(value) && !isFormula(value)
-}
-
-// isFormula reports text that a spreadsheet would run. Guarding it would change the value.
-func isFormula(text string) bool {
-	text = strings.TrimSpace(text)
-	return strings.HasPrefix(text, "=") || text != "" && strings.ContainsAny(text[:1], "+-@") && strings.ContainsAny(text, "(|!")
+	return kind, value, whole && !strings.ContainsAny(value, "\"\r\n") && !meansNoValue(value)
 }

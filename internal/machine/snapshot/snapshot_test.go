@@ -102,14 +102,15 @@ func TestAFaultyFileIsRefusedWithItsLineAndCause(t *testing.T) {
 		"": "no entries", burtHeader: "no entries", "name,setting\nA,1": "neither a BURT header nor",
 		strings.Replace(burt, "Absolute", "Relative", 1): `line 5: the snapshot's type is "Relative"`,
 		strings.Replace(burt, "--- End", "--- Ende", 1):  "line 1: the header has no",
-		"A 1 0\n" + burt:               "line 1: an entry stands above",
-		burtHeader + "A 3 1 2":         "line 7: A has 2 values, but its count is 3",
-		burtHeader + "A 1":             "not NAME COUNT VALUE",
-		burtHeader + "ROX A 1 0":       "not NAME COUNT VALUE",
-		burtHeader + `A 1 "Top`:        "not closed",
-		phoebus[:len(phoebus)-15]:      "line 13: the row has",
-		"PV,VALUE\nA,1,5":              "line 2: the row has 3 cells",
-		"PV,VALUE,value\nA,1,5":        "two VALUE columns",
+		"A 1 0\n" + burt:          "line 1: an entry stands above",
+		burtHeader + "A 3 1 2":    "line 7: A has 2 values, but its count is 3",
+		burtHeader + "A 1":        "not NAME COUNT VALUE",
+		burtHeader + "ROX A 1 0":  "not NAME COUNT VALUE",
+		burtHeader + `A 1 "Top`:   "not closed",
+		phoebus[:len(phoebus)-15]: "line 13: the row has",
+		"PV,VALUE\nA,1,5":         "line 2: the row has 3 cells",
+		"PV,VALUE,value\nA,1,5":   "two VALUE columns",
+		"PV,VALUE_TYPE,VALUE,READBACK_VALUE\nA,na,---,tandem:string:%": "line 2: the READBACK_VALUE of A",
 		"PV,VALUE\n,1":                 "no PV",
 		"PV,VALUE,READ_ONLY\nA,1,WAHR": "must be 1 or 0",
 	} {
@@ -162,7 +163,7 @@ func TestDiffListsWhatIsNotKnownToBeTheSame(t *testing.T) {
 
 func drawChannel(t *rapid.T) (channel.Value, channel.Info) {
 	text := rapid.Custom(func(t *rapid.T) string {
-		return strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "1", " ", ",", ";", `"`, `\0`, "~[", "]", "%", "é", "null", "\n", "="}), 0, 3).Draw(t, "pieces"), "")
+		return strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "1", " ", ",", ";", `"`, `\0`, "~[", "]", "%", "é", "null", "\n", "=", "-", "+", "@", "\t"}), 0, 3).Draw(t, "pieces"), "")
 	})
 	labels := rapid.SliceOfNDistinct(text, 2, 3, rapid.ID).Draw(t, "labels")
 	v := rapid.SampledFrom([]channel.Value{
@@ -213,10 +214,10 @@ func TestSavedFilesHaveTheLayoutThatOtherProgramsRead(t *testing.T) {
 	if text, lost := s.Encode(snapshot.BURT); lost != nil || !strings.HasSuffix(text, "--- End BURT header\nQ 1 70.5\nRO MODE 1 \"Top up\"\nNOTE 1 =A1\n") {
 		t.Error(text, lost)
 	}
-	if text, lost := s.Encode(snapshot.Phoebus); !slices.Equal(lost, []string{"NOTE"}) || !strings.HasSuffix(text, `READ_ONLY
+	if text, lost := s.Encode(snapshot.Phoebus); lost != nil || !strings.HasSuffix(text, `READ_ONLY
 Q,1,1772438400.000000000,NONE,NONE,double,"70.5",,"---",,0
 MODE,1,1772438400.000000000,NONE,NONE,enum,"Top up~[Off;Top up]",,"---",,1
-NOTE,1,1772438400.000000000,NONE,INVALID,na,"DISCONNECTED",,"---",,0
+NOTE,1,1772438400.000000000,NONE,NONE,na,"DISCONNECTED",,"tandem:string:=A1",,0
 `) {
 		t.Error(text, lost)
 	}
@@ -250,9 +251,28 @@ func FuzzWhatParsesKeepsItsObstaclesWhenWrittenAgain(f *testing.F) {
 	})
 }
 
-func TestNoCellOfACommentIsAFormula(t *testing.T) {
-	text, _ := snapshot.Snapshot{Comment: `tuned, -3 dB,=1+1,"@SUM(A1)"`, Author: "ada,=A1"}.Encode(snapshot.Phoebus)
-	if !strings.Contains(text, `# tuned, -3 dB,'=1+1,'"@SUM(A1)"`) || !strings.Contains(text, "# ada,'=A1") {
-		t.Error(text)
+func TestNoTextIsAFormulaInASpreadsheetAndAllOfItComesBack(t *testing.T) {
+	values := []channel.Value{channel.Number(-1.5), channel.Number(math.Inf(-1)), channel.Numbers([]float64{-1, -2}), channel.Texts([]string{"a", "-1+A1"}),
+		channel.Enum(0, []string{"-1+A1", "b"}), channel.Enum(0, []string{"a", "=A1"})}
+	for _, text := range []string{"-1+A1", "+A1", "@A1", " =A1", "a;=A1", "a\t=A1", "＝A1", "-A1 %41", "-7"} {
+		values = append(values, channel.Text(text))
+	}
+	for _, v := range values {
+		info := channel.Info{Kind: v.Kind, Labels: []string{v.Text, "=A1"}}
+		s := snapshot.Take([]channel.Reading{{Channel: "A", Value: v}, {Channel: "-1+A1", Value: v}}, []channel.Info{info, info})
+		s.Comment, s.Author = `tuned,-1+A1,"@SUM(A1)";=A1`, "ada,=A1"
+		text, lost := s.Encode(snapshot.Phoebus)
+		for _, cell := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;\t\n", r) }) {
+			if strings.IndexAny(strings.TrimLeft(cell, `" `), "=+-@＝") == 0 && strings.Contains(cell, "A1") {
+				t.Errorf("%q is a formula in\n%s", cell, text)
+			}
+		}
+		e := parse(t, text).Entries[0]
+		if got, err := e.Value(info); err != nil || !got.Equal(v) || e.Obstacle() != "" || !slices.Equal(lost, []string{"-1+A1"}) {
+			t.Errorf("%v came back as %v, %v, without %q:\n%s", v, got, err, lost, text)
+		}
+		if !strings.Contains(v.String(), "A1") && v.Kind != channel.KindEnum && strings.Contains(text, "DISCONNECTED") {
+			t.Errorf("Phoebus cannot restore %v:\n%s", v, text)
+		}
 	}
 }
