@@ -3,7 +3,6 @@
 package ioc
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -11,19 +10,16 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"tandem/internal/testenv"
 )
 
-const patience = 60 * time.Second
-
 // An IOC is one server. Call its methods from the goroutine of a test.
 type IOC struct {
+	*testenv.Process
 	t       testing.TB
 	program string
 	args    []string
@@ -31,12 +27,8 @@ type IOC struct {
 	files   map[string]string
 	folder  string
 	env     []string
-
-	hear func(line string)
-
-	process *exec.Cmd
+	hear    func(line string)
 	console io.Writer
-	ended   chan struct{}
 }
 
 // An Option changes how a server starts.
@@ -101,7 +93,7 @@ func (i *IOC) open() *IOC {
 	set(testenv.FreePort(i.t), "PVA_SERVER_PORT", "PVAS_SERVER_PORT")
 	set(testenv.FreePort(i.t), "PVA_BROADCAST_PORT", "PVAS_BROADCAST_PORT")
 	i.folder = testenv.WriteFiles(i.t, i.t.TempDir(), i.files)
-	i.t.Cleanup(i.Stop)
+	i.t.Cleanup(func() { i.Stop() }) // whichever process it is by then
 	i.Restart()
 	return i
 }
@@ -110,77 +102,26 @@ func (i *IOC) open() *IOC {
 func (i *IOC) Env() []string { return slices.Clone(i.env) }
 
 // Getenv looks a name up in Env, for channel.Setup.
-func (i *IOC) Getenv(name string) string {
-	for _, pair := range i.env {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-// Stop kills the server, if it runs, and waits until it is gone.
-func (i *IOC) Stop() {
-	if i.process != nil {
-		_ = i.process.Process.Kill() // it may have ended by itself
-		<-i.ended
-		i.process = nil
-	}
-}
+func (i *IOC) Getenv(name string) string { return testenv.Getenv(i.env, name) }
 
 // Restart stops the server, if it runs, and starts it with its first values on the same ports.
 func (i *IOC) Restart() {
 	i.t.Helper()
 	i.Stop()
-	process := exec.Command(testenv.Program(i.t, i.program), i.args...)
-	process.Dir, process.Env = i.folder, append(os.Environ(), i.env...)
+	cmd := exec.Command(testenv.Program(i.t, i.program), i.args...)
+	cmd.Dir, cmd.Env = i.folder, append(os.Environ(), i.env...)
 	// The server ends when its input closes, so it cannot outlive even a test that crashes.
 	var err error
-	if i.console, err = process.StdinPipe(); err != nil {
+	if i.console, err = cmd.StdinPipe(); err != nil {
 		i.t.Fatal(err)
 	}
-	output, err := process.StdoutPipe()
-	if err != nil {
-		i.t.Fatal(err)
-	}
-	process.Stderr = process.Stdout
-	if err := process.Start(); err != nil {
-		i.t.Fatal(err)
-	}
-	serving, ended := make(chan struct{}), make(chan struct{})
-	i.process, i.ended = process, ended
-	var said strings.Builder
-	go func() {
-		defer close(ended)
-		lines, ready := bufio.NewScanner(output), false
-		for lines.Scan() {
-			if ready && i.hear != nil {
-				i.hear(lines.Text())
-			}
-			if ready {
-				continue
-			}
-			said.WriteString(lines.Text() + "\n")
-			if ready = strings.Contains(lines.Text(), i.ready); ready {
-				close(serving)
-			}
-		}
-		_ = process.Wait() // it was killed
-	}()
-	select {
-	case <-serving:
-		return
-	case <-ended:
-	case <-time.After(patience):
-	}
-	i.Stop()
-	i.t.Fatalf("%s did not start:\n%s", filepath.Base(process.Path), &said)
+	i.Process = testenv.Serve(i.t, cmd, i.ready, i.hear)
 }
 
 // Client runs one of EPICS's own clients, such as pvget, and returns what it printed.
 func (i *IOC) Client(program string, args ...string) string {
 	i.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testenv.Patience)
 	defer cancel()
 	client := exec.CommandContext(ctx, testenv.Program(i.t, program), args...)
 	var complaints bytes.Buffer

@@ -5,6 +5,7 @@ package tangoserver
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ const Device = "sys/tg_test/1"
 
 // A Server is one device server. Call its methods from the goroutine of a test.
 type Server struct {
+	*testenv.Process
 	t        testing.TB
 	database *Database
 	client   *client
@@ -24,16 +26,26 @@ type Server struct {
 	folder   string
 	devices  []string
 	port     int
-	process  *process
 }
 
 // A Database is a database server, pytango-db, with a file of its own.
 type Database struct {
+	*testenv.Process
 	Host    string // its host:port
 	t       testing.TB
 	client  *client
-	process *process
 	servers int
+}
+
+func command(env []string, argv ...string) *exec.Cmd {
+	return testenv.Command(append(env, "OPENBLAS_NUM_THREADS=1"), argv...)
+}
+
+func start(t testing.TB, folder string, env []string, argv ...string) *testenv.Process {
+	t.Helper()
+	cmd := command(env, argv...)
+	cmd.Dir = folder
+	return testenv.Serve(t, cmd, "Ready to accept request", nil)
 }
 
 // StartDatabase starts an empty database.
@@ -41,16 +53,13 @@ func StartDatabase(t testing.TB) *Database {
 	t.Helper()
 	d := &Database{t: t, Host: fmt.Sprint("127.0.0.1:", testenv.FreePort(t))}
 	d.client = newClient(t, d.Env())
-	d.process = start(t, t.TempDir(), d.Env(), testenv.Program(t, "python"), "-u", "-m", "databaseds.database", "2")
+	d.Process = start(t, t.TempDir(), d.Env(), testenv.Program(t, "python"), "-u", "-m", "databaseds.database", "2")
 	t.Cleanup(d.Stop)
 	return d
 }
 
 // Env is what to add to a child's environment so that it uses this database and no other.
 func (d *Database) Env() []string { return []string{"TANGO_HOST=" + d.Host} }
-
-// Stop kills the database server, and leaves the device servers running.
-func (d *Database) Stop() { d.process.kill() }
 
 // Start runs TangoTest with the given devices, or else with Device. It registers them
 // in the database; with a nil database they have direct addresses.
@@ -85,7 +94,7 @@ func open(t testing.TB, database *Database, folder, class string, command, devic
 		s.client, s.command = database.client, append(command, instance)
 		s.client.eval(t, "register(*args)", class, instance, devices)
 	}
-	t.Cleanup(s.Stop)
+	t.Cleanup(func() { s.Stop() }) // whichever process it is by then
 	s.Restart()
 	return s
 }
@@ -99,12 +108,7 @@ func (s *Server) Env() []string {
 }
 
 // Getenv looks a name up in Env, for channel.Setup.
-func (s *Server) Getenv(name string) string {
-	if value, ok := strings.CutPrefix(s.Env()[0], name+"="); ok {
-		return value
-	}
-	return ""
-}
+func (s *Server) Getenv(name string) string { return testenv.Getenv(s.Env(), name) }
 
 // Address is the ip:port that the server listens on.
 func (s *Server) Address() string { return fmt.Sprint("127.0.0.1:", s.port) }
@@ -121,14 +125,6 @@ func (s *Server) Name(member string) string {
 	return member
 }
 
-// Stop kills the server, if it runs, and waits until it is gone.
-func (s *Server) Stop() {
-	if s.process != nil {
-		s.process.kill()
-		s.process = nil
-	}
-}
-
 // Restart stops the server, if it runs, and starts it with its first values. With a
 // database it takes a new port, as real servers do.
 func (s *Server) Restart() {
@@ -137,7 +133,7 @@ func (s *Server) Restart() {
 	if s.database != nil {
 		s.port = testenv.FreePort(s.t)
 	}
-	s.process = start(s.t, s.folder, s.Env(), slices.Concat(s.command, []string{"-ORBendPoint", "giop:tcp:" + s.Address()})...)
+	s.Process = start(s.t, s.folder, s.Env(), slices.Concat(s.command, []string{"-ORBendPoint", "giop:tcp:" + s.Address()})...)
 }
 
 // Python evaluates an expression and returns its value as text. In scope are tango, args,
