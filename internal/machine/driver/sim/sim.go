@@ -14,31 +14,19 @@ import (
 	"tandem/internal/machine/channel"
 )
 
-const watchEvery = 100 * time.Millisecond
-
-type driver struct {
-	store  *store
-	closed context.Context
-	close  context.CancelFunc
-}
-
-func newDriver(s *store) *driver {
-	d := &driver{store: s}
-	d.closed, d.close = context.WithCancel(context.Background())
-	return d
-}
+type driver struct{ store *store }
 
 // Open returns the ring kept in setup.StateDir, which it creates if there is none.
 // With no StateDir the ring is new, lives in memory and keeps no log.
 func Open(setup channel.Setup) (channel.Driver, error) {
 	if setup.StateDir == "" {
-		return newDriver(&store{ring: freshRing()}), nil
+		return &driver{&store{ring: freshRing()}}, nil
 	}
 	s := &store{dir: setup.StateDir}
 	if err := s.create(); err != nil {
 		return nil, err
 	}
-	return newDriver(s), nil
+	return &driver{s}, nil
 }
 
 // Copy returns a twin, in memory, of the ring in stateDir as it is now.
@@ -51,7 +39,7 @@ func Copy(stateDir string) (channel.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newDriver(&store{ring: r}), nil
+	return &driver{&store{ring: r}}, nil
 }
 
 // LogPath is the ring's log: JSON lines with time, level, source and message.
@@ -118,37 +106,7 @@ func (d *driver) Put(ctx context.Context, name string, value channel.Value) (<-c
 
 // Watch polls, since other processes change the ring too.
 func (d *driver) Watch(ctx context.Context, names []string) <-chan channel.Reading {
-	out := make(chan channel.Reading)
-	ctx, cancel := context.WithCancel(ctx)
-	forget := context.AfterFunc(d.closed, cancel)
-	go func() {
-		defer close(out)
-		defer cancel()
-		defer forget()
-		tick := time.NewTicker(watchEvery)
-		defer tick.Stop()
-		sent := make([]channel.Reading, len(names))
-		for ctx.Err() == nil {
-			for i, reading := range d.Read(ctx, names) {
-				if reading.Severity == sent[i].Severity && reading.Value.Equal(sent[i].Value) {
-					continue
-				}
-				select {
-				case out <- reading:
-					sent[i] = reading
-				case <-ctx.Done():
-				}
-			}
-			select {
-			case <-tick.C:
-			case <-ctx.Done():
-			}
-		}
-	}()
-	return out
+	return channel.Poll(ctx, d, names, func(string) string { return "ring" })
 }
 
-func (d *driver) Close() error {
-	d.close()
-	return nil
-}
+func (d *driver) Close() error { return nil }
