@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,8 +27,6 @@ const (
 	plotFile = "plot.plt"
 	// failsWithin is how long a program is watched for a failure to start, such as having no screen.
 	failsWithin = 2 * time.Second
-	// glance is how long channels are sampled for whoever cannot see a live plot, such as a model.
-	glance = 2 * time.Second
 )
 
 // NoScreen is the fault of a window that would open where nobody has asked for it.
@@ -187,39 +184,4 @@ func (l launcher) open(ctx context.Context, a *run.Active, ap gate.Approval) err
 		a.Scalars, a.Blocks = map[string]any{"pid": launched.PID}, []block.Block{block.OfLines("", fmt.Sprintf("Started %s on %s.", what.Argv[0], what.Host))}
 	}
 	return err
-}
-
-// InPhoebus reports whether the workspace has a Phoebus, and it can reach all of these channels.
-func InPhoebus(c *config.Config, names []string) bool {
-	return len(c.Phoebus.Command) > 0 && !slices.ContainsFunc(names, func(name string) bool {
-		_, err := phoebusName(Trace{Channel: name}, c.Control.System)
-		return err != nil
-	})
-}
-
-// A Sampled is the result of a plot that opened no window.
-type Sampled struct {
-	Note    string   `json:"note"`
-	Live    *Live    `json:"live"`
-	Summary []string `json:"summary"`
-}
-
-func (l launcher) sample(ctx context.Context, a *run.Active, request Request) error {
-	live, err := Prepare(ctx, l.machine, request)
-	if err != nil {
-		return err
-	}
-	strip := Sample(ctx, l.machine, live, glance)
-	a.Blocks = strip.Blocks(time.Now(), len(live.Channels))
-	a.Result, err = json.Marshal(Sampled{"No window was opened. The web console shows the plot live, and so does a terminal once the turn has ended.", &live, strip.Lines()})
-	return cmp.Or(context.Cause(ctx), err)
-}
-
-// LiveOf is the plot that a run has left for a terminal to show, or nil.
-func LiveOf(r run.Run) *Live {
-	var result Sampled
-	if r.Kind != Kind || r.Error != nil || json.Unmarshal(r.Result, &result) != nil {
-		return nil
-	}
-	return result.Live
 }

@@ -3,7 +3,6 @@ package display
 import (
 	"encoding/xml"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,6 @@ const (
 
 // A Plot is a strip chart for Phoebus's Data Browser.
 type Plot struct {
-	Title  string
 	Traces []Trace
 	Span   time.Duration
 	End    time.Time // zero to follow the present
@@ -33,7 +31,6 @@ type Trace struct {
 
 type document struct {
 	XMLName     xml.Name `xml:"databrowser"`
-	Title       string   `xml:"title"`
 	SaveChanges bool     `xml:"save_changes"`
 	Legend      bool     `xml:"show_legend"`
 	Toolbar     bool     `xml:"show_toolbar"`
@@ -71,10 +68,8 @@ func (p Plot) File(system string) ([]byte, error) {
 		return nil, BadPlot.New("a plot takes 1 to %d channels, not %d", mostTraces, len(p.Traces))
 	case p.Span < time.Second || p.Span > longestSpan:
 		return nil, BadPlot.New("a plot spans a second to 50 years, not %s", p.Span)
-	case hasMacro(p.Title):
-		return nil, BadPlot.New("Phoebus would expand a macro in the title %.60q", p.Title).WithHint("Leave out the $.")
 	}
-	d := document{Title: p.Title, Legend: true, Toolbar: true, Rescale: "NONE",
+	d := document{Legend: true, Toolbar: true, Rescale: "NONE",
 		Scroll: p.End.IsZero(), Start: fmt.Sprintf("-%d seconds", p.Span/time.Second), End: "now"}
 	if !d.Scroll {
 		d.Start, d.End = p.End.Add(-p.Span).UTC().Format(time.RFC3339Nano), p.End.UTC().Format(time.RFC3339Nano)
@@ -119,13 +114,18 @@ func phoebusName(t Trace, system string) (string, error) {
 	return "", BadPlot.New("Phoebus cannot reach %s, which is a %s:// channel", t.Channel, address.Scheme)
 }
 
-// PlotArguments is the argument list that opens the file at path, which holds what Plot.File gave.
+// InPhoebus reports whether the workspace has a Phoebus, and it can reach all of these channels.
+func InPhoebus(c *config.Config, names []string) bool {
+	return len(c.Phoebus.Command) > 0 && !slices.ContainsFunc(names, func(name string) bool {
+		_, err := phoebusName(Trace{Channel: name}, c.Control.System)
+		return err != nil
+	})
+}
+
+// PlotArguments is the argument list that opens what Plot.File gave. Phoebus knows it by the .plt that ends path.
 func PlotArguments(c *config.Config, path string) ([]string, error) {
 	if len(c.Phoebus.Command) == 0 {
 		return nil, NoPhoebus.New("a Data Browser plot needs Phoebus, and none is configured")
-	}
-	if filepath.Ext(path) != ".plt" { // Phoebus chooses its application by this
-		return nil, BadPlot.New("%s is not a .plt file", path)
 	}
 	return phoebus(c.Phoebus, absolute(c, path), false, nil), nil
 }

@@ -20,11 +20,11 @@ func compact(t *testing.T, p Plot) string {
 }
 
 func TestAPlotHoldsItsChannelsAsText(t *testing.T) {
-	got := compact(t, Plot{Title: "</title><formula>&", Span: 90 * time.Minute, Traces: []Trace{
+	got := compact(t, Plot{Span: 90 * time.Minute, Traces: []Trace{
 		{"A<1>", "mm"}, {"PVA://B", "A"}, {"tango://sr/ps/1/Gap", "mm"}, {"D", ""}, {"E", ""},
 	}})
 	for _, want := range []string{
-		"<databrowser><title>&lt;/title&gt;&lt;formula&gt;&amp;</title>", "<scroll>true</scroll><start>-5400 seconds</start><end>now</end>",
+		"<scroll>true</scroll><start>-5400 seconds</start><end>now</end>",
 		"<axes><axis><name>mm</name>", "<pvlist><pv><display_name>A&lt;1&gt;</display_name><name>A&lt;1&gt;</name><axis>0</axis><color><red>0</red><green>114</green>",
 		"<name>pva://B</name><axis>1</axis>", "<name>tga://sr/ps/1/Gap</name><axis>0</axis>", "<name>D</name><axis>2</axis>", "<name>E</name><axis>3</axis>",
 	} {
@@ -44,7 +44,7 @@ func TestAPastSpanIsTheSameInEveryZone(t *testing.T) {
 
 func TestWhatPhoebusWouldMisreadIsRefused(t *testing.T) {
 	one := []Trace{{Channel: "A"}}
-	plots := []Plot{{Span: time.Hour}, {Traces: one}, {Traces: one, Span: 1 << 62}, {Traces: one, Span: time.Hour, Title: "$(HOME)"},
+	plots := []Plot{{Span: time.Hour}, {Traces: one}, {Traces: one, Span: 1 << 62},
 		{Traces: slices.Repeat(one, 101), Span: time.Hour}, {Traces: []Trace{{"A", "${X}"}}, Span: time.Hour}}
 	for _, name := range []string{"=1+1", "$(P):X", "ca://tgc://a/b/c/On", "tgc://a/b/c/On", "loc://x", "tango://a/b/c/On()", "tango://h:1/a/b/c/d", "sim://A", "doocs://A/B/C/D"} {
 		plots = append(plots, Plot{Traces: []Trace{{Channel: name}}, Span: time.Hour})
@@ -56,7 +56,7 @@ func TestWhatPhoebusWouldMisreadIsRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyAPlotIsOpenedAsOne(t *testing.T) {
+func TestAPlotOpensInTheConfiguredPhoebus(t *testing.T) {
 	c := workspace(t)
 	argv, err := PlotArguments(c, "runs/r1/my plot.plt")
 	if err != nil {
@@ -65,8 +65,7 @@ func TestOnlyAPlotIsOpenedAsOne(t *testing.T) {
 	if got := received(t, argv); !slices.Equal(got, []string{"-server", "4918", "-resource", "file:///lab/runs/r1/my%20plot.plt"}) {
 		t.Errorf("%q", got)
 	}
-	_, display := PlotArguments(c, "a.bob")
-	if _, none := PlotArguments(&config.Config{}, "a.plt"); !errors.Is(display, BadPlot) || !errors.Is(none, NoPhoebus) {
-		t.Error(display, none)
+	if _, none := PlotArguments(&config.Config{}, "a.plt"); !errors.Is(none, NoPhoebus) {
+		t.Error(none)
 	}
 }

@@ -1,7 +1,6 @@
 package display
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
@@ -10,52 +9,7 @@ import (
 	"tandem/internal/machine/channel"
 )
 
-const (
-	mostLive   = 12 // as many as a terminal's chart tells apart
-	mostPoints = 4000
-)
-
-// A Machine is where a plot's readings come from.
-type Machine interface {
-	Get(ctx context.Context, names []string) ([]channel.Reading, error)
-	Watch(ctx context.Context, names []string) <-chan channel.Reading
-}
-
-// Live is a plot that follows the present in a terminal.
-type Live struct {
-	Channels []string      `json:"channels"`
-	Span     time.Duration `json:"span"`
-}
-
-// Prepare expands a request's patterns, and refuses a plot that would stay empty.
-func Prepare(ctx context.Context, machine Machine, request Request) (Live, error) {
-	live := Live{Span: request.Span}
-	if !request.End.IsZero() {
-		return live, BadPlot.New("without Phoebus at hand, a plot can only follow the present").WithHint("For the past, use `tandem history` or read_history.")
-	}
-	if request.Span < time.Second {
-		return live, BadPlot.New("a plot spans at least a second, not %s", request.Span)
-	}
-	readings, err := machine.Get(ctx, request.Channels)
-	if err != nil {
-		return live, err
-	}
-	for _, r := range readings {
-		if !slices.Contains(live.Channels, r.Channel) {
-			live.Channels = append(live.Channels, r.Channel)
-		}
-		if len(live.Channels) > mostLive {
-			return live, BadPlot.New("a plot in the terminal takes at most %d channels", mostLive).WithHint("Name fewer, or narrow the pattern.")
-		}
-		if r.Err == nil && !r.Value.IsZero() && !isScalar(r.Value) {
-			return live, BadPlot.New("%s is not a single number or a state, so it has no trace", r.Channel).WithHint("Read it with `tandem get`.")
-		}
-	}
-	if !slices.ContainsFunc(readings, func(r channel.Reading) bool { return r.Err == nil }) {
-		return live, readings[0].Err
-	}
-	return live, nil
-}
+const mostPoints = 4000
 
 func isScalar(v channel.Value) bool {
 	return v.Kind == channel.KindNumber || v.Kind == channel.KindEnum
@@ -79,17 +33,6 @@ func NewStrip(live Live) *Strip {
 	s := &Strip{span: live.Span, traces: make([]trace, len(live.Channels))}
 	for i, name := range live.Channels {
 		s.traces[i] = trace{Series: block.Series{Name: name}, latest: channel.Reading{Channel: name}}
-	}
-	return s
-}
-
-// Sample watches for a while, or until ctx ends.
-func Sample(ctx context.Context, machine Machine, live Live, duration time.Duration) *Strip {
-	ctx, cancel := context.WithTimeout(ctx, duration)
-	defer cancel()
-	s := NewStrip(Live{live.Channels, max(live.Span, duration)})
-	for reading := range machine.Watch(ctx, live.Channels) {
-		s.Add(reading, time.Now())
 	}
 	return s
 }

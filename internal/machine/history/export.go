@@ -3,7 +3,6 @@ package history
 import (
 	"bytes"
 	"encoding/csv"
-	"slices"
 	"time"
 
 	"tandem/internal/block"
@@ -43,7 +42,7 @@ func Chart(all []Series) block.Chart {
 		for _, sample := range s.Samples {
 			if v := sample.Value; v.Kind == channel.KindNumber && channel.Finite(v.Number) && sample.Severity != channel.Invalid {
 				// The sample from before the span is the value that the span began with.
-				at := slices.MaxFunc([]time.Time{sample.Time, s.From}, time.Time.Compare)
+				at := latest(sample.Time, s.From)
 				line.X, line.Y = append(line.X, float64(at.UnixMilli())/1000), append(line.Y, v.Number)
 			}
 		}

@@ -87,19 +87,11 @@ func (o Olog) search(ctx context.Context, s *sieve) error {
 	return nil
 }
 
-func latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
 // A Post is a new logbook entry.
 type Post struct {
 	Title    string
 	Logbooks []string // at least one; they and the tags must exist on the server
 	Tags     []string
-	Level    string // the server's default if ""
 	// Markdown is rendered by the logbook. Never put a user's or a model's words here.
 	Markdown string
 	// Text follows it, and is shown exactly as it is: nothing in it becomes a link, an image or HTML.
@@ -168,9 +160,6 @@ func (p Post) encode() (body *bytes.Buffer, contentType string, err error) {
 	}
 	source := p.source()
 	entry := map[string]any{"title": title, "source": source, "description": source, "logbooks": named(p.Logbooks), "tags": named(p.Tags), "attachments": listed}
-	if p.Level != "" {
-		entry["level"] = p.Level
-	}
 
 	body = &bytes.Buffer{}
 	form := multipart.NewWriter(body)

@@ -102,3 +102,10 @@ func spanOf(plain string) (span time.Duration, ok bool) {
 	}
 	return time.Duration(seconds * float64(time.Second)), ok && seconds <= longest
 }
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

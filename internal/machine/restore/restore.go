@@ -71,7 +71,7 @@ func Differences(ctx context.Context, m Machine, s snapshot.Snapshot) ([]snapsho
 	if err != nil {
 		return nil, err
 	}
-	return s.Diff(readings, infos, nil), nil
+	return s.Diff(readings, infos), nil
 }
 
 // Restorable keeps the entries that may be written back. left has a sentence for each reason to leave others out.

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"math"
 	"strconv"
 	"strings"
 
@@ -22,8 +21,8 @@ type Difference struct {
 
 // Diff lists, in order, the entries that are not known to be the same now. Readings and
 // infos answer Channels, one for each entry. Numbers are the same if the present one
-// rounds to what the file has, or is within the channel's tolerance, which may be nil.
-func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info, tolerance func(name string) float64) []Difference {
+// rounds to what the file has.
+func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info) []Difference {
 	differences := []Difference{}
 	for i, e := range s.Entries {
 		r := readings[i]
@@ -38,11 +37,7 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info, toleran
 			if d.Err = fault.From(err); err != nil {
 				break
 			}
-			within := 0.0
-			if tolerance != nil {
-				within = tolerance(e.Channel)
-			}
-			if d.Saved = saved; e.same(saved, d.Now, within) {
+			if d.Saved = saved; e.same(saved, d.Now) {
 				if r.Severity != channel.Invalid && !r.Unset || e.Invalid {
 					continue
 				}
@@ -57,7 +52,7 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info, toleran
 	return differences
 }
 
-func (e Entry) same(saved, now channel.Value, within float64) bool {
+func (e Entry) same(saved, now channel.Value) bool {
 	if saved.Equal(now) {
 		return true
 	}
@@ -72,7 +67,7 @@ func (e Entry) same(saved, now channel.Value, within float64) bool {
 		return false
 	}
 	for i, x := range before {
-		if !channel.Number(x).Equal(channel.Number(after[i])) && !(math.Abs(x-after[i]) <= within) && (written == nil || !roundsTo(after[i], written[i])) {
+		if !channel.Number(x).Equal(channel.Number(after[i])) && (written == nil || !roundsTo(after[i], written[i])) {
 			return false
 		}
 	}

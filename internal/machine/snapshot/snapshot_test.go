@@ -147,16 +147,11 @@ func TestDiffListsWhatIsNotKnownToBeTheSame(t *testing.T) {
 		readings = append(readings, channel.Reading{Value: channel.Number(x), Severity: channel.NoAlarm})
 	}
 	readings[3], readings[5].Severity = channel.Failure("GONE", errors.New("lost")), channel.Invalid
-	describe := func(tolerance func(string) float64) (all string) {
-		for _, d := range s.Diff(readings, slices.Repeat([]channel.Info{number}, 8), tolerance) {
-			all += fmt.Sprintf("%s:%v ", d.Channel, d.Err != nil)
-		}
-		return all
+	got := ""
+	for _, d := range s.Diff(readings, slices.Repeat([]channel.Info{number}, 8)) {
+		got += fmt.Sprintf("%s:%v ", d.Channel, d.Err != nil)
 	}
-	if got := describe(nil); got != "MOVED:false NEAR:false GONE:true WORD:true UNSURE:true NAN:false " {
-		t.Error(got)
-	}
-	if got := describe(func(string) float64 { return 0.006 }); got != "MOVED:false GONE:true WORD:true UNSURE:true NAN:false " {
+	if got != "MOVED:false NEAR:false GONE:true WORD:true UNSURE:true NAN:false " {
 		t.Error(got)
 	}
 }
