@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,10 +50,7 @@ func (c *Config) validateCode() error {
 	faults := []error{c.knownModel("code.model", code.Model), positive("code.max_files", code.MaxFiles), positive("code.max_file_kb", code.MaxFileKB),
 		positive("code.max_kb", code.MaxKB), positive("code.timeout", code.Timeout.Seconds()), positive("code.memory_mb", code.MemoryMB),
 		positive("code.energy", code.Energy), positive("code.tokens", float64(code.Tokens)), notNegative("code.fixes", &code.Fixes),
-		positive("code.attempts", code.Attempts), positive("code.rounds", code.Rounds)}
-	if code.Processes < 16 {
-		faults = append(faults, errors.New("code.processes must be 16 or more, since setting the sandbox up takes a few threads"))
-	}
+		positive("code.attempts", code.Attempts), positive("code.rounds", code.Rounds), enoughProcesses("code.processes", code.Processes)}
 	for _, pattern := range slices.Concat(code.Allow, code.Protected) {
 		if pattern == "" || !doublestar.ValidatePattern(pattern) {
 			faults = append(faults, fmt.Errorf("%q in [code] is not a pattern such as src/**", pattern))

@@ -33,28 +33,6 @@ type Config struct {
 	Server   Server               `toml:"server"`
 }
 
-// Model is one [models.NAME] table.
-type Model struct {
-	Provider        string            `toml:"provider" doc:"openai (and every compatible server), anthropic, claude-cli or codex-cli."`
-	Command         []string          `toml:"command" doc:"The client of claude-cli or codex-cli, if it is not claude or codex on PATH."`
-	Model           string            `toml:"model" doc:"The provider's name for the model."`
-	Fallback        string            `toml:"fallback" doc:"Another model, which is asked when this one cannot answer."`
-	BaseURL         string            `toml:"base_url" doc:"The server, if it is not the provider's own."`
-	APIKeyEnv       string            `toml:"api_key_env" doc:"The environment variable that holds the key."`
-	Headers         map[string]string `toml:"headers" doc:"Headers to send with each request."`
-	HeadersEnv      map[string]string `toml:"headers_env" doc:"Secret headers, each mapped to the variable that holds its value."`
-	Extra           map[string]any    `toml:"extra" doc:"Further fields of each request's body, such as temperature."`
-	MaxOutputTokens int               `toml:"max_output_tokens" doc:"The longest reply; 4096 by default."`
-	ContextTokens   int               `toml:"context_tokens" doc:"The model's window, near which a conversation is compacted; 128,000 by default."`
-	InputUSD        *float64          `toml:"input_usd" doc:"The price of a million input tokens. Money limits need it."`
-	OutputUSD       *float64          `toml:"output_usd" doc:"The price of a million output tokens. Money limits need it."`
-	CacheReadUSD    *float64          `toml:"cache_read_usd" doc:"The price of a million cached input tokens; input_usd by default."`
-	CacheWriteUSD   *float64          `toml:"cache_write_usd" doc:"The price of a million tokens written to the cache; 1.25 times input_usd by default."`
-}
-
-// IsProgram reports whether the provider is a command-line client, which signs in and picks a model by itself.
-func (m Model) IsProgram() bool { return m.Provider == "claude-cli" || m.Provider == "codex-cli" }
-
 // Agent is the [agent] table: how the loop runs.
 type Agent struct {
 	MaxIterations int      `toml:"max_iterations" doc:"The most model calls in one turn."`

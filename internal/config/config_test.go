@@ -4,9 +4,12 @@ import (
 	"errors"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"tandem/internal/testenv"
 )
@@ -39,6 +42,11 @@ func TestAFaultyFileIsRefusedWithItsCause(t *testing.T) {
 		"[control]\ntimeout = 'soon'":                        "not a duration",
 		"[control]\ntimeout = -1":                            "not a duration",
 		"[control]\ntimeout = nan":                           "not a duration",
+		"[errors]\nreport_every = -1":                        "not a duration",
+		"[errors.webhook]\nurl = 'http://a'\nurl_env = 'A'":  "errors.webhook takes url or url_env",
+		"[server.webhook]\nurl = 'a'":                        "server.webhook.url must be a URL",
+		"[code]\nprocesses = 15":                             "code.processes must be 16",
+		"[models.m]\nmodel = 'x'\nfallback = 'm'":            "must name another",
 		"[approval]\ntimeout = 0":                            "more than 0",
 		"[budget]\ndaily_usd = nan":                          "finite",
 		"[budget]\ndaily_tokens = -1":                        "0 or more",
@@ -58,6 +66,28 @@ func TestADurationIsTextOrSeconds(t *testing.T) {
 			t.Errorf("%s gave %s", text, got)
 		}
 	}
+}
+
+func TestAnyDurationReadsBackFromItsTextAndItsSeconds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := time.Duration(rapid.Int64Range(0, 1e10).Draw(t, "milliseconds")) * time.Millisecond
+		for _, text := range []string{want.String(), strings.ToUpper(strings.Replace(want.String(), "h", " h ", 1)), strconv.FormatInt(want.Milliseconds(), 10) + "e-3"} {
+			if got, err := ParseDuration(text); err != nil || got != want {
+				t.Fatalf("%q gave %s, %v", text, got, err)
+			}
+		}
+	})
+}
+
+func FuzzNoFileAllowsUnapprovedWritesToARealMachine(f *testing.F) {
+	f.Add("[control]\nsystem = 'SIM'\ntimeout = '1h 30m'\n[policy]\nwrite = 'Allow'\n[models.m]\nmodel = 'x'")
+	f.Add("[displays.a]\ncommand = ['x', '-a={P}', '{file}']\nfile = 'http://h/a'\nmacros = {P = 'A'}\n[budget.projects.a]\ndaily_token = 1")
+	f.Fuzz(func(t *testing.T, text string) {
+		c, err := Parse(text)
+		if err != nil && !errors.Is(err, Bad) || err == nil && (c.Control.Timeout.Duration <= 0 || c.Control.System != "sim" && c.Policy.Write != Ask && c.Policy.Write != Deny) {
+			t.Fatalf("%+v, %v", c, err)
+		}
+	})
 }
 
 func TestALimitOfZeroIsALimit(t *testing.T) {

@@ -9,13 +9,8 @@ type Errors struct {
 }
 
 func (e Errors) validate() error {
-	switch w := e.Webhook; {
-	case w.URL != "" && w.URLEnv != "":
-		return errors.New("errors.webhook takes url or url_env, not both")
-	case e.ReportEvery.Duration < 0:
-		return errors.New("errors.report_every cannot be negative")
-	case e.ReportEvery.Duration > 0 && w.URL == "" && w.URLEnv == "":
+	if e.ReportEvery.Duration > 0 && e.Webhook.URL == "" && e.Webhook.URLEnv == "" {
 		return errors.New("errors.report_every needs errors.webhook.url or url_env")
 	}
-	return webAddress("errors.webhook.url", e.Webhook.URL)
+	return e.Webhook.validate("errors.webhook")
 }

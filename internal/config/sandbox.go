@@ -2,7 +2,7 @@ package config
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"time"
 )
 
@@ -35,9 +35,13 @@ func (s *Sandbox) validate() error {
 			return err
 		}
 	}
-	if s.Processes < 16 {
-		return errors.New("sandbox.processes must be 16 or more, since setting the sandbox up takes a few threads")
-	}
-	return cmp.Or(positive("sandbox.timeout", s.Timeout.Seconds()), positive("sandbox.memory_mb", s.MemoryMB),
+	return cmp.Or(enoughProcesses("sandbox.processes", s.Processes), positive("sandbox.timeout", s.Timeout.Seconds()), positive("sandbox.memory_mb", s.MemoryMB),
 		positive("sandbox.file_mb", s.FileMB), positive("sandbox.output_mb", s.OutputMB))
+}
+
+func enoughProcesses(key string, count int) error {
+	if count >= 16 {
+		return nil
+	}
+	return fmt.Errorf("%s must be 16 or more, since setting the sandbox up takes a few threads", key)
 }

@@ -43,6 +43,13 @@ type Webhook struct {
 	SecretEnv string `toml:"secret_env" doc:"The environment variable with the key that signs each post."`
 }
 
+func (w Webhook) validate(key string) error {
+	if w.URL != "" && w.URLEnv != "" {
+		return fmt.Errorf("%s takes url or url_env, not both", key)
+	}
+	return webAddress(key+".url", w.URL)
+}
+
 func defaultServer() Server {
 	return Server{Listen: "127.0.0.1:8750", Workers: 8, MaxBodyMB: 16, RequestsPerSecond: 200, SendTimeout: Duration{2 * time.Minute},
 		SSO: SSO{UserHeader: "X-Forwarded-User", GroupsHeader: "X-Forwarded-Groups"}}
@@ -61,14 +68,12 @@ func (s *Server) Validate() error {
 	switch public, _ := url.Parse(s.URL); {
 	case (s.TLSCert == "") != (s.TLSKey == ""):
 		return errors.New("server needs both tls_cert and tls_key, or neither")
-	case s.Webhook.URL != "" && s.Webhook.URLEnv != "":
-		return errors.New("server.webhook takes url or url_env, not both")
 	case s.Workers > 1000 || s.MaxBodyMB > 1000 || s.RequestsPerSecond > 1e6:
 		return errors.New("server.workers and server.max_body_mb can be at most 1000, and server.requests_per_second a million")
 	case public != nil && public.Host != "" && strings.Trim(public.Path, "/") != "":
 		return errors.New("server.url cannot have a path: give Tandem a host name or a port of its own")
 	}
-	return cmp.Or(webAddress("server.url", s.URL), webAddress("server.webhook.url", s.Webhook.URL), notNegative("server.workers", &s.Workers),
+	return cmp.Or(webAddress("server.url", s.URL), s.Webhook.validate("server.webhook"), notNegative("server.workers", &s.Workers),
 		positive("server.max_body_mb", s.MaxBodyMB), positive("server.requests_per_second", s.RequestsPerSecond),
 		positive("server.send_timeout", s.SendTimeout.Seconds()), s.SSO.validate())
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"net/url"
 	"slices"
@@ -12,15 +11,6 @@ import (
 
 	"tandem/internal/fault"
 )
-
-// DefaultMaxOutputTokens is the longest reply of a model whose table does not say.
-const DefaultMaxOutputTokens = 4096
-
-// DefaultContextTokens is the window of a model whose table does not say.
-const DefaultContextTokens = 128_000
-
-// Phrases is the name of the stand-in for a model, which understands fixed phrases.
-const Phrases = "phrases"
 
 // validate returns the first fault, and puts the words that may take any letter case in lower case.
 func (c *Config) validate() error {
@@ -44,17 +34,10 @@ func (c *Config) validate() error {
 		c.Errors.validate(),
 		positive("store.lease", c.Store.Lease.Truncate(time.Millisecond).Seconds()),
 		c.Budget.Validate("budget"),
-		c.knownModel("model", c.Model),
+		c.validateModels(),
 	}
 	if c.Policy.Write == Allow && c.Control.System != "sim" {
 		faults = append(faults, fmt.Errorf(`policy.write cannot be "allow" on %s: a person approves every write to a real machine`, c.Control.System))
-	}
-	for name, model := range c.Models {
-		faults = append(faults, model.validate("models."+name), notNegative("models."+name+".context_tokens", &model.ContextTokens))
-		if faults = append(faults, c.knownModel("models."+name+".fallback", model.Fallback)); model.Fallback == name || model.Fallback == Phrases {
-			faults = append(faults, fmt.Errorf("models.%s.fallback must name another [models.NAME] table", name))
-		}
-		c.Models[name] = model
 	}
 	for name, agent := range c.Agents {
 		faults = append(faults, c.knownModel("agents."+name+".model", agent.Model))
@@ -73,35 +56,10 @@ func (c *Config) validate() error {
 	return cmp.Or(faults...)
 }
 
-func (c *Config) knownModel(key, name string) error {
-	if _, known := c.Models[name]; known || name == "" || name == Phrases {
-		return nil
-	}
-	return fmt.Errorf("%s is %q, but there is no [models.%s] table%s", key, name, name, fault.DidYouMean(name, slices.Sorted(maps.Keys(c.Models))))
-}
-
 func (p *Policy) validate() error {
 	stance := func(key string, s *Stance) error { return oneOf("policy."+key, s, "allow", "ask", "deny") }
 	return cmp.Or(stance("write", &p.Write), stance("execute", &p.Execute), stance("job", &p.Job), stance("install", &p.Install),
 		stance("display", &p.Display), stance("logbook", &p.Logbook), stance("code", &p.Code))
-}
-
-func (m *Model) validate(key string) error {
-	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, DefaultMaxOutputTokens)
-	m.Provider = cmp.Or(m.Provider, "openai")
-	if err := oneOf(key+".provider", &m.Provider, "openai", "anthropic", "claude-cli", "codex-cli"); err != nil {
-		return err
-	}
-	if m.Model == "" && !m.IsProgram() {
-		return fmt.Errorf("%s needs a model", key)
-	}
-	if (m.InputUSD == nil) != (m.OutputUSD == nil) {
-		return fmt.Errorf("%s needs both input_usd and output_usd, or neither", key)
-	}
-	return cmp.Or(webAddress(key+".base_url", m.BaseURL),
-		positive(key+".max_output_tokens", m.MaxOutputTokens),
-		notNegative(key+".input_usd", m.InputUSD), notNegative(key+".output_usd", m.OutputUSD),
-		notNegative(key+".cache_read_usd", m.CacheReadUSD), notNegative(key+".cache_write_usd", m.CacheWriteUSD))
 }
 
 // Validate reports a limit that is negative or not a number. Messages call the table key.
