@@ -145,7 +145,7 @@ func (a *App) Find(ctx context.Context, search Search) (found Found, err error) 
 		found.Branches = append([]catalog.Branch{}, channels.Browse(search.Text)...)
 	case search.Families:
 		best, related := catalog.Split(channels.Search(query))
-		families := append(channels.Families(best), channels.Families(related)...)
+		families := append(catalog.Families(best), catalog.Families(related)...)
 		found.Families = append([]catalog.Family{}, families[:min(limit, len(families))]...)
 	default:
 		query.Limit = limit

@@ -46,13 +46,13 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 			if len(hits) <= screenful {
 				output.Blocks = []block.Block{Hits(hits)}
 			} else {
-				families := channels.Families(hits)
+				families := catalog.Families(hits)
 				output.Summary += fmt.Sprintf(" Families: %d.", len(families))
 				families = families[:min(len(families), screenful)]
 				found = map[string]any{"families": families}
 				output.Data, output.Blocks = found, []block.Block{Families(families)}
 			}
-			if weaker := channels.Families(related); len(weaker) > 0 {
+			if weaker := catalog.Families(related); len(weaker) > 0 {
 				var lines []string
 				for _, f := range weaker[:min(len(weaker), screenful/2)] {
 					lines = append(lines, f.Pattern+" "+f.Description)

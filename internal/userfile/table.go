@@ -129,7 +129,7 @@ func named(cells []string, columns []Column) (count int) {
 func (c Column) among(headings []string) (places []int) {
 	for _, names := range [][]string{{c.Name}, c.Synonyms} {
 		for i, heading := range headings {
-			if slices.ContainsFunc(names, func(name string) bool { return Heading(name) == Heading(heading) }) {
+			if isAmong(heading, names) {
 				places = append(places, i)
 			}
 		}
@@ -138,6 +138,14 @@ func (c Column) among(headings []string) (places []int) {
 		}
 	}
 	return places
+}
+
+// Matches reports whether a heading or a key is the column's name, or one of its synonyms.
+func (c Column) Matches(heading string) bool { return c.among([]string{heading}) != nil }
+
+func isAmong(heading string, names []string) bool {
+	heading = Heading(heading)
+	return slices.ContainsFunc(names, func(name string) bool { return Heading(name) == heading })
 }
 
 // Heading reduces a heading or a key to the letters and digits by which it is matched.

@@ -44,10 +44,19 @@ func Tree(text string) (any, error) {
 	if slip := Slip(text); slip != nil {
 		return nil, slip
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(any))); ok && strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:syntax.Offset], "\n"), syntax)
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return nil, JSON(text, new(any))
 	}
 	return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+}
+
+// JSON is json.Unmarshal, but a fault of syntax starts with its line.
+func JSON(text string, into any) error {
+	err := json.Unmarshal([]byte(text), into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
+	}
+	return err
 }
 
 // Scalar reads one typed word as Tree would: a plain decimal is a number, and all else is text.

@@ -21,7 +21,7 @@ type Family struct {
 }
 
 // Families groups hits, in the order of each family's best hit.
-func (*Catalog) Families(hits []Hit) []Family {
+func Families(hits []Hit) []Family {
 	var groups [][]Entry
 	var scores []float64
 	places := map[string]int{}

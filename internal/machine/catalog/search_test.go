@@ -169,12 +169,12 @@ func TestNearestAllowsForCaseAndSlips(t *testing.T) {
 
 func TestLargeResultsFoldIntoFamiliesAndBranches(t *testing.T) {
 	c := ring(t)
-	got := c.Families(c.Search(Query{Text: "R[2-5]-EBPM-0[124]:X"}))
+	got := Families(c.Search(Query{Text: "R[2-5]-EBPM-0[124]:X"}))
 	want := Family{Pattern: "R[2-5]-EBPM-0[124]:X", Summary: "EBPM-01 to 02, 04 in 4 places (R2 to 5)", Count: 12, First: "R2-EBPM-01:X", Last: "R5-EBPM-04:X", Subsystem: "DI", Score: 1}
 	if len(got) != 1 || got[0] != want {
 		t.Errorf("got %+v", got)
 	}
-	for _, family := range c.Families(c.Search(Query{})) {
+	for _, family := range Families(c.Search(Query{})) {
 		if names, err := c.Match(family.Pattern); len(names) != family.Count {
 			t.Errorf("%+v matches %q, %v", family, names, err)
 		}

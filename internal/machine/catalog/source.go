@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -48,10 +47,14 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 		}
 		all = slices.Grow(all, len(entries))
 		for _, e := range entries {
-			all = append(all, Entry{e.Channel, tidied(e.Description), tidied(e.Subsystem), tidied(e.Units)})
+			all = append(all, e.tidied())
 		}
 	}
 	return all, nil
+}
+
+func (e Entry) tidied() Entry {
+	return Entry{e.Channel, tidied(e.Description), tidied(e.Subsystem), tidied(e.Units)}
 }
 
 func tidied(text string) string {
@@ -117,135 +120,4 @@ func readFile(dir, source string, read func(string) (string, error)) ([]Entry, e
 		return nil, err
 	}
 	return parse(text, path)
-}
-
-// columns are the headings of a table and the keys of a JSON object. The first four can name the channel.
-func columns() []userfile.Column {
-	return []userfile.Column{
-		{Name: "pv", Synonyms: []string{"pv name", "pvs", "process variable", "epics pv", "epics name"}},
-		{Name: "channel", Synonyms: []string{"channel name", "channels"}},
-		{Name: "name", Synonyms: []string{"record", "record name", "full name"}},
-		{Name: "address"},
-		{Name: "description", Synonyms: []string{"desc", "descr", "record desc"}},
-		{Name: "subsystem", Synonyms: []string{"system"}},
-		{Name: "units", Synonyms: []string{"unit", "egu", "engineering units"}},
-		{Name: "comment"}, {Name: "label"}, {Name: "group"},
-	}
-}
-
-// entryOf picks the channel from a row that may also give it a friendly name or a hardware address.
-func entryOf(field func(column string) string) Entry {
-	name := cmp.Or(field("channel"), field("name"))
-	e := Entry{Channel: cmp.Or(field("pv"), name), Subsystem: cmp.Or(field("subsystem"), field("group")), Units: field("units")}
-	if address := field("address"); e.Channel == "" || field("pv") == "" && !strings.ContainsAny(name, ":/") && strings.ContainsAny(address, ":/") && unicode.IsLetter(rune(address[0])) {
-		e.Channel = address
-	}
-	if e.Description = cmp.Or(field("description"), field("comment"), field("label")); e.Description == "" && name != e.Channel {
-		e.Description = name
-	}
-	return e
-}
-
-func parseCSV(text, path string) ([]Entry, error) {
-	wanted := columns()
-	table, err := userfile.ParseTable(text, path, wanted...)
-	if err != nil || !slices.ContainsFunc(wanted[:4], func(c userfile.Column) bool { return table.Has(c.Name) }) {
-		// Asked for one name in particular, the reader says what is missing.
-		_, missing := userfile.ParseTable(text, path, userfile.Column{Name: "name", Synonyms: slices.Concat([]string{"channel", "pv", "address"}, wanted[0].Synonyms, wanted[1].Synonyms, wanted[2].Synonyms), Required: true})
-		if err == nil || missing != nil && strings.Contains(err.Error(), "has no header") {
-			err = cmp.Or(missing, error(BadSource.New("%s has no column called name, channel or pv in its header", path)))
-		}
-		return nil, err
-	}
-	entries := make([]Entry, 0, len(table.Rows))
-	for _, row := range table.Rows {
-		e := entryOf(row.Text)
-		if e == (Entry{Channel: e.Channel}) && strings.Contains(e.Channel, " ") && !strings.ContainsAny(e.Channel, "/") {
-			continue // a section's title, or a note at the foot
-		}
-		if err := checkName(e.Channel); err != nil {
-			return nil, BadSource.New("%s line %d %w", path, row.Line, err)
-		}
-		entries = append(entries, e)
-	}
-	return entries, nil
-}
-
-// A keyring maps the keys of JSON objects to columns, remembering each spelling.
-type keyring map[string]string
-
-func (k keyring) column(key string) string {
-	column, known := k[key]
-	if !known {
-		for _, c := range columns() {
-			if slices.ContainsFunc(append(c.Synonyms, c.Name), func(name string) bool { return userfile.Heading(name) == userfile.Heading(key) }) {
-				column = c.Name
-			}
-		}
-		k[key] = column
-	}
-	return column
-}
-
-// entry reads an object, where a column's own name wins over its synonyms.
-func (k keyring) entry(object map[string]any) Entry {
-	return entryOf(func(column string) string {
-		chosen, text := "", ""
-		for key, value := range object {
-			if s, ok := value.(string); ok && k.column(key) == column && (chosen == "" || key == column || chosen != column && key < chosen) {
-				chosen, text = key, s
-			}
-		}
-		return strings.TrimSpace(text)
-	})
-}
-
-// parseJSON reads a list of names or objects, or an object keyed by name; either may stand under "channels".
-func parseJSON(text, path string) (entries []Entry, err error) {
-	var document any
-	if err := json.Unmarshal([]byte(text), &document); err != nil {
-		line := 1
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			line += strings.Count(text[:syntax.Offset], "\n")
-		}
-		return nil, BadSource.New("%s line %d: %w", path, line, err)
-	}
-	if object, ok := document.(map[string]any); ok {
-		for _, key := range slices.Sorted(maps.Keys(object)) {
-			if heading := userfile.Heading(key); heading == "channels" || heading == "pvs" {
-				document = object[key]
-			}
-		}
-	}
-	keys := keyring{}
-	switch document := document.(type) {
-	case []any:
-		for i, item := range document {
-			object, _ := item.(map[string]any)
-			name, _ := item.(string)
-			e := keys.entry(object)
-			e.Channel += strings.TrimSpace(name)
-			if err := checkName(e.Channel); err != nil {
-				return nil, BadSource.New(`%s: item %d %w (the key is "name", "channel" or "pv")`, path, i+1, err)
-			}
-			entries = append(entries, e)
-		}
-	case map[string]any:
-		for name, item := range document {
-			if strings.HasPrefix(name, "_") || strings.HasPrefix(name, "$") {
-				continue
-			}
-			object, isObject := item.(map[string]any)
-			description, isText := item.(string)
-			e := keys.entry(object)
-			e.Channel, e.Description = strings.TrimSpace(name), e.Description+description
-			if checkName(e.Channel) != nil || !isObject && !isText {
-				return nil, BadSource.New(`%s: %.60q is not a channel with its description; a list belongs under "channels"`, path, name)
-			}
-			entries = append(entries, e)
-		}
-	default:
-		return nil, BadSource.New("%s holds no list of channels", path)
-	}
-	return entries, nil
 }

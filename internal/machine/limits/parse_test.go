@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+	"pgregory.net/rapid"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
@@ -151,6 +152,32 @@ func TestTheDigestFollowsMeaningAndNotSpelling(t *testing.T) {
 			t.Errorf("%s for %s leaves the digest as it was", to, from)
 		}
 	}
+}
+
+// The library's decoder is the judge of what a number is: 010 must never pass for 8, or for 10.
+func TestANumberMeansWhatTOMLSaysOnTheLineWhereItStands(t *testing.T) {
+	number := rapid.OneOf(rapid.StringMatching(`[+-]?(0[xob])?[0-9_]{1,4}(\.[0-9_]{0,2})?([eE][+-]?[0-9_]{0,2})?`), rapid.StringMatching(`[+-]?[0-9a-fxp._+-]{1,5}`))
+	rapid.Check(t, func(t *rapid.T) {
+		above := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"\n", "\r\n", "# max = 9 µ\n"})).Draw(t, "above"), "")
+		for _, written := range rapid.SliceOfN(number, 20, 20).Draw(t, "numbers") {
+			text := above + fmt.Sprintf(rapid.SampledFrom([]string{"['A:1']\nmax = %s", "\n\"A:1\" = {MAX=%s}\r\n", "[ \"A:1\" ] # a\n\t'max' = %s # b"}).Draw(t, "layout"), written)
+			var decoded struct{ Max any }
+			refused := toml.Unmarshal([]byte("max = "+written), &decoded) != nil
+			set, err := limits.Parse(text, "epics")
+			if (err != nil) != refused {
+				t.Fatalf("%q gave %v", text, err)
+			}
+			if refused {
+				continue
+			}
+			if whole, ok := decoded.Max.(int64); ok {
+				decoded.Max = float64(whole)
+			}
+			if rule, err := set.Rule("epics", "A:1"); err != nil || *rule.Max != decoded.Max || rule.Lines["max"] != strings.Count(above, "\n")+2 {
+				t.Fatalf("%q gave %+v, %v", text, rule, err)
+			}
+		}
+	})
 }
 
 func manyTables(n int) string {

@@ -60,6 +60,15 @@ func (n name) isAlias() bool   { return !strings.Contains(n.device, "/") }
 func (n name) isCommand() bool { return strings.HasSuffix(n.member, "()") }
 func (n name) path() string    { return strings.TrimPrefix(n.device+"/"+n.member, "/") }
 
+// String is what parseName reads back.
+func (n name) String() string {
+	text := strings.TrimPrefix(n.host+"/"+n.path(), "/")
+	if n.direct {
+		return text + "#dbase=no"
+	}
+	return text
+}
+
 func isHost(address string) bool {
 	host, port, err := net.SplitHostPort(address)
 	number, notNumber := strconv.ParseUint(port, 10, 16)

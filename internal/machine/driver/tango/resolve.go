@@ -2,7 +2,6 @@ package tango
 
 import (
 	"context"
-	"strings"
 
 	"tandem/internal/machine/channel"
 )
@@ -48,10 +47,7 @@ func (d *driver) followRoot(ctx context.Context, it *item, forwards int) error {
 	if err != nil || forwards == mostForwards {
 		return channel.ReadFailed.New("it forwards to %q, which cannot be followed", it.member.root)
 	}
-	text := strings.TrimPrefix(root.host+"/"+root.path(), "/")
-	if root.direct {
-		text += "#dbase=no"
-	}
+	text := root.String()
 	if it.root = d.resolve(ctx, []string{text}, forwards+1)[0]; it.root.err != nil {
 		return readFault("it forwards to "+text+", which", it.root.err)
 	}

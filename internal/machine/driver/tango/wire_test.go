@@ -1,7 +1,6 @@
 package tango
 
 import (
-	"flag"
 	"math"
 	"testing"
 
@@ -10,8 +9,6 @@ import (
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
 )
-
-func init() { _ = flag.Set("rapid.seed", "4") }
 
 func TestWhatFitsSurvivesEitherByteOrderAndACutIsNoticed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -77,6 +77,8 @@ type draft struct {
 
 func (d *draft) set(key, value string) { d.keys = append(d.keys, key+" = "+value) }
 
+func (d *draft) setNumber(key string, x float64) { d.set(key, channel.FormatNumber(x)) }
+
 func (d *draft) has(key string) bool {
 	return slices.ContainsFunc(d.keys, func(line string) bool { return strings.HasPrefix(line, key+" = ") })
 }
@@ -176,5 +178,3 @@ func quote(text string) string {
 	}
 	return `"` + out.String() + `"`
 }
-
-func (d *draft) setNumber(key string, x float64) { d.set(key, channel.FormatNumber(x)) }

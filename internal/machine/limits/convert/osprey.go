@@ -2,12 +2,13 @@ package convert
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tandem/internal/userfile"
 )
 
 type object = map[string]any
@@ -15,15 +16,15 @@ type object = map[string]any
 // readOsprey follows Osprey's LimitsValidator: names are exact, keys that start with _ are
 // comments, and a channel's own keys replace those of "defaults" whole.
 func (o *output) readOsprey(text, name string) error {
-	names, entries, err := members(text)
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-		return Bad.New("%s line %d: %v", name, 1+strings.Count(text[:min(int(syntax.Offset), len(text))], "\n"), syntax)
-	}
-	if err != nil {
-		return Bad.New("%s: %w", name, err)
+	if err := userfile.JSON(text, new(json.RawMessage)); err != nil {
+		return Bad.New("%s %w", name, err)
 	}
 	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
 		return Bad.New("%s is not a JSON object with a member for each channel", name)
+	}
+	names, entries, err := members(text)
+	if err != nil {
+		return Bad.New("%s: %w", name, err)
 	}
 	var defaults object
 	for i, channel := range names {

@@ -67,7 +67,7 @@ func headingUnits(table *userfile.Table, columns []userfile.Column) map[string]s
 			continue
 		}
 		for _, c := range columns {
-			if slices.ContainsFunc(append(c.Synonyms, c.Name), func(name string) bool { return userfile.Heading(name) == userfile.Heading(heading) }) {
+			if c.Matches(heading) {
 				units[c.Name] = strings.Trim(heading[at:], "()[] ")
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
-	"flag"
 	"io"
 	"net"
 	"reflect"
@@ -17,8 +16,6 @@ import (
 
 	"pgregory.net/rapid"
 )
-
-func init() { _ = flag.Set("rapid.seed", "4") }
 
 func frame(little bool, flags, kind byte, id uint32, body []byte) []byte {
 	if little {
