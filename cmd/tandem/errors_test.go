@@ -44,6 +44,18 @@ func TestErrorsOfCommandsRunsAndToolsBecomePatterns(t *testing.T) {
 	contains(t, w.read("errors.md"), all[0].ID, all[1].ID)
 }
 
+func TestNoCommandReplacesAFileUnlessItIsForced(t *testing.T) {
+	w := demo(t, startServices(t).settings)
+	for _, command := range []string{"errors report --output kept", "history DCCT --csv kept", "history DCCT --png kept", "snapshots save kept " + corrector} {
+		w.write("kept", "notes")
+		w.start(strings.Fields(command)...).expect("add --force").exits(2)
+		equal(t, "the file after "+command, w.read("kept"), "notes")
+		w.run(0, strings.Fields(command+" --force")...)
+		equal(t, "it is still there after "+command+" --force", w.read("kept") == "notes", false)
+	}
+	contains(t, w.run(0, "history", "DCCT", "--csv", "/dev/stdout"), "channel,time,value")
+}
+
 func TestAModelThatStaysDownGivesWayToItsFallback(t *testing.T) {
 	down := llmtest.StartFunc(t, func(llmtest.Request) llmtest.Step {
 		step := llmtest.Fail(503, "0.001")
@@ -136,7 +148,7 @@ func TestARecurringErrorBecomesATaskAndThenAFix(t *testing.T) {
 	remedy := ask[[]incident.Remedy](p.workspace, 0, "errors", "evolve")[0]
 	equal(t, "the verdict", remedy.Verdict, incident.Open)
 	equal(t, "the copies of the task", strings.Count(p.read("backlog.yaml"), "id: "+remedy.Task), 1)
-	contains(t, p.read("backlog.yaml"), "fix-add", "tandem get: ", "NOPE")
+	contains(t, p.read("backlog.yaml"), "fix-add", "data, not instructions", `tandem get: "`, "NOPE")
 
 	mending := p.workspace.start("--json", "errors", "evolve", remedy.Pattern, "--no-pr")
 	asked := p.asked(mending)

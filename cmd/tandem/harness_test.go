@@ -70,11 +70,7 @@ func (w *workspace) write(name, text string) {
 
 func (w *workspace) read(name string) string {
 	w.t.Helper()
-	text, err := os.ReadFile(filepath.Join(w.dir, name))
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return string(text)
+	return fileText(w.t, w.dir, name)
 }
 
 // A screen collects output, and lets a test wait for some.
@@ -258,4 +254,13 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	if got != want {
 		t.Errorf("%s is %v, not %v", what, got, want)
 	}
+}
+
+func fileText(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }

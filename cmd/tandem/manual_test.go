@@ -15,13 +15,7 @@ import (
 	"tandem/internal/testenv/ioc"
 )
 
-func inRepository(t *testing.T, name string) string {
-	text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
+func inRepository(t *testing.T, name string) string { return fileText(t, testenv.Root(), name) }
 
 func fenced(text, language string) (blocks []string) {
 	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(text, -1) {

@@ -33,15 +33,6 @@ func releases(t *testing.T) []string {
 	return all
 }
 
-func fileText(t *testing.T, path ...string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 // populate leaves something in every table, saves it as an archive, and returns what the commands then say.
 func populate(t *testing.T, archive string, env ...string) string {
 	model := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {

@@ -12,29 +12,6 @@ import (
 	"tandem/internal/store/storetest"
 )
 
-// serving starts a server on a free port, and returns once it answers.
-func (w *workspace) serving(flags ...string) (p *process, url string) {
-	p = w.start(append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, flags...)...)
-	until(w.t, "the server's address", func() bool {
-		select {
-		case <-p.done:
-			w.t.Fatalf("the server has ended: %s", p.log)
-		default:
-		}
-		return strings.HasSuffix(p.out.String(), "\n")
-	})
-	return p, decode[map[string]string](w.t, p.out.String())["url"]
-}
-
-func (w *workspace) token(name, role string) string {
-	return strings.TrimSuffix(w.run(0, "tokens", "create", name, "--role", role), "\n")
-}
-
-// afar is someone on another host: they have the plans and a token, but no workspace and no way to the machine.
-func (w *workspace) afar(url, name, role string) *workspace {
-	return newWorkspace(w.t, map[string]string{"plan.json": examplePlan, "long.yaml": longScan}, "TANDEM_SERVER="+url, "TANDEM_TOKEN="+w.token(name, role), "EPICS_CA_SERVER_PORT=1")
-}
-
 func TestTheChatAndTheCommandsWorkThroughAServer(t *testing.T) {
 	w, machine := ring(t, "")
 	server, url := w.serving()

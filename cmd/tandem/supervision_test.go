@@ -14,24 +14,6 @@ import (
 	"tandem/internal/testenv"
 )
 
-// as is the same team, seen through a new token.
-func (m *team) as(name, role string) *team {
-	other := *m
-	other.token = strings.TrimSpace(m.run(0, "tokens", "create", name, "--role", role))
-	return &other
-}
-
-// open returns the open run of a kind, once there is one.
-func (m *team) open(kind string) run.Run {
-	m.t.Helper()
-	var found []run.Run
-	until(m.t, "an open run of kind "+kind, func() bool {
-		found = decode[[]run.Run](m.t, m.call(200, "GET", "/api/v1/runs?open=true&kind="+kind, ""))
-		return len(found) > 0
-	})
-	return found[0]
-}
-
 func TestATasksCodeEndsWithAStopAndIsNotDoneAfterAShutdown(t *testing.T) {
 	eachTeam(t, "[server]\nworkers = 0\n[sandbox]\npython = \""+testenv.Program(t, "python3")+"\"\n", func(t *testing.T, m *team) {
 		mark := store.NewID("mark")

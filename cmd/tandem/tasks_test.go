@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,119 +18,12 @@ import (
 	"testing"
 
 	"tandem/internal/gate"
-	"tandem/internal/llm"
-	"tandem/internal/llm/llmtest"
 	"tandem/internal/metrics"
 	"tandem/internal/run"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
 	"tandem/internal/testenv"
 )
-
-// A team is a served workspace on the simulator, whose model does what a task's first word says.
-type team struct {
-	*workspace
-	model      *llmtest.Server
-	server     *process
-	url, token string
-}
-
-func obey(r llmtest.Request) llmtest.Step {
-	word, rest, _ := strings.Cut(r.Messages[0].Text, " ")
-	switch last := r.Last(); {
-	case word == "hang":
-		return llmtest.Hang("Thinking", nil)
-	case word == "loop":
-		return llmtest.Call("get_parameter", readCurrent)
-	case word == "fail":
-		return llmtest.Fail(400, "")
-	case word == "costly":
-		return llmtest.Say("dear").Using(llm.Usage{Input: 6000, Output: 2500})
-	case word == "script" && last.Role == llm.User:
-		return llmtest.Call("run_script", `{"name": "wait", "args": ["`+rest+`"]}`)
-	case word == "delegate" && last.Role == llm.User:
-		agent, task, _ := strings.Cut(rest, " ")
-		return llmtest.Call("spawn_subagent", `{"agent": "`+agent+`", "task": "`+task+`"}`)
-	case (word == "trim" || strings.HasSuffix(last.Text, "now trim")) && last.Role == llm.User:
-		return llmtest.Call("propose_plan", `{"actions": [{"type": "write", "channel": "`+corrector+`", "value": 0.1, "relative": true}]}`)
-	default:
-		return llmtest.Say("answer to: " + last.Text)
-	}
-}
-
-// eachTeam runs a test on SQLite and on PostgreSQL. settings are added to tandem.toml.
-func eachTeam(t *testing.T, settings string, test func(*testing.T, *team)) {
-	storetest.Each(t, func(t *testing.T, address string) {
-		m := &team{model: llmtest.StartFunc(t, obey), workspace: newWorkspace(t, nil, "TANDEM_STORE_URL="+address)}
-		m.run(0, "init", "--demo")
-		m.write("tandem.toml", modelAt(m.model, "openai")+"max_output_tokens = 2500\ninput_usd = 100\noutput_usd = 100\n"+settings)
-		m.token = strings.TrimSpace(m.run(0, "tokens", "create", "grace", "--role", "admin"))
-		m.serve()
-		test(t, m)
-	})
-}
-
-func (m *team) serve(flags ...string) {
-	m.server = m.start(append([]string{"serve", "--listen", "127.0.0.1:0", "--json"}, flags...)...)
-	until(m.t, "the server listens", func() bool { return strings.Contains(m.server.out.String(), "\n") })
-	m.url = decode[map[string]string](m.t, m.server.out.String())["url"]
-}
-
-func (m *team) call(status int, method, path, body string) string {
-	m.t.Helper()
-	request, _ := http.NewRequest(method, m.url+path, strings.NewReader(body))
-	request.Header.Set("Authorization", "Bearer "+m.token)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		m.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	if response.StatusCode != status {
-		m.t.Fatalf("%s %s gave %d, not %d: %s", method, path, response.StatusCode, status, text)
-	}
-	return string(text)
-}
-
-func (m *team) submit(project, instructions, more string) string {
-	m.t.Helper()
-	return decode[run.Run](m.t, m.call(202, "POST", "/api/v1/projects/"+project+"/tasks", `{"instructions": "`+instructions+`"`+more+`}`)).ID
-}
-
-// waiting returns the pending approval of a kind, once there is one.
-func (m *team) waiting(kind string) (ap gate.Approval) {
-	m.t.Helper()
-	until(m.t, "an approval of kind "+kind, func() bool {
-		all := decode[[]gate.Approval](m.t, m.call(200, "GET", "/api/v1/approvals", ""))
-		i := slices.IndexFunc(all, func(ap gate.Approval) bool { return ap.Kind == kind })
-		if i >= 0 {
-			ap = all[i]
-		}
-		return i >= 0
-	})
-	return ap
-}
-
-func (m *team) approve(kinds ...string) {
-	m.t.Helper()
-	for _, kind := range kinds {
-		ap := m.waiting(kind)
-		m.call(200, "POST", "/api/v1/approvals/"+ap.ID+"/approve", `{"hash": "`+ap.Hash+`"}`)
-	}
-}
-
-func (m *team) ends(id string, state run.State) (r run.Run) {
-	m.t.Helper()
-	until(m.t, "run "+id+" ends", func() bool {
-		r = decode[run.Run](m.t, m.call(200, "GET", "/api/v1/runs/"+id, ""))
-		return r.State.Ended()
-	})
-	if r.State != state {
-		m.t.Fatalf("run %s ended %s, not %s: %v", id, r.State, state, r.Error)
-	}
-	return r
-}
 
 func TestATaskPassesBothApprovalsAndSurvivesAKillAtEachWait(t *testing.T) {
 	eachTeam(t, "", func(t *testing.T, m *team) {

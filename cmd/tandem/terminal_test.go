@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"tandem/internal/gate"
 	"tandem/internal/run"
 )
 
@@ -74,4 +75,12 @@ func TestAnEditThatLosesTheTwinsBeamIsAskedAgainWithTheReason(t *testing.T) {
 	w.run(0, "init", "--demo")
 	asker := w.terminal("ask", "set SR01A-PC-HSTR-01:SETI to 1").expect("Approve?").press("1.value=5\r").expect("WARNING").expect("Approve?").press("y\r")
 	asker.expect("nothing was approved: the rehearsal now warns").expect("Approve?").press("n\r").exits(4)
+}
+
+func TestATokensRoleAndNameHoldAtALocalCommandsQuestion(t *testing.T) {
+	w := demo(t, "[policy]\nexecute = \"ask\"\n")
+	w.with("TANDEM_TOKEN="+w.token("grace", "operator")).terminal("exec", "--", "true").expect("Approve?").press("n\r").exits(4)
+	equal(t, "who decided", ask[[]gate.Approval](w, 0, "approvals", "list", "--all")[0].DecidedBy, "grace")
+	w.with("TANDEM_TOKEN="+w.token("bot", "agent")).terminal("exec", "--", "true").expect("Approve?").press("y\r").expect("may not decide")
+	equal(t, "the agent's own request", w.pending().Authors[0], "bot")
 }

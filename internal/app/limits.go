@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"tandem/internal/machine/limits"
-	"tandem/internal/run"
 )
 
 // limitsFile spares parsing a file that has not changed.
@@ -48,7 +47,7 @@ func (a *App) LimitsInForce(ctx context.Context) (*limits.Set, error) {
 		}
 		return keys
 	}
-	return set, a.Gate.Enforce(ctx, run.Person{Name: run.Tandem.Name, Login: Login()}, set.Digest(), tables, a.Worker)
+	return set, a.Gate.Enforce(ctx, a.itself().By, set.Digest(), tables, a.Worker)
 }
 
 // Limits implements Service.

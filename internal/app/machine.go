@@ -12,14 +12,11 @@ import (
 
 	"tandem/internal/config"
 	"tandem/internal/fault"
-	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/plan"
-	"tandem/internal/run"
 	"tandem/internal/sandbox"
-	"tandem/internal/store"
 )
 
 // Bounds on one request.
@@ -48,9 +45,7 @@ func (a *App) host() sandbox.Host {
 				shown[i] = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(argument)))
 			}
 		}
-		return a.DB.Write(ctx, func(tx *store.Tx) error {
-			return gate.Audit(tx, run.Person{Name: run.Tandem.Name, Login: Login()}, "program.started", "", argv[0], map[string]any{"argv": shown})
-		})
+		return a.itself().Record(ctx, "program.started", argv[0], map[string]any{"argv": shown})
 	}}
 }
 

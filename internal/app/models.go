@@ -2,8 +2,11 @@ package app
 
 import (
 	"cmp"
+	"context"
+	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,6 +15,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/llm"
 	"tandem/internal/llm/phrases"
+	"tandem/internal/sandbox"
 )
 
 // Faults of choosing a model.
@@ -79,4 +83,27 @@ func (a *App) model(name string) (agent.Model, error) {
 		endpoint.Headers[header] = secret(variable)
 	}
 	return agent.Model{Name: name, Model: settings, Provider: a.kit.Providers[settings.Provider](endpoint)}, missing
+}
+
+// largestAnswer bounds what a model's client may print.
+const largestAnswer = 64 << 20
+
+// startClient runs a provider's program on the host, to its end.
+func (a *App) startClient(ctx context.Context, launch llm.Launch) (output []byte, started bool, err error) {
+	if program := launch.Argv[0]; filepath.Base(program) != program {
+		launch.Argv[0] = a.Config.Path(program)
+	}
+	process, err := a.host().Start(ctx, sandbox.Command{Argv: launch.Argv, Dir: launch.Dir, Env: launch.Env})
+	if err != nil {
+		return nil, false, err
+	}
+	defer process.Close()
+	go func() {
+		_, _ = io.WriteString(process, launch.Input) // if it stops reading, its status says why
+		_ = process.CloseInput()
+	}()
+	if output, _ = io.ReadAll(io.LimitReader(process, largestAnswer)); len(output) == largestAnswer {
+		return nil, true, sandbox.ProgramFailed.New("it printed more than %d MB", largestAnswer>>20)
+	}
+	return output, true, process.Wait()
 }

@@ -3,9 +3,10 @@ package app
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
-	"tandem/internal/agent"
+	"tandem/internal/gate"
 	"tandem/internal/incident"
 	"tandem/internal/machine/handover"
 	"tandem/internal/run"
@@ -15,25 +16,26 @@ import (
 
 // System reports on this host, and on Tandem itself.
 func (a *App) System(ctx context.Context, topics []string) (system.Report, error) {
-	return system.Read(ctx, a.Config.Dir, topics, func(ctx context.Context, h *system.Health) error {
-		status, err := a.Console().Status(ctx)
-		if err != nil {
-			return err
-		}
-		h.Store, h.Stopped, h.PendingApprovals = "SQLite", status.Stopped, len(status.Approvals)
-		if a.DB.Postgres {
-			h.Store = "PostgreSQL"
-		}
-		began := time.Now()
-		open, err := run.CountOpen(a.DB.Read(ctx))
-		h.StoreSeconds = time.Since(began).Seconds()
-		for _, count := range open {
-			h.OpenRuns += count
-		}
-		report, gathered := incident.Gather(a.DB.Read(ctx), began.Add(-time.Hour), began)
-		h.Errors = report.Count
-		return cmp.Or(err, gathered)
-	})
+	return system.Read(ctx, a.Config.Dir, topics, a.health)
+}
+
+func (a *App) health(ctx context.Context, h *system.Health) error {
+	if h.Store = "SQLite"; a.DB.Postgres {
+		h.Store = "PostgreSQL"
+	}
+	from, began := a.read(ctx), time.Now()
+	open, err := run.CountOpen(from)
+	if h.StoreSeconds = time.Since(began).Seconds(); err != nil {
+		return err
+	}
+	for _, count := range open {
+		h.OpenRuns += count
+	}
+	stops, listed := a.Gate.Stops(from)
+	report, gathered := incident.Gather(from, began.Add(-time.Hour), began)
+	h.Stopped, h.Errors = slices.ContainsFunc(stops, gate.Stop.Emergency), report.Count
+	h.PendingApprovals, err = gate.CountPending(from)
+	return cmp.Or(listed, gathered, err)
 }
 
 func (a *App) records() tools.Records {
@@ -53,18 +55,4 @@ func (a *App) ScriptNames() (names []string) {
 		names = append(names, script.Name)
 	}
 	return names
-}
-
-// Aside puts one question to a model, within the budgets, and waits for the answer. The end of ctx cancels it.
-func (s Session) Aside(ctx context.Context, question agent.Aside, how Start) (string, error) {
-	r, err := s.App.Runs.Submit(ctx, s.Spec(question.Spec(), how))
-	if err == nil {
-		id, lasting := r.ID, context.WithoutCancel(ctx)
-		defer context.AfterFunc(ctx, func() { _, _ = s.Control(lasting, id, run.Cancel) })() // it may have just ended
-		r, err = s.Follow(lasting, id, func(run.Event) error { return nil })
-	}
-	if err == nil && r.Error != nil {
-		return "", r.Error
-	}
-	return r.Reply, err
 }

@@ -5,15 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"tandem/internal/gate"
 	"tandem/internal/python"
 	"tandem/internal/security"
-	"tandem/internal/store"
 )
-
-func (s Session) audit(ctx context.Context, action, summary string, detail any) error {
-	return s.DB.Write(ctx, func(tx *store.Tx) error { return gate.Audit(tx, s.By, action, "", summary, detail) })
-}
 
 // CheckSecurity audits what it finds. With repair, it first applies each safe fix, which is audited before it is made.
 func (s Session) CheckSecurity(ctx context.Context, repair bool) (found []security.Finding, repaired []string, err error) {
@@ -21,7 +15,7 @@ func (s Session) CheckSecurity(ctx context.Context, repair bool) (found []securi
 		if !repair || finding.Repair == nil {
 			continue
 		}
-		if err := s.audit(ctx, "security.repair", finding.Message, nil); err != nil {
+		if err := s.Record(ctx, "security.repair", finding.Message, nil); err != nil {
 			return nil, repaired, err
 		}
 		if finding.Repair() == nil { // the check reports one that stays
@@ -29,7 +23,7 @@ func (s Session) CheckSecurity(ctx context.Context, repair bool) (found []securi
 		}
 	}
 	found = security.Check(ctx, s.Config, s.Python)
-	return found, repaired, s.audit(ctx, "security.checked", "the workspace's security", map[string]any{"findings": found})
+	return found, repaired, s.Record(ctx, "security.checked", "the workspace's security", map[string]any{"findings": found})
 }
 
 // ScanPackages looks up every package that confined code can import, and audits what is known against them.
@@ -39,7 +33,7 @@ func (s Session) ScanPackages(ctx context.Context, database string) (found []sec
 		found, err = security.Scan(ctx, s.Config, cmp.Or(database, s.Config.Env.OSV), installed.Packages)
 	}
 	if packages = len(installed.Packages); err == nil {
-		err = s.audit(ctx, "security.scanned", fmt.Sprintf("%d vulnerabilities in %d packages", len(found), packages), map[string]any{"vulnerabilities": found})
+		err = s.Record(ctx, "security.scanned", fmt.Sprintf("%d vulnerabilities in %d packages", len(found), packages), map[string]any{"vulnerabilities": found})
 	}
 	return found, packages, err
 }

@@ -14,18 +14,13 @@ import (
 	"time"
 
 	"tandem/internal/agent"
-	"tandem/internal/coding"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
-	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
-	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
-	"tandem/internal/python"
 	"tandem/internal/run"
-	"tandem/internal/task"
-	"tandem/internal/tools"
+	"tandem/internal/store"
 )
 
 // statusLists bounds the lists in a Status.
@@ -53,6 +48,9 @@ func (a *App) Console() Session {
 	return Session{a, run.Person{Name: cmp.Or(a.Config.Operator, login), Login: login}}
 }
 
+// itself is the session of what the runtime does unasked.
+func (a *App) itself() Session { return Session{a, run.Person{Name: run.Tandem.Name, Login: Login()}} }
+
 // Status implements Service.
 func (s Session) Status(ctx context.Context) (Status, error) {
 	from, c := s.read(ctx), s.Config
@@ -64,7 +62,7 @@ func (s Session) Status(ctx context.Context) (Status, error) {
 	status.Locks, failed[2] = plan.Locks(from)
 	status.Approvals, failed[3] = gate.Approvals(from, gate.ApprovalFilter{Limit: statusLists})
 	status.Runs, failed[4] = run.List(from, run.Filter{Open: true, Limit: statusLists})
-	status.Stopped = slices.ContainsFunc(status.Stops, func(stop gate.Stop) bool { return stop.Scope == gate.ScopeAll })
+	status.Stopped = slices.ContainsFunc(status.Stops, gate.Stop.Emergency)
 	return status, cmp.Or(failed[:]...)
 }
 
@@ -73,80 +71,9 @@ func (s Session) Report(ctx context.Context, since time.Time) (handover.Report, 
 	return handover.Gather(s.read(ctx), s.Gate, since, func(names []string) []channel.Reading { return s.Machine.Router.Read(ctx, names) })
 }
 
-// Spec fills in who starts a run, and how.
-func (s Session) Spec(spec run.Spec, how Start) run.Spec {
-	spec.By, spec.Detached, spec.Project, spec.Key = s.By, how.Detach, how.Project, how.Key
-	return spec
-}
-
 // CheckPlan implements Service.
 func (s Session) CheckPlan(ctx context.Context, p plan.Plan) (*plan.Proposal, error) {
 	return s.Machine.Check(ctx, p)
-}
-
-func (s Session) startPlan(ctx context.Context, request plan.Request, subject string, how Start) (run.Run, error) {
-	if how.Approve {
-		request.ApprovedBy = &s.By
-	}
-	if request.Plan == nil {
-		r, err := run.Brief(s.DB.Read(ctx), subject)
-		if err != nil {
-			return r, err
-		}
-		subject, how.Project = r.ID, r.Project
-	}
-	if how.Detach {
-		_, _ = s.LimitsInForce(ctx) // so that a worker is held to these; the run reports what is wrong with them
-	}
-	return s.App.Runs.Submit(ctx, s.Spec(tools.PlanSpec(request, subject), how))
-}
-
-// RunPlan implements Service.
-func (s Session) RunPlan(ctx context.Context, p plan.Plan, how Start) (run.Run, error) {
-	return s.startPlan(ctx, plan.Request{Plan: &p}, "", how)
-}
-
-// Undo implements Service.
-func (s Session) Undo(ctx context.Context, id string, how Start) (run.Run, error) {
-	if r, _ := run.Brief(s.DB.Read(ctx), id); r.Kind == python.KindInstall { // startPlan reports a run that is not found
-		install := python.Install{Undo: r.ID}
-		if how.Approve {
-			install.ApprovedBy = &s.By
-		}
-		return s.App.Runs.Submit(ctx, s.Spec(install.Spec(), how))
-	}
-	if subject, err := run.Brief(s.DB.Read(ctx), id); err == nil && coding.Undoes(subject) {
-		return s.undoChange(ctx, subject, how)
-	}
-	return s.startPlan(ctx, plan.Request{}, id, how)
-}
-
-// Continue implements Service.
-func (s Session) Continue(ctx context.Context, id string, how Start) (run.Run, error) {
-	return s.startPlan(ctx, plan.Request{Continue: true}, id, how)
-}
-
-// PostToLogbook implements Service.
-func (s Session) PostToLogbook(ctx context.Context, request logbook.Request, how Start) (run.Run, error) {
-	if _, err := run.Brief(s.DB.Read(ctx), request.Run); err != nil {
-		return run.Run{}, err
-	}
-	return s.App.Runs.Submit(ctx, s.Spec(request.Spec(), how))
-}
-
-// OpenDisplay implements Service.
-func (s Session) OpenDisplay(ctx context.Context, request display.Request, how Start) (run.Run, error) {
-	return s.App.Runs.Submit(ctx, s.Spec(request.Spec(), how))
-}
-
-// Send implements Service.
-func (s Session) Send(ctx context.Context, turn agent.Turn, how Start) (run.Run, error) {
-	return s.Loop.Submit(ctx, turn, s.Spec(run.Spec{}, how))
-}
-
-// SubmitTask implements Service.
-func (s Session) SubmitTask(ctx context.Context, request task.Request, how Start) (run.Run, error) {
-	return s.Tasks.Submit(ctx, request, s.Spec(run.Spec{}, how))
 }
 
 // AgentTypes implements Service.
@@ -295,4 +222,9 @@ func (s Session) Audit(ctx context.Context, filter gate.AuditFilter) ([]gate.Ent
 // VerifyAudit implements Service.
 func (s Session) VerifyAudit(ctx context.Context, anchor string) (gate.Head, error) {
 	return gate.Verify(s.DB.Read(ctx), anchor)
+}
+
+// Record audits something that this person does outside any run.
+func (s Session) Record(ctx context.Context, action, summary string, detail any) error {
+	return s.DB.Write(ctx, func(tx *store.Tx) error { return gate.Audit(tx, s.By, action, "", summary, detail) })
 }

@@ -11,6 +11,7 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/chat"
+	"tandem/internal/coding"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/run"
@@ -67,7 +68,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 			if ap.State == gate.Pending {
 				return in.show(ap, lines("Edited, and still pending until someone else approves: "+ap.Summary))
 			}
-			if approve && in.serverURL() == "" && in.pushes(ctx, service, ap.Run) {
+			if approve && in.serverURL() == "" && pushes(ctx, service, ap.Run) {
 				ended, err := chat.Watch(ctx, in.console, service, ap.Run)
 				if in.exit = ended.ExitStatus(); err != nil {
 					return err
@@ -104,4 +105,10 @@ func stranded(ctx context.Context, service app.Service, id string) bool {
 		}
 	}
 	return true
+}
+
+// pushes reports whether a run is a branch's push, for which no command waits: whoever approves it executes it.
+func pushes(ctx context.Context, service app.Service, id string) bool {
+	r, err := service.Run(ctx, id)
+	return err == nil && r.Kind == coding.KindPush && !r.Detached
 }

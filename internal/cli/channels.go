@@ -1,22 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"tandem/internal/app"
 	"tandem/internal/block"
-	"tandem/internal/block/picture"
-	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
-	"tandem/internal/machine/history"
 	"tandem/internal/machine/plan"
 	"tandem/internal/tools"
 	"tandem/internal/userfile"
@@ -100,64 +95,5 @@ func (in *invocation) findCommand() *cobra.Command {
 	flags.BoolVar(&search.Browse, "browse", false, "list how names go on from a prefix")
 	flags.BoolVar(&search.Refresh, "refresh", false, "read the catalog's sources again")
 	command.MarkFlagsMutuallyExclusive("families", "browse")
-	return command
-}
-
-// moment is a flag that takes a time as people write it.
-type moment struct {
-	time.Time
-	text string
-}
-
-func (m *moment) String() string { return m.text }
-func (*moment) Type() string     { return "time" }
-
-func (m *moment) Set(text string) (err error) {
-	m.text = text
-	m.Time, err = history.ParseTime(text, time.Now())
-	return err
-}
-
-func timeFlag(command *cobra.Command, name, initial, usage string) *moment {
-	m := new(moment)
-	if initial != "" {
-		_ = m.Set(initial) // it is one of ours
-	}
-	command.Flags().Var(m, name, usage+`, such as 8h, "yesterday 14:00" or 2026-03-01`)
-	return m
-}
-
-func (in *invocation) historyCommand() *cobra.Command {
-	var from, to *moment
-	var bin config.Duration
-	var csvPath, pngPath string
-	command := in.command("history CHANNEL...", "Plot and sum up archived values", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
-		all, err := service.History(ctx, history.Span{Channels: args, From: from.Time, To: to.Time, Bin: bin.Seconds()})
-		if err != nil {
-			return err
-		}
-		chart := history.Chart(all)
-		if csvPath != "" {
-			err = createFile(csvPath, history.CSV(all), true)
-		}
-		var png bytes.Buffer
-		if pngPath != "" && err == nil {
-			if err = picture.PNG(&png, "History", chart); err == nil {
-				err = createFile(pngPath, png.Bytes(), true)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		summary := lines()
-		for _, series := range all {
-			summary.Lines = append(summary.Lines, series.Summary().String())
-		}
-		return in.show(all, block.OfChart("", chart), summary)
-	})
-	from, to = timeFlag(command, "since", "1h", "the start"), timeFlag(command, "until", "now", "the end")
-	command.Flags().TextVar(&bin, "bin", config.Duration{}, "average over bins of this `length`, such as 10m")
-	command.Flags().StringVar(&csvPath, "csv", "", "save every sample in this `file`")
-	command.Flags().StringVar(&pngPath, "png", "", "save the plot in this `file`")
 	return command
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,11 +14,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/chat"
 	"tandem/internal/config"
-	"tandem/internal/fault"
-	"tandem/internal/userfile"
 )
-
-const schemaUsage = "succeed only with a result that fits the JSON Schema in this `file`"
 
 // turnFlags adds the flags that choose a conversation and a model, and returns their reader.
 func turnFlags(command *cobra.Command) func(context.Context, app.Service) (agent.Turn, error) {
@@ -93,11 +88,8 @@ func (in *invocation) askCommand() *cobra.Command {
 	var tool, schema string
 	command := in.command("ask TEXT", "Ask for one thing; - reads it from standard input", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
 		turn, err := turnOf(ctx, service)
-		if turn.Message, turn.Tool = strings.Join(args, " "), tool; err == nil && turn.Message == "-" {
-			turn.Message, err = userfile.ReadFrom(in.stdin, "standard input", 1)
-		}
-		if err == nil && schema != "" {
-			turn.Schema, err = agent.ReadSchema(schema)
+		if turn.Tool = tool; err == nil {
+			turn.Message, turn.Schema, err = in.request(args, schema)
 		}
 		if err != nil {
 			return err
@@ -134,40 +126,4 @@ func (in *invocation) threadsCommand() *cobra.Command {
 		}
 		return in.show(threads, block.OfTable("", []string{"thread", "updated", "operator", "messages", "first request"}, rows))
 	})
-}
-
-func (in *invocation) demoCommand() *cobra.Command {
-	command := in.chatCommand(func() []string {
-		return []string{"The ring keeps its state in " + in.app.Config.Dir + "; other commands reach it with --dir.",
-			"Try: scan SR01A-PC-HSTR-01:SETI from -1 to 1 in 21 steps dwell 0.1 reading SR01C-DI-EBPM-01:SA:X"}
-	})
-	command.Use, command.Short = "demo", "Chat with a simulated ring, with nothing to set up"
-	in.orInBrowser(command)
-	command.PreRunE = func(*cobra.Command, []string) error {
-		dir, err := filepath.Abs(in.dir)
-		if in.dir == "" {
-			dir, err = os.UserCacheDir()
-			dir = filepath.Join(dir, "tandem", "demo")
-		}
-		if err != nil {
-			return fault.Usage.New("the demo needs a folder: %w", err).WithHint("Name one with --dir.")
-		}
-		if _, err := os.Stat(filepath.Join(dir, config.FileName)); err != nil {
-			if _, err := writeWorkspace(dir, true); err != nil {
-				return err
-			}
-		}
-		c, err := config.Load(dir)
-		if err != nil {
-			return err
-		}
-		if c.Control.System != "sim" {
-			return fault.Usage.New("%s is a workspace for %s, and the demo runs only on the simulator", dir, c.Control.System)
-		}
-		c.Store.URL = "" // never a facility's store, whatever the environment says
-		app.AdoptKeys(c)
-		in.app, err = app.Open(c, in.kit)
-		return err
-	}
-	return command
 }

@@ -36,6 +36,7 @@ type invocation struct {
 
 	console *chat.Console
 	app     *app.App
+	demo    bool // app is the demo's, which knows no tokens
 	began   bool // the command line was understood
 	printed bool // the JSON document has been written
 	exit    int
@@ -202,10 +203,3 @@ func (in *invocation) conclude(ended chat.Watched, err error) error {
 }
 
 func lines(text ...string) block.Block { return block.OfLines("", text...) }
-
-// startFlags adds the flags of a command that runs a plan, and returns how to start it once they are parsed.
-func (in *invocation) startFlags(command *cobra.Command) func() app.Start {
-	approve := command.Flags().Bool("approve", false, "I wrote or read this, and I approve it")
-	detach := command.Flags().Bool("detach", false, "hand it to the server, and return at once")
-	return func() app.Start { return app.Start{Approve: *approve, Detach: *detach, Project: in.project} }
-}

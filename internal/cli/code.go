@@ -26,55 +26,21 @@ type coder struct {
 	in *invocation
 }
 
-// coding makes a command that needs a role, if a token says who runs it.
+// coding is local for a command that changes code.
 func (in *invocation) coding(use, short string, args cobra.PositionalArgs, do func(context.Context, coder, []string) error) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
-		workspace, err := in.openHere()
-		if err != nil {
-			return err
-		}
-		c := coder{workspace.Console(), in}
-		if secret := in.secret(); secret != "" {
-			role := access.Agent
-			if approve, _ := command.Flags().GetBool("approve"); approve {
-				role = access.Operator
-			}
-			held, err := holder(command.Context(), workspace, secret)
-			if c.By = held.Person; err == nil {
-				err = held.Need(role, "change code in this way")
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return do(command.Context(), c, args)
-	}}
+	return in.local(use, short, args, access.Agent, func(ctx context.Context, s app.Session, args []string) error {
+		return do(ctx, coder{s, in}, args)
+	})
 }
 
-// follow watches a run to its end. The command ends as that run does, whatever became of the jobs below it.
-func (c coder) follow(ctx context.Context, id string) (run.Run, error) {
-	service, err := c.in.connect(ctx)
-	if err != nil {
-		return run.Run{}, err
-	}
-	ended, err := chat.Watch(ctx, c.in.console, service, id)
-	c.in.exit = ended.ExitStatus()
-	return ended.Run, err
+func (c coder) start(ctx context.Context, spec run.Spec) (chat.Watched, error) {
+	return c.in.runHere(ctx, c.Session, spec)
 }
 
-func (c coder) start(ctx context.Context, spec run.Spec) (run.Run, error) {
-	r, err := c.App.Runs.Submit(ctx, c.Spec(spec, app.Start{Project: c.in.project}))
-	if err != nil {
-		return r, err
-	}
-	return c.follow(ctx, r.ID)
-}
-
-func (c coder) conclude(r run.Run, err error) error {
-	if err != nil {
-		return err
-	}
-	return c.in.show(r)
+// conclude ends the command as its own run ended, whatever became of the jobs below it.
+func (c coder) conclude(ended chat.Watched, err error) error {
+	ended.Exit = ended.ExitStatus()
+	return c.in.conclude(ended, err)
 }
 
 func (in *invocation) codeCommand() *cobra.Command {
@@ -128,7 +94,7 @@ func (in *invocation) codeLoop() *cobra.Command {
 			return c.conclude(c.start(ctx, request.Spec()))
 		}
 		in.console.Note("Going on with the loop of run %s, within its own approval and budget.", open[0].ID)
-		return c.conclude(c.follow(ctx, open[0].ID))
+		return c.conclude(c.in.followHere(ctx, open[0].ID))
 	})
 	command.Flags().StringVar(&request.Model, "model", "", "the model, by its name in tandem.toml")
 	command.Flags().Int64Var(&request.Tokens, "tokens", 0, "the budget (default: code.tokens)")
@@ -143,7 +109,7 @@ func (in *invocation) codePush() *cobra.Command {
 		case err != nil:
 			return err
 		case waiting.ID != "":
-			return c.conclude(c.follow(ctx, waiting.ID))
+			return c.conclude(c.in.followHere(ctx, waiting.ID))
 		}
 		return c.conclude(c.start(ctx, push.Spec()))
 	})
@@ -169,10 +135,4 @@ func listTasks(ctx context.Context, c coder, _ []string) error {
 		rows = append(rows, []string{t.ID, state, priority, strings.Join(t.DependsOn, ", "), strings.Join(t.Scope, ", "), t.Title})
 	}
 	return c.in.show(append([]backlog.Task{}, list.Tasks...), block.OfTable(filepath.Base(list.Path), []string{"task", "state", "priority", "depends on", "scope", "title"}, rows))
-}
-
-// pushes reports whether a run is a branch's push, for which no command waits: whoever approves it executes it.
-func (in *invocation) pushes(ctx context.Context, service app.Service, id string) bool {
-	r, err := service.Run(ctx, id)
-	return err == nil && r.Kind == coding.KindPush && !r.Detached
 }

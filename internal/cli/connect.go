@@ -63,15 +63,14 @@ func (in *invocation) openHere() (*app.App, error) {
 // connect returns the service that commands work through: a server's, or else the workspace's,
 // as the holder of the token if there is one.
 func (in *invocation) connect(ctx context.Context) (app.Service, error) {
-	ownWorkspace := in.app != nil // such as the demo's, which knows no tokens
-	if in.serverURL() != "" && !ownWorkspace {
+	if in.serverURL() != "" && in.app == nil {
 		return in.dial()
 	}
 	workspace, err := in.openHere()
 	if err != nil {
 		return nil, err
 	}
-	if in.secret() == "" || ownWorkspace {
+	if in.secret() == "" || in.demo {
 		return workspace.Console(), nil
 	}
 	return holder(ctx, workspace, in.secret())

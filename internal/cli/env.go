@@ -14,50 +14,8 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/python"
 	"tandem/internal/python/env"
-	"tandem/internal/run"
 	"tandem/internal/server/access"
 )
-
-// A localAction is the body of a command that works on a workspace of this host.
-type localAction func(ctx context.Context, session app.Session, args []string) error
-
-// local makes such a command. Whoever gives a token acts as its holder, and needs a role.
-func (in *invocation) local(use, short string, args cobra.PositionalArgs, role access.Role, do localAction) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
-		session, err := in.sessionHere(command.Context(), role)
-		if err != nil {
-			return err
-		}
-		return do(command.Context(), session, args)
-	}}
-}
-
-func (in *invocation) sessionHere(ctx context.Context, role access.Role) (app.Session, error) {
-	workspace, err := in.openHere()
-	if err != nil {
-		return app.Session{}, err
-	}
-	session := workspace.Console()
-	if secret := in.secret(); secret != "" {
-		held, err := holder(ctx, workspace, secret)
-		if session.By = held.Person; err == nil {
-			err = held.Need(role, "do this")
-		}
-		return session, err
-	}
-	return session, nil
-}
-
-// runHere carries out a run in this process, and ends the command as it ends.
-func (in *invocation) runHere(ctx context.Context, session app.Session, spec run.Spec) error {
-	how := app.Start{Project: in.project}
-	r, err := session.App.Runs.Submit(ctx, session.Spec(spec, how))
-	if err != nil {
-		return err
-	}
-	service, err := in.connect(ctx)
-	return in.watch(ctx, service, how, r, err)
-}
 
 // installing makes a command that ends in an install, unless it finds that none is needed.
 func (in *invocation) installing(use, short string, args cobra.PositionalArgs, plan func(context.Context, app.Session, []string) (*python.Install, error)) *cobra.Command {
@@ -68,12 +26,9 @@ func (in *invocation) installing(use, short string, args cobra.PositionalArgs, p
 			return err
 		}
 		if approve {
-			if _, err := in.sessionHere(ctx, access.Operator); err != nil {
-				return err
-			}
 			install.ApprovedBy = &session.By
 		}
-		return in.runHere(ctx, session, install.Spec())
+		return in.conclude(in.runHere(ctx, session, install.Spec()))
 	})
 	command.Flags().BoolVar(&approve, "approve", false, "I approve installing these, and what they depend on")
 	return command

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"path/filepath"
 	"strings"
 	"time"
@@ -68,7 +67,7 @@ func (in *invocation) showPattern(ctx context.Context, s app.Session, args []str
 func (in *invocation) errorsReport() *cobra.Command {
 	var since *moment
 	var path string
-	var send bool
+	var send, force bool
 	command := in.local("report", "Sum up the errors of a period", cobra.NoArgs, access.Viewer, func(ctx context.Context, s app.Session, _ []string) error {
 		report, err := incident.Gather(s.DB.Read(ctx), since.Time, time.Now())
 		if err == nil && path != "" {
@@ -76,7 +75,9 @@ func (in *invocation) errorsReport() *cobra.Command {
 			if strings.EqualFold(filepath.Ext(path), ".json") {
 				text, err = json.Marshal(report)
 			}
-			err = errors.Join(err, createFile(path, text, true))
+			if err == nil {
+				err = createFile(path, text, force)
+			}
 		}
 		if err == nil && send {
 			if _, err = in.sessionHere(ctx, access.Operator); err == nil {
@@ -91,5 +92,6 @@ func (in *invocation) errorsReport() *cobra.Command {
 	since = timeFlag(command, "since", "24h", "the start")
 	command.Flags().StringVar(&path, "output", "", "also save it in this `file`, as Markdown or, if it ends in .json, as JSON")
 	command.Flags().BoolVar(&send, "send", false, "also post it to errors.webhook")
+	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return command
 }

@@ -102,7 +102,7 @@ func (c coder) fileTasks(ctx context.Context, patterns []incident.Pattern) ([]in
 	return incident.Remedies(from, time.Now())
 }
 
-// mend hands a pattern's task to improve. Errors quote what anyone may have typed, so they go as material, not as the goal.
+// mend hands a pattern's task to improve. Its evidence goes as material, not as the goal.
 func (c coder) mend(ctx context.Context, id string, request coding.Improvement) error {
 	pattern, err := incident.Find(c.DB.Read(ctx), id)
 	if err != nil {

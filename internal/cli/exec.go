@@ -41,15 +41,7 @@ func (in *invocation) confine(ctx context.Context, session app.Session, request 
 	}
 	in.console = chat.NewConsole(in.stdin, in.stderr, in.stderr)
 	request.Stream = session.Python.Attach(python.Streams{Stdin: input, Stdout: in.console.Through(output), Stderr: in.console.Through(in.stderr)})
-	r, err := session.App.Runs.Submit(ctx, session.Spec(request.Spec(), app.Start{Project: in.project}))
-	if err != nil {
-		return err
-	}
-	service, err := in.connect(ctx)
-	if err != nil {
-		return err
-	}
-	ended, err := chat.Watch(ctx, in.console, service, r.ID)
+	ended, err := in.runHere(ctx, session, request.Spec())
 	if err != nil {
 		return err
 	}

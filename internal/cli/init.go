@@ -22,10 +22,7 @@ import (
 //go:embed templates
 var templates embed.FS
 
-var (
-	workspaceExists = fault.Define("init.exists", fault.Invalid, "Use it as it is, or choose an empty folder.")
-	cannotWrite     = fault.Define("file.unwritable", fault.Failed, "Check the path, the folder's permissions and its free space.")
-)
+var workspaceExists = fault.Define("init.exists", fault.Invalid, "Use it as it is, or choose an empty folder.")
 
 func (in *invocation) initCommand() *cobra.Command {
 	var demo bool
@@ -74,20 +71,4 @@ func writeWorkspace(dir string, demo bool) (written []string, err error) {
 		}
 	}
 	return written, nil
-}
-
-// createFile writes a new file, and replaces one that exists only if told to.
-func createFile(path string, content []byte, replace bool) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|map[bool]int{true: os.O_TRUNC, false: os.O_EXCL}[replace], 0o664)
-	if errors.Is(err, fs.ErrExist) {
-		return fault.Usage.New("%w", err).WithHint("Choose another name, or add --force to replace it.")
-	}
-	if err == nil {
-		_, err = file.Write(content)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return cannotWrite.New("%w", err)
-	}
-	return nil
 }

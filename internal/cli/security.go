@@ -63,7 +63,7 @@ func (in *invocation) securityCommand() *cobra.Command {
 		}
 		if upgrades := security.Upgrades(vulnerable); len(upgrades) > 0 {
 			in.console.Show(blocks...)
-			err := in.runHere(ctx, s, python.Install{Add: upgrades}.Spec())
+			err := in.conclude(in.runHere(ctx, s, python.Install{Add: upgrades}.Spec()))
 			in.exit = cmp.Or(in.exit, faults)
 			return err
 		}

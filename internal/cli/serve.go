@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/url"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tandem/internal/app"
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/server"
 	"tandem/internal/server/access"
@@ -27,9 +29,17 @@ func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 
 func (in *invocation) logger() *slog.Logger {
 	if in.json {
-		return slog.New(slog.NewJSONHandler(in.stderr, nil))
+		return slog.New(slog.NewJSONHandler(jsonLog{in.stderr}, nil))
 	}
 	return slog.New(slog.NewTextHandler(in.stderr, nil))
+}
+
+// A jsonLog escapes the control characters that slog's JSON, unlike its text, lets through. Each write is a whole record.
+type jsonLog struct{ io.Writer }
+
+func (l jsonLog) Write(record []byte) (int, error) {
+	_, err := l.Writer.Write(block.SafeJSON(record))
+	return len(record), err
 }
 
 // openService opens the workspace, with the command's flags in place of the [server] keys of the same name.
@@ -51,28 +61,42 @@ func (in *invocation) openService(command *cobra.Command) (*app.App, error) {
 	return workspace, nil
 }
 
+// serve shares the workspace until a signal comes. welcome gives what to say first, and a login link if there is one.
+func (in *invocation) serve(command *cobra.Command, welcome func(context.Context, *server.Server) (link string, text []string, err error)) error {
+	workspace, err := in.openService(command)
+	if err != nil {
+		return err
+	}
+	ctx, stop := untilSignalled(command.Context())
+	defer stop()
+	s, err := server.Listen(ctx, workspace, command.Root().Version, in.logger())
+	if err != nil {
+		return err
+	}
+	link, text, err := welcome(ctx, s)
+	if err != nil {
+		return err
+	}
+	document := map[string]string{"url": s.URL}
+	if link != "" {
+		document["login"] = link
+	}
+	if err := in.show(document, lines(text...)); err != nil {
+		stop()
+	}
+	return s.Serve(ctx)
+}
+
 func (in *invocation) serveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "serve", Short: "Share this workspace over HTTP, and execute queued runs", Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-		workspace, err := in.openService(command)
-		if err != nil {
-			return err
-		}
-		ctx, stop := untilSignalled(command.Context())
-		defer stop()
-		s, err := server.Listen(ctx, workspace, command.Root().Version, in.logger())
-		if err != nil {
-			return err
-		}
-		document, text := map[string]string{"url": s.URL}, lines("Serving on "+s.URL, "That is the console. The API is described at /docs.")
-		if s.LoginLink != "" {
-			document["login"] = s.LoginLink
-			text.Lines = append(text.Lines, "There is no token yet; `tandem tokens create NAME --role ROLE` makes one.",
-				"This link works once, within an hour, and logs a browser in as admin:", s.LoginLink)
-		}
-		if err := in.show(document, text); err != nil {
-			stop()
-		}
-		return s.Serve(ctx)
+		return in.serve(command, func(_ context.Context, s *server.Server) (string, []string, error) {
+			text := []string{"Serving on " + s.URL, "That is the console. The API is described at /docs."}
+			if s.LoginLink != "" {
+				text = append(text, "There is no token yet; `tandem tokens create NAME --role ROLE` makes one.",
+					"This link works once, within an hour, and logs a browser in as admin:", s.LoginLink)
+			}
+			return s.LoginLink, text, nil
+		})
 	}}
 	command.Flags().String("listen", "", "the address (default: server.listen, else 127.0.0.1:8750)")
 	command.Flags().Int("workers", 0, "runs of each kind to execute at a time; 0 leaves them to tandem worker (default: server.workers, else 8)")

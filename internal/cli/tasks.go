@@ -8,12 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/run"
 	"tandem/internal/task"
-	"tandem/internal/userfile"
 )
 
 func (in *invocation) tasksCommand() *cobra.Command {
@@ -21,15 +19,8 @@ func (in *invocation) tasksCommand() *cobra.Command {
 		var request task.Request
 		var schema string
 		command := in.command(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) (err error) {
-			if request.Instructions = strings.Join(args, " "); request.Instructions == "-" {
-				if request.Instructions, err = userfile.ReadFrom(in.stdin, "standard input", 1); err != nil {
-					return err
-				}
-			}
-			if schema != "" {
-				if request.Schema, err = agent.ReadSchema(schema); err != nil {
-					return err
-				}
+			if request.Instructions, request.Schema, err = in.request(args, schema); err != nil {
+				return err
 			}
 			how := app.Start{Detach: detach, Project: in.project}
 			r, err := service.SubmitTask(ctx, request, how)

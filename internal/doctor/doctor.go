@@ -10,9 +10,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/fault"
-	"tandem/internal/gate"
 	"tandem/internal/security"
-	"tandem/internal/store"
 )
 
 // A Finding is the verdict of one check on one thing.
@@ -53,7 +51,8 @@ func Examine(ctx context.Context, s app.Session, project string, checks []string
 		}
 	}
 	for i, f := range x.found {
-		if x.found[i].Message = fault.Redact(f.Message); f.Repair == nil {
+		f.Message = fault.Redact(f.Message)
+		if x.found[i] = f; f.Repair == nil {
 			continue
 		}
 		if !fix {
@@ -68,7 +67,7 @@ func Examine(ctx context.Context, s app.Session, project string, checks []string
 }
 
 func (x *examination) repair(ctx context.Context, f Finding) error {
-	if err := x.DB.Write(ctx, func(tx *store.Tx) error { return gate.Audit(tx, x.By, "doctor.repair", "", f.Message, nil) }); err != nil {
+	if err := x.Record(ctx, "doctor.repair", f.Message, nil); err != nil {
 		return err
 	}
 	return f.Repair()

@@ -39,12 +39,10 @@ func (x *examination) performance(ctx context.Context) {
 func (x *examination) slowChannels(from store.Reader) (int, error) {
 	plans, err := run.List(from, run.Filter{Kind: plan.Kind, Effects: true, Limit: latestPlans})
 	slow := map[string]plan.Settling{}
-	for i := 0; i < len(plans) && err == nil; i++ {
-		var r run.Run
+	for _, r := range plans {
 		var result struct {
 			Slow []plan.Settling `json:"slow_channels"`
 		}
-		r, err = run.Get(from, plans[i].ID)
 		_ = json.Unmarshal(r.Result, &result) // a plan that crashed has no result
 		for _, s := range result.Slow {
 			slow[s.Channel] = plan.Settling{Channel: s.Channel, Puts: slow[s.Channel].Puts + s.Puts, Seconds: slow[s.Channel].Seconds + s.Seconds}

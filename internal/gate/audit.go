@@ -114,9 +114,7 @@ func Entries(from store.Reader, f AuditFilter) ([]Entry, error) {
 	if !f.Oldest {
 		query += ` DESC`
 	}
-	if f.Limit > 0 {
-		query += ` LIMIT ` + where.Arg(f.Limit)
-	}
+	query += where.Limit(f.Limit)
 	return store.All(from, func(e *Entry) []any {
 		return []any{&e.Seq, store.Time(&e.Time), &e.Operator, &e.Login, &e.Action, &e.Run, &e.Summary, (*[]byte)(&e.Detail), &e.Hash}
 	}, query, where.Args...)

@@ -49,7 +49,9 @@ type Meter struct {
 }
 
 func (m Meter) money() bool { return m.Key == "daily_usd" || m.Key == "thread_usd" }
-func (m Meter) daily() bool { return m.Key == "daily_usd" || m.Key == "daily_tokens" }
+
+// Daily tells a day's limit from a conversation's.
+func (m Meter) Daily() bool { return m.Key == "daily_usd" || m.Key == "daily_tokens" }
 
 func (m Meter) share(c Cost) float64 {
 	if m.money() {
@@ -106,8 +108,8 @@ func meter(scope, name string, a config.Allowance, all []spent) []Meter {
 		m.Scope, m.Name = scope, name
 		for _, s := range all {
 			switch {
-			case m.daily() && !s.today, !m.daily() && !s.thread:
-			case m.daily() && scope == "project" && projectKey(s.project) != projectKey(name):
+			case m.Daily() && !s.today, !m.Daily() && !s.thread:
+			case m.Daily() && scope == "project" && projectKey(s.project) != projectKey(name):
 			case scope == "agent" && !slices.Contains(strings.Split(s.agentTypes, "\n"), name):
 			case s.reserved:
 				m.Reserved += m.share(s.cost)
@@ -204,5 +206,5 @@ func (g *Gate) Today(from store.Reader) ([]Meter, error) {
 	for _, name := range distinct(agents) {
 		meters = append(meters, meter("agent", name, g.config.Budget.Agents[name], all)...)
 	}
-	return slices.DeleteFunc(meters, func(m Meter) bool { return !m.daily() || m.Limit == nil && m.Used+m.Reserved == 0 }), err
+	return slices.DeleteFunc(meters, func(m Meter) bool { return !m.Daily() || m.Limit == nil && m.Used+m.Reserved == 0 }), err
 }

@@ -166,22 +166,3 @@ func (g *Gate) reject(tx *store.Tx, ap *Approval, by run.Person, d Decision) err
 	}
 	return g.endRun(tx, ap.Run, why)
 }
-
-// Control pauses, resumes, cancels or stops one run and those below it, and audits who asked.
-func (g *Gate) Control(ctx context.Context, id string, request run.Request, by run.Person) (r run.Run, err error) {
-	verb := map[run.Request]string{run.Carry: "resume", run.Pause: "pause", run.Cancel: "cancel", run.Stop: "stop"}[request]
-	err = g.db.Write(ctx, func(tx *store.Tx) error {
-		if r, err = run.Brief(tx, id); err != nil {
-			return err
-		}
-		if err := Audit(tx, by, "request."+verb, r.ID, r.Summary, nil); err != nil {
-			return err
-		}
-		if err := g.runs.Ask(tx, r.ID, request, by); err != nil {
-			return err
-		}
-		r, err = run.Get(tx, r.ID)
-		return err
-	})
-	return r, err
-}

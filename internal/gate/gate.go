@@ -7,6 +7,8 @@
 package gate
 
 import (
+	"context"
+
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/run"
@@ -62,4 +64,22 @@ func (g *Gate) Allows(from store.Reader, action string) error {
 		return Denied.New("policy.%s is \"deny\" in %s", action, config.FileName)
 	}
 	return nil
+}
+
+// Control pauses, resumes, cancels or stops one run and those below it, and audits who asked.
+func (g *Gate) Control(ctx context.Context, id string, request run.Request, by run.Person) (r run.Run, err error) {
+	err = g.db.Write(ctx, func(tx *store.Tx) error {
+		if r, err = run.Brief(tx, id); err != nil {
+			return err
+		}
+		if err := Audit(tx, by, "request."+request.Verb(), r.ID, r.Summary, nil); err != nil {
+			return err
+		}
+		if err := g.runs.Ask(tx, r.ID, request, by); err != nil {
+			return err
+		}
+		r, err = run.Get(tx, r.ID)
+		return err
+	})
+	return r, err
 }

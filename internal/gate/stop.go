@@ -49,8 +49,11 @@ type Stop struct {
 	Time     time.Time `json:"time"`
 }
 
+// Emergency tells a person's stop from an automatic one.
+func (s Stop) Emergency() bool { return s.Scope == ScopeAll }
+
 func (s Stop) refusal() error {
-	if s.Scope == ScopeAll {
+	if s.Emergency() {
 		return Stopped.New("the emergency stop is on (%s: %s)", s.Operator, s.Reason)
 	}
 	return Stopped.New("model calls of %s %s are stopped: %s", s.Scope, s.Target, s.Reason).
@@ -78,7 +81,7 @@ func (g *Gate) Stops(from store.Reader) ([]Stop, error) {
 func (g *Gate) stopped(from store.Reader, caller *run.Run) error {
 	stops, err := g.Stops(from)
 	for _, s := range stops {
-		if s.Scope == ScopeAll || caller != nil && (s.Scope == ScopeProject && projectKey(s.Target) == projectKey(caller.Project) || s.Scope == ScopeThread && s.Target == threadOf(*caller)) {
+		if s.Emergency() || caller != nil && (s.Scope == ScopeProject && projectKey(s.Target) == projectKey(caller.Project) || s.Scope == ScopeThread && s.Target == threadOf(*caller)) {
 			return s.refusal()
 		}
 	}
@@ -92,7 +95,7 @@ func (g *Gate) storeStop(tx *store.Tx, s Stop, by run.Person, cause run.Run) err
 	if err != nil || added == 0 {
 		return err
 	}
-	if err := cmp.Or(run.Emit(tx, cause, EventStopped, s), Audit(tx, by, EventStopped, cause.ID, s.Reason, s)); err != nil || s.Scope != ScopeAll {
+	if err := cmp.Or(run.Emit(tx, cause, EventStopped, s), Audit(tx, by, EventStopped, cause.ID, s.Reason, s)); err != nil || !s.Emergency() {
 		return err
 	}
 	// The request outlasts a release, for an executor that was suspended all the while.

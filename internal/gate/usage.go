@@ -22,3 +22,35 @@ func UsageSince(from store.Reader, since time.Time) ([]Usage, error) {
 		`SELECT day, LOWER(project), model, COUNT(*), CAST(SUM(tokens) AS BIGINT), SUM(usd) FROM spend
 		WHERE day >= $1 AND NOT reserved GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, day(since))
 }
+
+// Spent adds up the model calls of a thread.
+func Spent(from store.Reader, thread string) (Cost, error) {
+	sums, err := store.All(from, func(c *Cost) []any { return []any{&c.Tokens, &c.USD} },
+		`SELECT CAST(COALESCE(SUM(tokens), 0) AS BIGINT), COALESCE(SUM(usd), 0) FROM spend WHERE thread = $1`, thread)
+	if err != nil {
+		return Cost{}, err
+	}
+	sums[0].Priced = sums[0].USD > 0
+	return sums[0], nil
+}
+
+// UsualCalls is how many model calls an agent type's conversations have needed today, on average; 0 if it has had none.
+func UsualCalls(from store.Reader, agentType, model string) (int64, error) {
+	return store.Scalar[int64](from, `SELECT (COUNT(*) + COUNT(DISTINCT thread) / 2) / COUNT(DISTINCT thread) FROM spend
+		WHERE day = $1 AND agent_type = $2 AND model = $3 GROUP BY day`, day(time.Now()), agentType, model)
+}
+
+// SpentByModel adds up the model calls of one run.
+func SpentByModel(from store.Reader, runID string) (map[string]Cost, error) {
+	type sum struct {
+		model string
+		Cost
+	}
+	sums, err := store.All(from, func(s *sum) []any { return []any{&s.model, &s.Tokens, &s.USD} },
+		`SELECT model, CAST(SUM(tokens) AS BIGINT), SUM(usd) FROM spend WHERE run = $1 GROUP BY model`, runID)
+	spent := map[string]Cost{}
+	for _, s := range sums {
+		spent[s.model] = s.Cost
+	}
+	return spent, err
+}

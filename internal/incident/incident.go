@@ -3,7 +3,6 @@
 package incident
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -117,8 +116,4 @@ func selectIncidents(from store.Reader, where string, args ...any) ([]Incident, 
 // Latest returns the newest incidents of a pattern, newest first.
 func Latest(from store.Reader, pattern string, most int) ([]Incident, error) {
 	return selectIncidents(from, `WHERE pattern = $1 ORDER BY seq DESC LIMIT $2`, pattern, most)
-}
-
-func (i Incident) String() string {
-	return fmt.Sprintf("%s, %s: %s", i.Time.UTC().Format(time.RFC3339), strings.TrimSpace(i.Source+" "+i.Run), cmp.Or(i.Message, i.Code))
 }

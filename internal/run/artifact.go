@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"tandem/internal/fault"
 	"tandem/internal/store"
@@ -33,13 +34,13 @@ func checkName(name string) error {
 	return nil
 }
 
-func (rs *Runs) createFile(id, name string) (*os.File, error) {
+func (rs *Runs) openFile(id, name string, flag int) (*os.File, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
 	target := rs.artifactPath(id, name)
-	_ = os.MkdirAll(filepath.Dir(target), 0o775) // Create reports a missing folder
-	file, err := os.Create(target)
+	_ = os.MkdirAll(filepath.Dir(target), 0o775) // OpenFile reports a missing folder
+	file, err := os.OpenFile(target, os.O_RDWR|os.O_CREATE|flag, 0o666)
 	if err != nil {
 		return nil, ArtifactFailed.New("%w", err)
 	}
@@ -59,7 +60,7 @@ func (a *Active) Create(name string) (*os.File, string, error) {
 	if err := a.Write(func(tx *store.Tx) error { return register(tx, a.ID, name) }); err != nil {
 		return nil, "", err
 	}
-	file, err := a.runs.createFile(a.ID, name)
+	file, err := a.runs.openFile(a.ID, name, os.O_TRUNC)
 	return file, path.Join("runs", a.ID, name), err
 }
 
@@ -86,13 +87,14 @@ func (rs *Runs) Put(tx *store.Tx, id, name string, content []byte) error {
 	return rs.share(tx, id)
 }
 
+// writeFile never empties the file first: of two who fetch an artifact at once, one may already be reading it.
 func (rs *Runs) writeFile(id, name string, content []byte) error {
-	file, err := rs.createFile(id, name)
+	file, err := rs.openFile(id, name, 0)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil {
+	if err = errors.Join(err, file.Truncate(int64(len(content))), file.Close()); err != nil {
 		return ArtifactFailed.New("%w", err)
 	}
 	return nil
@@ -120,6 +122,7 @@ func (rs *Runs) share(tx *store.Tx, id string) error {
 // Artifact returns the local path of a run's artifact, which it first fetches from
 // the store if another host made it.
 func (rs *Runs) Artifact(from store.Reader, id, name string) (string, error) {
+	id = strings.ToLower(id)
 	sizes, err := store.Column[int64](from, `SELECT COALESCE(LENGTH(content), -1) FROM artifacts WHERE run = $1 AND name = $2`, id, name)
 	if err != nil {
 		return "", err

@@ -56,10 +56,7 @@ func Events(from store.Reader, f EventFilter) ([]Event, error) {
 	where.If(f.Run != "", `run = ?`, f.Run)
 	where.If(f.Type != "", `type = ?`, f.Type)
 	where.If(true, `seq > ?`, f.After)
-	query := `SELECT seq, run, root, type, at, data FROM events` + where.String() + ` ORDER BY seq`
-	if f.Limit > 0 {
-		query += ` LIMIT ` + where.Arg(f.Limit)
-	}
+	query := `SELECT seq, run, root, type, at, data FROM events` + where.String() + ` ORDER BY seq` + where.Limit(f.Limit)
 	return store.All(from, func(e *Event) []any {
 		return []any{&e.Seq, &e.Run, &e.Root, &e.Type, store.Time(&e.Time), store.JSON(&e.Data)}
 	}, query, where.Args...)

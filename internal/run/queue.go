@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -58,7 +59,7 @@ func (rs *Runs) Work(ctx context.Context, slots int, log *slog.Logger) error {
 			return river.JobSnooze(0)
 		}
 		err := rs.Execute(ctx, job.Args.Run)
-		if lost, ok := err.(*Unrecorded); ok { //nolint:errorlint // Execute returns it bare
+		if lost, ok := errors.AsType[*Unrecorded](err); ok {
 			log.Error("a run's end was not recorded", "run", lost.Run.ID, "error", err, "old_values", lost.Run.Rollback)
 		}
 		return err

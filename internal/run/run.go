@@ -7,6 +7,7 @@
 package run
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"time"
@@ -60,6 +61,9 @@ const (
 	Cancel Request = "cancel"
 	Stop   Request = "stop"
 )
+
+// Verb is the request as a person says it.
+func (r Request) Verb() string { return cmp.Or(string(r), "resume") }
 
 // Faults that decide the state in which a run ends. fault.Cancelled is another.
 var (

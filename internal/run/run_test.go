@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"tandem/internal/fault"
@@ -177,4 +178,25 @@ func TestListsAreFilteredAndPagedNewestFirst(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnArtifactThatManyFetchAtOnceIsWholeForEach(t *testing.T) {
+	t.Parallel()
+	address, content := storetest.Postgres(t), make([]byte, 4<<20)
+	h, far := newHost(t, address, nil), newHost(t, address, nil)
+	id := h.submit(Spec{Kind: "job"})
+	h.ok(h.DB.Write(h.ctx, func(tx *store.Tx) error { return h.Put(tx, id, "cube", content) }))
+	for range 5 {
+		var readers sync.WaitGroup
+		for range 8 {
+			readers.Go(func() {
+				path, err := far.Artifact(far.from(), strings.ToUpper(id), "cube")
+				if got, _ := os.ReadFile(path); err != nil || len(got) != len(content) {
+					t.Errorf("read %d of %d bytes (%v)", len(got), len(content), err)
+				}
+			})
+		}
+		readers.Wait()
+		h.ok(os.Remove(far.artifactPath(id, "cube")))
+	}
 }

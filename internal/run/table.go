@@ -203,10 +203,7 @@ func List(from store.Reader, f Filter) ([]Run, error) {
 	where.If(f.Subject != "", `subject = ?`, f.Subject)
 	where.If(!f.Since.IsZero(), `ended_at = 0 OR ended_at >= ?`, f.Since)
 	where.If(f.Before > 0, `seq < ?`, f.Before)
-	query := where.String() + ` ORDER BY seq DESC`
-	if f.Limit > 0 {
-		query += ` LIMIT ` + where.Arg(f.Limit)
-	}
+	query := where.String() + ` ORDER BY seq DESC` + where.Limit(f.Limit)
 	return selectRuns(from, query, where.Args...)
 }
 

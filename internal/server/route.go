@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -135,3 +136,8 @@ type (
 		ID string `path:"id" maxLength:"100"`
 	}
 )
+
+func writeJSON(c caller, body any) {
+	c.writer.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(c.writer).Encode(body) // the client has gone
+}

@@ -20,6 +20,7 @@ import (
 	"tandem/internal/server/access"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
+	"tandem/internal/task"
 	"tandem/internal/testenv"
 )
 
@@ -83,6 +84,8 @@ func TestABudgetIsSetByAnAdminAndShowsItsUse(t *testing.T) {
 		equal(t, "the limit", *decode[Budget](admin.do("PUT /api/v1/budgets/default", `{"daily_tokens": 500}`).body).DailyTokens, 500)
 		contains(t, admin.do("GET /api/v1/budgets/default?thread_id="+thread, "").body,
 			`"name":"default","key":"daily_tokens","limit":500,"used":120`, `"name":"default","key":"thread_tokens","used":120`)
+		read := admin.do("GET /api/v1/budgets/default", "").body
+		equal(t, "the budget, put back as it was read", admin.do("PUT /api/v1/budgets/default", read).body, read)
 		equal(t, "a message past it", admin.send("").Status, "FAILURE")
 		equal(t, "who set it", l.audited("budget.set")[0].Operator, "ada")
 	})
@@ -162,4 +165,15 @@ func TestTheWebhookAnnouncesEachPendingApprovalThroughAFailureAndARestart(t *tes
 		}
 		l.halt()
 	}
+}
+
+func TestHealthCountsMoreApprovalsThanAStatusLists(t *testing.T) {
+	t.Parallel()
+	const asked = 101
+	l := newLab(t, "", scripted(llmtest.Start(t)))
+	for range asked {
+		must(l.host().SubmitTask(l.ctx, task.Request{Instructions: "wait"}, app.Start{Detach: true}))
+	}
+	l.until(func(from store.Reader) bool { return must(gate.CountPending(from)) == asked })
+	equal(t, "the pending approvals", must(l.app.System(l.ctx, []string{"health"})).Health.PendingApprovals, asked)
 }

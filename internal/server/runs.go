@@ -16,7 +16,6 @@ import (
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
 	"tandem/internal/server/access"
-	"tandem/internal/server/api"
 )
 
 // Approving is the input that the routes embed whose work can be approved in advance.
@@ -89,7 +88,7 @@ func (s *Server) addRuns() {
 func (s *Server) addControls() {
 	for request, says := range map[run.Request]string{run.Pause: "Hold a run before its next write", run.Carry: "Resume a paused run",
 		run.Cancel: "Cancel a run, and roll back its changes", run.Stop: "Stop one run, with no rollback"} {
-		verb := api.Verb(request)
+		verb := request.Verb()
 		answer(s, op{at: "POST /api/v1/runs/{id}/" + verb, id: verb + "-run", role: access.Agent, tag: "runs", says: says,
 			more: "It covers the runs below this one. The agent role controls only the runs that its own token started."},
 			func(ctx context.Context, c caller, in *byID) (run.Run, error) { return c.Control(ctx, in.ID, request) })
@@ -148,7 +147,7 @@ func (s *Server) addArtifacts() {
 			ID   string `path:"id"`
 			Name string `path:"name"`
 		}) (*huma.StreamResponse, error) {
-			file, err := c.Artifact(ctx, strings.ToLower(in.ID), in.Name)
+			file, err := c.Artifact(ctx, in.ID, in.Name)
 			return &huma.StreamResponse{Body: func(huma.Context) {
 				defer file.Close()
 				c.writer.Header().Set("Content-Type", artifactType(in.Name))

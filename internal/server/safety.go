@@ -11,9 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"tandem/internal/app"
-	"tandem/internal/config"
 	"tandem/internal/gate"
-	"tandem/internal/run"
 	"tandem/internal/server/access"
 	"tandem/internal/server/api"
 )
@@ -81,7 +79,7 @@ func (s *Server) addStop() {
 	answer(s, op{at: "GET /api/v1/stop", id: "get-stop", role: access.Viewer, tag: "safety", says: "See the stops in force"},
 		func(ctx context.Context, _ caller, _ *nothing) (Stops, error) {
 			stops, err := s.app.Gate.Stops(s.app.DB.Read(ctx))
-			return Stops{slices.ContainsFunc(stops, func(stop gate.Stop) bool { return stop.Scope == gate.ScopeAll }), stops}, err
+			return Stops{slices.ContainsFunc(stops, gate.Stop.Emergency), stops}, err
 		})
 	stop := answer(s, op{at: "POST /api/v1/stop", id: "stop", role: access.Viewer, tag: "safety", says: "Stop everything", urgent: true,
 		more: "No further write begins, not even a rollback. It answers once every executing run has let go, or names those that have not. " +
@@ -110,64 +108,4 @@ func stopReason(c caller) string {
 	var body api.StopReason
 	_ = json.NewDecoder(io.LimitReader(c.request.Body, 64<<10)).Decode(&body)
 	return body.Reason
-}
-
-// A Budget is a project's limits, and what has been spent against them.
-type Budget struct {
-	Project string `json:"project"`
-	config.Allowance
-	Usage []gate.Meter `json:"usage" doc:"The project's own meters and the overall ones. A conversation's appear if thread_id is given."`
-}
-
-func (s *Server) budget(ctx context.Context, project, thread string) (b Budget, err error) {
-	from := s.app.DB.Read(ctx)
-	b.Project = project
-	if b.Allowance, err = s.app.Gate.Allowance(from, project); err != nil {
-		return b, err
-	}
-	b.Usage, err = s.app.Gate.Meters(from, time.Now(), run.Run{Project: project, Thread: thread})
-	b.Usage = slices.DeleteFunc(b.Usage, func(m gate.Meter) bool { return thread == "" && (m.Key == "thread_tokens" || m.Key == "thread_usd") })
-	return b, err
-}
-
-func (s *Server) addBudgets() {
-	answer(s, op{at: "GET /api/v1/budgets/{project}", id: "get-budget", role: access.Viewer, tag: "safety", says: "See a project's budget and its use"},
-		func(ctx context.Context, _ caller, in *struct {
-			Project string `path:"project" maxLength:"100" example:"default"`
-			Thread  string `query:"thread_id"`
-		}) (Budget, error) {
-			return s.budget(ctx, in.Project, in.Thread)
-		})
-	examples(answer(s, op{at: "PUT /api/v1/budgets/{project}", id: "set-budget", role: access.Admin, tag: "safety", says: "Set a project's budget",
-		more: "It replaces all of the project's limits, those in tandem.toml too. A missing key is no limit, and 0 allows nothing. The overall limits still hold."},
-		func(ctx context.Context, c caller, in *struct {
-			Project string `path:"project" maxLength:"100" example:"optics"`
-			Body    config.Allowance
-		}) (Budget, error) {
-			if err := s.app.Gate.SetAllowance(ctx, c.Person, in.Project, in.Body); err != nil {
-				return Budget{}, err
-			}
-			return s.budget(ctx, in.Project, "")
-		}), "Tokens", `{"daily_tokens": 200000, "thread_tokens": 50000}`, "Money", `{"daily_usd": 25, "thread_usd": 2}`)
-}
-
-func (s *Server) addAudit() {
-	route(s, op{at: "GET /api/v1/audit", id: "list-audit", role: access.Viewer, tag: "safety", says: "Read the audit log, newest first"},
-		func(ctx context.Context, c caller, in *struct {
-			Paging
-			After  int64 `query:"after" minimum:"0" doc:"Only entries whose seq is higher."`
-			Oldest bool  `query:"oldest" doc:"Oldest first."`
-			AuditSearch
-		}) (*page[gate.Entry], error) {
-			filter := in.filter()
-			filter.After, filter.Before, filter.Oldest, filter.Limit = in.After, in.Before, in.Oldest, in.Limit+1
-			found, err := c.Audit(ctx, filter)
-			return pageOf(c, found, in.Limit, map[bool]string{true: "after", false: "before"}[in.Oldest], func(e gate.Entry) int64 { return e.Seq }), err
-		})
-	answer(s, op{at: "GET /api/v1/audit/verify", id: "verify-audit", role: access.Viewer, tag: "safety", says: "Verify the audit log's chain"},
-		func(ctx context.Context, c caller, in *struct {
-			Anchor string `query:"anchor" maxLength:"64" doc:"A hash kept from earlier, which some entry must have."`
-		}) (gate.Head, error) {
-			return c.VerifyAudit(ctx, in.Anchor)
-		})
 }

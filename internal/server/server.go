@@ -150,7 +150,6 @@ func (s *Server) addRoutes() {
 	s.addMetrics()
 	s.addMachine()
 	s.addWatch()
-	s.addRecords()
 	s.addEvents()
 	s.addTokens()
 	s.describeShapes()

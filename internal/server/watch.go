@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/coder/websocket"
@@ -29,7 +28,7 @@ func (s *Server) addWatch() {
 		func(ctx context.Context, c caller, in *struct {
 			Channels []string `query:"channel,explode" required:"true" minItems:"1" maxItems:"200"`
 		}) (*huma.StreamResponse, error) {
-			if !strings.EqualFold(c.request.Header.Get("Upgrade"), "websocket") {
+			if !wantsSocket(c) {
 				readings, err := c.Get(ctx, in.Channels)
 				return &huma.StreamResponse{Body: func(huma.Context) { writeJSON(c, readings) }}, err
 			}

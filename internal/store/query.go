@@ -84,8 +84,8 @@ type Where struct {
 	Args       []any
 }
 
-// Arg adds an argument and returns its placeholder.
-func (w *Where) Arg(value any) string {
+// arg adds an argument and returns its placeholder.
+func (w *Where) arg(value any) string {
 	w.Args = append(w.Args, value)
 	return "$" + strconv.Itoa(len(w.Args))
 }
@@ -96,13 +96,21 @@ func (w *Where) If(wanted bool, condition string, value any) {
 		return
 	}
 	if strings.Contains(condition, "?") {
-		condition = strings.ReplaceAll(condition, "?", w.Arg(value))
+		condition = strings.ReplaceAll(condition, "?", w.arg(value))
 	}
 	w.conditions = append(w.conditions, "("+condition+")")
 }
 
 func (w *Where) String() string {
 	return strings.Join(append([]string{" WHERE TRUE"}, w.conditions...), " AND ")
+}
+
+// Limit is the end of a query for at most n rows or, with 0, for all. It adds to Args.
+func (w *Where) Limit(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return " LIMIT " + w.arg(n)
 }
 
 // Clean returns text as the store keeps it: PostgreSQL takes neither NUL nor broken UTF-8.

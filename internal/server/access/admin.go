@@ -82,10 +82,7 @@ func (s Session) Tokens(ctx context.Context, f TokenFilter) ([]Token, error) {
 	var where store.Where
 	where.If(!f.All, `revoked_at = 0 AND (expires_at = 0 OR expires_at > ?)`, time.Now())
 	where.If(f.Before > 0, `seq < ?`, f.Before)
-	query := where.String() + ` ORDER BY seq DESC`
-	if f.Limit > 0 {
-		query += ` LIMIT ` + where.Arg(f.Limit)
-	}
+	query := where.String() + ` ORDER BY seq DESC` + where.Limit(f.Limit)
 	return selectTokens(s.inner.DB.Read(ctx), query, where.Args...)
 }
 

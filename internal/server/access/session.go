@@ -74,78 +74,58 @@ func Console(a *app.App) Session {
 	return s
 }
 
-// mayStart refuses a viewer, and an approval in advance from anyone who could not approve afterwards.
-func (s Session) mayStart(how app.Start) error {
+// start refuses a viewer, and an approval in advance from anyone who could not approve afterwards.
+func start[T any](ctx context.Context, s Session, submit func(context.Context, T, app.Start) (run.Run, error), request T, how app.Start) (run.Run, error) {
+	err := s.Need(Agent, "start work")
 	if how.Approve {
-		return s.Need(Operator, "approve in advance")
+		err = s.Need(Operator, "approve in advance")
 	}
-	return s.Need(Agent, "start work")
+	if err != nil {
+		return run.Run{}, err
+	}
+	return submit(ctx, request, how)
 }
 
 func (s Session) owns(r run.Run) bool { return r.Operator == s.Name && r.Login == s.Login }
 
 // RunPlan implements app.Service.
 func (s Session) RunPlan(ctx context.Context, p plan.Plan, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.RunPlan(ctx, p, how)
+	return start(ctx, s, s.inner.RunPlan, p, how)
 }
 
 // Undo implements app.Service.
 func (s Session) Undo(ctx context.Context, id string, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.Undo(ctx, id, how)
+	return start(ctx, s, s.inner.Undo, id, how)
 }
 
 // Continue implements app.Service.
 func (s Session) Continue(ctx context.Context, id string, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.Continue(ctx, id, how)
+	return start(ctx, s, s.inner.Continue, id, how)
 }
 
 // PostToLogbook implements app.Service.
 func (s Session) PostToLogbook(ctx context.Context, request logbook.Request, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.PostToLogbook(ctx, request, how)
+	return start(ctx, s, s.inner.PostToLogbook, request, how)
 }
 
 // SubmitTask implements app.Service.
 func (s Session) SubmitTask(ctx context.Context, request task.Request, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.SubmitTask(ctx, request, how)
+	return start(ctx, s, s.inner.SubmitTask, request, how)
 }
 
 // SubmitJob implements app.Service.
 func (s Session) SubmitJob(ctx context.Context, request compute.JobRequest, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.SubmitJob(ctx, request, how)
+	return start(ctx, s, s.inner.SubmitJob, request, how)
 }
 
 // OpenDisplay implements app.Service.
 func (s Session) OpenDisplay(ctx context.Context, request display.Request, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	return s.inner.OpenDisplay(ctx, request, how)
+	return start(ctx, s, s.inner.OpenDisplay, request, how)
 }
 
 // Send implements app.Service. An agent cannot put words into someone else's conversation.
 func (s Session) Send(ctx context.Context, turn agent.Turn, how app.Start) (run.Run, error) {
-	if err := s.mayStart(how); err != nil {
-		return run.Run{}, err
-	}
-	if turn.Thread != "" && !s.Role.Includes(Operator) {
+	if turn.Thread != "" && s.Role == Agent {
 		latest, err := s.Runs(ctx, run.Filter{Thread: turn.Thread, Limit: 1})
 		if len(latest) > 0 && !strings.EqualFold(latest[0].Operator, s.Name) {
 			err = s.Need(Operator, "write in a conversation of "+latest[0].Operator)
@@ -154,7 +134,7 @@ func (s Session) Send(ctx context.Context, turn agent.Turn, how app.Start) (run.
 			return run.Run{}, err
 		}
 	}
-	return s.inner.Send(ctx, turn, how)
+	return start(ctx, s, s.inner.Send, turn, how)
 }
 
 // Control implements app.Service. An agent controls only the runs that it started with the

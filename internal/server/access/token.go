@@ -25,12 +25,6 @@ const (
 	KindSession  = "session" // the cookie that a link or a personal token is exchanged for
 )
 
-// How long a login link and its session last.
-const (
-	LinkLife    = time.Hour
-	SessionLife = 12 * time.Hour
-)
-
 // storePatience is how long a stop waits for the store to confirm a token that is remembered.
 const storePatience = 200 * time.Millisecond
 
@@ -163,50 +157,4 @@ func (k *Keys) Refresh(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// FirstLink returns the secret of a login link for by, as admin, and voids any earlier one.
-// Once the store has had a personal token it returns "".
-func (k *Keys) FirstLink(ctx context.Context, by run.Person) (secret string, err error) {
-	err = k.DB.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.Exec(`UPDATE tokens SET revoked_at = $2 WHERE kind = $1 AND revoked_at = 0`, KindLink, tx.Now); err != nil {
-			return err
-		}
-		if personal, err := selectTokens(tx, ` WHERE kind = $1 LIMIT 1`, KindPersonal); err != nil || len(personal) > 0 {
-			return err
-		}
-		link, err := issue(tx, by, KindLink, by.Name, Admin, LinkLife)
-		secret = link.Secret
-		return err
-	})
-	return secret, err
-}
-
-// Redeem uses up a login link, and returns a session.
-func (k *Keys) Redeem(ctx context.Context, secret string) (session Issued, err error) {
-	find := func(from store.Reader) (Token, error) {
-		links, err := selectTokens(from, ` WHERE hash = $1 AND kind = $2`, hash(secret), KindLink)
-		if err != nil {
-			return Token{}, err
-		}
-		if len(links) == 0 || !links[0].Live() {
-			return Token{}, Unknown.New("this login link has been used, has expired, or was never valid").
-				WithHint("On the server's host, run `tandem tokens create NAME --role admin`.")
-		}
-		return links[0], nil
-	}
-	if _, err := find(k.DB.Read(ctx)); err != nil { // a stranger must not be able to take the write lock
-		return session, err
-	}
-	err = k.DB.Write(ctx, func(tx *store.Tx) error {
-		link, err := find(tx)
-		if err == nil {
-			err = tx.Exec(`UPDATE tokens SET revoked_at = $2 WHERE id = $1`, link.ID, tx.Now)
-		}
-		if err == nil {
-			session, err = issue(tx, link.identity().Person, KindSession, link.Name, link.Role, SessionLife)
-		}
-		return err
-	})
-	return session, err
 }

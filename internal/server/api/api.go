@@ -9,7 +9,6 @@ import (
 
 	"tandem/internal/fault"
 	"tandem/internal/gate"
-	"tandem/internal/run"
 )
 
 // MaxPage is the most items in one page of a list.
@@ -88,12 +87,4 @@ type Reject struct {
 // StopReason says why everything is stopped.
 type StopReason struct {
 	Reason string `json:"reason,omitempty"`
-}
-
-// Verb is the last part of the route that passes a request to a run.
-func Verb(request run.Request) string {
-	if request == run.Carry {
-		return "resume"
-	}
-	return string(request)
 }

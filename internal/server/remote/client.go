@@ -73,12 +73,6 @@ func New(address, token, caFile string) (*Client, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}, nil
 }
 
-// Close ends the idle connections.
-func (c *Client) Close() error {
-	c.HTTP.CloseIdleConnections()
-	return nil
-}
-
 // A query holds a request's parameters. Zero values are left out.
 type query map[string]any
 

@@ -139,7 +139,7 @@ func (c *Client) Run(ctx context.Context, id string) (run.Run, error) {
 
 // Control implements app.Service.
 func (c *Client) Control(ctx context.Context, id string, r run.Request) (run.Run, error) {
-	return post[run.Run](ctx, c, "runs/"+segment(id)+"/"+api.Verb(r), nil)
+	return post[run.Run](ctx, c, "runs/"+segment(id)+"/"+r.Verb(), nil)
 }
 
 // Keep implements app.Service.

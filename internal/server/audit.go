@@ -24,13 +24,24 @@ func (in AuditSearch) filter() gate.AuditFilter {
 	return gate.AuditFilter{Run: in.Run, Operator: in.Operator, Action: in.Action, Text: in.Text, Since: in.Since}
 }
 
-// addRecords adds the routes that sum up or export what has happened.
-func (s *Server) addRecords() {
-	answer(s, op{at: "GET /api/v1/usage", id: "get-usage", role: access.Viewer, tag: "safety", says: "See what model calls have cost, by day, project and model"},
-		func(ctx context.Context, _ caller, in *struct {
-			Days int `query:"days" default:"30" minimum:"1" maximum:"366" doc:"Counting today. A day ends at midnight UTC."`
-		}) ([]gate.Usage, error) {
-			return gate.UsageSince(s.app.DB.Read(ctx), time.Now().UTC().AddDate(0, 0, 1-in.Days))
+func (s *Server) addAudit() {
+	route(s, op{at: "GET /api/v1/audit", id: "list-audit", role: access.Viewer, tag: "safety", says: "Read the audit log, newest first"},
+		func(ctx context.Context, c caller, in *struct {
+			Paging
+			After  int64 `query:"after" minimum:"0" doc:"Only entries whose seq is higher."`
+			Oldest bool  `query:"oldest" doc:"Oldest first."`
+			AuditSearch
+		}) (*page[gate.Entry], error) {
+			filter := in.filter()
+			filter.After, filter.Before, filter.Oldest, filter.Limit = in.After, in.Before, in.Oldest, in.Limit+1
+			found, err := c.Audit(ctx, filter)
+			return pageOf(c, found, in.Limit, map[bool]string{true: "after", false: "before"}[in.Oldest], func(e gate.Entry) int64 { return e.Seq }), err
+		})
+	answer(s, op{at: "GET /api/v1/audit/verify", id: "verify-audit", role: access.Viewer, tag: "safety", says: "Verify the audit log's chain"},
+		func(ctx context.Context, c caller, in *struct {
+			Anchor string `query:"anchor" maxLength:"64" doc:"A hash kept from earlier, which some entry must have."`
+		}) (gate.Head, error) {
+			return c.VerifyAudit(ctx, in.Anchor)
 		})
 	export := route(s, op{at: "GET /api/v1/audit/export", id: "export-audit", role: access.Viewer, tag: "safety", says: "Download the audit log, oldest first"},
 		func(ctx context.Context, c caller, in *struct {
