@@ -322,7 +322,7 @@ func TestTheAgentRunsJobsAndReadsOnlyMolecules(t *testing.T) {
 	contains(t, w.run(0, "ask", "cj H2 in O2"), "dcj_m_s is 283")
 	refused := w.start("ask", "xtb tandem.toml")
 	<-refused.done
-	contains(t, refused.out.String()+refused.log.String(), "is not the path of an .xyz")
+	contains(t, refused.out.String()+refused.log.String(), "does not end in one of .xyz")
 
 	w.write("work/left/keep", "")
 	if err := os.Symlink("../../water.xyz", filepath.Join(w.dir, "work/left/link.xyz")); err != nil {

@@ -1,9 +1,7 @@
 package coding
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -11,7 +9,6 @@ import (
 	"tandem/internal/coding/backlog"
 	"tandem/internal/coding/changeset"
 	"tandem/internal/coding/explore"
-	"tandem/internal/llm"
 )
 
 // mostTasks bounds what one goal is split into.
@@ -25,29 +22,22 @@ type blockage struct {
 
 const causeEnvironment = "environment"
 
+// tool defines one that needs nothing of its call but the arguments, and shows nothing.
 func tool[A any](name, description, properties, required string, do func(context.Context, A) (summary string, data any, err error)) agent.Tool {
-	schema := `{"type":"object","properties":{` + properties + `},"required":[` + required + `]}`
-	return agent.Tool{Tool: llm.Tool{Name: name, Description: description, Schema: json.RawMessage(schema)},
-		Run: func(ctx context.Context, call agent.Call) (out agent.Output, err error) {
-			var arguments A
-			decoder := json.NewDecoder(strings.NewReader(cmp.Or(strings.TrimSpace(call.Arguments), "{}")))
-			decoder.DisallowUnknownFields()
-			if err := decoder.Decode(&arguments); err != nil {
-				return out, agent.BadArguments.New("the arguments of %s cannot be read: %s", name, strings.TrimPrefix(err.Error(), "json: "))
-			}
-			out.Summary, out.Data, err = do(ctx, arguments)
-			return out, err
-		}}
+	return agent.Define(name, description, properties, strings.Fields(required), func(ctx context.Context, _ agent.Call, arguments A) (out agent.Output, err error) {
+		out.Summary, out.Data, err = do(ctx, arguments)
+		return out, err
+	})
 }
 
 func (s *session) lookingTools() []agent.Tool {
 	const where = `"path":{"type":"string","description":"A folder or a file; by default the whole repository."},"glob":{"type":"string","description":"Such as *.py or src/**/*.go."}`
 	return []agent.Tool{
-		tool("list_files", "List the repository's files.", where, ``, func(ctx context.Context, a struct{ Path, Glob string }) (string, any, error) {
+		tool("list_files", "List the repository's files.", where, "", func(ctx context.Context, a struct{ Path, Glob string }) (string, any, error) {
 			found, err := explore.List(ctx, s.draft, a.Path, a.Glob)
 			return fmt.Sprintf("%d entries.", len(found.Lines)), found, err
 		}),
-		tool("read_file", "Read a file. A long one comes in parts.", `"path":{"type":"string"},"line":{"type":"integer","description":"The first line, counted from 1."}`, `"path"`,
+		tool("read_file", "Read a file. A long one comes in parts.", `"path":{"type":"string"},"line":{"type":"integer","description":"The first line, counted from 1."}`, "path",
 			func(ctx context.Context, a struct {
 				Path string
 				Line int
@@ -55,7 +45,7 @@ func (s *session) lookingTools() []agent.Tool {
 				page, err := explore.Read(ctx, s.draft, a.Path, a.Line)
 				return a.Path, page, err
 			}),
-		tool("grep", "Find the lines that match a regular expression (RE2).", `"pattern":{"type":"string"},`+where, `"pattern"`,
+		tool("grep", "Find the lines that match a regular expression (RE2).", `"pattern":{"type":"string"},`+where, "pattern",
 			func(ctx context.Context, a struct{ Pattern, Path, Glob string }) (string, any, error) {
 				found, err := explore.Grep(ctx, s.draft, a.Pattern, a.Path, a.Glob)
 				return fmt.Sprintf("%d lines match.", len(found.Lines)), found, err
@@ -70,7 +60,7 @@ func (s *session) handIns() []agent.Tool {
 	case wantTasks:
 		return []agent.Tool{tool("propose_tasks", "Propose all the tasks at once. A person approves them.",
 			`"tasks":{"type":"array","items":{"type":"object","properties":{"id":`+text+`,"title":`+text+`,"description":`+text+`,"priority":{"type":"integer"},"depends_on":`+texts+
-				`,"scope":`+texts+`,"done_when":`+text+`},"required":["id","title","scope","done_when"]}}`, `"tasks"`,
+				`,"scope":`+texts+`,"done_when":`+text+`},"required":["id","title","scope","done_when"]}}`, "tasks",
 			func(_ context.Context, a struct{ Tasks []backlog.Task }) (string, any, error) {
 				if len(a.Tasks) == 0 || len(a.Tasks) > mostTasks {
 					return "", nil, agent.BadArguments.New("propose from 1 to %d tasks", mostTasks)
@@ -90,12 +80,12 @@ func (s *session) handIns() []agent.Tool {
 			})}
 	case wantPrompt:
 		return []agent.Tool{
-			tool("write_prompt", "Write the prompt that every attempt will be given.", `"prompt":`+text, `"prompt"`,
+			tool("write_prompt", "Write the prompt that every attempt will be given.", `"prompt":`+text, "prompt",
 				func(_ context.Context, a struct{ Prompt string }) (string, any, error) {
 					s.outcome.Prompt, s.outcome.Question = strings.TrimSpace(a.Prompt), ""
 					return accepted, nil, nil
 				}),
-			tool("ask_person", "Ask what the goal means, if it is too unclear to start.", `"question":`+text, `"question"`,
+			tool("ask_person", "Ask what the goal means, if it is too unclear to start.", `"question":`+text, "question",
 				func(_ context.Context, a struct{ Question string }) (string, any, error) {
 					s.outcome.Prompt, s.outcome.Question = "", strings.TrimSpace(a.Question)
 					return "It will be asked. End your turn now.", nil, nil
@@ -105,7 +95,7 @@ func (s *session) handIns() []agent.Tool {
 		tool("propose_changes", "Propose whole files, never patches. The set is checked whole, and adds to what you proposed before; the other tools then show the new files.",
 			`"rationale":`+text+`,"changes":{"type":"array","items":{"type":"object","properties":{"path":`+text+
 				`,"action":{"type":"string","enum":["create","update","create_or_update","delete"]},"content":{"type":"string","description":"The whole file."}},"required":["path","action"]}}`,
-			`"rationale","changes"`, func(ctx context.Context, set changeset.Set) (string, any, error) {
+			"rationale changes", func(ctx context.Context, set changeset.Set) (string, any, error) {
 				if len(set.Changes) == 0 || strings.TrimSpace(set.Rationale) == "" {
 					return "", nil, agent.BadArguments.New("a change set needs a rationale, and at least one change")
 				}
@@ -116,7 +106,7 @@ func (s *session) handIns() []agent.Tool {
 				return accepted, nil, err
 			}),
 		tool("report_blocked", "Say that you cannot finish. The cause is the environment (a missing dependency, a config error), or else it needs a person.",
-			`"cause":{"type":"string","enum":["environment","person"]},"reason":{"type":"string","description":"What is missing, in one sentence."}`, `"cause","reason"`,
+			`"cause":{"type":"string","enum":["environment","person"]},"reason":{"type":"string","description":"What is missing, in one sentence."}`, "cause reason",
 			func(_ context.Context, b blockage) (string, any, error) {
 				s.outcome.Blocked = &b
 				return "Noted. End your turn now.", nil, nil

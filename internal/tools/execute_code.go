@@ -14,7 +14,7 @@ const codeGuide = `Run Python in a sandbox, for analysis. It has no network and 
 
 // ExecuteCode runs a model's Python, confined.
 func ExecuteCode() agent.Tool {
-	return define("execute_code", codeGuide, `"code": {"type": "string"}`, []string{"code"},
+	return agent.Define("execute_code", codeGuide, `"code": {"type": "string"}`, []string{"code"},
 		func(_ context.Context, call agent.Call, a struct{ Code string }) (agent.Output, error) {
 			if strings.TrimSpace(a.Code) == "" || len(a.Code) > python.MaxSourceMB<<20 {
 				return agent.Output{}, agent.BadArguments.New(`execute_code needs "code", of at most %d MB`, python.MaxSourceMB)

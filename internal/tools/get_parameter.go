@@ -15,7 +15,7 @@ import (
 // GetParameter reads channels.
 func GetParameter(read func(context.Context, []string) ([]channel.Reading, error)) agent.Tool {
 	const most = 1000
-	return define("get_parameter", "Read the present value, units and alarm state of channels.",
+	return agent.Define("get_parameter", "Read the present value, units and alarm state of channels.",
 		`"channels": {"type": "array", "items": {"type": "string"}, "description": "Exact names, or patterns with *."}`, []string{"channels"},
 		func(ctx context.Context, _ agent.Call, a struct{ Channels, Channel plan.Names }) (agent.Output, error) {
 			names := append(a.Channels, a.Channel...)

@@ -28,7 +28,7 @@ func LaunchDisplay(displays map[string]config.Display) agent.Tool {
 			description += fmt.Sprintf(" Macro %s, by default %q.", macro, d.Macros[macro])
 		}
 	}
-	return define("launch_display", description, properties, nil,
+	return agent.Define("launch_display", description, properties, nil,
 		func(_ context.Context, call agent.Call, a struct {
 			Display, From, To string
 			Macros            map[string]string

@@ -15,7 +15,7 @@ import (
 
 // ProposeModule puts a new module before a person, once its tests pass.
 func ProposeModule() agent.Tool {
-	return define("propose_module", "Propose reusable analysis code as a module. Its tests run first; once a person approves, it is offered as the tool module_NAME.",
+	return agent.Define("propose_module", "Propose reusable analysis code as a module. Its tests run first; once a person approves, it is offered as the tool module_NAME.",
 		`"name": {"type": "string", "description": "A lower-case Python name."}, "description": {"type": "string"},
 		"main_py": {"type": "string", "description": "Defines run(...), which takes the arguments by name and returns JSON data."},
 		"test_py": {"type": "string", "description": "Has \"from main import run\", and test_ functions."},

@@ -26,7 +26,7 @@ for_each (a pattern or names) may replace channel: a scan then gives a response 
 // ProposePlan puts a plan before the gate.
 func ProposePlan() agent.Tool {
 	return agent.Tool{
-		Tool: llm.Tool{Name: "propose_plan", Description: planGuide, Schema: compact(planSchema)},
+		Tool: llm.Tool{Name: "propose_plan", Description: planGuide, Schema: agent.Compact(planSchema)},
 		Run: func(_ context.Context, call agent.Call) (agent.Output, error) {
 			// Arguments that were cut short must not pass as YAML.
 			if !json.Valid([]byte(call.Arguments)) {

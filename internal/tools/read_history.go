@@ -16,7 +16,7 @@ import (
 
 // ReadHistory asks the archiver. The samples go to a file and a plot, and the model gets a summary.
 func ReadHistory(read func(context.Context, history.Span) ([]history.Series, error)) agent.Tool {
-	return define("read_history", "Summarise and plot archived values of channels. The samples are saved as a CSV file.",
+	return agent.Define("read_history", "Summarise and plot archived values of channels. The samples are saved as a CSV file.",
 		`"channels": {"type": "array", "items": {"type": "string"}}, `+timeRange+`,
 		"bin": {"type": "number", "description": "Average over bins of this many seconds; use it for more than a day."}`, []string{"channels"},
 		func(ctx context.Context, call agent.Call, a struct {

@@ -29,7 +29,7 @@ func between(from, to string) (start, end time.Time, err error) {
 
 // ReadLog searches the workspace's logs.
 func ReadLog(sources []string, read func(context.Context, history.Query) ([]history.Entry, bool, error)) agent.Tool {
-	return define("read_log", "Read the latest log entries that match. The logs are: "+cmp.Or(strings.Join(sources, ", "), "none")+".",
+	return agent.Define("read_log", "Read the latest log entries that match. The logs are: "+cmp.Or(strings.Join(sources, ", "), "none")+".",
 		`"source": {"type": "string", "description": "One log; all by default."}, `+timeRange+`,
 		"contains": {"type": "array", "items": {"type": "string"}},
 		"level": {"type": "string", "description": "The least severe wanted: info, warning or error."},

@@ -31,7 +31,7 @@ type Records struct {
 
 // ReadRecords answers what `tandem status`, `report`, `runs`, `approvals`, `errors` and `limits` do.
 func ReadRecords(records Records) agent.Tool {
-	return define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of a channel.",
+	return agent.Define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of a channel.",
 		`"view": {"type": "string", "enum": ["status", "changes", "runs", "approvals", "errors", "limits"]},
 		"since": {"type": "string"}, "channel": {"type": "string"}`, []string{"view"},
 		func(ctx context.Context, _ agent.Call, a struct{ View, Since, Channel string }) (agent.Output, error) {

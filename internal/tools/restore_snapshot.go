@@ -2,9 +2,6 @@ package tools
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"tandem/internal/agent"
@@ -21,7 +18,7 @@ type restoration struct {
 
 // RestoreSnapshot proposes to write back a snapshot file of the workspace, or the archived values of a past time.
 func RestoreSnapshot(machine restore.Machine, workspace string) agent.Tool {
-	return define("restore_snapshot", "Propose to restore saved settings. The runtime derives the writes, and a person approves them.",
+	return agent.Define("restore_snapshot", "Propose to restore saved settings. The runtime derives the writes, and a person approves them.",
 		`"file": {"type": "string", "description": "A snapshot's path in the workspace."},
 		"at": {"type": "string", "description": "In place of file: an archived time, such as 2h or yesterday 14:00."},
 		"channels": {"type": "array", "items": {"type": "string"}, "description": "With at; by default every writable one."}`, nil,
@@ -59,13 +56,11 @@ func (a restoration) plan(ctx context.Context, machine restore.Machine, workspac
 			source = restore.Archive(at)
 			s, err = restore.Take(ctx, machine, a.Channels, at)
 		}
-	case !filepath.IsLocal(a.File):
-		return p, agent.BadArguments.New("%.200q is not a path within the workspace", a.File)
-	case !slices.Contains([]string{".snp", ".snap", ".csv"}, strings.ToLower(filepath.Ext(a.File))):
-		// A parser's message quotes its input, and other files, such as tandem.toml, are not the model's to see.
-		return p, agent.BadArguments.New("%.200q does not end in .snp, .snap or .csv", a.File)
 	default:
-		s, err = snapshot.Load(filepath.Join(workspace, a.File))
+		var path string
+		if path, err = namedFile(workspace, a.File, ".snp", ".snap", ".csv"); err == nil {
+			s, err = snapshot.Load(path)
+		}
 	}
 	if err != nil {
 		return p, err

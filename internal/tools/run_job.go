@@ -3,8 +3,6 @@ package tools
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"tandem/internal/agent"
@@ -23,7 +21,7 @@ func RunJobs(workspace string) (all []agent.Tool) {
 		for _, o := range kind.Options() {
 			properties = append(properties, fmt.Sprintf(`%q: {"type": %q, "description": %q}`, o.Name, o.Type, o.Doc))
 		}
-		all = append(all, define("run_"+kind.Name, kind.About+".", strings.Join(properties, ","), nil,
+		all = append(all, agent.Define("run_"+kind.Name, kind.About+".", strings.Join(properties, ","), nil,
 			func(_ context.Context, call agent.Call, payload map[string]any) (agent.Output, error) {
 				return runJob(call, kind, payload, workspace)
 			}))
@@ -56,24 +54,20 @@ func runJob(call agent.Call, kind job.Kind, payload map[string]any, workspace st
 	return output, nil
 }
 
-func readMolecule(payload map[string]any, file, workspace string) (err error) {
+func readMolecule(payload map[string]any, file, workspace string) error {
 	if delete(payload, "file"); file == "" {
 		return nil
 	}
 	if text, _ := payload["xyz"].(string); text != "" {
 		return agent.BadArguments.New("give either file or xyz")
 	}
-	// A parser's message quotes its input, and other files, such as tandem.toml, are not the model's to see.
-	if !filepath.IsLocal(file) || !slices.Contains([]string{".xyz", ".mol", ".sdf"}, strings.ToLower(filepath.Ext(file))) {
-		return agent.BadArguments.New("%.200q is not the path of an .xyz, .mol or .sdf file within the workspace", file)
+	path, err := namedFile(workspace, file, ".xyz", ".mol", ".sdf")
+	if err != nil {
+		return err
 	}
 	if payload["name"] == nil {
 		payload["name"] = file
 	}
-	// Confined code can leave a link to anywhere in its folder, so only its artifacts are taken, which are copies.
-	if top, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(file)), "/"); strings.EqualFold(top, "work") {
-		return agent.BadArguments.New("%.200q is in a work folder", file).WithHint("Give the artifact's path, runs/ID/NAME.")
-	}
-	payload["xyz"], err = userfile.Read(filepath.Join(workspace, file), 1)
+	payload["xyz"], err = userfile.Read(path, 1)
 	return err
 }

@@ -12,7 +12,7 @@ import (
 
 // ListScripts shows the facility's own scripts.
 func ListScripts(runner *python.Runner) agent.Tool {
-	return define("list_scripts", "List the facility's analysis scripts, with their docstrings.", `"filter": {"type": "string", "description": "Words that must occur."}`, nil,
+	return agent.Define("list_scripts", "List the facility's analysis scripts, with their docstrings.", `"filter": {"type": "string", "description": "Words that must occur."}`, nil,
 		func(_ context.Context, _ agent.Call, a struct{ Filter string }) (agent.Output, error) {
 			scripts := runner.Scripts(a.Filter)
 			var rows [][]string
@@ -27,7 +27,7 @@ func ListScripts(runner *python.Runner) agent.Tool {
 
 // RunScript runs one of them, confined.
 func RunScript(runner *python.Runner) agent.Tool {
-	return define("run_script", "Run one of the facility's scripts, in the same sandbox as execute_code.",
+	return agent.Define("run_script", "Run one of the facility's scripts, in the same sandbox as execute_code.",
 		`"name": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}`, []string{"name"},
 		func(_ context.Context, call agent.Call, a struct {
 			Name string

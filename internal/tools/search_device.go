@@ -14,7 +14,7 @@ import (
 // SearchDevice finds channels in the catalog. Past a screenful it answers with families, so that the prompt stays small.
 func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.Tool {
 	const screenful = 30
-	return define("search_device", "Find channels by words or by a pattern. Many results come back as families, each with a pattern that lists it.",
+	return agent.Define("search_device", "Find channels by words or by a pattern. Many results come back as families, each with a pattern that lists it.",
 		`"query": {"type": "string", "description": "Words such as \"horizontal corrector setpoint cell 1\", or a pattern such as SR01*:SETI."},
 		"subsystem": {"type": "string"},
 		"browse": {"type": "string", "description": "Instead of a query: list how names go on from this prefix; \"\" for the top."}`, nil,

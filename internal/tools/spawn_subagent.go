@@ -18,7 +18,7 @@ func SpawnSubagent(types map[string]config.AgentType) agent.Tool {
 			description += "\n- " + name + ": " + types[name].Description
 		}
 	}
-	tool := define("spawn_subagent", description,
+	tool := agent.Define("spawn_subagent", description,
 		`"agent": {"type": "string"}, "task": {"type": "string", "description": "All that it needs to know: it sees none of this conversation."},
 		"result_schema": {"type": "object", "description": "A JSON Schema that its result must fit."}`, []string{"agent", "task"},
 		func(_ context.Context, call agent.Call, a struct {

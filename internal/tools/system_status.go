@@ -10,7 +10,7 @@ import (
 
 // SystemStatus reports on the host.
 func SystemStatus(read func(context.Context, []string) (system.Report, error)) agent.Tool {
-	return define("system_status", "Report on the computer that Tandem runs on.",
+	return agent.Define("system_status", "Report on the computer that Tandem runs on.",
 		`"topic": {"type": "string", "enum": ["`+strings.Join(system.Topics, `", "`)+`"]}`, nil,
 		func(ctx context.Context, _ agent.Call, a struct{ Topic string }) (agent.Output, error) {
 			report, err := read(ctx, strings.Fields(a.Topic))

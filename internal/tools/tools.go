@@ -3,43 +3,13 @@
 package tools
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"tandem/internal/agent"
 	"tandem/internal/fault"
-	"tandem/internal/llm"
 	"tandem/internal/run"
 )
-
-// define makes a tool whose arguments are decoded into A. properties is the inside of its schema's "properties".
-func define[A any](name, description, properties string, required []string, do func(context.Context, agent.Call, A) (agent.Output, error)) agent.Tool {
-	needed, _ := json.Marshal(append([]string{}, required...)) // it holds only strings
-	return agent.Tool{
-		Tool: llm.Tool{Name: name, Description: description, Schema: compact(`{"type": "object", "properties": {` + properties + `}, "required": ` + string(needed) + `}`)},
-		Run: func(ctx context.Context, call agent.Call) (agent.Output, error) {
-			var arguments A
-			decoder := json.NewDecoder(strings.NewReader(cmp.Or(strings.TrimSpace(call.Arguments), "{}")))
-			decoder.DisallowUnknownFields()
-			if err := decoder.Decode(&arguments); err != nil {
-				return agent.Output{}, agent.BadArguments.New("the arguments of %s cannot be read: %s", name, strings.TrimPrefix(err.Error(), "json: "))
-			}
-			return do(ctx, call, arguments)
-		},
-	}
-}
-
-func compact(schema string) json.RawMessage {
-	var text bytes.Buffer
-	if err := json.Compact(&text, []byte(schema)); err != nil {
-		panic("a tool's schema is not JSON: " + err.Error())
-	}
-	return text.Bytes()
-}
 
 // handOver starts a run for a call, and reports how it ended or where it stands.
 func handOver(call agent.Call, spec run.Spec) (agent.Output, error) {

@@ -11,7 +11,7 @@ import (
 
 // UndoRun proposes the way back from a run.
 func UndoRun(db *store.DB) agent.Tool {
-	return define("undo_run", "Propose to put back what a run changed. The runtime derives the writes, and a person approves them.",
+	return agent.Define("undo_run", "Propose to put back what a run changed. The runtime derives the writes, and a person approves them.",
 		`"run": {"type": "string", "description": "Its id; by default the latest plan that wrote."}`, nil,
 		func(ctx context.Context, call agent.Call, a struct{ Run string }) (agent.Output, error) {
 			subject, err := lastChange(db.Read(ctx), call.Thread, a.Run)

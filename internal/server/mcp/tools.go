@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,10 +33,8 @@ func define[A any](name, description, schema string, do func(context.Context, A)
 	return agent.Tool{Tool: llm.Tool{Name: name, Description: description, Schema: json.RawMessage(`{"type": "object", ` + schema + `}`)},
 		Run: func(ctx context.Context, call agent.Call) (agent.Output, error) {
 			var arguments A
-			decoder := json.NewDecoder(strings.NewReader(cmp.Or(call.Arguments, "{}")))
-			decoder.DisallowUnknownFields()
-			if err := decoder.Decode(&arguments); err != nil && name != stopTool {
-				return agent.Output{}, agent.BadArguments.New("the arguments of %s cannot be read: %s", name, strings.TrimPrefix(err.Error(), "json: "))
+			if err := call.Decode(name, &arguments); err != nil && name != stopTool {
+				return agent.Output{}, err
 			}
 			return do(ctx, arguments)
 		}}
