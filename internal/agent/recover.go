@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +35,7 @@ func (l *Loop) isDown(model Model) bool {
 // fallBack puts a request to the fallback of a model that cannot answer. What a model has found wrong
 // with the request, or has declined to answer, is not taken elsewhere.
 func (l *Loop) fallBack(ctx context.Context, a *run.Active, model Model, request llm.Request, entries []Entry, failure *llm.Failure) (llm.Message, error) {
-	if model.Fallback == "" || slices.Contains([]string{llm.BadRequest.Name, "model.withheld"}, failure.Err.Code) {
+	if model.Fallback == "" || failure.Err.Is(llm.BadRequest) || failure.Err.Is(llm.Withheld) {
 		return llm.Message{}, l.giveUp(ctx, a, failure)
 	}
 	other, err := l.Model(model.Fallback)

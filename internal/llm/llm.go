@@ -108,6 +108,8 @@ var (
 	Unreachable = fault.Define("model.unreachable", fault.Failed, "Check the model's base_url in tandem.toml, and that its server is up.")
 	Denied      = fault.Define("model.denied", fault.Failed, "Check the key in the variable that the model's api_key_env names.")
 	Busy        = fault.Define("model.busy", fault.Failed, "Wait a little, or switch to another model.")
+	NoCredit    = fault.Define("model.no_credit", fault.Failed, "Add credit or raise the quota with the provider, or switch to another model.")
+	Withheld    = fault.Define("model.withheld", fault.Failed, "Put the request another way, or switch to another model.")
 	TooLong     = fault.Define("model.context_full", fault.Failed, "Send less at once, or start a new conversation with /clear.")
 	BadRequest  = fault.Define("model.bad_request", fault.Failed, "Check the model's name and settings in tandem.toml.")
 	CutOff      = fault.Define("model.cut_off", fault.Failed, "Ask again. If it persists, check the model's server and any proxy on the way.")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -16,7 +17,6 @@ import (
 	"tandem/internal/llm/anthropic"
 	"tandem/internal/llm/llmtest"
 	"tandem/internal/llm/openai"
-	"tandem/internal/llm/wire"
 )
 
 type opener = func(llm.Endpoint) llm.Provider
@@ -111,8 +111,8 @@ func TestEachFailureSaysWhetherToRetryAndWhetherItWasBilled(t *testing.T) {
 		{llmtest.Step{Status: 429, Header: http.Header{"Retry-After-Ms": {"250"}, "Retry-After": {"1"}}}, llm.Busy, true, true, 250 * time.Millisecond},
 		{llmtest.Step{Status: 504, Raw: "<html>"}, llm.Busy, true, false, 0},
 		{llmtest.Step{Status: 401, Error: "bad key sk-secret, or header-secret"}, llm.Denied, false, true, 0},
-		{llmtest.Step{Status: 429, Raw: `{"error":{"message":"no","code":"insufficient_quota"}}`}, wire.NoCredit, false, true, 0},
-		{llmtest.Step{Status: 400, Error: "Your credit balance is too low"}, wire.NoCredit, false, true, 0},
+		{llmtest.Step{Status: 429, Raw: `{"error":{"message":"no","code":"insufficient_quota"}}`}, llm.NoCredit, false, true, 0},
+		{llmtest.Step{Status: 400, Error: "Your credit balance is too low"}, llm.NoCredit, false, true, 0},
 		{llmtest.Step{Status: 400, Error: "prompt is too long: 9 tokens > 8 maximum"}, llm.TooLong, false, true, 0},
 		{llmtest.Step{Status: 400, Raw: `{"object":"error","message":"maximum context length is 8"}`}, llm.TooLong, false, true, 0},
 		{llmtest.Step{Status: 404, Raw: `{"error":"no such model"}`}, llm.BadRequest, false, true, 0},
@@ -129,7 +129,7 @@ func TestEachFailureSaysWhetherToRetryAndWhetherItWasBilled(t *testing.T) {
 			endpoint := llmtest.Start(t, c.step).Endpoint()
 			endpoint.APIKey, endpoint.Headers = "sk-secret", map[string]string{"X-Token": "header-secret"}
 			f := failure(t, open(endpoint), hello())
-			if !errors.Is(f, c.code) || f.Retryable != c.retry || f.Unbilled != c.unbilled || f.RetryAfter != c.after || strings.Contains(f.Error()+f.Err.Unwrap().Error(), "secret") {
+			if !errors.Is(f, c.code) || f.Retryable != c.retry || f.Unbilled != c.unbilled || f.RetryAfter != c.after || strings.Contains(fmt.Sprint(f, f.Err.Unwrap()), "secret") {
 				t.Errorf("case %d: %s %#v", i, f, *f)
 			}
 		}

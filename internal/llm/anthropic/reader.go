@@ -107,7 +107,7 @@ func (r *reader) Reply() (llm.Reply, error) {
 	case !r.ended || r.stop == "":
 		return llm.Reply{}, errors.New("the stream ended before the model had finished")
 	case r.stop == "refusal":
-		return llm.Reply{}, &llm.Failure{Err: wire.Withheld.New("the provider stopped the reply as a refusal")}
+		return llm.Reply{}, &llm.Failure{Err: llm.Withheld.New("the provider stopped the reply as a refusal")}
 	case r.stop == "model_context_window_exceeded":
 		return llm.Reply{}, &llm.Failure{Err: llm.TooLong.New("the reply ran into the end of the model's context")}
 	}

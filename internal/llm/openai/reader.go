@@ -127,7 +127,7 @@ func (r *reader) Reply() (llm.Reply, error) {
 	case "error", "abort", "insufficient_system_resource":
 		return llm.Reply{}, fmt.Errorf("the server ended it with %q", r.finish)
 	case "content_filter":
-		return llm.Reply{}, &llm.Failure{Err: wire.Withheld.New("the provider's content filter stopped the reply")}
+		return llm.Reply{}, &llm.Failure{Err: llm.Withheld.New("the provider's content filter stopped the reply")}
 	}
 	message := llm.Message{Role: llm.Assistant, Text: r.text.String()}
 	back := kept{Reasoning: r.reasoning.String()}

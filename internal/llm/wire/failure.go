@@ -13,20 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"tandem/internal/fault"
 	"tandem/internal/llm"
 )
-
-// Faults beyond those of package llm.
-var (
-	NoCredit = fault.Define("model.no_credit", fault.Failed, "Add credit or raise the quota with the provider, or switch to another model.")
-	Withheld = fault.Define("model.withheld", fault.Failed, "Put the request another way, or switch to another model.")
-)
-
-func codeOf(err *fault.Error) *fault.Code {
-	codes := fault.Codes()
-	return codes[slices.IndexFunc(codes, func(c *fault.Code) bool { return c.Name == err.Code })]
-}
 
 func unanswered(err error, sent bool) *llm.Failure {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
@@ -75,14 +63,14 @@ func (c complaint) failure(status int) *llm.Failure {
 	code, retry := llm.BadRequest, false
 	switch status = cmp.Or(status, c.status); {
 	case status == http.StatusPaymentRequired || c.mentions("insufficient_quota", "billing_error", "billing_hard_limit", "credit balance", "budget_exceeded", "api usage limits"):
-		code = NoCredit
+		code = llm.NoCredit
 	case status == http.StatusRequestEntityTooLarge || c.mentions("request too large") || status != http.StatusTooManyRequests &&
 		c.mentions("context_length", "context length", "context size", "context window", "context limit", "prompt is too long", "maximum number of tokens allowed"):
 		code = llm.TooLong
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || c.mentions("authentication_error", "permission_error", "api key not valid"):
 		code = llm.Denied
 	case c.mentions("content_filter"):
-		code = Withheld
+		code = llm.Withheld
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented,
 		status == 0 && !c.mentions("invalid_request", "not_found"):
 		code, retry = llm.Busy, true

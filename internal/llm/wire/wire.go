@@ -20,6 +20,7 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
+	"tandem/internal/fault"
 	"tandem/internal/llm"
 )
 
@@ -77,9 +78,10 @@ func (p Post) Send(ctx context.Context, reader Reader) (llm.Reply, error) {
 	if !ok {
 		failure = &llm.Failure{Err: llm.CutOff.New("the reply was cut off: %v", err), Retryable: true}
 	}
-	failure.Err.Message = fmt.Sprintf("%s at %s: %.600s", p.Endpoint.Model, p.URL.Host, p.withoutSecrets(failure.Err.Message))
-	// Made afresh, so that no wrapped cause keeps the words that were taken out.
-	failure.Err = codeOf(failure.Err).New("%s", failure.Err.Message).WithHint("%s", failure.Err.Hint)
+	// Made afresh, so that no wrapped cause keeps the words that are taken out.
+	was := failure.Err
+	failure.Err = &fault.Error{Code: was.Code, Hint: was.Hint, Kind: was.Kind, Severity: was.Severity,
+		Message: fmt.Sprintf("%s at %s: %.600s", p.Endpoint.Model, p.URL.Host, p.withoutSecrets(was.Message))}
 	return llm.Reply{}, failure
 }
 
