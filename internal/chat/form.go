@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	xterm "golang.org/x/term"
-
 	"tandem/internal/block"
 )
 
@@ -21,7 +19,7 @@ func (c *Console) fill(ctx context.Context, form block.Form) (string, error) {
 	values := map[string]any{}
 	for i := 0; i < len(form.Fields); {
 		field := form.Fields[i]
-		typed, err := c.readLine(ctx, block.Line(cmp.Or(field.Label, field.Name))+": ", func(*xterm.Terminal) {})
+		typed, err := c.readLine(ctx, block.Line(cmp.Or(field.Label, field.Name))+": ", nil)
 		if err != nil {
 			return "", err
 		}

@@ -32,10 +32,11 @@ func (r Renderer) Block(b block.Block) string {
 	case b.Table != nil:
 		body = r.Table(b.Table.Columns, b.Table.Rows)
 	case b.Type == "lines":
+		var lines []string
 		for _, line := range b.Lines {
-			body += strings.Join(wrap(block.Line(line), r.Width), "\n") + "\n"
+			lines = append(lines, wrap(block.Line(line), r.Width)...)
 		}
-		body = strings.TrimSuffix(body, "\n")
+		body = strings.Join(lines, "\n")
 	case b.Type == "diff":
 		body = r.diff(b.Lines)
 	case b.Panel != nil:

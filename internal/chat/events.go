@@ -1,0 +1,143 @@
+package chat
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"tandem/internal/agent"
+	"tandem/internal/block"
+	"tandem/internal/coding"
+	"tandem/internal/compute/job"
+	"tandem/internal/gate"
+	"tandem/internal/llm"
+	"tandem/internal/machine/display"
+	"tandem/internal/machine/handover"
+	"tandem/internal/machine/plan"
+	"tandem/internal/python"
+	"tandem/internal/run"
+)
+
+func (w *watcher) see(ctx context.Context, e run.Event) {
+	switch e.Type {
+	case agent.EventText:
+		if w.text.Len() > 0 && e.Run != w.speaker { // subagents speak at once; each reply is shown whole when it ends
+			return
+		}
+		w.speaker = e.Run
+		w.text.WriteString(run.DataOf[agent.Text](e).Text)
+		w.Live(renderer(w.log).Markdown(w.text.String()))
+	case agent.EventReply:
+		if e.Run == w.speaker {
+			w.text.Reset()
+		}
+		if text := run.DataOf[agent.Reply](e).Text; text != w.announced {
+			w.Show(block.Block{Type: "text", Text: text})
+		}
+	case agent.EventRetry, agent.EventCompacted, coding.EventProgress:
+		w.Note("%s", run.DataOf[agent.Text](e).Text)
+	case agent.EventToolCall:
+		if call := run.DataOf[llm.Call](e); strings.HasPrefix(call.Name, "propose_") || call.Name == "give_result" {
+			w.Note("• %s", call.Name)
+		} else {
+			w.Note("• %s %s", call.Name, run.Headline(call.Arguments))
+		}
+	case agent.EventToolResult:
+		result := run.DataOf[agent.ToolResult](e)
+		w.Show(result.Blocks...)
+		if w.pictures(ctx, result.Blocks); result.Error != nil {
+			w.Note("  %s", result.Error.Message)
+		}
+	case python.EventOutput:
+		w.Live("")
+		w.write(w.out, block.Plain(run.DataOf[python.Printed](e).Text))
+	case job.EventProgress:
+		w.Live(block.Line(run.DataOf[job.Progress](e).Text))
+	case gate.EventBudgetWarning:
+		m := run.DataOf[gate.Meter](e)
+		w.Note("Budget: %s of the %s limit of %s are used.", m.Amount(m.Used), m.Label(), m.Amount(*m.Limit))
+	case plan.EventChecked:
+		proposal := run.DataOf[plan.Proposal](e)
+		w.blocks(w.log, proposal.Blocks())
+	case plan.EventProgress:
+		w.progress(e.Run, run.DataOf[plan.Progress](e))
+	case plan.EventPaused, plan.EventResumed:
+		w.paused = e.Type == plan.EventPaused
+		if w.Note("%s", run.DataOf[plan.Notice](e).Text); w.paused && w.Interactive() {
+			w.Live("Paused. Ctrl-P resumes a pause that a person asked for · Esc cancels and goes back")
+		}
+	case run.EventState:
+		w.moved(ctx, e.Run, run.DataOf[run.StateChange](e))
+	}
+}
+
+func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) {
+	if id == w.plan && !change.State.Executing() {
+		w.plan, w.paused = "", false
+	}
+	switch {
+	case change.State == run.Running && change.Kind == agent.KindTurn:
+		w.Live("Thinking…")
+	case change.State.Ended() && id != w.root && change.Kind != coding.KindJob: // its parent says what came of a job
+		child, err := w.service.Run(ctx, id)
+		if w.mention(err); err == nil {
+			if live := display.LiveOf(child); live != nil && w.Interactive() {
+				w.plot = live
+				return
+			}
+			w.Report(child)
+			w.pictures(ctx, child.Blocks)
+			w.exit, w.announced = child.ExitStatus(), "Run "+id+" is done."
+		}
+	}
+}
+
+func (w *watcher) progress(id string, p plan.Progress) {
+	w.plan = id
+	r := renderer(w.log)
+	lines := []string{block.Line(fmt.Sprintf("%d. %s", p.Action, p.Text))}
+	if p.Done == len(p.Rows) {
+		w.rows = nil
+	}
+	if n := len(p.Columns); n > 0 && p.Columns[n-1] == "objective" {
+		if w.rows = append(w.rows, p.Rows...); len(w.rows) > 1 && r.Width > 0 {
+			lines = append([]string{r.Chart("", plan.ObjectiveChart(w.rows))}, lines...)
+		}
+	}
+	lines = append(lines, r.Progress(p.Done, p.Total, time.Duration(float64(p.Left)*float64(time.Second))))
+	if w.Interactive() {
+		lines = append(lines, keyHelp)
+	}
+	w.Live(strings.Join(lines, "\n"))
+}
+
+// Progress shows a bar at the foot of the screen.
+func (c *Console) Progress(done, total int, left time.Duration) {
+	c.Live(renderer(c.log).Progress(done, total, left))
+}
+
+// Report shows how a run ended: its results, where it left the machine, and its files.
+func (c *Console) Report(r run.Run) {
+	c.Show(handover.Run(r)...)
+	c.conclude(r, true)
+}
+
+func (c *Console) conclude(r run.Run, announce bool) {
+	var files []string
+	for _, artifact := range r.Artifacts {
+		if name := path.Base(artifact); name != run.MetricsFile && (r.Kind != python.Kind || path.Ext(name) != ".py") {
+			files = append(files, artifact)
+		}
+	}
+	if len(files) > 0 {
+		c.Say("Saved %s", strings.Join(files, ", "))
+	}
+	if r.Error != nil && (announce || !r.Error.Is(python.Exited)) { // a command's exit status says that already
+		c.Fault(string(r.State), r.Error)
+	}
+	if announce && (r.Error == nil || r.Effects) {
+		c.Say("Run %s is %s.", r.ID, r.State)
+	}
+}
