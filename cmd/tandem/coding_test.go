@@ -31,7 +31,7 @@ const (
 	standInGh = "#!/bin/sh\n{ printf '%s\\n' \"$@\"; cat; } >> \"$0.log\"\necho https://forge.example/pull/7\n"
 )
 
-// A project is a workspace that is also a repository, with a bare remote and a stand-in for gh.
+// A project is a workspace that is also a repository, with a bare remote behind a stand-in for ssh, and one for gh.
 type project struct {
 	*workspace
 	remote, bin, start string
@@ -48,7 +48,9 @@ func newProject(t *testing.T, settings string, files map[string]string) *project
 	p.install("gh", standInGh)
 	p.start = gittest.Init(t, p.dir)
 	gittest.Run(t, p.remote, "init", "--quiet", "--bare")
-	p.git("remote", "add", "origin", p.remote)
+	p.git("remote", "add", "origin", "git@forge.example:lab/calc.git")
+	p.git("remote", "add", "upstream", "git@forge.example:other/calc.git") // which gh would prefer
+	p.git("config", "core.sshCommand", p.install("ssh", "#!/bin/sh\nexec git receive-pack "+p.remote+"\n"))
 	p.git("push", "--quiet", "origin", "main")
 	return p
 }
@@ -184,7 +186,7 @@ func TestAModelsChangeIsApprovedTestedPushedAndUndone(t *testing.T) {
 	equal(t, "the commit's files", p.git("diff", "--name-only", "main", "agent/fix-add"), "src/calc.py\n")
 	equal(t, "main", strings.TrimSpace(p.git("rev-parse", "main")), p.start)
 	equal(t, "whether the working tree is as it was", maps.Equal(p.snapshot(false), before), true)
-	contains(t, p.ghLog(), "pr\ncreate\n--head=agent/fix-add\n--title=Make add add\n", "--base=main", "Because it was wrong.", "pytest -q")
+	contains(t, p.ghLog(), "pr\ncreate\n--repo=https://forge.example/lab/calc\n--head=agent/fix-add\n--title=Make add add\n", "--base=main", "Because it was wrong.", "pytest -q")
 	contains(t, p.read("runs/"+r.ID+"/tests.log"), "1 passed")
 	requests := model.Requests()
 	contains(t, requests[0].System[:len("# Constitution")], "# Constitution")
@@ -238,8 +240,6 @@ func TestOfflineRunsRealGoTestsWithNoSettingsAndPushesNothing(t *testing.T) {
 	equal(t, "the branches", p.branches()+"; "+p.pushed()+p.ghLog(), "agent/any-name main; main")
 
 	// Later it goes out, and gh's failure leaves the link.
-	p.git("config", "remote.origin.url", "git@forge.example:lab/calc.git")
-	p.git("config", "core.sshCommand", p.install("ssh", "#!/bin/sh\nexec git receive-pack "+p.remote+"\n"))
 	p.install("gh", "#!/bin/sh\necho not signed in >&2; exit 4\n")
 	command := p.workspace.start("--json", "code", "push", "any-name")
 	p.approve(command)

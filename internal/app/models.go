@@ -3,7 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
-	"io"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -93,17 +93,6 @@ func (a *App) startClient(ctx context.Context, launch llm.Launch) (output []byte
 	if program := launch.Argv[0]; filepath.Base(program) != program {
 		launch.Argv[0] = a.Config.Path(program)
 	}
-	process, err := a.host().Start(ctx, sandbox.Command{Argv: launch.Argv, Dir: launch.Dir, Env: launch.Env})
-	if err != nil {
-		return nil, false, err
-	}
-	defer process.Close()
-	go func() {
-		_, _ = io.WriteString(process, launch.Input) // if it stops reading, its status says why
-		_ = process.CloseInput()
-	}()
-	if output, _ = io.ReadAll(io.LimitReader(process, largestAnswer)); len(output) == largestAnswer {
-		return nil, true, sandbox.ProgramFailed.New("it printed more than %d MB", largestAnswer>>20)
-	}
-	return output, true, process.Wait()
+	text, err := a.host().Output(ctx, sandbox.Command{Argv: launch.Argv, Dir: launch.Dir, Env: launch.Env, Input: launch.Input}, largestAnswer)
+	return []byte(text), err == nil || errors.Is(err, sandbox.ProgramFailed) || ctx.Err() != nil, err
 }

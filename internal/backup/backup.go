@@ -93,12 +93,10 @@ func dump(ctx context.Context, host sandbox.Host, address, to string) error {
 		location.User, location.RawQuery, command.Env = url.User(location.User.Username()), query.Encode(), []string{"PGPASSWORD=" + password}
 	}
 	command.Argv = []string{"pg_dump", "--no-password", "--format=custom", "--no-owner", "--file=" + to, "--dbname=" + location.String()}
-	process, err := host.Start(ctx, command)
-	if err != nil {
+	if _, err = host.Output(ctx, command, 1<<20); errors.Is(err, sandbox.NotStarted) {
 		return fault.From(err).WithHint("Install PostgreSQL's client programs, in the server's version or a later one.")
 	}
-	defer process.Close()
-	return process.Wait()
+	return err
 }
 
 type member struct{ name, path string }

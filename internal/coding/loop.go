@@ -113,7 +113,7 @@ func (e *Engine) workThrough(ctx context.Context, a *run.Active) error {
 	if left := l.report(); len(left) > 0 && err == nil {
 		err = Unfinished.New("the loop has done what it can, and left these tasks: %s", strings.Join(left, ", "))
 	}
-	return cmp.Or(err, save(a, "report.md", block.Markdown(a.Blocks)))
+	return cmp.Or(err, a.Keep("report.md", block.Markdown(a.Blocks)))
 }
 
 func (e *Engine) proposeLoop(ctx context.Context, a *run.Active) (q gate.Question, err error) {
@@ -155,16 +155,6 @@ func (e *Engine) proposeLoop(ctx context.Context, a *run.Active) (q gate.Questio
 	}
 	c.Blocks = []block.Block{block.OfTable("Tasks", []string{"task", "title", "scope"}, rows), block.OfLines("", facts...)}
 	return gate.Question{Action: Kind, Summary: fmt.Sprintf("work through %d tasks in worktrees, for at most %d tokens", len(c.Tasks), c.Job.Tokens), Payload: c}, nil
-}
-
-// checks are the commands for work that nobody watches, which must have tests.
-func (e *Engine) checks(ctx context.Context, s site) (checks, error) {
-	tree, err := s.Tree(ctx, s.base.Commit)
-	c := checks{Setup: e.config.Code.Setup, Test: e.bench.TestCommand(tree)}
-	if err == nil && c.Test == "" {
-		err = NoTests.New("nothing could be verified, because Tandem does not know how this repository is tested")
-	}
-	return c, err
 }
 
 // report shows the ledger, and returns the tasks that are not done.

@@ -69,5 +69,5 @@ func (i *improving) report(ctx context.Context, why error) error {
 			fmt.Sprintf("Tokens: %d of %d.", i.Tokens, i.Job.Tokens)),
 		block.OfTable(headingAudit, []string{"entry", "time", "who", "action", "what"}, trail)}, i.landed)
 	keep(a, i.Report)
-	return cmp.Or(err, save(a, "report.md", block.Markdown(a.Blocks)))
+	return cmp.Or(err, a.Keep("report.md", block.Markdown(a.Blocks)))
 }

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"io"
 	"net/url"
 	"strings"
 
@@ -15,40 +14,45 @@ type Pull struct {
 	Title, Body  string
 }
 
-// OpenPull opens a pull request with gh, and returns its address.
-func (r *Repo) OpenPull(ctx context.Context, p Pull) (string, error) {
-	argv := []string{"gh", "pr", "create", "--head=" + p.Branch, "--title=" + p.Title, "--body-file=-"}
+// OpenPull opens a pull request with gh, at the address that the branch was pushed to, and returns its own.
+// Left to itself, gh would choose among the remotes.
+func (r *Repo) OpenPull(ctx context.Context, remote string, p Pull) (string, error) {
+	page := homePage(remote)
+	if page == nil {
+		return "", Failed.New("%s is on no host", remote)
+	}
+	argv := []string{"gh", "pr", "create", "--repo=" + page.String(), "--head=" + p.Branch, "--title=" + p.Title, "--body-file=-"}
 	if p.Into != "" {
 		argv = append(argv, "--base="+p.Into)
 	}
-	process, err := r.host.Start(ctx, sandbox.Command{Argv: argv, Dir: r.Dir, Env: []string{"GH_PROMPT_DISABLED=1"}})
-	if err != nil {
-		return "", err
-	}
-	defer process.Close()
-	go func() {
-		saying(p.Body)(process)
-		_ = process.CloseInput()
-	}()
-	said, _ := io.ReadAll(io.LimitReader(process, 1<<16)) // Wait says what went wrong
-	text := strings.TrimSpace(string(said))
-	return text[strings.LastIndexByte(text, '\n')+1:], process.Wait()
+	said, err := r.host.Output(ctx, sandbox.Command{Argv: argv, Dir: r.Dir, Env: []string{"GH_PROMPT_DISABLED=1"}, Input: p.Body}, 1<<16)
+	said = strings.TrimSpace(said)
+	return said[strings.LastIndexByte(said, '\n')+1:], err
 }
 
-// Link is the page that opens the pull request, or "" for a remote that is a local path. It holds no credentials.
-func (p Pull) Link(remote string) string {
+// homePage is a remote's address on the web, without its credentials, or nil for a local path.
+func homePage(remote string) *url.URL {
 	if host, path, short := strings.Cut(remote, ":"); short && len(host) > 1 && !strings.Contains(host, "/") && !strings.HasPrefix(path, "//") {
 		remote = "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
 	}
 	u, err := url.Parse(remote)
 	if err != nil || u.Host == "" {
-		return ""
+		return nil
 	}
-	page := url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), ".git")}
+	page := &url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), ".git")}
 	if !strings.HasPrefix(u.Scheme, "http") {
 		page.Scheme, page.Host = "https", u.Hostname()
 	}
-	if strings.Contains(u.Host, "gitlab") {
+	return page
+}
+
+// Link is the page that opens the pull request, or "" for a remote that is a local path.
+func (p Pull) Link(remote string) string {
+	page := homePage(remote)
+	if page == nil {
+		return ""
+	}
+	if strings.Contains(page.Host, "gitlab") {
 		query := url.Values{"merge_request[source_branch]": {p.Branch}}
 		if p.Into != "" {
 			query.Set("merge_request[target_branch]", p.Into)

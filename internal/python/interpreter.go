@@ -25,19 +25,12 @@ type Interpreter struct {
 }
 
 const whereAmI = `import json, os, site, sys
-folders = {sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(os.path.realpath(sys.executable)))} - {"/"}
+folders = {sys.prefix, os.path.realpath(sys.prefix), sys.base_prefix, os.path.dirname(os.path.dirname(os.path.realpath(sys.executable)))} - {"/"}
 print(json.dumps({"Executable": sys.executable, "Folders": sorted(folders), "Sites": site.getsitepackages()}))`
 
-// configured asks the configured Python, on the host, and remembers the answer for as long as that file exists.
-func (r *Runner) configured(ctx context.Context) (found Interpreter, err error) {
-	name := r.config.Sandbox.Python
-	memo := filepath.Join(r.runs.State, fmt.Sprintf("python-%.8x.json", sha256.Sum256([]byte(name+"\n"+os.Getenv("PATH")+whereAmI))))
-	if text, err := os.ReadFile(memo); err == nil && json.Unmarshal(text, &found) == nil {
-		if _, err := os.Stat(found.Executable); err == nil {
-			return found, nil
-		}
-	}
-	text, err := r.host.Output(ctx, sandbox.Command{Argv: []string{name, "-I", "-c", whereAmI}, Dir: r.config.Dir}, 1<<16)
+// Locate asks a Python on the host, which it starts in dir.
+func Locate(ctx context.Context, host sandbox.Host, name, dir string) (found Interpreter, err error) {
+	text, err := host.Output(ctx, sandbox.Command{Argv: []string{name, "-I", "-c", whereAmI}, Dir: dir}, 1<<16)
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &found)
 	} else if !errors.Is(err, sandbox.NotStarted) && !errors.Is(err, sandbox.ProgramFailed) {
@@ -46,8 +39,23 @@ func (r *Runner) configured(ctx context.Context) (found Interpreter, err error) 
 	if err != nil {
 		return Interpreter{}, NoPython.New("%s does not say where it is installed: %s", name, err)
 	}
-	_ = os.WriteFile(memo, []byte(text), 0o664) // then it is asked again next time
 	return found, nil
+}
+
+// configured locates sandbox.python, and remembers the answer for as long as that file exists.
+func (r *Runner) configured(ctx context.Context) (found Interpreter, err error) {
+	name := r.config.Sandbox.Python
+	memo := filepath.Join(r.runs.State, fmt.Sprintf("python-%.8x.json", sha256.Sum256([]byte(name+"\n"+os.Getenv("PATH")+whereAmI))))
+	if text, err := os.ReadFile(memo); err == nil && json.Unmarshal(text, &found) == nil {
+		if _, err := os.Stat(found.Executable); err == nil {
+			return found, nil
+		}
+	}
+	if found, err = Locate(ctx, r.host, name, r.config.Dir); err == nil {
+		text, _ := json.Marshal(found)      // it holds only strings
+		_ = os.WriteFile(memo, text, 0o664) // then it is asked again next time
+	}
+	return found, err
 }
 
 // An environment is the workspace's Python as it stands.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
 
 	"tandem/internal/run"
+	"tandem/internal/sandbox"
 )
 
 // EventOutput carries what confined code has just printed. The data is a Printed.
@@ -32,16 +32,16 @@ type output struct {
 	done   chan struct{}
 	ticker sync.WaitGroup
 
-	mu                  sync.Mutex
-	total               int
-	head, tail, pending []byte
-	file                *os.File // once there is more than the ends can hold
-	path                string
-	err                 error
+	mu      sync.Mutex
+	ends    sandbox.Ends
+	pending []byte
+	file    *os.File // once there is more than the ends can hold
+	path    string
+	err     error
 }
 
 func newOutput(a *run.Active) *output {
-	o := &output{active: a, done: make(chan struct{})}
+	o := &output{active: a, done: make(chan struct{}), ends: sandbox.Ends{Head: keptAtEnds, Tail: keptAtEnds}}
 	o.ticker.Go(func() {
 		for tick := time.Tick(50 * time.Millisecond); ; {
 			select {
@@ -59,19 +59,16 @@ func newOutput(a *run.Active) *output {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.pending = append(o.pending, p[:min(len(p), max(0, mostStreamed-o.total))]...)
-	if o.total += len(p); o.total > 2*keptAtEnds && o.file == nil && o.err == nil {
+	o.pending = append(o.pending, p[:min(len(p), max(0, mostStreamed-o.ends.Total))]...)
+	if o.ends.Total+len(p) > 2*keptAtEnds && o.file == nil && o.err == nil {
 		if o.file, o.path, o.err = o.active.Create(outputFile); o.err == nil {
-			_, o.err = o.file.Write(append(o.head[:len(o.head):len(o.head)], o.tail...))
+			_, o.err = o.file.Write(o.ends.Bytes())
 		}
 	}
 	if o.file != nil && o.err == nil {
 		_, o.err = o.file.Write(p)
 	}
-	room := min(len(p), keptAtEnds-len(o.head))
-	o.head, o.tail = append(o.head, p[:room]...), append(o.tail, p[room:]...)
-	o.tail = append(o.tail[:0], o.tail[max(0, len(o.tail)-keptAtEnds):]...)
-	return len(p), nil
+	return o.ends.Write(p)
 }
 
 // stream sends what is pending, short of a character that has not arrived whole.
@@ -97,10 +94,10 @@ func (o *output) close() (string, error) {
 	o.ticker.Wait()
 	gap := ""
 	if o.file != nil {
-		gap = fmt.Sprintf("\n[%d bytes are left out; %s has all of it]\n", o.total-len(o.head)-len(o.tail), o.path)
+		gap = fmt.Sprintf("\n[%d bytes are left out; %s has all of it]\n", o.ends.Lost(), o.path)
 		o.err = cmp.Or(o.err, o.file.Close())
 	}
-	text := strings.ToValidUTF8(string(o.head)+gap+string(o.tail), "\uFFFD")
+	text := o.ends.Joined(gap)
 	if o.err != nil {
 		return text, run.ArtifactFailed.New("its output could not be saved: %s", o.err)
 	}

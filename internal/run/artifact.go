@@ -76,6 +76,15 @@ func (a *Active) Save(name string, write func(io.Writer) error) (string, error) 
 	return path, nil
 }
 
+// Keep saves text as an artifact.
+func (a *Active) Keep(name, text string) error {
+	_, err := a.Save(name, func(to io.Writer) error {
+		_, err := io.WriteString(to, text)
+		return err
+	})
+	return err
+}
+
 // Put stores a small artifact whole.
 func (rs *Runs) Put(tx *store.Tx, id, name string, content []byte) error {
 	if err := rs.writeFile(id, name, content); err != nil {

@@ -34,6 +34,8 @@ type Command struct {
 	Argv []string // the program is a name on PATH, or a path that is absolute or relative to Dir
 	Dir  string   // "" for Tandem's own
 	Env  []string // NAME=value, added to Tandem's own environment
+
+	Input string // for Output alone
 }
 
 // prepare finds the program and audits it by its full path.

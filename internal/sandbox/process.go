@@ -67,14 +67,17 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 	return p, nil
 }
 
-// Output runs a program with no input to its end, and returns what it printed, which must be under a limit.
+// Output runs a program to its end. It returns what that printed, which must be under a limit, even if it failed.
 func (h Host) Output(ctx context.Context, c Command, limit int64) (string, error) {
 	process, err := h.Start(ctx, c)
 	if err != nil {
 		return "", err
 	}
 	defer process.Close()
-	_ = process.CloseInput()                              // it may have ended already
+	go func() {
+		_, _ = io.WriteString(process, c.Input) // if it stops reading, its status says why
+		_ = process.CloseInput()
+	}()
 	text, _ := io.ReadAll(io.LimitReader(process, limit)) // Wait says what went wrong
 	if int64(len(text)) == limit {
 		return "", ProgramFailed.New("%s printed more than %d bytes", c.Argv[0], limit)
@@ -90,15 +93,9 @@ func closeAll(pipes ...*os.File) {
 
 // lastWords reads to the end, and keeps what is most likely to explain a failure.
 func lastWords(from io.Reader) string {
-	const kept = 1000
-	var tail []byte
-	for piece := make([]byte, 8<<10); ; {
-		n, err := from.Read(piece)
-		tail = append(tail, piece[:n]...)
-		if tail = tail[max(0, len(tail)-kept):]; err != nil {
-			return strings.TrimSpace(strings.ToValidUTF8(string(tail), ""))
-		}
-	}
+	words := Ends{Tail: 1000}
+	_, _ = io.Copy(&words, from) // what came before the error is all that there is
+	return strings.TrimSpace(words.Joined(""))
 }
 
 func (p *Process) Read(b []byte) (int, error)  { return p.output.Read(b) }

@@ -78,19 +78,14 @@ func (b *Bench) Fetch(ctx context.Context, tree *git.Tree) (fetched []string, er
 	if err := cmp.Or(moduleErr, sumsErr, pinsErr, os.RemoveAll(scratch), os.Mkdir(scratch, 0o755)); err != nil {
 		return nil, err
 	}
-	var modules []string
-	for line := range strings.Lines(sums) {
-		if f := strings.Fields(line); len(f) == 3 && !strings.HasPrefix(f[0], "-") && !strings.HasSuffix(f[1], "/go.mod") {
-			modules = append(modules, f[0]+"@"+f[1])
-		}
-	}
+	modules, described := versionsIn(sums)
 	if module != "" && len(modules) > 0 {
 		// The module's own go.mod may replace modules by folders that are not here; go.sum still checks every download.
 		if err = cmp.Or(write("go.mod", "module locked\n"), write("go.sum", sums)); err == nil {
 			_, err = b.onHost(ctx, scratch, []string{"GOWORK=off", "GOTOOLCHAIN=local"}, append([]string{"go", "mod", "download"}, modules...)...)
 		}
 		if err == nil {
-			_, err = b.onHost(ctx, scratch, []string{"GOWORK=off", "GOTOOLCHAIN=local"}, append([]string{"go", "list", "-m"}, describedIn(sums)...)...)
+			_, err = b.onHost(ctx, scratch, []string{"GOWORK=off", "GOTOOLCHAIN=local"}, append([]string{"go", "list", "-m"}, described...)...)
 		}
 		if err != nil {
 			return nil, err
@@ -111,12 +106,18 @@ func (b *Bench) Fetch(ctx context.Context, tree *git.Tree) (fetched []string, er
 	return append(fetched, fmt.Sprintf("the pinned packages of %s (%d)", b.Config.Code.Lock, len(pins))), err
 }
 
-// describedIn lists the module versions whose go.mod a build may need to read.
-func describedIn(sums string) (versions []string) {
+// versionsIn lists the module versions of a go.sum whose code a build may need, and those whose go.mod it may.
+func versionsIn(sums string) (modules, described []string) {
 	for line := range strings.Lines(sums) {
-		if f := strings.Fields(line); len(f) == 3 && !strings.HasPrefix(f[0], "-") && strings.HasSuffix(f[1], "/go.mod") {
-			versions = append(versions, f[0]+"@"+strings.TrimSuffix(f[1], "/go.mod"))
+		f := strings.Fields(line)
+		if len(f) != 3 || strings.HasPrefix(f[0], "-") {
+			continue
+		}
+		if version, onlyDescribed := strings.CutSuffix(f[1], "/go.mod"); onlyDescribed {
+			described = append(described, f[0]+"@"+version)
+		} else {
+			modules = append(modules, f[0]+"@"+version)
 		}
 	}
-	return versions
+	return modules, described
 }

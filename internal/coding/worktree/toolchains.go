@@ -3,12 +3,13 @@ package worktree
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"tandem/internal/python"
 
 	"tandem/internal/config"
 	"tandem/internal/git"
@@ -43,15 +44,8 @@ func (b *Bench) TestCommand(tree *git.Tree) string {
 }
 
 // onHost runs one of the user's own toolchains, in a folder that holds nothing of the repository's making.
-func (b *Bench) onHost(ctx context.Context, dir string, env []string, argv ...string) ([]byte, error) {
-	process, err := b.Host.Start(ctx, sandbox.Command{Argv: argv, Dir: dir, Env: env})
-	if err != nil {
-		return nil, err
-	}
-	defer process.Close()
-	_ = process.CloseInput()
-	said, _ := io.ReadAll(process) // Wait says what went wrong
-	return said, process.Wait()
+func (b *Bench) onHost(ctx context.Context, dir string, env []string, argv ...string) (string, error) {
+	return b.Host.Output(ctx, sandbox.Command{Argv: argv, Dir: dir, Env: env}, largestLock)
 }
 
 // python is sandbox.python or, if that is left at its default, the Python beside the pytest on PATH.
@@ -72,10 +66,6 @@ func (b *Bench) python() string {
 	return name
 }
 
-const whereIsPython = `import json, os, sys
-folders = {sys.prefix, os.path.realpath(sys.prefix), sys.base_prefix, os.path.dirname(os.path.dirname(os.path.realpath(sys.executable)))} - {"/"}
-print(json.dumps({"Programs": os.path.dirname(sys.executable), "Folders": sorted(folders)}))`
-
 // toolchains finds the user's Go and Python. One that is missing is left out, and the tests then say so.
 func (b *Bench) toolchains(ctx context.Context, home, folder string, tree *git.Tree) (t tools) {
 	for _, name := range b.Config.Code.Read {
@@ -84,7 +74,7 @@ func (b *Bench) toolchains(ctx context.Context, home, folder string, tree *git.T
 	commands := b.Config.Code.Setup + " " + b.Config.Code.Test
 	if hasGo(tree) {
 		var found struct{ GOROOT, GOMODCACHE string }
-		if said, err := b.onHost(ctx, home, nil, "go", "env", "-json", "GOROOT", "GOMODCACHE"); err == nil && json.Unmarshal(said, &found) == nil {
+		if said, err := b.onHost(ctx, home, nil, "go", "env", "-json", "GOROOT", "GOMODCACHE"); err == nil && json.Unmarshal([]byte(said), &found) == nil {
 			t.folders, t.programs = append(t.folders, found.GOROOT, found.GOMODCACHE), append(t.programs, filepath.Join(found.GOROOT, "bin"))
 			t.env = append(t.env, "GOROOT="+found.GOROOT, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
 			if _, err := os.Stat(found.GOMODCACHE); err == nil { // Go would fail at making one that is out of view
@@ -93,12 +83,8 @@ func (b *Bench) toolchains(ctx context.Context, home, folder string, tree *git.T
 		}
 	}
 	if hasPython(tree) || strings.Contains(commands, "py") {
-		var found struct {
-			Programs string
-			Folders  []string
-		}
-		if said, err := b.onHost(ctx, home, nil, b.python(), "-I", "-c", whereIsPython); err == nil && json.Unmarshal(said, &found) == nil {
-			t.folders, t.programs = append(t.folders, found.Folders...), append(t.programs, found.Programs)
+		if found, err := python.Locate(ctx, b.Host, b.python(), home); err == nil {
+			t.folders, t.programs = append(t.folders, found.Folders...), append(t.programs, filepath.Dir(found.Executable))
 		}
 		// An editable install points at the user's working tree, which is out of view.
 		search := []string{folder, filepath.Join(folder, "src")}

@@ -155,7 +155,7 @@ func (v Verdict) Green() bool { return v.Status == 0 }
 
 // Run runs a shell command in the worktree, and copies all that it prints to log.
 func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verdict, error) {
-	var all, out excerpt
+	all, out := sandbox.Ends{Head: 2 << 10, Tail: 8 << 10}, sandbox.Ends{Tail: 8 << 10}
 	c := w.confined
 	c.Argv = []string{"sh", "-c", `cd "$1" && exec sh -c "$2"`, "sh", w.folder, command}
 	c.Stdout, c.Stderr = io.MultiWriter(&all, &out, log), io.MultiWriter(&all, log)
@@ -165,28 +165,8 @@ func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verd
 		_, _ = fmt.Fprintf(c.Stderr, "\nIt was ended, because %s.\n", strings.ReplaceAll(err.Error(), "sandbox.timeout", "code.timeout"))
 		exit.Status, err = -1, nil
 	}
-	printed := strings.TrimSpace(out.String())
-	return Verdict{Command: command, Status: exit.Status, Output: all.String(), Last: printed[strings.LastIndexByte(printed, '\n')+1:]}, err
-}
-
-// An excerpt keeps the start and the end of what is written to it.
-type excerpt struct {
-	head, tail []byte
-	cut        bool
-}
-
-func (e *excerpt) Write(p []byte) (int, error) {
-	const headBytes, tailBytes = 2 << 10, 8 << 10
-	first := min(len(p), headBytes-len(e.head))
-	e.head, e.tail = append(e.head, p[:first]...), append(e.tail, p[first:]...)
-	if over := len(e.tail) - tailBytes; over > 0 {
-		e.tail, e.cut = e.tail[over:], true
-	}
-	return len(p), nil
-}
-
-func (e *excerpt) String() string {
-	return strings.ToValidUTF8(string(e.head)+map[bool]string{true: "\n[…]\n"}[e.cut]+string(e.tail), "")
+	printed := strings.TrimSpace(out.Joined(""))
+	return Verdict{Command: command, Status: exit.Status, Output: all.Joined("\n[…]\n"), Last: printed[strings.LastIndexByte(printed, '\n')+1:]}, err
 }
 
 // environmentSigns are what Go, Python and the shell say when something around the code is missing or set up wrongly.

@@ -102,15 +102,6 @@ func (b *Bench) Execute(ctx context.Context, stdout, stderr io.Writer, argv ...s
 // Open reads a file that a program has left. No link leads out of the work folder.
 func (b *Bench) Open(name string) (*os.File, error) { return os.OpenInRoot(b.Sandbox.Work, name) }
 
-// Keep saves text as an artifact.
-func (b *Bench) Keep(name, text string) error {
-	_, err := b.Save(name, func(to io.Writer) error {
-		_, err := io.WriteString(to, text)
-		return err
-	})
-	return err
-}
-
 // Say tells watchers what the job is doing.
 func (b *Bench) Say(text string) {
 	_ = b.Emit(EventProgress, Progress{text}) // a lost store also ends the job's context

@@ -17,6 +17,7 @@ import (
 	"tandem/internal/compute/job"
 	"tandem/internal/compute/molecule"
 	"tandem/internal/fault"
+	"tandem/internal/sandbox"
 	"tandem/internal/userfile"
 )
 
@@ -32,21 +33,11 @@ const withStack = `ulimit -s "$(ulimit -H -s)"; exec "$@"`
 // Prepare implements job.Job.
 func (r *request) Prepare(_ context.Context, b *job.Bench) error {
 	own := b.Config.Jobs
-	candidates := []string{b.Config.Path(own.XTB)}
-	if filepath.Base(own.XTB) == own.XTB {
-		candidates = nil
-		for _, folder := range slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool { return !filepath.IsAbs(folder) }) {
-			candidates = append(candidates, filepath.Join(folder, own.XTB))
-		}
+	path, err := sandbox.Find(own.XTB, b.Config.Dir)
+	if err == nil {
+		r.program, err = filepath.EvalSymlinks(path)
 	}
-	for _, candidate := range candidates {
-		resolved, _ := filepath.EvalSymlinks(candidate) // then Stat fails too
-		if info, err := os.Stat(resolved); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			r.program = resolved
-			break
-		}
-	}
-	if r.program == "" {
+	if err != nil {
 		return job.NoProgram.New("%s is not installed on the host that runs the job", own.XTB).
 			WithHint("Install it with `conda install -c conda-forge xtb` or `sudo apt-get install xtb`, or set jobs.xtb in tandem.toml to its path.")
 	}
