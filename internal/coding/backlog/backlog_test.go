@@ -42,6 +42,9 @@ func TestABadListNamesItsFault(t *testing.T) {
 			t.Errorf("%q gave %v, not %q", text, err, want)
 		}
 	}
+	if _, err := Parse("TODO.md", "- [ ] a\n\x1b[32m- [ ] b\x1b[0m\n"); !errors.Is(err, Bad) || !strings.Contains(err.Error(), "line 2 has a terminal's colour codes") {
+		t.Errorf("a pasted task gave %v", err)
+	}
 }
 
 func TestNextGoesByNeedThenPriorityThenOrder(t *testing.T) {

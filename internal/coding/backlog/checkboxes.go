@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"go.yaml.in/yaml/v3"
 )
 
@@ -36,6 +38,9 @@ func boxes(lines []string) (all []box, err error) {
 		}
 		commented = (commented || !fenced && strings.HasPrefix(bare, "<!--")) && !strings.Contains(bare, "-->")
 		m := boxLine().FindStringSubmatch(line)
+		if m == nil && !fenced && !commented && strings.Contains(line, "\x1b") && boxLine().MatchString(ansi.Strip(line)) {
+			return nil, fmt.Errorf("line %d has a terminal's colour codes; remove them", i+1)
+		}
 		if m == nil || fenced || commented {
 			continue
 		}

@@ -61,6 +61,7 @@ func TestAnUntidyFileGivesTheSameMolecule(t *testing.T) {
 		swap(water, "O ", "O1 ", "H ", "H_2 "), swap(water, "O ", "8 "), swap(water, "H ", "D "), swap(water, " ", "\t"), swap(water, " ", ","), swap(water, " ", ", "),
 		swap(water, " ", ";", ".", ","), swap(water, ".", ","), swap(water, " ", "\u00a0", "-", "−"), swap(water, "0.1173", "1.173D-01"), swap(water, "2\n", "2 0.1 0.2 0.3\n\n"),
 		"\n\n" + water + "\n\n", atoms, "3\n" + atoms, "3\n\n" + atoms, "3\n42\n" + atoms, "3 atoms\n# a note\n" + atoms,
+		swap(atoms, " 0 0 ", " 0.0 0 ", "\n", " 0.4\n"),
 		v2000, v2000 + "> <id>\n7\n\n$$$$\n\n", swap(v2000, "\n", "\r\n"), v2000[strings.Index(v2000, "  3  2"):], v3000} {
 		if m, err := ParseOne(text, "w"); err != nil || m.XYZ() != want {
 			t.Errorf("%q gave %v\n%s", text, err, m.XYZ())
@@ -70,30 +71,37 @@ func TestAnUntidyFileGivesTheSameMolecule(t *testing.T) {
 
 func TestAWrongFileGetsItsLineOrItsCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                       "w is empty",
-		"4\n\n" + atoms:                          "line 1: the count of atoms is 4, but 3 follow",
-		"2\n\n" + atoms:                          "line 1: the count of atoms is 2, but 3 follow",
-		"2\n" + atoms:                            "line 1: the count of atoms is 2, but 3 follow",
-		"0\n\n":                                  "it has no atoms",
-		swap(water, "0.1173", "NaN"):             `line 3: the coordinate "NaN"`,
-		swap(water, "0.1173", "0x1p-3"):          `line 3: the coordinate "0x1p-3"`,
-		swap(water, "0.1173", "1e30"):            "beyond",
-		swap(water, " 0.1173", ""):               "line 3: \"O 0 0\" is not an element and three coordinates",
-		swap(water, "-0.7572", "0.7472"):         "lines 4 and 5: H and H overlap, being 0.01 Å apart",
-		swap(water, "O ", "Xx "):                 `line 3: "Xx" is not an element`,
-		swap(water, "O ", "CA "):                 `line 3: "CA" could be Ca or a name for an atom of C`,
-		swap(water, "O ", "HG12 "):               "could be Hg",
-		swap(water, "O ", "1 8 "):                "the element's column is not known",
-		swap(water, "water", `pbc="T T T"`):      "periodic",
-		swap(water, "water", "charge=0.5"):       "line 2: charge is",
-		water + water:                            "holds 2 molecules",
-		strings.Repeat("H 0 0 0\n", MostAtoms+1): "at most 2000 atoms",
-		swap(v2000, "3D", "2D"):                  "line 2: it is a 2D drawing",
-		swap(v2000, " O ", " C "):                "line 5: this C has too few bonds",
-		swap(v2000, "  3  2", "  2  2"):          "line 7: it is not a bond",
-		swap(v2000, "  3  2", "  3  1"):          "line 9: there are more atoms or bonds",
-		swap(v2000, "M  END", ""):                "M  END",
-		swap(v3000, "COUNTS 3", "COUNTS 4"):      "the count of atoms",
+		"":                                  "w is empty",
+		"4\n\n" + atoms:                     "line 1: the count of atoms is 4, but 3 follow",
+		"2\n\n" + atoms:                     "line 1: the count of atoms is 2, but 3 follow",
+		"2\n" + atoms:                       "line 1: the count of atoms is 2, but 3 follow",
+		"0\n\n":                             "it has no atoms",
+		swap(water, "0.1173", "NaN"):        `line 3: the coordinate "NaN"`,
+		swap(water, "0.1173", "0x1p-3"):     `line 3: the coordinate "0x1p-3"`,
+		swap(water, "0.1173", "1e30"):       "beyond",
+		swap(water, " 0.1173", ""):          "line 3: \"O 0 0\" is not an element and three coordinates",
+		swap(water, "-0.7572", "0.7472"):    "lines 4 and 5: H and H overlap, being 0.01 Å apart",
+		swap(water, "O ", "Xx "):            `line 3: "Xx" is not an element`,
+		swap(water, "O ", "CA "):            `line 3: "CA" could be Ca or a name for an atom of C`,
+		swap(water, "O ", "HG12 "):          "could be Hg",
+		swap(water, "O ", "1 8 "):           "the element's column is not known",
+		swap(water, "water", `pbc="T T T"`): "periodic",
+		swap(water, "water", "charge=0.5"):  "line 2: charge is",
+		swap(water, "water", `Lattice="9 0 0 0 9 0 0 0 9"`):               "periodic",
+		swap(water, "water", `pbc=[F, F, T]`):                             "periodic",
+		swap(water, "water", "Properties=species:S:1:forces:R:3:pos:R:3"): "where the positions must be",
+		swap(water, "water", "uhf=0 mult=3"):                              "line 2: mult 3 contradicts",
+		swap(water, "water", "charge=0 spin=3"):                           "line 2: spin 3 could be S, 2S or 2S+1",
+		swap(water, "O ", "O 8.0 ", "H ", "H 1.0 "):                       "line 3: every atom has four numbers",
+		swap(water, "O ", "O -1 ", "H ", "H 0 "):                          "line 3: every atom has four numbers",
+		water + water:                                                     "holds 2 molecules",
+		strings.Repeat("H 0 0 0\n", MostAtoms+1):                          "at most 2000 atoms",
+		swap(v2000, "3D", "2D"):                                           "line 2: it is a 2D drawing",
+		swap(v2000, " O ", " C "):                                         "line 5: this C has too few bonds",
+		swap(v2000, "  3  2", "  2  2"):                                   "line 7: it is not a bond",
+		swap(v2000, "  3  2", "  3  1"):                                   "line 9: there are more atoms or bonds",
+		swap(v2000, "M  END", ""):                                         "M  END",
+		swap(v3000, "COUNTS 3", "COUNTS 4"):                               "the count of atoms",
 	} {
 		if _, err := ParseOne(text, "w"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200q gave %v, not %q", text, err, want)
@@ -105,12 +113,16 @@ func state(m Molecule) string { return strings.Split(m.XYZ(), "\n")[1] }
 
 func TestAFileStatesItsChargeAndSpin(t *testing.T) {
 	for text, want := range map[string]string{
-		swap(water, "water", "Charge = +1, mult=2"):                            "H2O charge=1 multiplicity=2",
-		swap(water, "water", "partial_charge=3 uhf=2"):                         "H2O multiplicity=3",
-		swap(v2000, "O   0  0", "O   0  5"):                                    "H2O charge=-1",
-		swap(v2000, "O   0  0", "O   0  5", "M  E", "M  RAD  1   1   3\nM  E"): "H2O multiplicity=3",
-		swap(v2000, "M  E", "M  CHG  2   1  -1   2  -1\nM  E"):                 "H2O charge=-2",
-		swap(v3000, "0.1173 0", "0.1173 0 CHG=1 RAD=2"):                        "H2O charge=1 multiplicity=2",
+		swap(water, "water", "Charge = +1, mult=2"):                                                           "H2O charge=1 multiplicity=2",
+		swap(water, "water", "partial_charge=3 uhf=2"):                                                        "H2O multiplicity=3",
+		swap(water, "water", "charge -2, spin multiplicity 3"):                                                "H2O charge=-2 multiplicity=3",
+		swap(water, "water", "total_charge=2 spin=1 uhf=2"):                                                   "H2O charge=2 multiplicity=3",
+		swap(water, "water", "charge transfer, charge 0.3, spin=0"):                                           "H2O",
+		swap(water, "water", `Lattice="9 0 0 0 9 0 0 0 9" Properties=species:S:1:pos:R:3 pbc="F F F" step=1`): "H2O",
+		swap(v2000, "O   0  0", "O   0  5"):                                                                   "H2O charge=-1",
+		swap(v2000, "O   0  0", "O   0  5", "M  E", "M  RAD  1   1   3\nM  E"):                                "H2O multiplicity=3",
+		swap(v2000, "M  E", "M  CHG  2   1  -1   2  -1\nM  E"):                                                "H2O charge=-2",
+		swap(v3000, "0.1173 0", "0.1173 0 CHG=1 RAD=2"):                                                       "H2O charge=1 multiplicity=2",
 	} {
 		if m, err := ParseOne(text, "w"); err != nil || state(m) != want {
 			t.Errorf("%q gave %q and %v, not %q", text, state(m), err, want)
@@ -180,6 +192,25 @@ func TestAnyRecordsSurviveSDF(t *testing.T) {
 	})
 }
 
+func TestAnyRecordsSurviveV3000(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		written, text := molecules.Draw(t, "molecules"), ""
+		for _, m := range written {
+			text += fmt.Sprintf("\n\n\n  0  0  0     0  0            999 V3000\nM  V30 BEGIN CTAB\nM  V30 COUNTS %d 0 0 0 0\nM  V30 BEGIN ATOM\n", len(m.Atoms))
+			for i, a := range m.Atoms {
+				line := fmt.Sprint(3*i+1, " ", a.Symbol(), " ", a.At[0], a.At[1], a.At[2], " 0")
+				if i == 0 {
+					line += fmt.Sprint(" CHG=", *m.Charge)
+				}
+				at := rapid.IntRange(1, len(line)-1).Draw(t, "continued at")
+				text += "M  V30 " + line[:at] + "-\nM  V30 " + line[at:] + "\n"
+			}
+			text += "M  V30 END ATOM\nM  V30 END CTAB\nM  END\n$$$$\n"
+		}
+		requireSame(t, text, written)
+	})
+}
+
 func TestAnyRowsSurviveAManifest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		gap, charges := rapid.SampledFrom([]string{",", ";", "\t"}).Draw(t, "gap"), rapid.SliceOfN(rapid.IntRange(-9, 9), 1, 5).Draw(t, "charges")
@@ -235,7 +266,7 @@ func fuzzRecords(f *testing.F, parse func([]string, string) []Record, seeds ...s
 }
 
 func FuzzXYZ(f *testing.F) {
-	fuzzRecords(f, parseXYZ, water+water, atoms, swap(water, "water", "charge=1"))
+	fuzzRecords(f, parseXYZ, water+water, atoms, swap(water, "water", `charge=1 mult 2 spin=1 pbc="F" Properties=species:S:1:pos:R:3`))
 }
 
 func FuzzSDF(f *testing.F) {

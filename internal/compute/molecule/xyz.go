@@ -4,18 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
-)
-
-var (
-	statement = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(?:^|[\s,;(])(charge|chrg|uhf|multiplicity|mult)\s*[=:]\s*"?([^\s",;)]*)`)
-	})
-	periodic = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\bpbc="[^"]*T`) })
 )
 
 // words splits a line at spaces and semicolons, and at commas unless they are decimal ones.
@@ -40,6 +31,12 @@ func xyzAtom(line string, number int) (Atom, error) {
 		return Atom{}, errors.New("it starts with a number and has more than four columns, so the element's column is not known")
 	}
 	return atomOf(w[0], w[1:], number)
+}
+
+// mayBeShifted reports whether a line fits GAMESS, which puts the nuclear charge before x, or Gaussian, which may put 0 or -1 there.
+func mayBeShifted(w []string, atom Atom) bool {
+	_, err := coordinate(w[len(w)-1])
+	return len(w) == 5 && err == nil && (atom.At[0] == float64(atom.Number) || w[1] == "0" || w[1] == "-1")
 }
 
 func atomCount(line string) (int, bool) {
@@ -91,11 +88,13 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 			m.Title, start = strings.TrimSpace(lines[1]), 2
 		}
 	}
-	if err := m.readComment(); err != nil {
+	if err := cmp.Or(checkExtended(m.Title), m.readComment()); err != nil {
 		return m, Bad.New("%s line %d: %s", name, first+1, err)
 	}
+	allShifted := true
 	for i := start; i < len(lines); i++ {
-		if len(words(lines[i])) == 0 {
+		w := words(lines[i])
+		if len(w) == 0 {
 			continue
 		}
 		atom, err := xyzAtom(lines[i], first+i)
@@ -104,6 +103,7 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 		} else if err != nil {
 			return m, Bad.New("%s line %d: %s", name, first+i, err)
 		}
+		allShifted = allShifted && mayBeShifted(w, atom)
 		if m.Atoms = append(m.Atoms, atom); len(m.Atoms) > MostAtoms {
 			return m, Bad.New("%s line %d: a molecule may have at most %d atoms", name, first+i, MostAtoms)
 		}
@@ -114,28 +114,9 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 	if len(m.Atoms) == 0 {
 		return m, Bad.New("%s line %d: it has no atoms", name, first)
 	}
+	if allShifted && len(m.Atoms) > 1 {
+		return m, Bad.New("%s line %d: every atom has four numbers, of which the first could be x, a nuclear charge or a flag", name, m.Atoms[0].Line).
+			WithHint("Keep only the element and its three coordinates.")
+	}
 	return m, m.checkDistances(name)
-}
-
-// readComment takes the charge and the spin from a title such as "charge=-1 multiplicity=2".
-func (m *Molecule) readComment() error {
-	if periodic().MatchString(m.Title) {
-		return errors.New("the structure is periodic, and only molecules are supported")
-	}
-	for _, found := range statement().FindAllStringSubmatch(m.Title, -1) {
-		value, err := coordinate(found[2])
-		whole := int(value)
-		if err != nil || float64(whole) != value {
-			return fmt.Errorf("%s is %.20q, which is not a whole number", found[1], cmp.Or(found[2], " "))
-		}
-		switch strings.ToLower(found[1]) {
-		case "charge", "chrg":
-			m.Charge = &whole
-		case "uhf":
-			m.Unpaired = &whole
-		default:
-			m.Unpaired = new(whole - 1)
-		}
-	}
-	return nil
 }

@@ -91,15 +91,19 @@ func plainly(w Wavefunction, orbital []float64, at [3]float64) (value float64) {
 	return value
 }
 
+func place(g Grid, n int) (at [3]float64) {
+	for axis, i := range [3]int{n / g.Points[2] / g.Points[1], n / g.Points[2] % g.Points[1], n % g.Points[2]} {
+		at[axis] = g.Origin[axis] + float64(i)*g.Spacing
+	}
+	return at
+}
+
 func TestScreeningChangesNoValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := wavefunctions.Draw(t, "w")
 		g := w.Around(0.9, 5)
 		for n, got := range w.Evaluate(context.Background(), g, w.Orbitals[0]) {
-			var at [3]float64
-			for axis, i := range [3]int{n / g.Points[2] / g.Points[1], n / g.Points[2] % g.Points[1], n % g.Points[2]} {
-				at[axis] = g.Origin[axis] + float64(i)*g.Spacing
-			}
+			at := place(g, n)
 			if want := plainly(w, w.Orbitals[0], at); math.Abs(float64(got)-want) > 3e-7*(1+math.Abs(want)) {
 				t.Fatalf("at %v it is %g, not %g", at, got, want)
 			}
@@ -138,6 +142,37 @@ func TestAValueIsWrittenWithSixDigits(t *testing.T) {
 		text := string(appendValue(nil, value))
 		if read, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil || math.Abs(read-value) > 5.001e-6*math.Abs(value) || fmt.Sprintf("%13.5E", read) != text {
 			t.Fatalf("%g is %q", value, text)
+		}
+	})
+}
+
+func TestACubeHoldsItsGridItsAtomsAndEveryValueWithZFastest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := wavefunctions.Draw(t, "w")
+		g := w.Around(rapid.Float64Range(0.7, 2).Draw(t, "spacing"), 2)
+		var text strings.Builder
+		if err := w.WriteCube(&text, "title", g, w.Evaluate(context.Background(), g, w.Orbitals[0])); err != nil {
+			t.Fatal(err)
+		}
+		words := strings.Fields(strings.SplitN(text.String(), "\n", 3)[2])
+		next := func(want ...float64) {
+			for _, x := range want {
+				if got, err := strconv.ParseFloat(words[0], 64); err != nil || math.Abs(got-x) > 1e-5*(1+math.Abs(x)) {
+					t.Fatalf("%s stands for %g", words[0], x)
+				}
+				words = words[1:]
+			}
+		}
+		next(float64(len(w.Atoms)), g.Origin[0], g.Origin[1], g.Origin[2])
+		next(float64(g.Points[0]), g.Spacing, 0, 0, float64(g.Points[1]), 0, g.Spacing, 0, float64(g.Points[2]), 0, 0, g.Spacing)
+		for _, a := range w.Atoms {
+			next(float64(a.Number), float64(a.Number), a.At[0], a.At[1], a.At[2])
+		}
+		for n := range int(g.size()) {
+			next(plainly(w, w.Orbitals[0], place(g, n)))
+		}
+		if len(words) > 0 {
+			t.Fatalf("%d numbers too many", len(words))
 		}
 	})
 }
