@@ -230,17 +230,6 @@ func (p *Proposal) required(moves []move, at map[*Target]channel.Value) error {
 	return nil
 }
 
-// found says what a condition's channel showed.
-func found(r channel.Reading) string {
-	switch {
-	case r.Err != nil:
-		return "it cannot be read"
-	case r.Severity == channel.Invalid:
-		return "it is INVALID"
-	}
-	return strings.TrimSpace("it is " + r.Value.String() + " " + r.Units)
-}
-
 // differences says how the chosen channels differ from what was shown, or "".
 func (p *Proposal) differences(shown []*Target) string {
 	was := map[string]*Target{}
@@ -261,13 +250,4 @@ func (p *Proposal) differences(shown []*Target) string {
 		}
 	}
 	return some(changes, "; ")
-}
-
-// some joins the first few items, and counts the rest.
-func some(items []string, separator string) string {
-	const most = 4
-	if len(items) > most {
-		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most-1], separator), separator, len(items)-most+1)
-	}
-	return strings.Join(items, separator)
 }
