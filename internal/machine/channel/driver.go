@@ -82,6 +82,7 @@ type Reading struct {
 	Disabled bool         `json:"disabled,omitempty"` // the server is not acting on writes
 	Set      Value        `json:"set_value,omitzero"` // only where the system reports it beside the value
 	Unset    bool         `json:"unset,omitempty"`    // Set is what the server reports until the first write, and Value does not bear it out
+	Server   string       `json:"-"`                  // whose clock Time is on; "" if the driver cannot tell
 	Err      *fault.Error `json:"error,omitempty"`
 }
 

@@ -168,7 +168,7 @@ func (x *execution) lastRead() map[string]channel.Reading {
 		state.lost = state.unknown()
 		state.pending = nil
 	}
-	return x.hand.lookWithin(ctx, x.proposal.chosen())
+	return byChannel(x.machine.Router.Read(ctx, watched(x.proposal.chosen())))
 }
 
 // judge says where a channel stands against its old value. listed is false for one that was neither written nor changed.

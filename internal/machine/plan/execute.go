@@ -175,6 +175,10 @@ func (x *execution) perform(ctx context.Context, s step) error {
 
 func (x *execution) attempt(ctx context.Context, s step) error {
 	ready := func() error { return x.ready(ctx, s.moves) }
+	if s.read && s.dwell == 0 && x.sheet != nil {
+		x.hand.ahead.expect(x.sheet.reads)
+		defer x.hand.ahead.expect(nil)
+	}
 	var err error
 	if len(s.moves) == 0 {
 		err = ready()
@@ -194,7 +198,7 @@ func (x *execution) attempt(ctx context.Context, s step) error {
 	case x.sheet == nil:
 		return x.readOut(ctx, s.action)
 	}
-	point, err := x.sheet.measure(ctx, x.machine.Router, func(interval Seconds) error { return x.dwell(ctx, interval, ready) })
+	point, err := x.sheet.measure(ctx, &x.hand.ahead, func(interval Seconds) error { return x.dwell(ctx, interval, ready) })
 	// A point counts only if the guards held to its end, and a reading that failed meanwhile is retaken too.
 	if _, tripped := errors.AsType[*trip](err); !tripped {
 		err = cmp.Or(x.guards.check(ctx, s.moves), err)

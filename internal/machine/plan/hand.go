@@ -59,12 +59,13 @@ type hand struct {
 	// putting is held from that question until the put has left.
 	putting sync.Mutex
 
-	held map[*Target]*held
-	puts int
+	held  map[*Target]*held
+	puts  int
+	ahead readAhead
 }
 
 func newHand(halted context.Context, router *channel.Router, targets []*Target, mayPut func() error) *hand {
-	h := &hand{driver: router, timeout: router.Timeout, halted: halted, mayPut: mayPut, held: map[*Target]*held{}}
+	h := &hand{driver: router, timeout: router.Timeout, halted: halted, mayPut: mayPut, held: map[*Target]*held{}, ahead: readAhead{Driver: router}}
 	for _, t := range targets {
 		h.held[t] = &held{putAt: time.Now()}
 		if !t.invalid {
@@ -177,19 +178,22 @@ func (h *hand) reread(targets []*Target, accept func(*Target, channel.Value) err
 
 // look reads targets and their readbacks afresh.
 func (h *hand) look(targets []*Target) map[string]channel.Reading {
-	return h.lookWithin(h.halted, targets)
+	return byChannel(h.driver.Read(h.halted, watched(targets)))
 }
 
-func (h *hand) lookWithin(ctx context.Context, targets []*Target) map[string]channel.Reading {
-	var names []string
+func watched(targets []*Target) (names []string) {
 	for _, t := range targets {
 		names = append(names, t.watched()...)
 	}
-	readings := make(map[string]channel.Reading, len(names))
-	for _, r := range h.driver.Read(ctx, names) {
-		readings[r.Channel] = r
+	return names
+}
+
+func byChannel(readings []channel.Reading) map[string]channel.Reading {
+	named := make(map[string]channel.Reading, len(readings))
+	for _, r := range readings {
+		named[r.Channel] = r
 	}
-	return readings
+	return named
 }
 
 func (h *hand) patience(t *Target) time.Duration {
@@ -266,14 +270,15 @@ func (h *hand) confirm(ctx context.Context, puts []put, once bool) error {
 		for i, p := range puts {
 			targets[i] = p.target
 		}
-		readings := h.look(targets)
+		asked := time.Now()
+		readings := byChannel(h.ahead.confirmation(h.halted, watched(targets)))
 		var waiting []put
 		var failure error
 		for _, p := range puts {
 			t, state := p.target, h.held[p.target]
 			// Only the first read after the answer is surely our own doing.
 			if r := readings[t.Channel]; r.Err == nil && !t.info.Command && (pause == time.Millisecond || t.agrees(r.Setpoint(), p.value)) {
-				state.last, state.own, state.readAt, state.seen = r.Setpoint(), r.Setpoint(), time.Now(), h.puts
+				state.last, state.own, state.readAt, state.seen = r.Setpoint(), r.Setpoint(), asked, h.puts
 			}
 			switch why, final := t.verdict(readings, p.value); {
 			case why == "":

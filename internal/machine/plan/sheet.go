@@ -111,7 +111,7 @@ type point struct {
 }
 
 // measure reads the action's channels afresh, once for each sample.
-func (s *sheet) measure(ctx context.Context, driver channel.Driver, pause func(Seconds) error) (point, error) {
+func (s *sheet) measure(ctx context.Context, from *readAhead, pause func(Seconds) error) (point, error) {
 	samples := or(s.action.Samples, 1)
 	p := point{means: make([]channel.Value, len(s.reads))}
 	squares := make([]float64, len(s.reads)) // of differences from the running mean
@@ -121,7 +121,7 @@ func (s *sheet) measure(ctx context.Context, driver channel.Driver, pause func(S
 				return p, err
 			}
 		}
-		for i, r := range driver.Read(ctx, s.reads) {
+		for i, r := range from.sample(ctx, s.reads) {
 			if r.Err != nil {
 				return p, fmt.Errorf("action %d: %w", s.number, r.Err)
 			}

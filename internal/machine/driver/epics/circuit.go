@@ -23,6 +23,7 @@ const (
 type circuit struct {
 	client  *Client
 	address netip.AddrPort
+	server  string // the address, as readings carry it
 	hangUp  context.CancelFunc
 	wake    chan struct{} // out has something
 	turn    chan struct{} // held while writing; guards spare
@@ -43,7 +44,7 @@ func (c *Client) circuitTo(address netip.AddrPort) *circuit {
 	k := c.circuits[address]
 	if k == nil {
 		ctx, cancel := context.WithCancel(c.life)
-		k = &circuit{client: c, address: address, hangUp: cancel, wake: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+		k = &circuit{client: c, address: address, server: address.String(), hangUp: cancel, wake: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
 		c.circuits[address] = k
 		c.running.Go(func() { k.fail(k.serve(ctx)) })
 	}
@@ -311,7 +312,7 @@ func (k *circuit) Got(id uint32, reading channel.Reading, err error) {
 	if r == nil {
 		return
 	}
-	if reading.Channel = r.pv.name; err != nil {
+	if reading.Channel, reading.Server = r.pv.name, k.server; err != nil {
 		reading = readFailure(r.pv, err)
 	}
 	if r.pv.tries = 0; r.update != nil {

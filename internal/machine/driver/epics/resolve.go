@@ -49,7 +49,7 @@ func (c *Client) inspect(call *call, p *pv, reading channel.Reading, info *chann
 			return
 		}
 		*info = r.judge()
-		info.Server = k.address.String()
+		info.Server = k.server
 		if other, ok := p.contested(); ok {
 			info.Obstacle = fmt.Sprintf("two servers answer for it, %s and %s", k.address, other)
 		}
