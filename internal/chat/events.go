@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"path"
 	"strings"
@@ -62,7 +63,7 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		proposal := run.DataOf[plan.Proposal](e)
 		w.blocks(w.log, proposal.Blocks())
 	case plan.EventProgress:
-		w.progress(e.Run, run.DataOf[plan.Progress](e))
+		w.progress(e)
 	case plan.EventPaused, plan.EventResumed:
 		w.paused = e.Type == plan.EventPaused
 		if w.Note("%s", run.DataOf[plan.Notice](e).Text); w.paused && w.Interactive() {
@@ -94,15 +95,20 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 	}
 }
 
-func (w *watcher) progress(id string, p plan.Progress) {
-	w.plan = id
+func (w *watcher) progress(e run.Event) {
+	w.plan = e.Run
+	p := run.DataOf[struct {
+		plan.Progress
+		Rows json.RawMessage `json:"rows"` // a scan's are not shown, and decoding them would slow it
+	}](e)
 	r := renderer(w.log)
 	lines := []string{block.Line(fmt.Sprintf("%d. %s", p.Action, p.Text))}
-	if p.Done == len(p.Rows) {
-		w.rows = nil
-	}
 	if n := len(p.Columns); n > 0 && p.Columns[n-1] == "objective" {
-		if w.rows = append(w.rows, p.Rows...); len(w.rows) > 1 && r.Width > 0 {
+		rows := run.DataOf[plan.Progress](e).Rows
+		if p.Done == len(rows) {
+			w.rows = nil
+		}
+		if w.rows = append(w.rows, rows...); len(w.rows) > 1 && r.Width > 0 {
 			lines = append([]string{r.Chart("", plan.ObjectiveChart(w.rows))}, lines...)
 		}
 	}

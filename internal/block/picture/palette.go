@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"image"
 	"image/color"
+	"math"
 )
 
 // paletted redraws a chart in shades of its own inks, which encodes several times faster than full colour.
@@ -17,15 +18,16 @@ func paletted(full *image.RGBA) *image.Paletted {
 		}
 	}
 	small := image.NewPaletted(full.Rect, palette)
-	nearest, last, index := map[uint32]uint8{0xfcfcfc: 0}, ^uint32(0), uint8(0)
+	nearest := map[uint32]uint8{}
 	for i := range small.Pix {
-		if pixel := full.Pix[4*i:]; binary.LittleEndian.Uint32(pixel) != last {
-			last = binary.LittleEndian.Uint32(pixel)
-			var known bool
-			if index, known = nearest[last&0xfcfcfc]; !known {
-				index = uint8(palette.Index(color.RGBA{pixel[0], pixel[1], pixel[2], 255}))
-				nearest[last&0xfcfcfc] = index
-			}
+		pixel := binary.LittleEndian.Uint32(full.Pix[4*i:])
+		if pixel == math.MaxUint32 { // white is index 0
+			continue
+		}
+		index, known := nearest[pixel&0xf8f8f8]
+		if !known {
+			index = uint8(palette.Index(color.RGBA{uint8(pixel), uint8(pixel >> 8), uint8(pixel >> 16), 255}))
+			nearest[pixel&0xf8f8f8] = index
 		}
 		small.Pix[i] = index
 	}

@@ -8,6 +8,7 @@ import (
 	"image/png"
 	"io"
 
+	"git.sr.ht/~sbinet/gg"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
@@ -46,8 +47,13 @@ func PNG(w io.Writer, title string, c block.Chart) error {
 	scale(&p.X, x)
 	scale(&p.Y, y)
 
-	canvas := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(72))
-	pixels := canvas.Image().(*image.RGBA)
+	// Left to itself, the library makes the image twice, and whitens it a second time with its slow rasteriser.
+	pixels := image.NewRGBA(image.Rect(0, 0, width, height))
+	brush := gg.NewContextForRGBA(pixels)
+	brush.SetLineCapButt()
+	brush.InvertY()
+	canvas := vgimg.NewWith(vgimg.UseImageWithContext(pixels, brush), vgimg.UseDPI(72))
+	p.BackgroundColor = nil
 	p.Add(traces{thin.Series, x, y, pixels})
 	page := draw.Crop(draw.New(canvas), margin, -margin, margin, -margin)
 	p.Draw(draw.Crop(page, 0, -drawLegend(page, thin.Series), 0, 0))
