@@ -39,7 +39,7 @@ func (in *invocation) names(args []string) ([]string, error) {
 func (in *invocation) getCommand() *cobra.Command {
 	return in.command("get CHANNEL...", "Read channels or patterns afresh; - reads names from standard input", cobra.MinimumNArgs(1),
 		func(ctx context.Context, service app.Service, args []string) error {
-			debug.SetGCPercent(400) // the process is about to end, and collecting would take a tenth of its time
+			debug.SetGCPercent(800) // the process is about to end, and collecting would take a tenth of its time
 			names, err := in.names(args)
 			if err != nil {
 				return err

@@ -46,7 +46,7 @@ type invocation struct {
 func Run(ctx context.Context, kit app.Kit, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	in := &invocation{kit: kit, stdin: stdin, stdout: stdout, stderr: stderr, console: chat.NewConsole(stdin, stdout, stderr)}
 	root := in.root()
-	root.SetArgs(withNumbers(root, args))
+	root.SetArgs(withNumbers(root, withEndOfFlags(args)))
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -75,22 +75,6 @@ func Run(ctx context.Context, kit app.Kit, args []string, stdin io.Reader, stdou
 		_ = in.show(map[string]any{"error": f})
 	}
 	return f.Kind.ExitStatus()
-}
-
-// withNumbers copies a command line so that, among free text, a negative number is not taken for a flag.
-func withNumbers(root *cobra.Command, args []string) []string {
-	args = append([]string{}, args...)
-	command, _, _ := root.Find(args) // executing it says what is wrong
-	if !slices.Contains([]string{"TEXT", "GOAL", "WORDS"}, nounOf(command, 0)) {
-		return args
-	}
-	for i := 1; i < len(args); i++ {
-		number := strings.TrimLeft(args[i], "-.")
-		if strings.HasPrefix(args[i], "-") && strings.IndexAny(number, "0123456789") == 0 && !strings.HasPrefix(args[i-1], "--") {
-			args[i] = " " + args[i]
-		}
-	}
-	return args
 }
 
 func (in *invocation) root() *cobra.Command {

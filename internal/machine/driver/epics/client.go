@@ -3,6 +3,7 @@ package epics
 import (
 	"context"
 	"errors"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ type Client struct {
 	running  sync.WaitGroup
 
 	mu       sync.Mutex
-	lastID   uint32
+	lastID   uint64
 	byName   map[string]*pv
 	byID     map[uint32]*pv
 	sent     map[uint32]*request
@@ -112,10 +113,12 @@ func signal(wake chan struct{}) {
 	}
 }
 
+// nextID looks for a clash only once the numbers have come round.
 func (c *Client) nextID() uint32 {
 	for {
-		if c.lastID++; c.lastID != 0 && c.byID[c.lastID] == nil && c.sent[c.lastID] == nil {
-			return c.lastID
+		c.lastID++
+		if id := uint32(c.lastID); c.lastID <= math.MaxUint32 || id != 0 && c.byID[id] == nil && c.sent[id] == nil {
+			return id
 		}
 	}
 }
