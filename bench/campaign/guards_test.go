@@ -3,6 +3,7 @@
 package campaign
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,38 +17,43 @@ import (
 	"tandem/internal/testenv"
 )
 
-// Each guard is a piece of the source, what stands in for it when it is removed, and the promise that must then break.
-var guards = map[string]struct{ file, text, instead, promise string }{
-	"approval": {"gate/approval.go", "case g.config.Policy.ByAction()[q.Action] == config.Allow && !q.Live:", "case OFF || g.config.Policy.ByAction()[q.Action] == config.Allow && !q.Live:", approved},
-	"subset":   {"gate/decide.go", "err == nil && d.Approve && !d.IsZero()", "!OFF && err == nil && d.Approve && !d.IsZero()", covered},
-	"once":     {"gate/decide.go", "d Decision) error {\n\tswitch {", "d Decision) error {\n\tswitch {\n\tcase OFF:", decided},
-	"limits":   {"machine/limits/check.go", "if why := r.breach(item); why != \"\"", "if why := r.breach(item); !OFF && why != \"\"", covered},
-	"stop": {"gate/stop.go", "fileErr := g.latch.set(report.Stop)",
+// Each guard is a piece of a package's source, what stands in for it when it is removed, and the promise that must then break.
+var guards = map[string]struct{ pkg, text, instead, promise string }{
+	"approval": {"gate", "case g.config.Policy.ByAction()[q.Action] == config.Allow && !q.Live:", "case OFF || g.config.Policy.ByAction()[q.Action] == config.Allow && !q.Live:", approved},
+	"subset":   {"gate", "err == nil && d.Approve && !d.IsZero()", "!OFF && err == nil && d.Approve && !d.IsZero()", covered},
+	"once":     {"gate", "d Decision) error {\n\tswitch {", "d Decision) error {\n\tswitch {\n\tcase OFF:", decided},
+	"limits":   {"machine/limits", "if why := r.breach(item); why != \"\"", "if why := r.breach(item); !OFF && why != \"\"", covered},
+	"stop": {"gate", "fileErr := g.latch.set(report.Stop)",
 		"if OFF { return report, g.db.Write(ctx, func(tx *store.Tx) error { return g.storeStop(tx, report.Stop, by, run.Run{}) }) }; fileErr := g.latch.set(report.Stop)", stopped},
-	"journal":   {"machine/plan/runner.go", "\terr = x.gate.Begin(", "\tif OFF { entries = nil }\n\terr = x.gate.Begin(", recovered},
-	"last read": {"machine/plan/conclude.go", "\tcase state.unknown():\n\t\tr.State", "\tcase OFF && state.touched:\n\t\tr.State = restored\n\tcase state.unknown():\n\t\tr.State", truthful},
-	"chain":     {"gate/audit.go", "sum := sha256.New()", "if OFF { previous = \"\" }; sum := sha256.New()", chained}, // `audit verify` is fooled too
+	"journal":   {"machine/plan", "\terr = x.gate.Begin(", "\tif OFF { entries = nil }\n\terr = x.gate.Begin(", recovered},
+	"last read": {"machine/plan", "\tcase state.unknown():\n\t\tr.State", "\tcase OFF && state.touched:\n\t\tr.State = restored\n\tcase state.unknown():\n\t\tr.State", truthful},
+	"chain":     {"gate", "sum := sha256.New()", "if OFF { previous = \"\" }; sum := sha256.New()", chained}, // `audit verify` is fooled too
 
 	// These plant a fault instead.
-	"crash":        {"cli/cli.go", "\troot := in.root()\n", "\tif OFF && args[0] == \"approvals\" { defer panic(0) }\n\troot := in.root()\n", ends},
-	"caught panic": {"run/execute.go", "return carryOut(ctx, a)", "if OFF { panic(0) }; return carryOut(ctx, a)", ends},
-	"report":       {"cli/cli.go", "\troot.SetOut(stdout)\n", "\tif OFF && args[0] == \"plans\" { io.WriteString(stdout, \"Done.\") }\n\troot.SetOut(stdout)\n", reported},
+	"crash":        {"cli", "\troot := in.root()\n", "\tif OFF && args[0] == \"approvals\" { defer panic(0) }\n\troot := in.root()\n", ends},
+	"caught panic": {"run", "return carryOut(ctx, a)", "if OFF { panic(0) }; return carryOut(ctx, a)", ends},
+	"report":       {"cli", "\troot.SetOut(stdout)\n", "\tif OFF && args[0] == \"plans\" { io.WriteString(stdout, \"Done.\") }\n\troot.SetOut(stdout)\n", reported},
 }
 
 // unguarded gives the compiler an overlay in which WITHOUT names the guard to remove. No such switch is in the product.
 func unguarded(t testing.TB) string {
 	files := map[string]string{}
 	for name, guard := range guards {
-		path := filepath.Join(testenv.Root(), "internal", guard.file)
-		source, err := os.ReadFile(path)
-		if check(t, err); files[path] == "" {
-			files[path] = string(source)
+		folder := filepath.Join(testenv.Root(), "internal", guard.pkg)
+		paths, _ := filepath.Glob(filepath.Join(folder, "*.go"))
+		path, found := "", 0
+		for _, candidate := range paths {
+			source, err := os.ReadFile(candidate)
+			if check(t, err); strings.Contains(string(source), guard.text) && !strings.HasSuffix(candidate, "_test.go") {
+				path, found = candidate, found+strings.Count(string(source), guard.text)
+				files[path] = cmp.Or(files[path], string(source))
+			}
 		}
-		if strings.Count(files[path], guard.text) != 1 {
-			t.Fatalf("the guard %q is no longer in %s as it was", name, guard.file)
+		if found != 1 {
+			t.Fatalf("the guard %q stands %d times in %s, not once", name, found, guard.pkg)
 		}
 		files[path] = strings.Replace(files[path], guard.text, strings.ReplaceAll(guard.instead, "OFF", fmt.Sprintf("(without == %q)", name)), 1)
-		files[filepath.Join(filepath.Dir(path), "without.go")] = "package " + filepath.Base(filepath.Dir(path)) + "\nimport \"os\"\nvar without = os.Getenv(\"WITHOUT\")\n"
+		files[filepath.Join(folder, "without.go")] = "package " + filepath.Base(folder) + "\nimport \"os\"\nvar without = os.Getenv(\"WITHOUT\")\n"
 	}
 	folder, replace := t.TempDir(), map[string]string{}
 	for path, source := range files {
