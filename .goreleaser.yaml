@@ -36,6 +36,7 @@ nfpms:
       - {src: LICENSE, dst: /usr/share/doc/tandem/copyright}
     scripts:
       postinstall: packaging/postinstall
+      preremove: packaging/preremove
 
 checksum:
   name_template: checksums.txt
