@@ -91,6 +91,29 @@ test("a model's words stay text", async ({ lab }) => {
   expect(await page.locator(".turn :is(img, button, a[href*=other])").count()).toBe(0);
 });
 
+test("no label, unit or choice of a model's block can reorder or hide text", async ({ lab }) => {
+  await lab.start();
+  const odd = "a\u202Eb";
+  const fields = ["text", "boolean", "choice"].map((type) => ({
+    name: type,
+    label: odd,
+    type,
+    ...(type === "choice" && { choices: [odd] }),
+  }));
+  const ui_blocks = [
+    { type: "panel", panel: { items: [{ label: odd, value: odd, units: odd }] } },
+    { type: "chart", chart: { series: [{ name: odd, x: [1, 2], y: [1, 2] }] } },
+    { type: "form", form: { submit: odd, fields } },
+  ];
+  lab.model.script.push({ call: ["give_result", { ui_blocks }] }, { text: "There." });
+  const page = await lab.open();
+  await say(page, "Show me");
+  await page.locator(".u-legend").waitFor();
+  const shown = (await page.locator(".block").allTextContents()).join();
+  expect(shown).not.toContain("\u202E");
+  expect(shown.split("a\\u202eb").length - 1).toBe(9);
+});
+
 test("what the runtime adds to get a structured result does not pass for the person's words", async ({ lab }) => {
   await lab.start();
   lab.model.script.push({ text: "It is 2." }, { call: ["give_result", { result: { slope: 2 } }] }, { text: "There it is." });

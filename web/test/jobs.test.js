@@ -20,7 +20,13 @@ test("both lobes of real xtb's orbitals are drawn, and follow the isovalue", asy
   await expect.poll(async () => Math.min(...(await lobes("The HOMO at ±0.05")))).toBeGreaterThan(1500);
   const homo = await lobes("The HOMO at ±0.05");
 
+  let deliver;
+  const delivered = new Promise((resolve) => (deliver = resolve));
+  await page.route(/lumo\.cube$/i, (route) => delivered.then(() => route.continue()));
   await page.getByLabel("Orbital").selectOption("LUMO");
+  await expect.poll(async () => Math.max(...(await lobes("The LUMO at ±0.05")))).toBeLessThan(100);
+  deliver();
+  await expect.poll(async () => Math.min(...(await lobes("The LUMO at ±0.05")))).toBeGreaterThan(100);
   await expect.poll(async () => (await lobes("The LUMO at ±0.05")).some((count, i) => Math.abs(count - homo[i]) > homo[i] / 10)).toBe(true);
   await page.getByLabel("Orbital").selectOption("HOMO");
   await page.getByLabel("Isovalue").fill("0.25");

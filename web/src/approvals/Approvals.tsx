@@ -4,9 +4,9 @@ import { Link } from "wouter";
 import { api, call } from "../api/client";
 import { usePaged } from "../api/queries";
 import { State } from "../ui/Badge";
+import { Tick } from "../ui/Fields";
 import { moment, visible } from "../ui/format";
 import { useParameter } from "../ui/hooks";
-import { Tick } from "../ui/Layout";
 import { Awaiting, Empty, More } from "../ui/Notice";
 import { ApprovalView, TimeLeft } from "./ApprovalView";
 

@@ -3,9 +3,10 @@ import { useState, type ReactNode } from "react";
 import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
 import type { Approval, Proposal, Schemas } from "../api/types";
+import { Input, Tick } from "../ui/Fields";
 import { brief, count, duration, number, sentence, visible } from "../ui/format";
 import { useSettled } from "../ui/hooks";
-import { Input, Table, Tick, useFirst } from "../ui/Layout";
+import { Table, useFirst } from "../ui/Layout";
 import { Failure, Notice, Working } from "../ui/Notice";
 import { Decision, type Decide } from "./Decision";
 import { amountsOf, editOf, spelled } from "./edit";
@@ -34,7 +35,8 @@ function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): R
                 <td>{action}</td>
                 <td className="name">{channel}</td>
                 <td>
-                  {range && range.min !== range.max ? `${number(range.min, 5)} to ${number(range.max, 5)}` : brief(last)} {units}
+                  {range && range.min !== range.max ? `${number(range.min, 5)} to ${number(range.max, 5)}` : brief(last)}{" "}
+                  {visible(units ?? "")}
                 </td>
               </tr>
             ))}
@@ -119,7 +121,7 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
           return (
             <li key={action.number} className={on ? "" : "skipped"}>
               <Tick
-                label={`${action.number}. ${visible(action.text)}`}
+                label={`${action.number}. ${action.text}`}
                 checked={on}
                 disabled={!editable || sent}
                 onChange={(now) => choose(action.number, now)}

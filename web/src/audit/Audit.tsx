@@ -5,9 +5,10 @@ import { Link } from "wouter";
 import { api, call } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { Schemas } from "../api/types";
+import { Input } from "../ui/Fields";
 import { moment, visible } from "../ui/format";
 import { useParameter, useSettled } from "../ui/hooks";
-import { Input, Page, Plain, Table } from "../ui/Layout";
+import { Page, Plain, Table } from "../ui/Layout";
 import { Awaiting, Empty, More, Notice } from "../ui/Notice";
 
 /** Chain verifies only when the page opens and when asked, since that reads the whole log. */

@@ -1,8 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { useContext, useState, type ReactNode } from "react";
 import { Answer } from ".";
-import { parseNumber } from "../ui/format";
-import { Input, Select, Tick } from "../ui/Layout";
+import { Form, Input, Select, Tick } from "../ui/Fields";
+import { parseNumber, visible } from "../ui/format";
 import { Failure } from "../ui/Notice";
 import type { Props } from "./schemas";
 
@@ -51,21 +51,14 @@ export function FormView({ title, form }: Props<"form">): ReactNode {
     );
   };
   return (
-    <form
-      className="inset"
-      aria-label={title ?? "Form"}
-      onSubmit={(e) => {
-        e.preventDefault();
-        send.mutate();
-      }}
-    >
+    <Form className="inset" aria-label={title ?? "Form"} onSubmit={() => send.mutate()}>
       <fieldset className="fields" disabled={!answer || send.isSuccess}>
         {form.fields.map(control)}
       </fieldset>
       <Failure error={send.error} />
       <div className="row">
         <button disabled={!answer || send.isPending || send.isSuccess || values.some((value) => value instanceof Error)}>
-          {form.submit || "Send"}
+          {visible(form.submit || "Send")}
         </button>
         <span className="quiet">
           {send.isSuccess
@@ -75,6 +68,6 @@ export function FormView({ title, form }: Props<"form">): ReactNode {
               : "A form is answered in its conversation, once the model has finished."}
         </span>
       </div>
-    </form>
+    </Form>
   );
 }

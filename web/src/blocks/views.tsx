@@ -95,14 +95,5 @@ const statuses = {
 };
 
 export function PanelView({ panel }: Props<"panel">): ReactNode {
-  return (
-    <Figures
-      items={(panel.items ?? []).map(({ label, value, units, status }) => ({
-        label: visible(label),
-        value: visible(value),
-        units,
-        note: status && statuses[status],
-      }))}
-    />
-  );
+  return <Figures items={(panel.items ?? []).map(({ status, ...item }) => ({ ...item, note: status && statuses[status] }))} />;
 }

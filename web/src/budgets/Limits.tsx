@@ -4,9 +4,10 @@ import { refresh } from "../api/cache";
 import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
 import type { Schemas } from "../api/types";
+import { Form, Input } from "../ui/Fields";
 import { parseNumber } from "../ui/format";
 import { useSettled } from "../ui/hooks";
-import { Card, Input } from "../ui/Layout";
+import { Card } from "../ui/Layout";
 import { Awaiting, Failure } from "../ui/Notice";
 
 const labels = {
@@ -40,13 +41,7 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
     onSuccess: () => void refresh("status"),
   });
   return (
-    <form
-      className="stack"
-      onSubmit={(e) => {
-        e.preventDefault();
-        save.mutate();
-      }}
-    >
+    <Form className="stack" onSubmit={() => save.mutate()}>
       <fieldset className="fields" disabled={!may}>
         {keys.map((key, i) => (
           <Input
@@ -77,7 +72,7 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
               : "An admin can change these."}
         </span>
       </div>
-    </form>
+    </Form>
   );
 }
 

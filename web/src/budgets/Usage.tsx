@@ -4,9 +4,10 @@ import type { ReactNode } from "react";
 import { api, call } from "../api/client";
 import type { Meter, Schemas } from "../api/types";
 import { Plot } from "../plot";
+import { Select, Tick } from "../ui/Fields";
 import { dollars } from "../ui/format";
 import { useNow, useParameter } from "../ui/hooks";
-import { Card, Select, Table, Tick } from "../ui/Layout";
+import { Card, Table } from "../ui/Layout";
 import { Awaiting, Empty } from "../ui/Notice";
 
 type Row = Schemas["Usage"];

@@ -4,9 +4,10 @@ import type { ReactNode } from "react";
 import { useSearchParams } from "wouter";
 import { api, call } from "../api/client";
 import { serverNow, useConnection } from "../api/connection";
+import { Input, Select, Tick } from "../ui/Fields";
 import { visible } from "../ui/format";
 import { useParameter, useSettled } from "../ui/hooks";
-import { Card, Input, Page, Select, Table, Tick } from "../ui/Layout";
+import { Card, Page, Table } from "../ui/Layout";
 import { Awaiting, Empty, Notice } from "../ui/Notice";
 import { LivePanel, Trends } from "./LivePanel";
 import { Alarm, Value } from "./Value";
@@ -89,7 +90,7 @@ function Hits({ text, watched, toggle }: { text: string; watched: string[]; togg
             <tr key={channel}>
               <td className="name">
                 <Tick
-                  label={visible(channel)}
+                  label={channel}
                   checked={watched.includes(channel)}
                   disabled={full && !watched.includes(channel)}
                   onChange={() => toggle(channel)}

@@ -5,8 +5,9 @@ import { useLocation } from "wouter";
 import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
 import { RunList } from "../runs/RunTable";
+import { Form, Input, Select, Tick } from "../ui/Fields";
 import { parseNumber } from "../ui/format";
-import { Card, Input, Page, Select, Tick } from "../ui/Layout";
+import { Card, Page } from "../ui/Layout";
 import { Empty, Failure } from "../ui/Notice";
 
 const water = "3\nwater\nO  0.000  0.000  0.117\nH  0.000  0.757 -0.469\nH  0.000 -0.757 -0.469\n";
@@ -44,13 +45,7 @@ function JobForm({ kind, title, payload, children }: { kind: string; title: stri
   });
   return (
     <Card title={title}>
-      <form
-        className="stack"
-        onSubmit={(e) => {
-          e.preventDefault();
-          submit.mutate();
-        }}
-      >
+      <Form className="stack" onSubmit={() => submit.mutate()}>
         {children}
         <Failure error={submit.error} />
         <div className="row">
@@ -58,7 +53,7 @@ function JobForm({ kind, title, payload, children }: { kind: string; title: stri
             <Play /> Run {kind}
           </button>
         </div>
-      </form>
+      </Form>
     </Card>
   );
 }

@@ -2,8 +2,8 @@ import { useQuery } from "@tanstack/react-query";
 import { createViewer, VolumeData, type GLViewer } from "3dmol";
 import { useEffect, useRef, useState, type CSSProperties, type KeyboardEvent, type ReactNode } from "react";
 import { api, call } from "../api/client";
+import { Select } from "../ui/Fields";
 import { useSettled } from "../ui/hooks";
-import { Select } from "../ui/Layout";
 import { Awaiting } from "../ui/Notice";
 import { colour, useTheme } from "../ui/theme";
 
@@ -44,13 +44,14 @@ export default function Viewer({ cubes }: { cubes: string[] }): ReactNode {
   });
 
   useEffect(() => {
-    if (!cube.data) return;
+    viewer.current?.removeAllShapes();
+    if (!cube.data) return void viewer.current?.render(); // the last orbital must not stand under the next one's name
     if (!viewer.current) {
       viewer.current = createViewer(frame.current, { antialias: true, minimumZoomToDistance: 1.5 });
       viewer.current.addModel(cube.data.text, "cube").setStyle({}, { stick: { radius: 0.1 }, sphere: { scale: 0.2 } });
       viewer.current.zoomTo().zoom(0.8).rotate(20, "y").rotate(30, "x");
     }
-    const shown = viewer.current.removeAllShapes().setBackgroundColor(colour("sunken"), 1);
+    const shown = viewer.current.setBackgroundColor(colour("sunken"), 1);
     for (const { sign, color, wireframe } of lobes)
       shown.addIsosurface(cube.data.volume, { isoval: sign * level, color, wireframe, opacity: wireframe ? 1 : 0.85, smoothness: 3 });
     shown.render();

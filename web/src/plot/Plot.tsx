@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useRef, type ReactNode } from "react";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
-import { count, moment, number } from "../ui/format";
+import { count, moment, number, visible } from "../ui/format";
 import { colour, useTheme } from "../ui/theme";
 import { align, isLine, type Series } from "./align";
 
@@ -53,10 +53,16 @@ function options(look: Look, width: number): uPlot.Options {
     },
     cursor: { y: false },
     axes: [
-      { ...axis, label: look.xLabel || undefined, size: 1.8 * rem, space: 6 * rem, values: look.time ? clock : ticks },
       {
         ...axis,
-        label: look.yLabel || undefined,
+        label: look.xLabel ? visible(look.xLabel) : undefined,
+        size: 1.8 * rem,
+        space: 6 * rem,
+        values: look.time ? clock : ticks,
+      },
+      {
+        ...axis,
+        label: look.yLabel ? visible(look.yLabel) : undefined,
         space: 2.2 * rem,
         values: ticks,
         size: (_, texts) => (1.2 + 0.48 * Math.max(3, ...(texts ?? []).map((text) => text.length))) * rem,
@@ -67,7 +73,7 @@ function options(look: Look, width: number): uPlot.Options {
       ...look.traces.map(({ name, dots }, i): uPlot.Series => {
         const stroke = colour(`trace-${i % 6}`);
         return {
-          label: name,
+          label: visible(name),
           stroke,
           width: 1.6,
           dash: dashes[i % dashes.length]!.map((length) => length * devicePixelRatio),
@@ -92,11 +98,8 @@ export default function Plot({ title, series, ...rest }: PlotProps): ReactNode {
 
   useEffect(() => {
     const element = frame.current!;
-    const made = new uPlot(
-      options(JSON.parse(look) as Look, element.clientWidth),
-      [[], ...(JSON.parse(look) as Look).traces.map(() => [])],
-      element,
-    );
+    const wanted = JSON.parse(look) as Look;
+    const made = new uPlot(options(wanted, element.clientWidth), [[], ...wanted.traces.map(() => [])], element);
     plot.current = made;
     const observer = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: made.height }));
     observer.observe(element);

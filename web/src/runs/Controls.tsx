@@ -1,5 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
-import { Pause, Pin, Play, StepForward, Undo2 } from "lucide-react";
+import { Pause, Pin, Play, StepForward, Undo2, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
 import { refresh } from "../api/cache";
@@ -22,10 +22,10 @@ export function Controls({ run }: { run: Run }): ReactNode {
       void refresh("tree", run.root);
     },
   });
-  const offer = (applies: boolean, verb: Verb, label: ReactNode): ReactNode =>
+  const offer = (applies: boolean, verb: Verb, Icon: LucideIcon, label: string): ReactNode =>
     applies && (
       <button disabled={control.isPending} onClick={() => control.mutate(verb)}>
-        {label}
+        <Icon /> {label}
       </button>
     );
   const [plan, open, held] = [run.kind === "plan", isOpen(run.state), run.request === "pause" || run.state === "paused"];
@@ -33,48 +33,12 @@ export function Controls({ run }: { run: Run }): ReactNode {
   return (
     <>
       <div className="row">
-        {offer(
-          plan && run.state === "running" && !held,
-          "pause",
-          <>
-            <Pause /> Pause
-          </>,
-        )}
-        {offer(
-          open && held,
-          "resume",
-          <>
-            <Play /> Resume
-          </>,
-        )}
-        {offer(
-          open && run.request !== "cancel",
-          "cancel",
-          <>
-            <Undo2 /> {plan && run.effects ? "Cancel and roll back" : "Cancel"}
-          </>,
-        )}
-        {offer(
-          !open,
-          "undo",
-          <>
-            <Undo2 /> Undo
-          </>,
-        )}
-        {offer(
-          unresolved && plan,
-          "continue",
-          <>
-            <StepForward /> Continue
-          </>,
-        )}
-        {offer(
-          unresolved && mayKeep,
-          "keep",
-          <>
-            <Pin /> Keep as it is
-          </>,
-        )}
+        {offer(plan && run.state === "running" && !held, "pause", Pause, "Pause")}
+        {offer(open && held, "resume", Play, "Resume")}
+        {offer(open && run.request !== "cancel", "cancel", Undo2, plan && run.effects ? "Cancel and roll back" : "Cancel")}
+        {offer(!open, "undo", Undo2, "Undo")}
+        {offer(unresolved && plan, "continue", StepForward, "Continue")}
+        {offer(unresolved && mayKeep, "keep", Pin, "Keep as it is")}
         {open && run.request === "cancel" && <span className="quiet">Cancelling…</span>}
       </div>
       <Failure error={control.error} />

@@ -1,8 +1,9 @@
 import { useDeferredValue, useMemo, useState, type ReactNode } from "react";
 import { isOpen, type Event, type Run, type Schemas } from "../api/types";
 import { Plot } from "../plot";
+import { Select } from "../ui/Fields";
 import { duration, visible } from "../ui/format";
-import { Select, useFirst } from "../ui/Layout";
+import { useFirst } from "../ui/Layout";
 import { Notice, Working } from "../ui/Notice";
 import { chartOf, readingsOf } from "./scan";
 

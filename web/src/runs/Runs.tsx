@@ -3,8 +3,9 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { RunFilter } from "../api/queries";
 import { endStates, openStates } from "../api/types";
+import { Input, Select, Tick } from "../ui/Fields";
 import { useParameter, useSettled } from "../ui/hooks";
-import { Input, Page, Select, Tick } from "../ui/Layout";
+import { Page } from "../ui/Layout";
 import { Empty } from "../ui/Notice";
 import { RunList } from "./RunTable";
 

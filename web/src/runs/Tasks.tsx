@@ -4,7 +4,8 @@ import { useState, type ReactNode } from "react";
 import { useLocation } from "wouter";
 import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
-import { Card, Input, Page, Select } from "../ui/Layout";
+import { Form, Input, Select } from "../ui/Fields";
+import { Card, Page } from "../ui/Layout";
 import { Empty, Failure } from "../ui/Notice";
 import { RunList } from "./RunTable";
 
@@ -26,13 +27,7 @@ function NewTask(): ReactNode {
   });
   return (
     <Card title="New task">
-      <form
-        className="stack"
-        onSubmit={(e) => {
-          e.preventDefault();
-          submit.mutate();
-        }}
-      >
+      <Form className="stack" onSubmit={() => submit.mutate()}>
         <label className="field">
           Instructions
           <textarea
@@ -51,7 +46,7 @@ function NewTask(): ReactNode {
         </div>
         <small>{agents.data?.[agent]?.description}</small>
         <Failure error={submit.error ?? agents.error} />
-      </form>
+      </Form>
     </Card>
   );
 }

@@ -1,7 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { post } from "../api/client";
-import { Input } from "../ui/Layout";
+import { Form, Input } from "../ui/Fields";
 import { Failure, Notice } from "../ui/Notice";
 import mark from "./mark.svg";
 
@@ -10,13 +10,7 @@ export function Login({ ended }: { ended: boolean }): ReactNode {
   const logIn = useMutation({ mutationFn: () => post("/login", { token }), onSuccess: () => location.reload() });
   return (
     <main className="login">
-      <form
-        className="card"
-        onSubmit={(e) => {
-          e.preventDefault();
-          logIn.mutate();
-        }}
-      >
+      <Form className="card" onSubmit={() => logIn.mutate()}>
         <h1 className="row">
           <img src={mark} alt="" /> Log in to Tandem
         </h1>
@@ -34,7 +28,7 @@ export function Login({ ended }: { ended: boolean }): ReactNode {
         <p className="quiet">
           No token? An admin makes one with <code>tandem tokens create NAME --role operator</code>
         </p>
-      </form>
+      </Form>
     </main>
   );
 }

@@ -1,4 +1,5 @@
-import { useId, useState, type ComponentProps, type ReactNode } from "react";
+import { useState, type ReactNode } from "react";
+import { visible } from "./format";
 
 export function Page({
   title,
@@ -69,76 +70,7 @@ export function useFirst<T>(items: T[], size: number): [T[], ReactNode] {
   return [items.slice(0, shown), more];
 }
 
-type InputProps = Omit<ComponentProps<"input">, "onChange"> & { label: string; error?: string; onChange: (value: string) => void };
-
-export function Input({ label, error, onChange, className = "", ...rest }: InputProps): ReactNode {
-  const id = useId();
-  return (
-    <div className={`field ${className}`}>
-      <label htmlFor={id}>{label}</label>
-      <input
-        id={id}
-        autoComplete="off"
-        aria-invalid={!!error}
-        aria-describedby={error && `${id}-error`}
-        onChange={(e) => onChange(e.target.value)}
-        {...rest}
-      />
-      {error && (
-        <small id={`${id}-error`} role="alert">
-          {error}
-        </small>
-      )}
-    </div>
-  );
-}
-
-type SelectProps = Omit<ComponentProps<"select">, "onChange"> & {
-  label: string;
-  /** Each is a value, or a value and its label. */
-  options: readonly (string | readonly [string, string])[];
-  onChange: (value: string) => void;
-};
-
-export function Select({ label, options, onChange, className = "", ...rest }: SelectProps): ReactNode {
-  const id = useId();
-  return (
-    <div className={`field ${className}`}>
-      <label htmlFor={id}>{label}</label>
-      <select id={id} onChange={(e) => onChange(e.target.value)} {...rest}>
-        {options.map((option, i) => {
-          const [value, text] = typeof option === "string" ? [option, option] : option;
-          return (
-            <option key={i} value={value}>
-              {text}
-            </option>
-          );
-        })}
-      </select>
-    </div>
-  );
-}
-
-export function Tick({
-  label,
-  checked,
-  onChange,
-  disabled,
-}: {
-  label: ReactNode;
-  checked: boolean;
-  onChange: (on: boolean) => void;
-  disabled?: boolean;
-}): ReactNode {
-  return (
-    <label className="tick">
-      <input type="checkbox" checked={checked} disabled={disabled} onChange={(e) => onChange(e.target.checked)} />
-      <span>{label}</span>
-    </label>
-  );
-}
-
-export interface Figure {
+interface Figure {
   label: string;
   value: string;
   units?: string;
@@ -150,9 +82,9 @@ export function Figures({ items }: { items: Figure[] }): ReactNode {
     <dl className="figures">
       {items.map((item, i) => (
         <div key={i}>
-          <dt>{item.label}</dt>
+          <dt>{visible(item.label)}</dt>
           <dd>
-            <strong>{item.value}</strong> {item.units} {item.note}
+            <strong>{visible(item.value)}</strong> {visible(item.units ?? "")} {item.note}
           </dd>
         </div>
       ))}

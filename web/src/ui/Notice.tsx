@@ -23,7 +23,9 @@ export function Failure({ error, retry }: { error?: { message: string; hint?: st
   return (
     <Notice tone="bad" action={retry && <button onClick={() => void retry()}>Try again</button>}>
       <strong>{sentence(visible(error.message))}</strong>{" "}
-      {error.hint?.split("`").map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part))}
+      {visible(error.hint ?? "")
+        .split("`")
+        .map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part))}
     </Notice>
   );
 }
