@@ -3,13 +3,21 @@
 package main
 
 import (
+	"archive/tar"
+	"compress/gzip"
 	"errors"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"tandem/internal/backup"
+	"tandem/internal/run"
+	"tandem/internal/store"
+	"tandem/internal/store/storetest"
+	"tandem/internal/testenv"
 )
 
 func TestABackupFollowsLinksAndRestoresAStoreWhereTheConfigLooks(t *testing.T) {
@@ -36,4 +44,44 @@ func TestABackupFollowsLinksAndRestoresAStoreWhereTheConfigLooks(t *testing.T) {
 		}
 	}
 	contains(t, newWorkspace(t, files).run(0, "tokens", "list"), "grace")
+}
+
+func TestABackupTakenWhileServingRestores(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		scan := ask[run.Run](m.workspace, 0, "plans", "run", "scan.yaml", "--approve")
+		task := m.submit("p", "waiting", "")
+		m.waiting("task")
+		archive := filepath.Join(t.TempDir(), "b.tar.gz")
+		m.with("PATH="+filepath.Dir(testenv.Program(t, "pg_dump"))+":"+os.Getenv("PATH")).run(0, "backup", archive)
+		m.run(2, "backup", archive)
+
+		restored := newWorkspace(t, unpack(t, archive))
+		if dump := filepath.Join(restored.dir, "store.pgdump"); store.IsPostgres(strings.TrimPrefix(m.env[len(m.env)-1], "TANDEM_STORE_URL=")) {
+			address := storetest.Postgres(t)
+			if out, err := exec.Command(testenv.Program(t, "pg_restore"), "--dbname", address, dump).CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+			restored = restored.with("TANDEM_STORE_URL=" + address)
+		}
+		restored.run(0, "audit", "verify")
+		equal(t, "the waiting task", restored.pending().Run, task)
+		equal(t, "the table", restored.read(scan.Artifacts[0]), m.read(scan.Artifacts[0]))
+	})
+}
+
+func unpack(t *testing.T, path string) map[string]string {
+	text, _ := os.ReadFile(path)
+	plain, err := gzip.NewReader(strings.NewReader(string(text)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := map[string]string{}
+	for archive := tar.NewReader(plain); ; {
+		header, err := archive.Next()
+		if err != nil {
+			return files
+		}
+		content, _ := io.ReadAll(archive)
+		files[header.Name] = string(content)
+	}
 }

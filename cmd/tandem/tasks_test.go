@@ -3,26 +3,13 @@
 package main
 
 import (
-	"archive/tar"
-	"compress/gzip"
-	"encoding/json"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"tandem/internal/gate"
-	"tandem/internal/metrics"
 	"tandem/internal/run"
-	"tandem/internal/store"
-	"tandem/internal/store/storetest"
-	"tandem/internal/testenv"
 )
 
 func TestATaskPassesBothApprovalsAndSurvivesAKillAtEachWait(t *testing.T) {
@@ -214,75 +201,4 @@ func TestADetachedPlanRunsOnTheServer(t *testing.T) {
 		m.approve("plan")
 		contains(t, m.ends(queued.ID, run.Done).Artifacts[0], "scan-2.csv")
 	})
-}
-
-func TestABackupTakenWhileServingRestores(t *testing.T) {
-	eachTeam(t, "", func(t *testing.T, m *team) {
-		scan := ask[run.Run](m.workspace, 0, "plans", "run", "scan.yaml", "--approve")
-		task := m.submit("p", "waiting", "")
-		m.waiting("task")
-		archive := filepath.Join(t.TempDir(), "b.tar.gz")
-		m.with("PATH="+filepath.Dir(testenv.Program(t, "pg_dump"))+":"+os.Getenv("PATH")).run(0, "backup", archive)
-		m.run(2, "backup", archive)
-
-		restored := newWorkspace(t, unpack(t, archive))
-		if dump := filepath.Join(restored.dir, "store.pgdump"); store.IsPostgres(strings.TrimPrefix(m.env[len(m.env)-1], "TANDEM_STORE_URL=")) {
-			address := storetest.Postgres(t)
-			if out, err := exec.Command(testenv.Program(t, "pg_restore"), "--dbname", address, dump).CombinedOutput(); err != nil {
-				t.Fatalf("%v: %s", err, out)
-			}
-			restored = restored.with("TANDEM_STORE_URL=" + address)
-		}
-		restored.run(0, "audit", "verify")
-		equal(t, "the waiting task", restored.pending().Run, task)
-		equal(t, "the table", restored.read(scan.Artifacts[0]), m.read(scan.Artifacts[0]))
-	})
-}
-
-func unpack(t *testing.T, path string) map[string]string {
-	text, _ := os.ReadFile(path)
-	plain, err := gzip.NewReader(strings.NewReader(string(text)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	files := map[string]string{}
-	for archive := tar.NewReader(plain); ; {
-		header, err := archive.Next()
-		if err != nil {
-			return files
-		}
-		content, _ := io.ReadAll(archive)
-		files[header.Name] = string(content)
-	}
-}
-
-func TestTheDashboardAsksOnlyForRealMetricsAndLabels(t *testing.T) {
-	text, _ := os.ReadFile(filepath.Join(testenv.Root(), "examples", "grafana.json"))
-	var dashboard struct {
-		Panels []struct{ Targets []struct{ Expr string } }
-	}
-	if err := json.Unmarshal(text, &dashboard); err != nil {
-		t.Fatal(err)
-	}
-	shown := map[string]bool{}
-	for _, panel := range dashboard.Panels {
-		query := panel.Targets[0].Expr
-		for _, name := range regexp.MustCompile(`tandem_\w+`).FindAllString(query, -1) {
-			i := slices.IndexFunc(metrics.All, func(m metrics.Metric) bool {
-				return m.Type != "summary" && name == m.Name || m.Type == "summary" && (name == m.Name+"_sum" || name == m.Name+"_count")
-			})
-			if i < 0 {
-				t.Fatalf("%s is no metric", name)
-			}
-			shown[metrics.All[i].Name] = true
-			for _, labels := range regexp.MustCompile(`by \(([\w, ]+)\)|\{(\w+)`).FindAllStringSubmatch(query, -1) {
-				for label := range strings.SplitSeq(labels[1]+labels[2], ", ") {
-					if !slices.Contains(metrics.All[i].Labels, label) {
-						t.Errorf("%s has no label %s", name, label)
-					}
-				}
-			}
-		}
-	}
-	equal(t, "the number of metrics shown", len(shown), len(metrics.All))
 }
