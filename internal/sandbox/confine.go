@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -70,9 +71,9 @@ var system = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc
 
 // inView lists what exists of the readable paths, and refuses any that holds something private.
 func (c Confined) inView() (paths []string, err error) {
-	for _, path := range append(append([]string{}, system...), c.ReadOnly...) {
+	for _, path := range slices.Concat(system, c.ReadOnly) {
 		resolved, missing := filepath.EvalSymlinks(path)
-		if missing != nil {
+		if missing != nil || slices.Contains(paths, path) {
 			continue
 		}
 		for _, private := range c.Private {

@@ -3,44 +3,24 @@
 package sandbox
 
 import (
-	"io"
-	"os"
+	"errors"
+	"fmt"
 	"os/exec"
-	"os/signal"
-	"runtime"
 	"sync"
 	"syscall"
 )
 
-// watchdogName is how this executable knows that it was started to lead a group.
-const watchdogName = "tandem-watchdog"
-
-// No system call ends a group when its parent dies. So each group is led by a second copy
-// of this executable, which waits for the end of a pipe that only Tandem holds open.
-func init() {
-	if len(os.Args) == 1 && os.Args[0] == watchdogName && syscall.Getpgrp() == os.Getpid() {
-		signal.Ignore() // a program may signal its own group
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		_ = syscall.Kill(0, syscall.SIGKILL)
-		os.Exit(1)
-	}
-}
-
-func executable() (string, error) {
-	if runtime.GOOS == "linux" {
-		return "/proc/self/exe", nil // it works even after an upgrade has replaced the file
-	}
-	return os.Executable()
-}
+// No system call ends a group when its parent dies. So each group is led by a shell, which waits for the end
+// of a pipe that only Tandem holds open. It says when it is deaf to signals, which a program may send to its own group.
+const watch = `trap '' HUP INT QUIT ILL TRAP ABRT BUS FPE SEGV SYS PIPE ALRM TERM USR1 USR2 TSTP TTIN TTOU XCPU XFSZ VTALRM PROF
+echo; read -r _; kill -s KILL 0`
 
 // startGroup starts cmd in a new group, and returns what kills that.
 func startGroup(cmd *exec.Cmd) (kill func(), err error) {
-	self, err := executable()
-	if err != nil {
-		return nil, err
-	}
-	watchdog := &exec.Cmd{Path: self, Args: []string{watchdogName}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
-	if _, err := watchdog.StdinPipe(); err != nil {
+	watchdog := &exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", watch, "tandem-watchdog"}, Env: []string{}, SysProcAttr: &syscall.SysProcAttr{Setpgid: true}}
+	_, err = watchdog.StdinPipe()
+	ready, outErr := watchdog.StdoutPipe()
+	if err = errors.Join(err, outErr); err != nil {
 		return nil, err
 	}
 	if err := watchdog.Start(); err != nil {
@@ -52,7 +32,12 @@ func startGroup(cmd *exec.Cmd) (kill func(), err error) {
 		_ = watchdog.Wait()
 	})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
-	if err := cmd.Start(); err != nil {
+	if _, err = ready.Read(make([]byte, 1)); err != nil {
+		err = fmt.Errorf("the shell that would watch over it has ended: %w", err)
+	} else {
+		err = cmd.Start()
+	}
+	if err != nil {
 		kill()
 		return nil, err
 	}

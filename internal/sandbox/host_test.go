@@ -10,9 +10,11 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -38,6 +40,10 @@ func TestMain(m *testing.M) {
 			_, err = io.Copy(line, line)
 		}
 	case "parent": // until its input ends
+		for _, sent := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1} { // its group's leader must outlive these
+			signal.Ignore(sent)
+			_ = syscall.Kill(0, sent)
+		}
 		if err = exec.Command(os.Args[0], "play", "linger", args[0]).Start(); err == nil {
 			_, err = io.Copy(io.Discard, os.Stdin)
 		}
