@@ -23,8 +23,9 @@ const trustReadFor = 20 * time.Millisecond
 
 // A held is what a hand knows of one channel.
 type held struct {
-	last    channel.Value // its setpoint, as last read
-	own     channel.Value // its setpoint, as our last put left it
+	last    channel.Value  // its setpoint, as last read
+	own     channel.Value  // its setpoint, as our last put left it
+	span    *channel.Range // of its old value, its first and our puts
 	readAt  time.Time
 	seen    int // the hand's count of puts at that read
 	putAt   time.Time
@@ -44,6 +45,13 @@ func (h *held) unknown() bool {
 	default:
 	}
 	return h.pending != nil || h.lost
+}
+
+// strays reports whether a path starts with steps outside all that the plan covers. A channel that was moved by a
+// restart, or by another client, can look as if our own puts had left it there.
+func (h *held) strays(m move, path []channel.Value) bool {
+	span, from := widened(h.span, m.to), h.last.Number
+	return len(path) > 1 && (from < span.Min && path[0].Number < span.Min || from > span.Max && path[0].Number > span.Max)
 }
 
 // A hand makes moves: the only puts in Tandem are its own.
@@ -67,7 +75,7 @@ type hand struct {
 func newHand(halted context.Context, router *channel.Router, targets []*Target, mayPut func() error) *hand {
 	h := &hand{driver: router, timeout: router.Timeout, halted: halted, mayPut: mayPut, held: map[*Target]*held{}, ahead: readAhead{Driver: router}}
 	for _, t := range targets {
-		h.held[t] = &held{putAt: time.Now()}
+		h.held[t] = &held{putAt: time.Now(), span: widened(widened(nil, t.Old), t.Now)}
 		if !t.invalid {
 			h.held[t].last, h.held[t].own = t.Now, t.Now
 		}
@@ -90,8 +98,12 @@ func (h *hand) move(ctx context.Context, moves []move, ready func() error) error
 	paths, rounds := make([][]channel.Value, len(moves)), 0
 	for i, m := range moves {
 		var err error
-		if paths[i], err = m.path(h.held[m.target].last); err != nil {
+		state := h.held[m.target]
+		if paths[i], err = m.path(state.last); err != nil {
 			return err
+		}
+		if state.strays(m, paths[i]) {
+			return Disturbed.New("%s is at %s, and steps from there were not approved", m.target.Channel, m.target.quantity(state.last))
 		}
 		rounds = max(rounds, len(paths[i]))
 	}
@@ -236,7 +248,7 @@ func (h *hand) send(ctx context.Context, p put) error {
 	}
 	state.pending, state.touched, state.cycled, state.putAt = answer, true, false, time.Now()
 	h.puts++
-	state.serial = h.puts
+	state.serial, state.span = h.puts, widened(state.span, p.value)
 	return nil
 }
 
@@ -276,8 +288,9 @@ func (h *hand) confirm(ctx context.Context, puts []put, once bool) error {
 		var failure error
 		for _, p := range puts {
 			t, state := p.target, h.held[p.target]
-			// Only the first read after the answer is surely our own doing.
-			if r := readings[t.Channel]; r.Err == nil && !t.info.Command && (pause == time.Millisecond || t.agrees(r.Setpoint(), p.value)) {
+			// Only the first read after the answer is taken for our own doing, and not if the server may have restarted.
+			ours := pause == time.Millisecond && !t.doubts(readings)
+			if r := readings[t.Channel]; r.Err == nil && !t.info.Command && (ours || t.agrees(r.Setpoint(), p.value)) {
 				state.last, state.own, state.readAt, state.seen = r.Setpoint(), r.Setpoint(), asked, h.puts
 			}
 			switch why, final := t.verdict(readings, p.value); {

@@ -1,12 +1,15 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"tandem/internal/config"
 	"tandem/internal/gate"
+	"tandem/internal/machine/channel"
 	"tandem/internal/run"
 	"tandem/internal/testenv/ioc"
 )
@@ -276,4 +279,63 @@ func TestScanRowsAreReadAfreshAndFlaggedWhereTheStampStoodStill(t *testing.T) {
 		t.Errorf("flagged %s", got)
 	}
 	r.reads("T:FREE", "1")
+}
+
+func TestARollbackTakesNoStepOutsideWhatWasApproved(t *testing.T) {
+	for name, c := range map[string]struct {
+		meanwhile float64
+		left      string
+		back      []string
+	}{
+		"far below":      {-3, "failed", nil},
+		"far above":      {9, "failed", nil},
+		"rounded upward": {2.25, "restored", []string{"T:FREE=1.625", "T:FREE=1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := awkwardRig(t)
+			r.setLimits(generous + "[\"T:FREE\"]\nmax_step = 1\ntimeout = 1")
+			r.after(2, func() {}) // a hook waits for the answer, so that a busy host cannot time it out
+			r.after(3, func() {})
+			r.after(1, func() { r.set("T:FREE", c.meanwhile) })
+			r.start(list(write("T:FREE", "2"))).ends(run.Failed).left("T:FREE=" + c.left)
+			r.wrote(append([]string{"T:FREE=2"}, c.back...)...)
+		})
+	}
+}
+
+func TestARampDoesNotStartFromFarOutsideWhatWasApproved(t *testing.T) {
+	r := awkwardRig(t)
+	r.setLimits(generous + "[\"T:FREE\"]\nmax_step = 1")
+	r.after(1, func() { r.set("T:FREE", -3) })
+	r.start(list(write("T:COUNT", "2"), write("T:FREE", "2"))).ends(run.Failed, "plan.disturbed")
+	r.wrote("T:COUNT=2", "T:COUNT=1")
+}
+
+// forgetful stands in for a TANGO server, whose set value is a placeholder once it has restarted.
+type forgetful struct {
+	channel.Driver
+	channel.Aliaser
+	restarted *atomic.Bool
+}
+
+func (f forgetful) Read(ctx context.Context, names []string) []channel.Reading {
+	readings := f.Driver.Read(ctx, names)
+	for i := 0; i < len(readings) && f.restarted.Load(); i++ {
+		readings[i].Set, readings[i].Unset = channel.Number(0), true
+	}
+	return readings
+}
+
+func TestAPlaceholderThatFollowsAPutIsNotTakenForItsResult(t *testing.T) {
+	r := awkwardRig(t)
+	var restarted atomic.Bool
+	open := r.machine.Router.Openers["ca"]
+	r.machine.Router.Openers["ca"] = func() (channel.Driver, error) {
+		d, err := open()
+		return forgetful{d, d.(channel.Aliaser), &restarted}, err
+	}
+	r.setLimits(generous + "[\"T:FREE\"]\nmax_step = 1\ntimeout = 1")
+	r.after(1, func() { restarted.Store(true) })
+	r.start(list(write("T:FREE", "2"))).ends(run.Failed).left("T:FREE=unknown")
+	r.wrote("T:FREE=2")
 }
