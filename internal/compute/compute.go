@@ -23,6 +23,7 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/python"
 	"tandem/internal/run"
+	"tandem/internal/sandbox"
 	"tandem/internal/store"
 )
 
@@ -132,6 +133,9 @@ func (r runner) run(ctx context.Context, a *run.Active) error {
 		return err
 	}
 	bench := r.bench(a)
+	if err := sandbox.Possible(); err != nil {
+		return err
+	}
 	if err := j.Prepare(ctx, bench); err != nil {
 		return err
 	}

@@ -44,6 +44,9 @@ func Locate(ctx context.Context, host sandbox.Host, name, dir string) (found Int
 
 // configured locates sandbox.python, and remembers the answer for as long as that file exists.
 func (r *Runner) configured(ctx context.Context) (found Interpreter, err error) {
+	if err := sandbox.Possible(); err != nil {
+		return found, err
+	}
 	name := r.config.Sandbox.Python
 	memo := filepath.Join(r.runs.State, fmt.Sprintf("python-%.8x.json", sha256.Sum256([]byte(name+"\n"+os.Getenv("PATH")+whereAmI))))
 	if text, err := os.ReadFile(memo); err == nil && json.Unmarshal(text, &found) == nil {

@@ -18,6 +18,9 @@ import (
 // errSetUp marks a back end that failed before the program started, so that the next may be tried.
 var errSetUp = errors.New("it could not be set up")
 
+// Possible says why nothing can be confined on this operating system. Work asks first, so that it names that cause and no lesser one.
+func Possible() error { return nil }
+
 // Run confines the program and waits for it. Whether it ends by itself, passes a limit, or
 // ctx or Tandem ends, every process that it started is killed.
 func (c Confined) Run(ctx context.Context) (Exit, error) {

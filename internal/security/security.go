@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -57,9 +58,12 @@ func orFine(check, fine string, found []Finding) []Finding {
 // Permissions finds what any account on this host could change or, where it is private, read. A group may share a workspace.
 func Permissions(c *config.Config) (found []Finding) {
 	const check = "permissions"
+	if runtime.GOOS == "windows" {
+		return []Finding{{Check: check, Verdict: Warn, Message: "Tandem does not read Windows access lists", Fix: "See to it that other users can neither change the workspace nor read .tandem."}}
+	}
 	look := func(path string, barred fs.FileMode, harm string) {
 		info, err := os.Stat(path)
-		if err != nil || info.Mode().Perm()&barred == 0 || filepath.Separator != '/' { // Windows has no such modes
+		if err != nil || info.Mode().Perm()&barred == 0 {
 			return
 		}
 		f := Finding{Check: check, Verdict: Fail, Message: fmt.Sprintf("any user can %s %s", harm, strings.TrimPrefix(path, c.Dir+"/")),

@@ -76,6 +76,9 @@ func (b *Bench) hold(ctx context.Context) (string, *flock.Flock, error) {
 
 // Open checks a commit out, in a folder of the given name.
 func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktree, error) {
+	if err := sandbox.Possible(); err != nil {
+		return nil, err
+	}
 	home, lock, err := b.hold(ctx)
 	if err != nil {
 		return nil, err
