@@ -205,9 +205,9 @@ func TestARecordThatNeverProcessedHasNoWayBackAndNoStartForARamp(t *testing.T) {
 func TestCoupledChannelsAreAllJournalledBeforeTheFirstWrite(t *testing.T) {
 	r := awkwardRig(t)
 	r.setLimits(generous + "[\"T:FOLLOWS\"]\nmax_step = 2")
-	e := r.start(list(write("T:LEADS", "7"), write("T:FOLLOWS", "4"), giveUpOnIOC)).ends(run.Failed)
+	e := r.start(list(write("T:LEADS", "7"), write("T:FOLLOWS", "10"), giveUpOnIOC)).ends(run.Failed)
 	// Each ramp starts from where the other write has left its channel, and the last read has the last word.
-	r.wrote("T:LEADS=7", "T:FOLLOWS=5.5", "T:FOLLOWS=4", "T:FOLLOWS=2", "T:LEADS=0")
+	r.wrote("T:LEADS=7", "T:FOLLOWS=8.5", "T:FOLLOWS=10", "T:FOLLOWS=8", "T:FOLLOWS=6", "T:FOLLOWS=4", "T:FOLLOWS=2", "T:LEADS=0")
 	e.left("T:FOLLOWS=failed", "T:LEADS=restored")
 	j := r.undo(e.ID)
 	j.asks()
