@@ -25,6 +25,15 @@ func Clip(text string, bytes int) string {
 	return strings.ToValidUTF8(text[:bytes], "") + "…"
 }
 
+// Some joins the first few items, and counts the rest.
+func Some(items []string, separator string) string {
+	const most = 4
+	if len(items) > most {
+		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most-1], separator), separator, len(items)-most+1)
+	}
+	return strings.Join(items, separator)
+}
+
 func spellOut(s string, oneLine bool) string {
 	at := 0
 	for at < len(s) && ' ' <= s[at] && s[at] <= '~' {

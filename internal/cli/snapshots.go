@@ -52,7 +52,7 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 				}
 			}
 			if len(missing) == len(s.Entries) {
-				return channel.Unreachable.New("there is no value for %s, so nothing was saved", restore.Few(missing))
+				return channel.Unreachable.New("there is no value for %s, so nothing was saved", block.Some(missing, ", "))
 			}
 			if err := createFile(args[0], []byte(text), force); err != nil {
 				return err
@@ -64,7 +64,7 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 			err = in.show(map[string]any{"file": args[0], "channels": len(s.Entries), "missing": append([]string{}, missing...)},
 				lines(fmt.Sprintf("Saved %d of %d channels in %s.", len(s.Entries)-len(missing), len(s.Entries), args[0])))
 			if err == nil && len(missing) > 0 {
-				err = channel.Unreachable.New("the file has no value for %s, so they cannot be restored from it", restore.Few(missing))
+				err = channel.Unreachable.New("the file has no value for %s, so they cannot be restored from it", block.Some(missing, ", "))
 			}
 			return err
 		})
@@ -138,7 +138,7 @@ func (in *invocation) restoreSnapshot() *cobra.Command {
 			}
 			remaining, err := restore.Remaining(ctx, service, s)
 			if len(remaining) > 0 {
-				in.console.Note("Still not as saved: %s.", restore.Few(remaining))
+				in.console.Note("Still not as saved: %s.", block.Some(remaining, ", "))
 			}
 			return err
 		})

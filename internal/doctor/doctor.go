@@ -118,12 +118,3 @@ func (x *examination) adopt(found []Finding) {
 		}
 	}
 }
-
-// some lists the first few names, and counts the rest.
-func some(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"tandem/internal/app"
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
@@ -174,7 +175,7 @@ func (x *examination) limits(ctx context.Context) {
 		}
 	}
 	for _, c := range slices.SortedFunc(maps.Keys(complaints), func(a, b complaint) int { return cmp.Or(a.line-b.line, strings.Compare(a.what, b.what)) }) {
-		x.fail(c.fix, "%s%s: %s", map[bool]string{true: fmt.Sprintf("line %d: ", c.line)}[c.line > 0], c.what, some(complaints[c]))
+		x.fail(c.fix, "%s%s: %s", map[bool]string{true: fmt.Sprintf("line %d: ", c.line)}[c.line > 0], c.what, block.Some(complaints[c], ", "))
 	}
 	if unchecked > 0 {
 		x.warn("Mend the control system first.", "channels that were not compared with their devices: %d", unchecked)

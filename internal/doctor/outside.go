@@ -15,6 +15,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/app"
+	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/sandbox"
@@ -94,7 +95,7 @@ func (x *examination) sandbox(ctx context.Context) {
 		x.fail("`tandem env repair` rebuilds the environment.", "%s", broken)
 	}
 	for _, file := range slices.Sorted(maps.Keys(health.Missing)) {
-		x.fail("`tandem env repair` proposes the packages.", "%s cannot import %s", file, some(health.Missing[file]))
+		x.fail("`tandem env repair` proposes the packages.", "%s cannot import %s", file, block.Some(health.Missing[file], ", "))
 	}
 	for _, file := range slices.Sorted(maps.Keys(health.Invalid)) {
 		x.fail("Correct the file.", "%s: %s", file, health.Invalid[file])

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"tandem/internal/agent"
+	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/run"
@@ -120,7 +121,7 @@ func (x *examination) store(ctx context.Context) {
 	for _, id := range slices.Sorted(maps.Keys(locked)) {
 		if r, err := run.Brief(from, id); err == nil && r.State.Ended() {
 			x.fail("Look at the machine, then `tandem undo "+id+"` to go back or `tandem runs keep "+id+"` to stay.",
-				"run %s ended %s, and still locks %s", id, r.State, some(locked[id]))
+				"run %s ended %s, and still locks %s", id, r.State, block.Some(locked[id], ", "))
 		}
 	}
 	for _, m := range status.Budgets {

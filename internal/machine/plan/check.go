@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 )
@@ -249,5 +250,5 @@ func (p *Proposal) differences(shown []*Target) string {
 			changes = append(changes, "whether "+t.Channel+" can be undone has changed")
 		}
 	}
-	return some(changes, "; ")
+	return block.Some(changes, "; ")
 }

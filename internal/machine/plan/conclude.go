@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
@@ -73,7 +74,7 @@ func (x *execution) conclude(why error) error {
 		x.active.AtEnd(func(tx *store.Tx) error { return x.settle(tx, entries, why == nil, whole) })
 	}
 	if left := x.proposal.Leaves; why == nil && len(left) > 0 { // what it did put back stays back
-		return RollbackFailed.New("the undo did what it could, but %s could not be put back", some(left, ", ")).
+		return RollbackFailed.New("the undo did what it could, but %s could not be put back", block.Some(left, ", ")).
 			WithHint("Once that is mended, run `tandem undo %s` again.", x.proposal.Undoes)
 	}
 	return why
@@ -95,7 +96,7 @@ func (x *execution) incomplete(why error) error {
 			cause = RollbackFailed.New("%s", why)
 		}
 	}
-	cause.Message += ". NOT PUT BACK: " + some(left, "; ")
+	cause.Message += ". NOT PUT BACK: " + block.Some(left, "; ")
 	return cause.WithHint("%s", RollbackFailed.Hint)
 }
 

@@ -259,7 +259,7 @@ func (r *rehearsal) observe(ctx context.Context, s step, moves []move) {
 	}
 	if reading := r.twin.Read(ctx, []string{r.beam.Channel})[0]; !r.beam.Holds(reading) {
 		prediction.Warnings = append(prediction.Warnings, fmt.Sprintf("action %d loses the beam on the twin, at %s (of %s, %s)",
-			s.action, some(settings, ", "), r.beam.Channel, found(reading)))
+			s.action, block.Some(settings, ", "), r.beam.Channel, found(reading)))
 	}
 }
 

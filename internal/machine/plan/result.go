@@ -217,7 +217,7 @@ func (s *sheet) saveDoubts(a *run.Active, result *Result) error {
 		return nil
 	}
 	path, err := saveTable(a, s.name+"-flags.csv", rows)
-	result.Notes = append(result.Notes, fmt.Sprintf("Action %d: %s. See %s.", s.number, some(doubts, "; "), path))
+	result.Notes = append(result.Notes, fmt.Sprintf("Action %d: %s. See %s.", s.number, block.Some(doubts, "; "), path))
 	return err
 }
 

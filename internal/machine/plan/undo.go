@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
@@ -112,7 +113,7 @@ func (x *execution) undoing(ctx context.Context) (Draft, error) {
 		remarks = append([]string{"There is nothing to put back"}, remarks...)
 	}
 	if len(remarks) > 0 {
-		d.Remarks[0] = some(remarks, ". ") + "."
+		d.Remarks[0] = block.Some(remarks, ". ") + "."
 	}
 	return d, nil
 }

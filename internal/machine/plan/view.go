@@ -122,7 +122,7 @@ func (p *Proposal) Summary() string {
 			texts = append(texts, v.Text)
 		}
 	}
-	switch summary := some(texts, "; "); {
+	switch summary := block.Some(texts, "; "); {
 	case p.Undoes != "":
 		return "undo " + p.Undoes + ": " + cmp.Or(summary, "write nothing, and release the locks of what is back")
 	case p.Resumes != "":

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/machine/channel"
 )
 
@@ -13,7 +14,7 @@ func (p Plan) Title() string {
 	if p.Description != "" {
 		return p.Description
 	}
-	return some(cells(p.Actions, Action.describe), "; ")
+	return block.Some(cells(p.Actions, Action.describe), "; ")
 }
 
 func (x Axis) describe() string {
@@ -23,7 +24,7 @@ func (x Axis) describe() string {
 		for _, v := range x.Values {
 			values = append(values, v.String())
 		}
-		text = "through " + some(values, ", ")
+		text = "through " + block.Some(values, ", ")
 	}
 	if x.Relative {
 		text += " about its present value"
@@ -45,7 +46,7 @@ func (a Action) describe() string {
 	}
 	switch a.Type {
 	case "read":
-		add(true, "read %s", some(a.Channels, ", "))
+		add(true, "read %s", block.Some(a.Channels, ", "))
 	case "wait":
 		add(a.Until == nil, "wait %s", or(a.Seconds, 0))
 		add(a.Until != nil, "wait until %s, for at most %s", a.Until, a.Timeout)
@@ -62,14 +63,14 @@ func (a Action) describe() string {
 		add(a.Decay != nil, "each swing %v of the last", or(a.Decay, 1))
 	default:
 		o := a.Objective
-		add(true, "%s the %s of %s", o.Goal, o.Combine, some(o.Read, ", "))
+		add(true, "%s the %s of %s", o.Goal, o.Combine, block.Some(o.Read, ", "))
 		add(o.Target != 0, "less %v", o.Target)
 		add(true, "with %s in at most %d evaluations", count(len(a.Knobs), "knob"), a.MaxEvaluations)
 		add(true, "then keep the %s point", a.Keep)
 	}
 	add(a.Dwell > 0, "dwell %s", a.Dwell)
 	add(or(a.Samples, 1) > 1, "%d samples a point", or(a.Samples, 1))
-	add(len(a.Read) > 0, "reading %s", some(a.Read, ", "))
+	add(len(a.Read) > 0, "reading %s", block.Some(a.Read, ", "))
 	return strings.Join(parts, ", ")
 }
 
@@ -94,15 +95,6 @@ func found(r channel.Reading) string {
 		return "it is INVALID"
 	}
 	return strings.TrimSpace("it is " + r.Value.String() + " " + r.Units)
-}
-
-// some joins the first few items, and counts the rest.
-func some(items []string, separator string) string {
-	const most = 4
-	if len(items) > most {
-		return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most-1], separator), separator, len(items)-most+1)
-	}
-	return strings.Join(items, separator)
 }
 
 func count(n int, noun string) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/plan"
@@ -84,7 +85,7 @@ func Restorable(s snapshot.Snapshot) (kept snapshot.Snapshot, left []string) {
 		return e.Obstacle() != ""
 	})
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		left = append(left, fmt.Sprintf("A restore leaves out %s, because %s.", Few(byReason[why]), why))
+		left = append(left, fmt.Sprintf("A restore leaves out %s, because %s.", block.Some(byReason[why], ", "), why))
 	}
 	return s, left
 }
@@ -144,12 +145,4 @@ func Remaining(ctx context.Context, m Machine, s snapshot.Snapshot) (names []str
 // Archive names the archiver at a time, as the source of a Plan.
 func Archive(at time.Time) string {
 	return "the archived values of " + at.Local().Format(time.DateTime)
-}
-
-// Few joins the first names, and counts the rest.
-func Few(names []string) string {
-	if len(names) > 5 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:4], ", "), len(names)-4)
-	}
-	return strings.Join(names, ", ")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/limits"
@@ -37,11 +38,7 @@ type Note struct {
 
 // String gives the note on one line, with its first few channels.
 func (n Note) String() string {
-	const most = 3
-	names := strings.Join(n.Channels[:min(most, len(n.Channels))], ", ")
-	if len(n.Channels) > most {
-		names += fmt.Sprintf(" and %d more", len(n.Channels)-most)
-	}
+	names := block.Some(n.Channels, ", ")
 	return oneLine(strings.TrimPrefix(names+": "+n.Text, ": "))
 }
 
