@@ -1,4 +1,4 @@
-# A server, two workers and PostgreSQL. It has never been run: docs/install.md says what it needs.
+# A server, two workers and PostgreSQL. It has never been started: docs/install.md says what it needs.
 name: tandem
 
 x-tandem: &tandem
