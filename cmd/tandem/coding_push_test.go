@@ -52,3 +52,11 @@ func TestAPushShowsAllThatItSendsAndAnUndoVoidsIt(t *testing.T) {
 	finishes(push, 0)
 	equal(t, "what was pushed", gittest.Run(t, p.remote, "diff", "--name-only", "main", "agent/a"), "check.sh\n")
 }
+
+func TestARemoteThatIsAFolderGetsNoPullRequestElsewhere(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "[code]\ntest = \"true\"\nremote = \"shelf\"\n", map[string]string{"backlog.yaml": "- {id: a, plan: a.json}\n", "a.json": changes("src/new", "1\n")})
+	p.git("remote", "add", "shelf", p.remote)
+	contains(t, p.run(0, "code", "run", "a", "--approve"), "The remote has no web page")
+	equal(t, "what has left", p.pushed()+p.ghLog(), "agent/a main")
+}

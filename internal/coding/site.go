@@ -3,7 +3,6 @@ package coding
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"slices"
 	"strings"
 
