@@ -22,9 +22,8 @@ import (
 	"tandem/internal/task"
 )
 
-// A Service is Tandem as one person uses it, here or through a server. The commands and
-// the chat know nothing else. Work is started by one call, which returns its run at once,
-// and is then followed.
+// A Service is Tandem as one person uses it, here or through a server.
+// Work is started by one call, which returns its run at once, and is then followed.
 type Service interface {
 	Status(ctx context.Context) (Status, error)
 

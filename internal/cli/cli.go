@@ -1,5 +1,5 @@
-// Package cli holds the commands. Each works through an app.Service, so it is the same
-// here and against a server. With --json, standard output is one JSON document.
+// Package cli holds the commands. Most work through an app.Service, and so are the same here and against
+// a server; those that need this host's files take an app.Session. With --json, standard output is one JSON document.
 package cli
 
 import (
