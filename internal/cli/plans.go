@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -33,6 +34,7 @@ func (in *invocation) readPlan(path string) (p plan.Plan, err error) {
 func (in *invocation) starter(use, short string, start func(app.Service, context.Context, string, app.Start) (run.Run, error)) *cobra.Command {
 	var how func() app.Start
 	command := in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+		runtime.GOMAXPROCS(1) // a plan is one chain of round trips, and a second processor only adds wake-ups to each
 		r, err := start(service, ctx, args[0], how())
 		return in.watch(ctx, service, how(), r, err)
 	})

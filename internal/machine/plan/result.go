@@ -147,15 +147,15 @@ func (s *sheet) series(rows []Row, read int) (x, y []float64) {
 	if len(s.action.ForEach) > 0 {
 		across = 1
 	}
+	x, y = make([]float64, 0, len(rows)), make([]float64, 0, len(rows))
 	for i, row := range rows {
-		set, got := row.Values[across], row.Values[s.lead+read]
+		set, got := &row.Values[across], &row.Values[s.lead+read]
 		if got.Kind != channel.KindNumber || !channel.Finite(got.Number) || slices.Contains(row.Invalid, read) {
 			continue
 		}
-		if set.Kind != channel.KindNumber {
-			set.Number = float64(i + 1)
+		if x, y = append(x, set.Number), append(y, got.Number); set.Kind != channel.KindNumber {
+			x[len(x)-1] = float64(i + 1)
 		}
-		x, y = append(x, set.Number), append(y, got.Number)
 	}
 	return x, y
 }
