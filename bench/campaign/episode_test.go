@@ -60,6 +60,9 @@ func (e *episode) draft() {
 		a := action{Type: "write", Channel: knob, Value: new(value())}
 		if a.values = []float64{*a.Value}; e.random.IntN(2) == 0 || len(e.actions) == 0 {
 			a = action{Type: "scan", Channel: knob, Start: a.Value, Stop: new(*a.Value + 1), Steps: 17, Dwell: 0.01, Read: []string{knob + ":RB"}}
+			if e.random.IntN(4) == 0 { // its readings then travel with its confirmations
+				a.Dwell = 0
+			}
 			for i := range a.Steps {
 				a.values = append(a.values, *a.Start+float64(i)/16)
 			}
