@@ -135,10 +135,11 @@ def main() -> None:
         over_pva = ["pva://" + name for name in NAMES]
         on_tango = [f"{device}/{name}#dbase=no" for name in attributes]
         print("| Work | Tandem | Peer | Peer's time | Ratio |\n|---|---|---|---|---|")
-        b.compare("Read 10,000, Channel Access", "`caget`", 21,
+        b.compare("Read 10,000, Channel Access", "`caget`", 101,
                   lambda: b.read(1, 2, b.tandem, "get", *NAMES), lambda: b.read(0, 0, "caget", "-t", "-w", "30", *NAMES))
-        b.compare("Scan, Channel Access", "bluesky", 3, lambda: b.epics_scan(""), lambda: float(b.process(sys.executable, PEERS, "bluesky")[1]))
-        b.compare("Scan, Channel Access", "a bare loop", 11, lambda: b.epics_scan(""), lambda: b.process(sys.argv[1] + "/bare")[0])
+        b.compare("Scan, Channel Access", "bluesky", 5,  # seven of Tandem's for each of these long runs
+                  lambda: statistics.median(b.epics_scan("") for _ in range(7)), lambda: float(b.process(sys.executable, PEERS, "bluesky")[1]))
+        b.compare("Scan, Channel Access", "a bare loop", 41, lambda: b.epics_scan(""), lambda: b.process(sys.argv[1] + "/bare")[0])
         b.compare("Read 10,000, pvAccess", "`pvget`", 5,
                   lambda: b.read(1, 2, b.tandem, "get", *over_pva), lambda: b.process("pvget", "-w", "60", *NAMES)[0])
         b.compare("Scan, pvAccess", "p4p", 3, lambda: b.epics_scan("pva://"), lambda: b.peer("p4p"))
