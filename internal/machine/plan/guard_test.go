@@ -99,3 +99,11 @@ func TestACommandIsNotSentAgainAfterAPause(t *testing.T) {
 	j.ends(run.Done)
 	r.wrote("SHUTTER:CMD=Close")
 }
+
+func TestAParkedChannelReturnsToThePlansOwnValueAndNotToSomeoneElses(t *testing.T) {
+	r := iocRig(t, beamline, beamLimits)
+	r.after(2, func() { r.set("B:KNOB", 50); r.set("B:CURRENT", 0) })
+	r.after(4, func() { r.set("B:CURRENT", 100) })
+	r.start(`{guards: [{channel: B:CURRENT, above: 10, park: true}], actions: ` + list(write("B:KNOB", "1"), write("B:SECOND", "5"), write("B:KNOB", "2")) + `}`).ends(run.Done)
+	r.says(fmt.Sprint(r.sent()), "[B:KNOB=1 B:SECOND=5 B:SECOND=0 B:KNOB=0 B:KNOB=1 ", " B:KNOB=2]") // a late monitor may park it again
+}

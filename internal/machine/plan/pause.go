@@ -150,7 +150,8 @@ func (x *execution) park(ctx context.Context) ([]move, error) {
 		if !state.touched || t.NoUndo != "" || state.last.Equal(t.Old) {
 			continue
 		}
-		unpark = append(unpark, move{target: t, to: state.last, back: true, lazy: true})
+		// Its last reading may be another's value, which nobody approved.
+		unpark = append(unpark, move{target: t, to: state.own, back: true, lazy: true})
 		if err := x.goBack(ctx, t, x.whilePaused); err != nil {
 			if _, forbidden := errors.AsType[*trip](err); !forbidden {
 				return nil, err
