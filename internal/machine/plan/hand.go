@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ const trustReadFor = 20 * time.Millisecond
 type held struct {
 	last    channel.Value  // its setpoint, as last read
 	own     channel.Value  // its setpoint, as our last put left it
-	span    *channel.Range // of its old value, its first and our puts
+	span    *channel.Range // of its old value, its first, the approved puts and our own
 	readAt  time.Time
 	seen    int // the hand's count of puts at that read
 	putAt   time.Time
@@ -47,11 +48,17 @@ func (h *held) unknown() bool {
 	return h.pending != nil || h.lost
 }
 
-// strays reports whether a path starts with steps outside all that the plan covers. A channel that was moved by a
-// restart, or by another client, can look as if our own puts had left it there.
+// strays reports whether a path has steps outside all that the plan covers, because of where it starts. A channel that was
+// moved by a restart, or by another client, can look as if our own puts had left it there.
 func (h *held) strays(m move, path []channel.Value) bool {
-	span, from := widened(h.span, m.to), h.last.Number
-	return len(path) > 1 && (from < span.Min && path[0].Number < span.Min || from > span.Max && path[0].Number > span.Max)
+	if len(path) < 2 {
+		return false
+	}
+	span, from := widened(h.span, path[len(path)-1]), h.last.Number
+	if !m.back && !h.last.Equal(h.own) { // it may now come from the other side, with an overshoot that nobody saw
+		return slices.ContainsFunc(path, func(v channel.Value) bool { return !span.Holds(v.Number) })
+	}
+	return from < span.Min && path[0].Number < span.Min || from > span.Max && path[0].Number > span.Max
 }
 
 // A hand makes moves: the only puts in Tandem are its own.
@@ -75,7 +82,7 @@ type hand struct {
 func newHand(halted context.Context, router *channel.Router, targets []*Target, mayPut func() error) *hand {
 	h := &hand{driver: router, timeout: router.Timeout, halted: halted, mayPut: mayPut, held: map[*Target]*held{}, ahead: readAhead{Driver: router}}
 	for _, t := range targets {
-		h.held[t] = &held{putAt: time.Now(), span: widened(widened(nil, t.Old), t.Now)}
+		h.held[t] = &held{putAt: time.Now(), span: widened(widened(t.planned, t.Old), t.Now)}
 		if !t.invalid {
 			h.held[t].last, h.held[t].own = t.Now, t.Now
 		}

@@ -281,6 +281,17 @@ func TestScanRowsAreReadAfreshAndFlaggedWhereTheStampStoodStill(t *testing.T) {
 	r.reads("T:FREE", "1")
 }
 
+func TestAFastScanRecordsNothingFromBeforeItsMove(t *testing.T) {
+	r := iocRig(t, beamline, "[\"B:KNOB\"]\nmin = 0\nmax = 400\nmax_step = 100", ioc.PVA())
+	for _, scheme := range []string{"ca://", "pva://"} {
+		// Some points are one put, whose readings come with its confirmation, and some are ramps.
+		e := r.start(`[{type: scan, channel: "` + scheme + `B:KNOB", values: [1, 2, 3, 300, 301, 302, 4, 5, 6], read: "` + scheme + `B:SIGNAL"}]`).ends(run.Done)
+		if got := e.column("scan-1.csv", 1); got != "100 200 300 30000 30100 30200 400 500 600" {
+			t.Errorf("over %s it read %s", scheme, got)
+		}
+	}
+}
+
 func TestARollbackTakesNoStepOutsideWhatWasApproved(t *testing.T) {
 	for name, c := range map[string]struct {
 		meanwhile float64
@@ -309,6 +320,21 @@ func TestARampDoesNotStartFromFarOutsideWhatWasApproved(t *testing.T) {
 	r.after(1, func() { r.set("T:FREE", -3) })
 	r.start(list(write("T:COUNT", "2"), write("T:FREE", "2"))).ends(run.Failed, "plan.disturbed")
 	r.wrote("T:COUNT=2", "T:COUNT=1")
+}
+
+func TestAChannelThatWasMovedToTheOtherSideGetsNoOvershootThatWasNotApproved(t *testing.T) {
+	r := awkwardRig(t)
+	r.setLimits(generous + "[\"T:FREE\"]\napproach = \"below\"\novershoot = 5")
+	r.after(1, func() { r.set("T:FREE", 3) })
+	r.start(list(write("T:COUNT", "2"), write("T:FREE", "2"))).ends(run.Failed, "plan.disturbed")
+	r.wrote("T:COUNT=2", "T:COUNT=1")
+}
+
+func TestACoupledChannelIsRampedFromAnywhereInItsApprovedRange(t *testing.T) {
+	r := awkwardRig(t)
+	r.setLimits(generous + "[\"T:FOLLOWS\"]\nmax_step = 4")
+	r.start(list(write("T:LEADS", "8"), `{type: scan, channel: T:FOLLOWS, values: [0, 8]}`)).ends(run.Done)
+	r.wrote("T:LEADS=8", "T:FOLLOWS=4", "T:FOLLOWS=0", "T:FOLLOWS=4", "T:FOLLOWS=8", "T:FOLLOWS=5", "T:FOLLOWS=2")
 }
 
 // forgetful stands in for a TANGO server, whose set value is a placeholder once it has restarted.

@@ -28,10 +28,11 @@ type Target struct {
 	NoUndo string `json:"no_undo,omitempty"`
 
 	info     channel.Info
-	separate bool  // its readback says more than its setpoint does
-	invalid  bool  // Now means nothing
-	unset    bool  // and that is because it may be a placeholder
-	err      error // why it cannot be written at all
+	planned  *channel.Range // of the puts that the check foresaw
+	separate bool           // its readback says more than its setpoint does
+	invalid  bool           // Now means nothing
+	unset    bool           // and that is because it may be a placeholder
+	err      error          // why it cannot be written at all
 }
 
 func (t *Target) quantity(v channel.Value) string {

@@ -59,7 +59,7 @@ func (v *ActionView) note(m move, from channel.Value, path []channel.Value) (tak
 		takes += m.target.pace(from, put)
 		from, w.New = put, put
 		w.Puts++
-		w.Range = widened(w.Range, put)
+		w.Range, m.target.planned = widened(w.Range, put), widened(m.target.planned, put)
 	}
 	return takes
 }
