@@ -152,10 +152,11 @@ func (h *hand) refresh(moves []move) error {
 }
 
 // undisturbed refuses to write over a value that someone else has put there since our last read.
+// A channel that is never written back may reset itself, which matters only if its steps are limited.
 func (h *hand) undisturbed(puts []put) error {
 	var stale []*Target
 	for _, p := range puts {
-		if state := h.held[p.target]; !h.trusts(state) && !state.last.IsZero() && p.target.Rule.Restore {
+		if state := h.held[p.target]; !h.trusts(state) && !state.last.IsZero() && (p.target.Rule.Restore || p.target.Rule.MaxStep > 0) {
 			stale = append(stale, p.target)
 		}
 	}

@@ -337,6 +337,14 @@ func TestACoupledChannelIsRampedFromAnywhereInItsApprovedRange(t *testing.T) {
 	r.wrote("T:LEADS=8", "T:FOLLOWS=4", "T:FOLLOWS=0", "T:FOLLOWS=4", "T:FOLLOWS=8", "T:FOLLOWS=5", "T:FOLLOWS=2")
 }
 
+func TestAChannelThatIsNeverWrittenBackStillGetsNoStepFromAStaleValue(t *testing.T) {
+	r := awkwardRig(t)
+	r.setLimits(generous + "[\"T:FREE\"]\nmax_step = 1\nrestore = false")
+	r.onRead("T:COUNT", 3, func() { r.set("T:FREE", -9) }) // the first two reads are the checks'
+	r.start(list(write("T:FREE", "2"), `{type: read, channels: [T:COUNT]}`, `{type: wait, seconds: 30ms}`, write("T:FREE", "3"))).ends(run.Failed, "plan.disturbed")
+	r.wrote("T:FREE=2")
+}
+
 // forgetful stands in for a TANGO server, whose set value is a placeholder once it has restarted.
 type forgetful struct {
 	channel.Driver
