@@ -48,9 +48,9 @@ func newProject(t *testing.T, settings string, files map[string]string) *project
 	p.install("gh", standInGh)
 	p.start = gittest.Init(t, p.dir)
 	gittest.Run(t, p.remote, "init", "--quiet", "--bare")
-	p.git("remote", "add", "origin", "git@forge.example:lab/calc.git")
+	p.git("remote", "add", "origin", "git@work:lab/calc.git")              // an alias, which only ssh knows
 	p.git("remote", "add", "upstream", "git@forge.example:other/calc.git") // which gh would prefer
-	p.git("config", "core.sshCommand", p.install("ssh", "#!/bin/sh\nexec git receive-pack "+p.remote+"\n"))
+	p.git("config", "core.sshCommand", p.install("ssh", "#!/bin/sh\n[ \"$*\" = '-G -- work' ] && exec echo hostname forge.example\nexec git receive-pack "+p.remote+"\n"))
 	p.git("push", "--quiet", "origin", "main")
 	return p
 }
@@ -240,6 +240,7 @@ func TestOfflineRunsRealGoTestsWithNoSettingsAndPushesNothing(t *testing.T) {
 	equal(t, "the branches", p.branches()+"; "+p.pushed()+p.ghLog(), "agent/any-name main; main")
 
 	// Later it goes out, and gh's failure leaves the link.
+	p.git("config", "remote.origin.url", "git@forge.example:lab/calc.git")
 	p.install("gh", "#!/bin/sh\necho not signed in >&2; exit 4\n")
 	command := p.workspace.start("--json", "code", "push", "any-name")
 	p.approve(command)

@@ -17,7 +17,7 @@ type Pull struct {
 // OpenPull opens a pull request with gh, at the address that the branch was pushed to, and returns its own.
 // Left to itself, gh would choose among the remotes.
 func (r *Repo) OpenPull(ctx context.Context, remote string, p Pull) (string, error) {
-	page := homePage(remote)
+	page := homePage(r.unaliased(ctx, remote))
 	if page == nil {
 		return "", Failed.New("%s is on no host", remote)
 	}
@@ -30,13 +30,40 @@ func (r *Repo) OpenPull(ctx context.Context, remote string, p Pull) (string, err
 	return said[strings.LastIndexByte(said, '\n')+1:], err
 }
 
-// homePage is a remote's address on the web, without its credentials, or nil for a local path.
-func homePage(remote string) *url.URL {
+// unaliased is a remote's address under its host's real name, where ssh knows it by another. gh finds that out only for a remote of its own choosing.
+func (r *Repo) unaliased(ctx context.Context, remote string) string {
+	u := hosted(remote)
+	if u == nil || u.Scheme != "ssh" {
+		return remote
+	}
+	settings, _ := r.host.Output(ctx, sandbox.Command{Argv: []string{"ssh", "-G", "--", u.Hostname()}, Dir: r.Dir}, 1<<16) // then the name stands
+	for line := range strings.Lines(settings) {
+		if host, named := strings.CutPrefix(strings.TrimSpace(line), "hostname "); named {
+			u.Host = host
+		}
+	}
+	if u.Hostname() == "ssh.github.com" { // GitHub's way in through port 443
+		u.Host = "github.com"
+	}
+	return u.String()
+}
+
+// hosted is a remote's address in full, or nil for a local path.
+func hosted(remote string) *url.URL {
 	if host, path, short := strings.Cut(remote, ":"); short && len(host) > 1 && !strings.Contains(host, "/") && !strings.HasPrefix(path, "//") {
 		remote = "ssh://" + host + "/" + strings.TrimPrefix(path, "/")
 	}
 	u, err := url.Parse(remote)
 	if err != nil || u.Host == "" {
+		return nil
+	}
+	return u
+}
+
+// homePage is a remote's address on the web, without its credentials, or nil for a local path.
+func homePage(remote string) *url.URL {
+	u := hosted(remote)
+	if u == nil {
 		return nil
 	}
 	page := &url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), ".git")}
