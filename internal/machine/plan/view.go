@@ -108,6 +108,7 @@ func (v *ActionView) finish(p *Proposal) {
 		say(t.NoUndo == "" && outside(t.Old), "would go back to %s, which is outside today's limits", t.quantity(t.Old))
 		say(p.Undoes != "" && outside(w.New), "goes back to %s, which is outside today's limits", t.quantity(w.New))
 		say(t.NoUndo == "" && !t.Old.Equal(t.Now), "was at %s when the plan first started, and the way back leads there", t.quantity(t.Old))
+		say(t.NoUndo == "" && t.Rule.Approach != "", "is approached from %s, so a way back may overshoot by %s", t.Rule.Approach, t.quantity(channel.Number(t.Rule.Overshoot)))
 		say(t.info.Caveat != "", "needs care: %s", t.info.Caveat)
 		say(t.Rule.Units != "" && t.Rule.Units != t.Units, "is in %s, but its limits are written in %s", t.Units, t.Rule.Units)
 	}
