@@ -40,7 +40,28 @@ func Parse(name, system string) (Address, error) {
 	case rest == "" || rest != strings.TrimSpace(rest) || strings.ContainsFunc(rest, unicode.IsControl):
 		return Address{}, BadName.New("%q is not a channel name", name)
 	}
+	for _, r := range rest {
+		if what := lookalike(r); what != "" {
+			return Address{}, BadName.New("%+q is not a channel name: it has %s; type it again", name, what)
+		}
+	}
 	return Address{Scheme: scheme, Name: rest}, nil
+}
+
+// lookalike describes a character that documents and spreadsheets leave in a name, which then reads as
+// another channel's and matches none. A table of limits under such a name would protect nothing.
+func lookalike(r rune) string {
+	switch {
+	case r <= unicode.MaxASCII:
+		return ""
+	case r == unicode.ReplacementChar:
+		return "a character that was not saved as UTF-8"
+	case unicode.In(r, unicode.Cf, unicode.Z):
+		return "an invisible character"
+	case unicode.In(r, unicode.Dash, unicode.Quotation_Mark):
+		return "a typographic dash or quotation mark"
+	}
+	return ""
 }
 
 // System is the control system that the address belongs to.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"tandem/internal/config"
 	"tandem/internal/fault"
@@ -101,6 +102,10 @@ func scalar(key string, plain any) (channel.Value, error) {
 	v, err := channel.ValueOf(plain)
 	if err != nil || v.Kind != channel.KindText && (v.Kind != channel.KindNumber || !channel.Finite(v.Number)) {
 		return v, fmt.Errorf("%s takes finite numbers and text, not %s", key, spell(plain))
+	}
+	// A plan from the same editor would match it, and the damaged text would be written.
+	if strings.ContainsRune(v.Text, utf8.RuneError) {
+		return v, fmt.Errorf("%s has a character that was not saved as UTF-8, in %s", key, spell(plain))
 	}
 	return v, nil
 }
