@@ -20,7 +20,8 @@ const (
 //
 // Keys are put in lower case, a key that is given twice is an error, and one whose
 // value is null is left out. Only plain decimals are numbers: what YAML would guess
-// at, such as 0x10, 010 or .nan, stays text.
+// at, such as 0x10, 010 or .nan, stays text. In braces a null must be spelt out,
+// because YAML reads {value: 1,5} and {relative:true} as having a key with no value.
 func Tree(text string) (any, error) {
 	if json.Valid([]byte(text)) {
 		decoder := json.NewDecoder(strings.NewReader(text))
@@ -145,6 +146,10 @@ func yamlTree(node *yaml.Node, depth int, count *int) (any, error) {
 			return nil, err
 		}
 		if node.Kind == yaml.MappingNode && i%2 == 1 {
+			if node.Style&yaml.FlowStyle != 0 && child.Tag == "!!null" && child.Value == "" {
+				key := node.Content[i-1]
+				return nil, fmt.Errorf("line %d: %.40q stands in braces with no value; put a space after each colon, and write decimals with a point", key.Line, key.Value)
+			}
 			if err := table.add(node.Content[i-1].Value, value); err != nil {
 				return nil, fmt.Errorf("line %d: %w", node.Content[i-1].Line, err)
 			}

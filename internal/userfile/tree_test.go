@@ -17,7 +17,7 @@ func TestTreeTakesOnlyPlainDecimalsAsNumbers(t *testing.T) {
 		"5": 5.0, "+5": 5.0, "-0.5": -0.5, ".5": 0.5, "1e3": 1000.0, "0": 0.0, "True": true, `"5"`: "5", "On": "On", "no": "no",
 		"0x10": "0x10", "010": "010", "1_000": "1_000", ".nan": ".nan", ".inf": ".inf", "1e999": "1e999", "1:30": "1:30", "2026-01-02": "2026-01-02",
 	} {
-		if got, err := Tree("Key: " + word + "\nnone: ~"); err != nil || !reflect.DeepEqual(got, map[string]any{"key": want}) {
+		if got, err := Tree("Key: " + word + "\nnone: ~\nempty:"); err != nil || !reflect.DeepEqual(got, map[string]any{"key": want}) {
 			t.Errorf("%s gave %#v (%v)", word, got, err)
 		}
 	}
@@ -31,6 +31,7 @@ func TestTreeNamesWhatItCannotRead(t *testing.T) {
 	for text, words := range map[string]string{
 		"# nothing": "empty", `{"a": 1, "A": null}`: "twice", "a: 1\nb: 2\na: 3": "line 3", "a: 1\n---\na: 2": "second document",
 		"{\"a\": 1\n\"b\": 2}": "line 2", "a:\n\t- b": "line 2", "a: &a [*a]": "nested", bomb: "repeats",
+		"- {value: 1,5}": `line 1: "5" stands in braces`, "a: 1\nb: { value: 1, relative:true }": `line 2: "relative:true" stands`, "{park}": `"park" stands`,
 		strings.Repeat("[", 100) + strings.Repeat("]", 100): "nested",
 	} {
 		if _, err := Tree(text); err == nil || !strings.Contains(err.Error(), words) {
