@@ -14,7 +14,6 @@ import (
 
 func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	manual, _ := os.ReadFile(filepath.Join(testenv.Root(), "docs/commands.md"))
-	self, _ := os.Executable()
 	for _, c := range []struct {
 		stated, file string
 		megabytes    int64
@@ -26,6 +25,8 @@ func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 		{"A snapshot", "big.snp", 64, "snapshots diff big.snp"},
 		{"A catalog's file", "channels.csv", 512, "find tune"},
 		{"A file of molecules", "big.xyz", 256, "jobs run xtb big.xyz"},
+		{"A file for `limits import`", "limits.csv", 64, "limits import limits.csv"},
+		{"`glossary.toml`", "glossary.toml", 4, "find tune"},
 		{"A script", "big.py", 1, "exec big.py"},
 		{"`backlog.yaml`", "backlog.yaml", 2, "code list"},
 	} {
@@ -37,12 +38,26 @@ func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 			if err := os.Truncate(filepath.Join(w.dir, c.file), c.megabytes<<20+1); err != nil {
 				t.Fatal(err)
 			}
-			w.program = testenv.Program(t, "prlimit")
-			refusal := w.start(append([]string{"--data=300000000", self}, strings.Fields(c.command)...)...)
-			<-refusal.done
-			if contains(t, refusal.log.String()+refusal.out.String(), c.file+" is larger than the limit of "+limit); refusal.cmd.ProcessState.Success() {
-				t.Error("it ended with status 0")
-			}
+			contains(t, refusedUnderACap(w, c.command), c.file+" is larger than the limit of "+limit)
 		})
 	}
+}
+
+func TestTooManyItemsInASmallerFileAreRefusedUnderAMemoryCap(t *testing.T) {
+	w := demo(t, "")
+	w.write("many.yaml", "actions: [{type: scan, channel: A, values: ["+strings.Repeat("1,", 6_000_000)+"]}]")
+	contains(t, refusedUnderACap(w, "plans check many.yaml"), "more than 5 million items")
+	w.write("channels.csv", "name\n"+strings.Repeat("SR:BPM:X\n", 6_000_000))
+	contains(t, refusedUnderACap(w, "find tune"), "more than the limit of 5000000 channels")
+}
+
+// refusedUnderACap runs a command that must fail, in 300 MB, and returns what it printed.
+func refusedUnderACap(w *workspace, command string) string {
+	self, _ := os.Executable()
+	w.program = testenv.Program(w.t, "prlimit")
+	refusal := w.start(append([]string{"--data=300000000", self}, strings.Fields(command)...)...)
+	if <-refusal.done; refusal.cmd.ProcessState.Success() {
+		w.t.Error("it ended with status 0")
+	}
+	return refusal.log.String() + refusal.out.String()
 }

@@ -5,6 +5,7 @@ package userfile
 import (
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -25,26 +26,33 @@ func Read(path string, limitMB int) (string, error) {
 		return "", Unreadable.New("%w", err)
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.Size() > int64(limitMB)<<20 {
+	var size int64
+	if info, err := file.Stat(); err == nil {
+		size = info.Size()
+	}
+	if size > int64(limitMB)<<20 {
 		return "", tooLarge(path, limitMB)
 	}
-	return ReadFrom(file, path, limitMB)
+	return read(file, path, limitMB, size)
 }
 
 // ReadFrom is Read for a stream, which messages call name.
 func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
-	limit := int64(limitMB) << 20
-	raw, err := io.ReadAll(io.LimitReader(from, limit+1))
-	if int64(len(raw)) > limit {
+	return read(from, name, limitMB, 0)
+}
+
+func read(from io.Reader, name string, limitMB int, expected int64) (string, error) {
+	var text strings.Builder
+	text.Grow(int(expected))
+	limited := &io.LimitedReader{R: from, N: int64(limitMB)<<20 + 1}
+	_, err := io.Copy(&text, transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	if limited.N == 0 {
 		return "", tooLarge(name, limitMB)
-	}
-	if err == nil {
-		raw, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
 	}
 	if err != nil {
 		return "", Unreadable.New("cannot read %s: %w", name, err)
 	}
-	return string(raw), nil
+	return text.String(), nil
 }
 
 func tooLarge(name string, limitMB int) error {

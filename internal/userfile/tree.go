@@ -23,6 +23,9 @@ const (
 // at, such as 0x10, 010 or .nan, stays text. In braces a null must be spelt out,
 // because YAML reads {value: 1,5} and {relative:true} as having a key with no value.
 func Tree(text string) (any, error) {
+	if strings.Count(text, ",") > mostNodes { // before any of them is built
+		return nil, errTooBig
+	}
 	if json.Valid([]byte(text)) {
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.UseNumber()
@@ -70,7 +73,7 @@ func Scalar(word string) any {
 	return word
 }
 
-var errTooBig = errors.New("it is nested too deeply, or repeats itself too often")
+var errTooBig = errors.New("it has more than 5 million items, counting what it repeats, or is nested too deeply")
 
 // object collects keys and values.
 type object struct {

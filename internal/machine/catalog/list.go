@@ -38,6 +38,15 @@ func entryOf(field func(column string) string) Entry {
 }
 
 func parseCSV(text, path string) ([]Entry, error) {
+	rows := 0
+	for line := range strings.Lines(text) { // counted first, since the table takes many times the text's memory
+		if strings.Trim(line, ",; \t\r\n") != "" {
+			rows++
+		}
+	}
+	if rows > mostChannels+1000 { // with room for titles and comments
+		return nil, tooManyChannels()
+	}
 	wanted := columns()
 	table, err := userfile.ParseTable(text, path, wanted...)
 	if err != nil || !slices.ContainsFunc(wanted[:4], func(c userfile.Column) bool { return table.Has(c.Name) }) {

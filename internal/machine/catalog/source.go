@@ -43,7 +43,7 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 			return nil, err
 		}
 		if len(all)+len(entries) > mostChannels {
-			return nil, BadSource.New("the catalog has more than the limit of %d channels", mostChannels)
+			return nil, tooManyChannels()
 		}
 		all = slices.Grow(all, len(entries))
 		for _, e := range entries {
@@ -51,6 +51,10 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 		}
 	}
 	return all, nil
+}
+
+func tooManyChannels() error {
+	return BadSource.New("the catalog has more than the limit of %d channels", mostChannels)
 }
 
 func (e Entry) tidied() Entry {

@@ -177,3 +177,10 @@ func TestEveryRampStaysWithinItsStepRangeAndRateAndEndsOnItsValue(t *testing.T) 
 		t.Errorf("the slowest rate waits %s", crawl.duration())
 	}
 }
+
+func TestAScanOfTooManyValuesIsRefusedBeforeItIsStored(t *testing.T) {
+	_, err := Parse(`{"actions": [{"type": "scan", "channel": "A", "values": [` + strings.Repeat("1,", 250_000) + `1]}]}`)
+	if err == nil || !strings.Contains(err.Error(), "at most 250000") {
+		t.Error(err)
+	}
+}
