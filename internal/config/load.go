@@ -75,7 +75,11 @@ func Parse(text string) (*Config, error) {
 			return nil, Bad.New("%s %w", FileName, slip)
 		}
 		line, _ := syntax.Position()
-		return nil, Bad.New("%s line %d: %s", FileName, line, strings.TrimPrefix(syntax.Error(), "toml: "))
+		advice := ""
+		if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) && !strings.Contains(syntax.Error(), "already") && toml.Unmarshal([]byte(text), new(any)) != nil { // TOML itself is broken, and not a value's type
+			advice = userfile.TOMLAdvice(lines[line-1])
+		}
+		return nil, Bad.New("%s line %d: %s%s", FileName, line, strings.TrimPrefix(syntax.Error(), "toml: "), advice)
 	}
 	if err == nil {
 		err = c.validate()

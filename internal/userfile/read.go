@@ -33,7 +33,11 @@ func Read(path string, limitMB int) (string, error) {
 	if size > int64(limitMB)<<20 {
 		return "", tooLarge(path, limitMB)
 	}
-	return read(file, path, limitMB, size)
+	text, err := read(file, path, limitMB, size)
+	if strings.HasPrefix(text, "PK\x03\x04") {
+		return "", Unreadable.New("%s is a workbook, a document or a zip archive, and not text", path).WithHint("Save it as CSV UTF-8, or as plain text.")
+	}
+	return text, err
 }
 
 // ReadFrom is Read for a stream, which messages call name.

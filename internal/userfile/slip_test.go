@@ -1,7 +1,12 @@
 package userfile
 
 import (
+	"archive/zip"
+	"bytes"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -17,5 +22,18 @@ func TestAFileThatCannotBeParsedHasItsSlipNamed(t *testing.T) {
 		if _, err := Tree(text); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q gives %v, not %q", text, err, want)
 		}
+	}
+}
+
+func TestAWorkbookIsNamedAsOne(t *testing.T) {
+	var book bytes.Buffer
+	archive := zip.NewWriter(&book)
+	_, err := archive.Create("xl/workbook.xml")
+	path := filepath.Join(t.TempDir(), "limits.csv")
+	if err = errors.Join(err, archive.Close(), os.WriteFile(path, book.Bytes(), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Read(path, 1); !strings.Contains(fmt.Sprint(err), "is a workbook") {
+		t.Error(err)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"tandem/internal/userfile"
 )
 
 // A reader walks the TOML library's syntax tree. The library's decoder gives no line
@@ -65,14 +67,13 @@ func (r *reader) syntaxFault(err error) error {
 	if syntax, ok := errors.AsType[*unstable.ParserError](err); ok && len(syntax.Highlight) > 0 {
 		at = r.Range(syntax.Highlight).Offset
 	}
-	before := r.Data()[:at]
-	start := string(bytes.TrimSpace(before[bytes.LastIndexByte(before, '\n')+1:]))
-	advice := ""
-	switch {
-	case strings.HasPrefix(start, "[") && !strings.ContainsAny(start, `"'`):
+	line, _, _ := strings.Cut(string(r.Data()[bytes.LastIndexByte(r.Data()[:at], '\n')+1:]), "\n")
+	advice := userfile.TOMLAdvice(line)
+	if slip := userfile.LineSlip(line); slip != "" {
+		return faultAt(r.lineAt(at), "it %s", slip)
+	}
+	if start := strings.TrimSpace(line); strings.HasPrefix(start, "[") && !strings.ContainsAny(start, `"'`) {
 		advice = `; a channel's name goes in straight quotes, as in ["SR01:SETI"]`
-	case strings.Contains(start, "="):
-		advice = "; a number has a decimal point and no units, and text goes in straight quotes"
 	}
 	return faultAt(r.lineAt(at), "%v%s", err, advice)
 }
