@@ -40,6 +40,8 @@ func TestAFaultyFileIsRefusedWithItsCause(t *testing.T) {
 		"[control]\nread_only = True":                        "in lower case",
 		"[control]\nsystem = “epics”":                        "straight quotes",
 		`operator = "LAB\Users"`:                             "single quotes",
+		"[control]\nread_only = true\nREAD_ONLY = false":     `"READ_ONLY" and "read_only" are the same key`,
+		"[models.m]\nmodel = 'x'\nModel = 'y'":               "the same key",
 		"[control]\nsystem = 'epic'":                         `did you mean "epics"`,
 		"[control]\nsystem='epics'\n[policy]\nwrite='allow'": "a person approves every write",
 		"[control]\ntimeout = 'soon'":                        "not a duration",

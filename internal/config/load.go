@@ -81,6 +81,11 @@ func Parse(text string) (*Config, error) {
 		}
 		return nil, Bad.New("%s line %d: %s%s", FileName, line, strings.TrimPrefix(syntax.Error(), "toml: "), advice)
 	}
+	if err == nil && text != strings.ToLower(text) {
+		var plain any
+		err = toml.Unmarshal([]byte(text), &plain)
+		err = cmp.Or(err, givenTwice(plain, reflect.TypeFor[Config]()))
+	}
 	if err == nil {
 		err = c.validate()
 	}
@@ -112,6 +117,28 @@ func keysOf(table reflect.Type) map[string]reflect.Type {
 		}
 	}
 	return keys
+}
+
+// givenTwice finds a key that stands in two letter cases. The decoder takes both, and the later would win unseen.
+func givenTwice(plain any, kind reflect.Type) error {
+	table, _ := plain.(map[string]any)
+	keys, seen := keysOf(kind), map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		lower := strings.ToLower(key)
+		below := keys[lower]
+		if kind.Kind() == reflect.Map { // its keys are the user's own names
+			below = kind.Elem()
+		} else if below == nil {
+			continue
+		} else if seen[lower] != "" {
+			return fmt.Errorf("%q and %q are the same key; keep one", seen[lower], key)
+		}
+		seen[lower] = key
+		if err := givenTwice(table[key], below); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unknownKey names the first part of a dotted key that is not known, and what was probably meant.
