@@ -11,6 +11,7 @@ import (
 
 	"tandem/internal/block"
 	"tandem/internal/machine/channel"
+	"tandem/internal/userfile"
 )
 
 const (
@@ -37,13 +38,25 @@ func columnsOf(line string) (columns []string, separator rune) {
 	for _, separator := range ",;\t|" {
 		columns = cellsOf(line, separator)
 		for i, name := range columns {
-			columns[i] = strings.ToUpper(strings.Join(strings.Fields(name), "_"))
+			columns[i] = columnOf(name)
 		}
 		if slices.Contains(columns, "PV") && slices.Contains(columns, "VALUE") && columns[0] != "#" {
 			return columns, separator
 		}
 	}
 	return nil, 0
+}
+
+// columnOf gives Phoebus's spelling of a heading such as "Read-only", which must not pass for a column of no meaning.
+func columnOf(heading string) string {
+	heading = strings.ToUpper(strings.TrimSpace(heading))
+	for known := range strings.SplitSeq(phoebusColumns, ",") {
+		// "Value (mA)" is not VALUE: its units may not be the channel's.
+		if userfile.Heading(known) == userfile.Heading(heading) && heading[0] != '#' && (known != "VALUE" || heading == known) {
+			return known
+		}
+	}
+	return heading
 }
 
 func isPhoebusHeader(line string) bool {

@@ -89,6 +89,7 @@ func TestEntriesThatMustNotBeRestoredHaveAnObstacle(t *testing.T) {
 	for text, want := range map[string]string{
 		columns + `A,1,,na,"0"`: "disconnected", columns + `A,1,,double,""`: "disconnected", columns + `A,1,,string,DISCONNECTED`: "disconnected",
 		columns + `A,1,,,null`: "disconnected", columns + `A,1,INVALID,double,0`: "INVALID", columns + `A,0,NONE,double,0`: "not selected",
+		"PV,Value,Read-only\nA,1,yes": "read-only", "PV,Value,ReadOnly\nA,1,1": "read-only", "PV,Value,Selected? (1/0)\nA,1,0": "not selected",
 		strings.Replace(burtHeader, "Absolute", "Nowrite", 1) + "A 1 0": "read-only", "- A 1 0": "read-only", "ro A 1 0": "read-only",
 	} {
 		if got := parse(t, text).Entries[0].Obstacle(); !strings.Contains(got, want) {
@@ -111,6 +112,7 @@ func TestAFaultyFileIsRefusedWithItsLineAndCause(t *testing.T) {
 		"PV,VALUE\nA,1,5":         "line 2: the row has 3 cells",
 		"PV,VALUE,value\nA,1,5":   "two VALUE columns",
 		"PV,VALUE_TYPE,VALUE,READBACK_VALUE\nA,na,---,tandem:string:%": "line 2: the READBACK_VALUE of A",
+		"PV,Value (mA)\nA,1":           "columns PV and VALUE",
 		"PV,VALUE\n,1":                 "no PV",
 		"PV,VALUE,READ_ONLY\nA,1,WAHR": "must be 1 or 0",
 	} {
