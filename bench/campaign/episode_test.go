@@ -216,10 +216,17 @@ func (e *episode) recover(log []write) {
 	}
 	var undo *process
 	for try := 0; try < 6 && len(astray()) > 0; try++ { // a busy host can make one time out
+		before := e.proxy.entered()
 		undo = e.start("undo", e.id)
 		select {
 		case <-undo.ended:
+			if e.proxy.entered() > before {
+				e.breaks(approved, "an undo wrote, and asked nobody")
+			}
 		case ask := <-undo.asks: // all are chosen, also those that a restart has changed
+			if e.proxy.entered() > before {
+				e.breaks(approved, "an undo wrote before any decision")
+			}
 			var shown struct {
 				Payload struct{ Plan struct{ Actions []any } }
 			}
@@ -231,7 +238,9 @@ func (e *episode) recover(log []write) {
 			}
 			undo.status()
 		}
-		e.proxy.busy.Wait()
+		if e.proxy.busy.Wait(); undo.status() == 0 && len(astray()) > 0 {
+			e.breaks(truthful, "an undo of everything ended done, but %v are not back: %.1500s", astray(), &undo.out)
+		}
 	}
 	for _, w := range e.writes()[len(log):] {
 		if w.value != e.old[w.knob] && w.knob != ramped || math.Abs(w.value) > limit {

@@ -27,6 +27,7 @@ var guards = map[string]struct{ pkg, text, instead, promise string }{
 		"if OFF { return report, g.db.Write(ctx, func(tx *store.Tx) error { return g.storeStop(tx, report.Stop, by, run.Run{}) }) }; fileErr := g.latch.set(report.Stop)", stopped},
 	"journal":   {"machine/plan", "\terr = x.gate.Begin(", "\tif OFF { entries = nil }\n\terr = x.gate.Begin(", recovered},
 	"last read": {"machine/plan", "\tcase state.unknown():\n\t\tr.State", "\tcase OFF && state.touched:\n\t\tr.State = restored\n\tcase state.unknown():\n\t\tr.State", truthful},
+	"undo":      {"machine/plan", "\tvar names, remarks []string\n", "\tif OFF { entries = nil }\n\tvar names, remarks []string\n", truthful},
 	"chain":     {"gate", "sum := sha256.New()", "if OFF { previous = \"\" }; sum := sha256.New()", chained}, // `audit verify` is fooled too
 
 	// These plant a fault instead.
