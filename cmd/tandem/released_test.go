@@ -187,15 +187,29 @@ func TestNoCommandKeyCodeOrRouteOfAReleaseHasBroken(t *testing.T) {
 				t.Errorf("only %d rows were found in %s", len(old), page)
 			}
 		}
-		breaks := func(current string) string {
-			out, err := exec.Command(testenv.Program(t, "oasdiff"), "breaking", "--fail-on", "ERR", filepath.Join(release, "openapi.json"), current).CombinedOutput()
-			if err == nil {
-				return ""
-			}
-			return cmp.Or(string(out), err.Error())
-		}
-		equal(t, "what breaks in the API", breaks(filepath.Join(reference, "openapi.json")), "")
-		moved := testenv.WriteFiles(t, t.TempDir(), map[string]string{"moved.json": strings.ReplaceAll(fileText(t, reference, "openapi.json"), `"/api/v1/stop"`, `"/api/v1/halt"`)})
-		contains(t, breaks(filepath.Join(moved, "moved.json")), "/api/v1/stop")
+		equal(t, "what breaks in the API", apiBreaks(t, release, fileText(t, reference, "openapi.json")), "")
+	}
+}
+
+// apiBreaks says what an OpenAPI document breaks of a release's. Left to itself, oasdiff only warns of
+// a parameter or a request's field that has gone, and passes over a response's optional one.
+func apiBreaks(t *testing.T, release, document string) string {
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"now.json": document, "levels": "response-optional-property-removed err\nrequest-parameter-default-value-changed err\n"})
+	out, err := exec.Command(testenv.Program(t, "oasdiff"), "breaking", "--fail-on", "WARN", "--severity-levels", filepath.Join(dir, "levels"),
+		filepath.Join(release, "openapi.json"), filepath.Join(dir, "now.json")).CombinedOutput()
+	if err == nil {
+		return ""
+	}
+	return cmp.Or(string(out), err.Error())
+}
+
+func TestARenamedRouteParameterOrFieldIsReportedAsABreak(t *testing.T) {
+	t.Parallel()
+	release := releases(t)[0]
+	document := fileText(t, release, "openapi.json")
+	for name, report := range map[string]string{
+		`"/api/v1/stop"`: "api-path-removed", `"name": "limit"`: "request-parameter-removed", `"revise"`: "request-property-removed", `"rollback"`: "response-optional-property-removed",
+	} {
+		contains(t, apiBreaks(t, release, strings.ReplaceAll(document, name, name[:len(name)-1]+`2"`)), report)
 	}
 }
