@@ -4,7 +4,9 @@ package main
 
 import (
 	"cmp"
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -33,7 +35,7 @@ func releases(t *testing.T) []string {
 	return all
 }
 
-// populate leaves something in every table, saves it as an archive, and returns what the commands then say.
+// populate leaves something in every table that rareRows does not, saves it as an archive, and returns what the commands then say.
 func populate(t *testing.T, archive string, env ...string) string {
 	model := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {
 		if r.Last().Text == "read the current" {
@@ -126,6 +128,7 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 						t.Fatal(err, string(out))
 					}
 				}
+				rareRows(t, w, url)
 				for command, old := range decode[map[string]any](t, fileText(t, release, kind+".json")) {
 					if what := lost(old, ask[any](w, 0, strings.Fields(command)...), command); what != "" {
 						t.Error(what)
@@ -137,6 +140,23 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 	}
 }
 
+// rareRows adds a project's budget and a remedy, which the archives lack, as version 1 wrote them and before any migration.
+func rareRows(t *testing.T, w *workspace, url string) {
+	driver := "pgx"
+	if url == "" {
+		driver, url = "sqlite", filepath.Join(w.dir, ".tandem", "tandem.db")
+	}
+	db, err := sql.Open(driver, url)
+	if err == nil {
+		_, err = db.Exec(`INSERT INTO budgets (project, allowance) VALUES ('optics', '{"daily_tokens":4321}');
+			INSERT INTO remedies (pattern, task, run, fixed_at) VALUES ('p1', 'mend-it', '', 0)`)
+		err = errors.Join(err, db.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // carryOn finishes what the old release left open.
 func carryOn(t *testing.T, w *workspace) {
 	w.run(3, "plans", "run", "long.yaml", "--approve") // the crashed scan still holds its lock
@@ -145,6 +165,8 @@ func carryOn(t *testing.T, w *workspace) {
 			w.run(0, "undo", r.ID, "--approve")
 		}
 	}
+	contains(t, w.run(0, "--json", "--project", "optics", "status"), "4321")
+	contains(t, w.run(0, "errors", "report"), "mend-it")
 	contains(t, w.run(0, "modules", "test", "jitter"), "1 of 1")
 	w.run(0, "snapshots", "diff", "good.snp")
 	approval := w.pending()
