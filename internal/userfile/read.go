@@ -3,6 +3,7 @@
 package userfile
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"strings"
@@ -26,14 +27,15 @@ func Read(path string, limitMB int) (string, error) {
 		return "", Unreadable.New("%w", err)
 	}
 	defer file.Close()
-	var size int64
-	if info, err := file.Stat(); err == nil {
-		size = info.Size()
+	var text string
+	switch info, unknown := file.Stat(); {
+	case unknown != nil || info.Size() == 0 || !info.Mode().IsRegular():
+		text, err = ReadFrom(file, path, limitMB)
+	case info.Size() > int64(limitMB)<<20:
+		err = tooLarge(path, limitMB)
+	default:
+		text, err = decode(file, path, info.Size())
 	}
-	if size > int64(limitMB)<<20 {
-		return "", tooLarge(path, limitMB)
-	}
-	text, err := read(file, path, limitMB, size)
 	if strings.HasPrefix(text, "PK\x03\x04") {
 		return "", Unreadable.New("%s is a workbook, a document or a zip archive, and not text", path).WithHint("Save it as CSV UTF-8, or as plain text.")
 	}
@@ -42,18 +44,21 @@ func Read(path string, limitMB int) (string, error) {
 
 // ReadFrom is Read for a stream, which messages call name.
 func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
-	return read(from, name, limitMB, 0)
-}
-
-func read(from io.Reader, name string, limitMB int, expected int64) (string, error) {
-	var text strings.Builder
-	text.Grow(int(expected))
-	limited := &io.LimitedReader{R: from, N: int64(limitMB)<<20 + 1}
-	_, err := io.Copy(&text, transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	if limited.N == 0 {
+	limit := int64(limitMB) << 20
+	raw, err := io.ReadAll(io.LimitReader(from, limit+1))
+	if int64(len(raw)) > limit {
 		return "", tooLarge(name, limitMB)
 	}
 	if err != nil {
+		return "", Unreadable.New("cannot read %s: %w", name, err)
+	}
+	return decode(bytes.NewReader(raw), name, int64(len(raw)))
+}
+
+func decode(from io.Reader, name string, size int64) (string, error) {
+	var text strings.Builder
+	text.Grow(int(size))
+	if _, err := io.Copy(&text, transform.NewReader(io.LimitReader(from, size), unicode.BOMOverride(unicode.UTF8.NewDecoder()))); err != nil {
 		return "", Unreadable.New("cannot read %s: %w", name, err)
 	}
 	return text.String(), nil

@@ -104,6 +104,12 @@ func decodeAction(item any) (a Action, err error) {
 			return a, fmt.Errorf("%s: %w", key, err)
 		}
 	}
+	outer, _ := object["outer"].(map[string]any)
+	for _, axis := range []map[string]any{object, outer} {
+		if values, _ := axis["values"].([]any); len(values) > maxSteps { // before each takes a Value's memory
+			return a, fmt.Errorf(`a scan takes at most %d "values"`, maxSteps)
+		}
+	}
 	if err := fill(&a, object); err != nil {
 		return a, err
 	}

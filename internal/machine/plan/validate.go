@@ -72,8 +72,7 @@ func (a *Action) validate() error {
 
 func (x Axis) validate() error {
 	if len(x.Values) > 0 {
-		return cmp.Or(must(x.Start == nil && x.Stop == nil && x.Steps == 0, `a scan with "values" takes no "start", "stop" or "steps"`),
-			must(len(x.Values) <= maxSteps, `a scan takes at most %d "values"`, maxSteps))
+		return must(x.Start == nil && x.Stop == nil && x.Steps == 0, `a scan with "values" takes no "start", "stop" or "steps"`)
 	}
 	return cmp.Or(must(x.Start != nil && x.Stop != nil, `a scan needs "start", "stop" and "steps", or "values"`),
 		must(x.Steps >= 2 && x.Steps <= maxSteps || x.Steps == 1 && or(x.Start, 0) == or(x.Stop, 0),
