@@ -86,6 +86,8 @@ func (r Rule) breach(v channel.Value) string {
 		return fmt.Sprintf("is below its limit of %s (%s)", r.quantity(*r.Min), r.where("min"))
 	case numeric && r.Max != nil && v.Number > *r.Max:
 		return fmt.Sprintf("is above its limit of %s (%s)", r.quantity(*r.Max), r.where("max"))
+	case r.Allowed != nil && v.Kind == channel.KindText && strings.Contains(v.Text, "\ufffd"):
+		return "has a character that was not saved as UTF-8"
 	case r.Allowed != nil && !slices.ContainsFunc(r.Allowed, permits):
 		return fmt.Sprintf("is not among its allowed values: %s (%s)", listed(r.Allowed), r.where("allowed"))
 	}

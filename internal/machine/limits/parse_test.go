@@ -254,3 +254,10 @@ func FuzzWhatParsesIsTOMLAndPermitsNoNonFiniteValue(f *testing.F) {
 		}
 	})
 }
+
+func TestTextFromAnotherEncodingIsRefusedAsSuch(t *testing.T) {
+	err := ruleOf(t, "[X]\nallowed = ['5 °C']", "X").Check("X", channel.Text("5 \ufffdC"))
+	if !strings.Contains(fmt.Sprint(err), "not saved as UTF-8") {
+		t.Error(err)
+	}
+}
