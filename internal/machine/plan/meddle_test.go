@@ -15,7 +15,7 @@ import (
 	"tandem/internal/store/storetest"
 )
 
-var meddledPlans = flag.Int("meddled", 100, "how many plans meet another client's writes")
+var meddledPlans = flag.Int("meddled", 200, "how many plans meet another client's writes")
 
 // meddled stands in for a machine where, just before any read, another client may move that knob or the beam may drop.
 // Tandem can thus see every change, and each put is held against what the knob really was.
@@ -25,6 +25,7 @@ type meddled struct {
 	random  *rand.Rand
 	busy    bool
 	values  map[string]float64
+	changes int // that the other client has yet to make
 	dropped int // reads of the beam until it is back
 	puts    []meddledPut
 	story   []string
@@ -51,14 +52,18 @@ func (m *meddled) Read(_ context.Context, names []string) []channel.Reading {
 	m.Lock()
 	defer m.Unlock()
 	return cells(names, func(name string) channel.Reading {
-		switch meddles := m.busy && m.random.IntN(12) == 0; {
+		switch {
 		case name == "BEAM":
-			if m.dropped = max(m.dropped-1, 0); meddles && len(m.story) < 30 {
-				m.dropped, m.story = 1+m.random.IntN(2), append(m.story, "beam lost")
+			if m.dropped = max(m.dropped-1, 0); m.busy && len(m.story) < 30 && m.random.IntN(20) == 0 {
+				m.dropped = 2
 			}
-			m.values[name] = float64(1 - min(m.dropped, 1))
-		case meddles:
-			m.values[name] = float64(m.random.IntN(49)-24) / 2
+			if m.values[name] = float64(1 - min(m.dropped, 1)); m.dropped > 0 {
+				m.story = append(m.story, "no beam")
+			}
+		// A change to the knob that was written last mostly just ends the plan, so it is the rarer one.
+		case m.busy && m.changes > 0 && m.random.IntN(map[bool]int{true: 40, false: 3}[name == m.puts[len(m.puts)-1].name]) == 0:
+			m.values[name], m.dropped = float64(m.random.IntN(41)-20)/2, 2*m.random.IntN(2)
+			m.changes--
 			m.story = append(m.story, fmt.Sprint("another's ", name, "=", m.values[name]))
 		}
 		return channel.Reading{Value: channel.Number(m.values[name]), Severity: channel.NoAlarm}
@@ -78,7 +83,7 @@ func (m *meddled) Put(_ context.Context, name string, value channel.Value) (<-ch
 func meddledPlan(random *rand.Rand, knobs []string) string {
 	value := func() int { return random.IntN(13) - 6 }
 	var actions []string
-	for range 1 + random.IntN(4) {
+	for range 2 + random.IntN(3) {
 		i := random.IntN(len(knobs))
 		knob, other := knobs[i], knobs[(i+1)%len(knobs)]
 		actions = append(actions, []string{
@@ -96,7 +101,7 @@ func meddledPlan(random *rand.Rand, knobs []string) string {
 func TestWhateverAnotherClientDoesEachPutKeepsToItsLimitsAndItsApproval(t *testing.T) {
 	t.Parallel()
 	const limit, overshoot = 9.0, 1.0
-	knobs, m := []string{"A", "B", "C"}, &meddled{}
+	knobs, m := []string{"A", "B"}, &meddled{}
 	r := newRig(t, storetest.SQLite(t), "sim", "", map[string]channel.Opener{"sim": func() (channel.Driver, error) { return m, nil }})
 	r.ctx = t.Context()
 	endings := map[run.State]int{}
@@ -104,6 +109,7 @@ func TestWhateverAnotherClientDoesEachPutKeepsToItsLimitsAndItsApproval(t *testi
 		random := rand.New(rand.NewPCG(1, uint64(seed)))
 		m.Lock()
 		m.random, m.busy, m.values, m.dropped, m.puts, m.story = rand.New(rand.NewPCG(2, uint64(seed))), false, map[string]float64{}, 0, nil, nil
+		m.changes = 1 + seed%3/2
 		var limits strings.Builder
 		for _, knob := range knobs {
 			m.values[knob] = float64(random.IntN(13) - 6)
