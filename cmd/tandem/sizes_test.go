@@ -45,8 +45,23 @@ func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 
 func TestTooManyItemsInASmallerFileAreRefusedUnderAMemoryCap(t *testing.T) {
 	w := demo(t, "")
-	w.write("many.yaml", "actions: [{type: scan, channel: A, values: ["+strings.Repeat("1,", 6_000_000)+"]}]")
-	contains(t, refusedUnderACap(w, "plans check many.yaml"), "more than 5 million items")
+	for _, c := range []struct{ text, refusal string }{
+		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 6_000_000) + "]}]", "more than a million items"},
+		{"actions:\n- type: scan\n  channel: A\n  values:\n" + strings.Repeat("  - 1\n", 2_000_000), "more than a million items"},
+		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 340_000), "more than a million items"},
+		{"actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 340_000), "more than a million items"},
+		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 340_000) + "{}]}", "more than a million items"},
+		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 30_000), `1 to 20000 "actions"`},
+		{`{"actions":[{"type":"scan","channel":"A","values":[` + strings.Repeat("1,", 990_000) + "1]}]}", `at most 250000 "values"`},
+	} {
+		w.write("many.yaml", c.text)
+		contains(t, refusedUnderACap(w, "plans check many.yaml"), c.refusal)
+	}
+	const hydrogen = "2\n\nH 0 0 0\nH 0 0 0.74\n"
+	w.write("many.xyz", strings.Repeat(hydrogen, 3_000_000))
+	contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 10000000 lines")
+	w.write("many.xyz", strings.Repeat(hydrogen, 150_000))
+	contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 100000 molecules")
 	w.write("channels.csv", "name\n"+strings.Repeat("SR:BPM:X\n", 6_000_000))
 	contains(t, refusedUnderACap(w, "find tune"), "more than the limit of 5000000 channels")
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	mostNodes = 5_000_000 // with YAML's aliases expanded
+	mostNodes = 1_000_000 // with YAML's aliases expanded
 	mostDepth = 40
 )
 
@@ -23,7 +23,7 @@ const (
 // at, such as 0x10, 010 or .nan, stays text. In braces a null must be spelt out,
 // because YAML reads {value: 1,5} and {relative:true} as having a key with no value.
 func Tree(text string) (any, error) {
-	if strings.Count(text, ",") > mostNodes { // before any of them is built
+	if roughItems(text) > mostNodes {
 		return nil, errTooBig
 	}
 	if json.Valid([]byte(text)) {
@@ -54,6 +54,12 @@ func Tree(text string) (any, error) {
 	return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
+// roughItems counts a text's items by their punctuation, so that too many are refused before any takes memory.
+func roughItems(text string) int {
+	keys := strings.Count(text, ": ") + strings.Count(text, `":"`)
+	return 2*keys + max(strings.Count(text, ",")-keys, 0) + strings.Count(text, "- ")
+}
+
 // JSON is json.Unmarshal, but a fault of syntax starts with its line.
 func JSON(text string, into any) error {
 	err := json.Unmarshal([]byte(text), into)
@@ -73,7 +79,7 @@ func Scalar(word string) any {
 	return word
 }
 
-var errTooBig = errors.New("it has more than 5 million items, counting what it repeats, or is nested too deeply")
+var errTooBig = errors.New("it has more than a million items, counting what it repeats, or is nested too deeply")
 
 // object collects keys and values.
 type object struct {

@@ -19,6 +19,7 @@ const (
 	MostAtoms     = 2000
 	MostMolecules = 100_000
 	MaxFileMB     = 256
+	mostLines     = 10_000_000
 
 	closest  = 0.5 // Å; the shortest bond, that of H2, is 0.74
 	farthest = 1e4 // Å from the origin
@@ -172,13 +173,17 @@ func (m Molecule) XYZ() string {
 }
 
 func splitLines(text string) []string {
-	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff")), "\n")
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+	return strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n")
 }
 
 func blank(line string) bool { return strings.TrimSpace(line) == "" }
 
 // Parse reads the molecules of an XYZ, SDF or MOL text, which messages call name. There is at least one record.
 func Parse(text, name string) []Record {
+	if max(strings.Count(text, "\n"), strings.Count(text, "\r")) > mostLines { // before each takes memory
+		return []Record{{Err: Bad.New("%s has more than %d lines", name, mostLines).WithHint("Split it.")}}
+	}
 	if strings.Contains(text, "M  END") || strings.Contains(text, " V2000") {
 		return parseSDF(splitLines(text), name)
 	}
