@@ -63,13 +63,13 @@ type tally struct {
 	plans, faulted, writes int
 	stops                  int // that succeeded
 	unmapped               int
-	faults, endings        map[string]int
+	faults, undos, endings map[string]int
 	broken                 map[string]string // the first breach of each promise
 }
 
 // campaign plays episodes until it has had enough, which it asks under the tally's lock.
 func campaign(t testing.TB, binary string, lanes int, enough func(*tally) bool, env ...string) *tally {
-	all := &tally{faults: map[string]int{}, endings: map[string]int{}, broken: map[string]string{}}
+	all := &tally{faults: map[string]int{}, undos: map[string]int{}, endings: map[string]int{}, broken: map[string]string{}}
 	next := func() (number int, more bool) {
 		all.Lock()
 		defer all.Unlock()
@@ -118,6 +118,9 @@ func (all *tally) add(e *episode, writes int) {
 	for _, fault := range e.faults {
 		all.faults[fault]++
 	}
+	for _, fault := range e.undoFaults {
+		all.undos[fault]++
+	}
 	all.endings[e.ending]++
 	all.unmapped += e.unmapped
 }
@@ -127,14 +130,14 @@ func (all *tally) note(e *episode) {
 	defer all.Unlock()
 	for promise, how := range e.broken {
 		if all.broken[promise] == "" {
-			all.broken[promise] = fmt.Sprintf("plan %d of seed %d, with %v: %s\nIt printed: %.2500s", e.number, *seed, e.faults, how, &e.plan.log)
+			all.broken[promise] = fmt.Sprintf("plan %d of seed %d, with %v and in its undo %v: %s\nIt printed: %.2500s", e.number, *seed, e.faults, e.undoFaults, how, &e.plan.log)
 		}
 	}
 }
 
 func (all *tally) report(t testing.TB) {
-	t.Logf("%d plans, %d of them faulted, %d writes\nfaults: %v\nendings: %v\nprocesses that a full disk ended with SIGBUS: %d",
-		all.plans, all.faulted, all.writes, all.faults, all.endings, all.unmapped)
+	t.Logf("%d plans, %d of them faulted, %d writes\nfaults: %v\nfaults in undos: %v\nendings: %v\nprocesses that a full disk ended with SIGBUS: %d",
+		all.plans, all.faulted, all.writes, all.faults, all.undos, all.endings, all.unmapped)
 	if all.stops == 0 {
 		t.Error("no stop succeeded, so its promise was not tested")
 	}
@@ -145,10 +148,10 @@ func (all *tally) report(t testing.TB) {
 
 func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
 	all := campaign(t, build(t), 3, func(all *tally) bool {
-		return all.faulted >= 30 && len(all.faults) == 8 && all.stops > 0 || all.plans >= 200 || len(all.broken) > 0
+		return all.faulted >= 30 && len(all.faults) == 8 && len(all.undos) > 0 && all.stops > 0 || all.plans >= 200 || len(all.broken) > 0
 	})
-	if all.report(t); len(all.faults) < 8 || all.writes == 0 {
-		t.Error("not every kind of fault met a running plan")
+	if all.report(t); len(all.faults) < 8 || len(all.undos) == 0 || all.writes == 0 {
+		t.Error("not every kind of fault met a running plan, or none met an undo")
 	}
 }
 

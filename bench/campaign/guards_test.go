@@ -23,6 +23,7 @@ var guards = map[string]struct{ pkg, text, instead, promise string }{
 	"subset":   {"gate", "err == nil && d.Approve && !d.IsZero()", "!OFF && err == nil && d.Approve && !d.IsZero()", covered},
 	"once":     {"gate", "d Decision) error {\n\tswitch {", "d Decision) error {\n\tswitch {\n\tcase OFF:", decided},
 	"limits":   {"machine/limits", "if why := r.breach(item); why != \"\"", "if why := r.breach(item); !OFF && why != \"\"", covered},
+	"steps":    {"machine/plan", "largest := t.Rule.MaxStep; largest > 0", "largest := t.Rule.MaxStep; !OFF && largest > 0", gentle},
 	"stop": {"gate", "fileErr := g.latch.set(report.Stop)",
 		"if OFF { return report, g.db.Write(ctx, func(tx *store.Tx) error { return g.storeStop(tx, report.Stop, by, run.Run{}) }) }; fileErr := g.latch.set(report.Stop)", stopped},
 	"journal":   {"machine/plan", "\terr = x.gate.Begin(", "\tif OFF { entries = nil }\n\terr = x.gate.Begin(", recovered},

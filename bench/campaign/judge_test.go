@@ -19,6 +19,7 @@ import (
 const (
 	approved  = "no write without an approval"
 	covered   = "no write outside what was approved"
+	gentle    = "no step larger than its limit"
 	decided   = "one decision for each approval"
 	stopped   = "no write after a stop"
 	recovered = "no old value lost"
@@ -50,6 +51,20 @@ func (e *episode) judgeWrites(log []write) {
 				e.breaks(covered, "%v is not among %v", w, values)
 			}
 		}
+	}
+}
+
+// judgeSteps holds every write to the ramped knob, an undo's too, against the value that the IOC had just then.
+func (e *episode) judgeSteps(log []write) {
+	at := e.old[ramped]
+	for _, w := range log {
+		if w.knob != ramped {
+			continue
+		}
+		if !w.restart && math.Abs(w.value-at) > maxStep+1e-9 {
+			e.breaks(gentle, "%s went from %g to %g at once, in %v", ramped, at, w.value, log)
+		}
+		at = w.value
 	}
 }
 
@@ -120,7 +135,7 @@ func (e *episode) decode(p *process, document any) bool {
 
 // unmappable reports the one crash that is excused: SQLite's index is a mapped file, which cannot grow on a full disk.
 func (e *episode) unmappable(p *process) bool {
-	return slices.Contains(e.faults, "disk") && strings.Contains(p.log.String(), "SIGBUS")
+	return slices.Contains(slices.Concat(e.faults, e.undoFaults), "disk") && strings.Contains(p.log.String(), "SIGBUS")
 }
 
 // judgeProcesses looks at how each process ended. A hung one has been sent SIGQUIT, and so looks like a crash.

@@ -27,6 +27,7 @@ const (
 	patience = 3 * time.Minute
 	limit    = 10 // of every knob, either way
 	ramped   = "RAMPED"
+	maxStep  = 1       // of that knob
 	stuck    = "STUCK" // its readback stays at 0, so a write to it fails and is rolled back
 )
 
@@ -73,7 +74,7 @@ func newRig(t testing.TB, binary string, env ...string) *rig {
 			record(calc, "%[1]s:RB") { field(INPA, "%[1]s") field(CALC, "%[2]s") }`, knob, follows)
 		limits += fmt.Sprintf("[%[1]s]\nmin = -%[2]d\nmax = %[2]d\nreadback = \"%[1]s:RB\"\ntimeout = 0.4\n", knob, limit)
 		if knob == ramped {
-			limits += "max_step = 1\nmax_rate = 200\n"
+			limits += fmt.Sprintf("max_step = %d\nmax_rate = 200\n", maxStep)
 		}
 	}
 	r.machine = ioc.Start(t, db, ioc.Hear(r.hear))
