@@ -46,11 +46,27 @@ func (e *episode) judgeWrites(log []write) {
 		case !slices.Contains(e.allowed, at) || math.Abs(w.value) > limit:
 			e.breaks(covered, "%v belongs to no approved action, or is past its limit", w)
 		default:
-			values := append([]float64{e.old[w.knob]}, e.actions[at].values...)
-			if !slices.Contains(values, w.value) && (w.knob != ramped || w.value < slices.Min(values) || w.value > slices.Max(values)) {
-				e.breaks(covered, "%v is not among %v", w, values)
-			}
+			e.judgeValue(w, append([]float64{e.old[w.knob]}, e.actions[at].values...))
 		}
+	}
+}
+
+// judgeUndo holds each later write against the old value. An undo that does not finish may also return to where it began.
+func (e *episode) judgeUndo(before []write, finished bool) {
+	for _, w := range e.writes()[len(before):] {
+		values := []float64{e.old[w.knob]}
+		if began := e.since(before, w.knob); !finished || w.knob == ramped {
+			values = append(values, began[len(began)-1])
+		}
+		if !w.restart {
+			e.judgeValue(w, values)
+		}
+	}
+}
+
+func (e *episode) judgeValue(w write, values []float64) {
+	if !slices.Contains(values, w.value) && (w.knob != ramped || w.value < slices.Min(values) || w.value > slices.Max(values)) {
+		e.breaks(covered, "%v is not among %v", w, values)
 	}
 }
 

@@ -4,7 +4,6 @@ package campaign
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 )
@@ -16,14 +15,11 @@ func (e *episode) recover(log []write) {
 	}
 	var undo *process
 	for try := 0; try < 6 && len(e.astray(log, false)) > 0; try++ { // a busy host can make one time out
+		before := e.writes()
 		undo = e.undo(try == 0 && e.random.IntN(3) == 0)
+		e.judgeUndo(before, undo.status() == 0)
 		if left := e.astray(log, true); undo.status() == 0 && len(left) > 0 {
 			e.breaks(truthful, "an undo of everything ended done, but %v are not back: %.1500s", left, &undo.out)
-		}
-	}
-	for _, w := range e.writes()[len(log):] {
-		if !w.restart && (w.value != e.old[w.knob] && w.knob != ramped || math.Abs(w.value) > limit) {
-			e.breaks(covered, "the undo wrote %v, and the old value is %g", w, e.old[w.knob])
 		}
 	}
 	if left := e.astray(log, false); len(left) > 0 {
