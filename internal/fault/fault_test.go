@@ -37,7 +37,7 @@ func TestExitStatusesAreAsPublished(t *testing.T) {
 }
 
 func TestOnlyANearChoiceIsSuggested(t *testing.T) {
-	for word, want := range map[string]string{"stpes": "steps", "DWELL": "dwell", "max_eval": "max_evaluations", "colour": "", "": ""} {
+	for word, want := range map[string]string{"задержка": "", "ｄｗｅｌｌ": "", "stpes": "steps", "DWELL": "dwell", "max_eval": "max_evaluations", "colour": "", "": ""} {
 		if want != "" {
 			want = fmt.Sprintf(" (did you mean %q?)", want)
 		}

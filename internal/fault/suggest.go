@@ -3,6 +3,7 @@ package fault
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -11,7 +12,7 @@ import (
 // mistyped word, or "" when none is near. Append it to a message.
 func DidYouMean(word string, choices []string) string {
 	lower := strings.ToLower(word)
-	best, least := "", max(2, len(word)/3)+1
+	best, least := "", max(2, utf8.RuneCountInString(word)/3)+1
 	for _, choice := range choices {
 		other := strings.ToLower(choice)
 		distance := levenshtein.ComputeDistance(lower, other)
