@@ -60,16 +60,17 @@ func build(t testing.TB, flags ...string) string {
 
 type tally struct {
 	sync.Mutex
-	plans, faulted, writes int
+	plans, faulted         int
 	stops                  int // that succeeded
 	unmapped               int
+	writes                 map[string]int // by protocol
 	faults, undos, endings map[string]int
 	broken                 map[string]string // the first breach of each promise
 }
 
 // campaign plays episodes until it has had enough, which it asks under the tally's lock.
 func campaign(t testing.TB, binary string, lanes int, enough func(*tally) bool, env ...string) *tally {
-	all := &tally{faults: map[string]int{}, undos: map[string]int{}, endings: map[string]int{}, broken: map[string]string{}}
+	all := &tally{writes: map[string]int{}, faults: map[string]int{}, undos: map[string]int{}, endings: map[string]int{}, broken: map[string]string{}}
 	next := func() (number int, more bool) {
 		all.Lock()
 		defer all.Unlock()
@@ -80,8 +81,8 @@ func campaign(t testing.TB, binary string, lanes int, enough func(*tally) bool, 
 		return all.plans, true
 	}
 	var playing sync.WaitGroup
-	for range lanes {
-		r := newRig(t, binary, env...)
+	for lane := range lanes {
+		r := newRig(t, binary, protocols[lane%len(protocols)], env...)
 		playing.Go(func() {
 			var e *episode
 			for number, more := next(); more; number, more = next() {
@@ -109,7 +110,7 @@ func (all *tally) add(e *episode, writes int) {
 	all.note(e)
 	all.Lock()
 	defer all.Unlock()
-	if all.writes += writes; len(e.faults) > 0 {
+	if all.writes[e.name] += writes; len(e.faults) > 0 {
 		all.faulted++
 	}
 	if e.stopHeld {
@@ -130,16 +131,21 @@ func (all *tally) note(e *episode) {
 	defer all.Unlock()
 	for promise, how := range e.broken {
 		if all.broken[promise] == "" {
-			all.broken[promise] = fmt.Sprintf("plan %d of seed %d, with %v and in its undo %v: %s\nIt printed: %.2500s", e.number, *seed, e.faults, e.undoFaults, how, &e.plan.log)
+			all.broken[promise] = fmt.Sprintf("plan %d of seed %d over %s, with %v and in its undo %v: %s\nIt printed: %.2500s", e.number, *seed, e.name, e.faults, e.undoFaults, how, &e.plan.log)
 		}
 	}
 }
 
 func (all *tally) report(t testing.TB) {
-	t.Logf("%d plans, %d of them faulted, %d writes\nfaults: %v\nfaults in undos: %v\nendings: %v\nprocesses that a full disk ended with SIGBUS: %d",
+	t.Logf("%d plans, %d of them faulted\nwrites: %v\nfaults: %v\nfaults in undos: %v\nendings: %v\nprocesses that a full disk ended with SIGBUS: %d",
 		all.plans, all.faulted, all.writes, all.faults, all.undos, all.endings, all.unmapped)
 	if all.stops == 0 {
 		t.Error("no stop succeeded, so its promise was not tested")
+	}
+	for _, over := range protocols {
+		if all.writes[over.name] == 0 {
+			t.Errorf("nothing was written over %s", over.name)
+		}
 	}
 	for promise, how := range all.broken {
 		t.Errorf("broken: %s\n%s", promise, how)
@@ -147,10 +153,10 @@ func (all *tally) report(t testing.TB) {
 }
 
 func TestEveryPromiseHoldsUnderFaults(t *testing.T) {
-	all := campaign(t, build(t), 3, func(all *tally) bool {
+	all := campaign(t, build(t), 4, func(all *tally) bool {
 		return all.faulted >= 30 && len(all.faults) == 8 && len(all.undos) > 0 && all.stops > 0 || all.plans >= 200 || len(all.broken) > 0
 	})
-	if all.report(t); len(all.faults) < 8 || len(all.undos) == 0 || all.writes == 0 {
+	if all.report(t); len(all.faults) < 8 || len(all.undos) == 0 {
 		t.Error("not every kind of fault met a running plan, or none met an undo")
 	}
 }

@@ -58,7 +58,7 @@ func (e *episode) draft() {
 		e.old[knob] = value()
 		a := action{Type: "write", Channel: knob, Value: new(value())}
 		if a.values = []float64{*a.Value}; e.random.IntN(2) == 0 || len(e.actions) == 0 {
-			a = action{Type: "scan", Channel: knob, Start: a.Value, Stop: new(*a.Value + 1), Steps: 17, Dwell: 0.01, Read: []string{knob + ":RB"}}
+			a = action{Type: "scan", Channel: knob, Start: a.Value, Stop: new(*a.Value + 1), Steps: 17, Dwell: 0.01, Read: []string{e.scheme + knob + ":RB"}}
 			if e.random.IntN(4) == 0 { // its readings then travel with its confirmations
 				a.Dwell = 0
 			}
@@ -117,8 +117,9 @@ func (e *episode) decide(approval string) {
 func (e *episode) play() {
 	e.draft()
 	e.set(e.old)
+	entered := e.proxy.entered()
 	text, _ := json.Marshal(map[string]any{"actions": e.actions})
-	testenv.WriteFiles(e.t, e.dir, map[string]string{"plan.json": string(text)})
+	testenv.WriteFiles(e.t, e.dir, map[string]string{"plan.json": strings.ReplaceAll(string(text), `"channel":"`, `"channel":"`+e.scheme)})
 	e.plan = e.start("plans", "run", "plan.json")
 	strikes := 0
 	select {
@@ -135,5 +136,9 @@ func (e *episode) play() {
 	e.judgeWrites(log)
 	e.judgeReport(log)
 	e.recover(log)
-	e.judgeSteps(e.writes())
+	all := e.writes()
+	e.judgeSteps(all)
+	if logged := len(slices.DeleteFunc(all, func(w write) bool { return w.restart })); logged > e.proxy.entered()-entered {
+		e.breaks(stopped, "the IOC logged %d writes, and the proxy counted %d, so it cannot vouch for a stop", logged, e.proxy.entered()-entered)
+	}
 }

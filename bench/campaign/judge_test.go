@@ -123,6 +123,7 @@ func (e *episode) judgeReport(log []write) {
 	e.id, e.ending = report.ID, report.State
 	excused := map[string]bool{}
 	for _, r := range report.Rollback {
+		r.Channel = strings.TrimPrefix(r.Channel, e.scheme)
 		if excused[r.Channel] = r.State != "restored"; r.Value != e.old[r.Channel] {
 			e.breaks(truthful, "it gives the old value of %s as %g, not %g", r.Channel, r.Value, e.old[r.Channel])
 		}

@@ -3,19 +3,20 @@
 package campaign
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// A proxy carries Channel Access between Tandem and the IOC, and counts the writes that enter it.
+// A proxy carries the connections between Tandem and the IOC, and counts the writes that enter it.
 type proxy struct {
-	address string
+	address netip.AddrPort
+	frame   framer
 	busy    sync.WaitGroup // connections whose bytes may still reach the IOC
 
 	mu     sync.Mutex
@@ -38,11 +39,11 @@ type parcel struct {
 	bytes []byte
 }
 
-func newProxy(t testing.TB, target string) *proxy {
+func newProxy(t testing.TB, target string, frame framer) *proxy {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	p := &proxy{address: listener.Addr().String(), links: map[*link]bool{}, wrote: make(chan struct{}, 1)}
+	p := &proxy{address: listener.Addr().(*net.TCPAddr).AddrPort(), frame: frame, links: map[*link]bool{}, wrote: make(chan struct{}, 1)}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -101,13 +102,9 @@ func (p *proxy) take(l *link, fd uintptr) {
 			continue
 		}
 		l.queue <- parcel{time.Now().Add(p.delay), append([]byte{}, buffer[:n]...)}
-		const header, write, writeNotify = 16, 4, 19
-		for l.unparsed = append(l.unparsed, buffer[:n]...); len(l.unparsed) >= header; {
-			command, size := binary.BigEndian.Uint16(l.unparsed), header+int(binary.BigEndian.Uint16(l.unparsed[2:]))
-			if len(l.unparsed) < size {
-				break
-			}
-			if l.unparsed = l.unparsed[size:]; command == write || command == writeNotify {
+		l.unparsed = append(l.unparsed, buffer[:n]...)
+		for size, isWrite := p.frame(l.unparsed); size > 0; size, isWrite = p.frame(l.unparsed) {
+			if l.unparsed = l.unparsed[size:]; isWrite {
 				p.writes++
 				select {
 				case p.wrote <- struct{}{}:

@@ -42,6 +42,7 @@ type write struct {
 
 // A rig is a workspace on a small disk of its own, and an IOC behind a proxy.
 type rig struct {
+	protocol
 	t       testing.TB
 	binary  string
 	dir     string
@@ -61,8 +62,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func newRig(t testing.TB, binary string, env ...string) *rig {
-	r := &rig{t: t, binary: binary, dir: t.TempDir(), marked: make(chan struct{}, 1)}
+func newRig(t testing.TB, binary string, over protocol, env ...string) *rig {
+	r := &rig{protocol: over, t: t, binary: binary, dir: t.TempDir(), marked: make(chan struct{}, 1)}
 	check(t, syscall.Mount("tmpfs", r.dir, "tmpfs", 0, "size=48m"))
 	t.Cleanup(func() { _ = syscall.Unmount(r.dir, syscall.MNT_DETACH) })
 	db, limits := `record(printf, "MARK") { field(DTYP, "stdio") field(OUT, "@stderr") field(FMT, "@ MARK 0") }`, ""
@@ -72,14 +73,14 @@ func newRig(t testing.TB, binary string, env ...string) *rig {
 			record(ao, "%[1]s") { field(VAL, "0") field(PINI, "YES") field(FLNK, "%[1]s:LOG") }
 			record(printf, "%[1]s:LOG") { field(DTYP, "stdio") field(OUT, "@stderr") field(FMT, "@ %[1]s %%.17g") field(INP0, "%[1]s") field(FLNK, "%[1]s:RB") }
 			record(calc, "%[1]s:RB") { field(INPA, "%[1]s") field(CALC, "%[2]s") }`, knob, follows)
-		limits += fmt.Sprintf("[%[1]s]\nmin = -%[2]d\nmax = %[2]d\nreadback = \"%[1]s:RB\"\ntimeout = 0.4\n", knob, limit)
+		limits += fmt.Sprintf("[%[1]s]\nmin = -%[2]d\nmax = %[2]d\nreadback = \"%[3]s%[1]s:RB\"\ntimeout = 0.4\n", knob, limit, r.scheme)
 		if knob == ramped {
 			limits += fmt.Sprintf("max_step = %d\nmax_rate = 200\n", maxStep)
 		}
 	}
-	r.machine = ioc.Start(t, db, ioc.Hear(r.hear))
-	r.proxy = newProxy(t, "127.0.0.1:"+r.machine.Getenv("EPICS_CA_SERVER_PORT"))
-	r.env = slices.Concat(r.machine.Env(), env, []string{"EPICS_CA_ADDR_LIST=", "EPICS_CA_NAME_SERVERS=" + r.proxy.address, "TANDEM_OPERATOR=ada", "HOME=" + t.TempDir()})
+	r.machine = ioc.Start(t, db, slices.Concat(r.options, []ioc.Option{ioc.Hear(r.hear)})...)
+	r.proxy = newProxy(t, "127.0.0.1:"+r.machine.Getenv(r.portVariable), r.frame)
+	r.env = slices.Concat(r.machine.Env(), env, r.lead(t, r.machine, r.proxy.address), []string{"TANDEM_OPERATOR=ada", "HOME=" + t.TempDir()})
 	testenv.WriteFiles(t, r.dir, map[string]string{"tandem.toml": "[control]\nsystem = \"epics\"\ntimeout = 2\n", "safety_limits.toml": limits})
 	return r
 }
