@@ -4,6 +4,7 @@ package campaign
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net"
 	"net/netip"
 	"testing"
@@ -16,20 +17,20 @@ import (
 type protocol struct {
 	name, scheme string
 	options      []ioc.Option
-	portVariable string
 	frame        framer
-	lead         func(t testing.TB, machine *ioc.IOC, proxy netip.AddrPort) (env []string)
+	lead         func(t testing.TB, machine *ioc.IOC, p *proxy) (env []string)
 }
 
 // A framer measures the message at the start of a client's bytes, and says whether it is a write. It is 0 until all of it is there.
 type framer func(stream []byte) (size int, isWrite bool)
 
 var protocols = []protocol{
-	{"Channel Access", "", nil, "EPICS_CA_SERVER_PORT", caFrame, func(_ testing.TB, _ *ioc.IOC, proxy netip.AddrPort) []string {
-		return []string{"EPICS_PVA_ADDR_LIST=", "EPICS_CA_ADDR_LIST=", "EPICS_CA_NAME_SERVERS=" + proxy.String()}
+	{"Channel Access", "", nil, caFrame, func(_ testing.TB, machine *ioc.IOC, p *proxy) []string {
+		p.aim(machine.Getenv("EPICS_CA_SERVER_PORT"))
+		return []string{"EPICS_PVA_ADDR_LIST=", "EPICS_CA_ADDR_LIST=", "EPICS_CA_NAME_SERVERS=" + p.address.String()}
 	}},
-	{"pvAccess", "pva://", []ioc.Option{ioc.PVA()}, "EPICS_PVA_SERVER_PORT", pvaFrame, func(t testing.TB, machine *ioc.IOC, proxy netip.AddrPort) []string {
-		return []string{"EPICS_CA_ADDR_LIST=", "EPICS_PVA_ADDR_LIST=" + relaySearches(t, "127.0.0.1:"+machine.Getenv("EPICS_PVA_BROADCAST_PORT"), proxy.Port())}
+	{"pvAccess", "pva://", []ioc.Option{ioc.PVA()}, pvaFrame, func(t testing.TB, machine *ioc.IOC, p *proxy) []string {
+		return []string{"EPICS_CA_ADDR_LIST=", "EPICS_PVA_ADDR_LIST=" + relaySearches(t, "127.0.0.1:"+machine.Getenv("EPICS_PVA_BROADCAST_PORT"), p)}
 	}},
 }
 
@@ -67,7 +68,8 @@ func pvaOrder(message []byte) binary.ByteOrder {
 }
 
 // relaySearches passes pvAccess searches on to the IOC, which takes none over TCP, and puts the proxy's port in its answers.
-func relaySearches(t testing.TB, machine string, proxyPort uint16) (address string) {
+// The proxy gets the port that was there: a restarted IOC takes another one while its old connections linger.
+func relaySearches(t testing.TB, machine string, p *proxy) (address string) {
 	const searchFlags, replyPort, serverPort, searchResponse = 12, 32, 40, 4
 	front, err := net.ListenPacket("udp4", "127.0.0.1:0")
 	check(t, err)
@@ -89,7 +91,8 @@ func relaySearches(t testing.TB, machine string, proxyPort uint16) (address stri
 				return
 			}
 			if n > serverPort+2 && answer[3] == searchResponse {
-				pvaOrder(answer).PutUint16(answer[serverPort:], proxyPort)
+				p.aim(fmt.Sprint(pvaOrder(answer).Uint16(answer[serverPort:])))
+				pvaOrder(answer).PutUint16(answer[serverPort:], p.address.Port())
 				_, _ = front.WriteTo(answer[:n], client)
 			}
 		}

@@ -4,10 +4,12 @@ package campaign
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -17,6 +19,7 @@ import (
 type proxy struct {
 	address netip.AddrPort
 	frame   framer
+	port    atomic.Value   // the IOC's, as text
 	busy    sync.WaitGroup // connections whose bytes may still reach the IOC
 
 	mu     sync.Mutex
@@ -39,7 +42,7 @@ type parcel struct {
 	bytes []byte
 }
 
-func newProxy(t testing.TB, target string, frame framer) *proxy {
+func newProxy(t testing.TB, frame framer) *proxy {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -50,7 +53,7 @@ func newProxy(t testing.TB, target string, frame framer) *proxy {
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp4", target)
+			server, err := net.Dial("tcp4", fmt.Sprint("127.0.0.1:", p.port.Load()))
 			if err != nil {
 				_ = client.Close()
 				continue
@@ -65,6 +68,8 @@ func newProxy(t testing.TB, target string, frame framer) *proxy {
 	}()
 	return p
 }
+
+func (p *proxy) aim(port string) { p.port.Store(port) }
 
 // carry returns once the IOC has hung up, and so has dealt with all that it was sent.
 func (p *proxy) carry(l *link) {

@@ -79,8 +79,8 @@ func newRig(t testing.TB, binary string, over protocol, env ...string) *rig {
 		}
 	}
 	r.machine = ioc.Start(t, db, slices.Concat(r.options, []ioc.Option{ioc.Hear(r.hear)})...)
-	r.proxy = newProxy(t, "127.0.0.1:"+r.machine.Getenv(r.portVariable), r.frame)
-	r.env = slices.Concat(r.machine.Env(), env, r.lead(t, r.machine, r.proxy.address), []string{"TANDEM_OPERATOR=ada", "HOME=" + t.TempDir()})
+	r.proxy = newProxy(t, r.frame)
+	r.env = slices.Concat(r.machine.Env(), env, r.lead(t, r.machine, r.proxy), []string{"TANDEM_OPERATOR=ada", "HOME=" + t.TempDir()})
 	testenv.WriteFiles(t, r.dir, map[string]string{"tandem.toml": "[control]\nsystem = \"epics\"\ntimeout = 2\n", "safety_limits.toml": limits})
 	return r
 }

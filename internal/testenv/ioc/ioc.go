@@ -105,6 +105,7 @@ func (i *IOC) Env() []string { return slices.Clone(i.env) }
 func (i *IOC) Getenv(name string) string { return testenv.Getenv(i.env, name) }
 
 // Restart stops the server, if it runs, and starts it with its first values on the same ports.
+// Only pvAccess may move to another TCP port, which its clients find by searching.
 func (i *IOC) Restart() {
 	i.t.Helper()
 	i.Stop()
