@@ -13,6 +13,7 @@ import (
 
 const (
 	mostNodes = 1_000_000 // with YAML's aliases expanded
+	mostMarks = 300_000   // YAML's parser takes up to 500 bytes for each, before any item can be counted
 	mostDepth = 40
 )
 
@@ -22,14 +23,21 @@ const (
 // value is null is left out. Only plain decimals are numbers: what YAML would guess
 // at, such as 0x10, 010 or .nan, stays text. In braces a null must be spelt out,
 // because YAML reads {value: 1,5} and {relative:true} as having a key with no value.
+// A list whose spacing shows decimal commas is an error.
 func Tree(text string) (any, error) {
-	if roughItems(text) > mostNodes {
-		return nil, errTooBig
-	}
 	if json.Valid([]byte(text)) {
+		if jsonItems(text) > mostNodes {
+			return nil, errTooBig
+		}
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.UseNumber()
-		return jsonTree(decoder, 0)
+		return jsonTree(text, decoder, 0)
+	}
+	if marks(text) > mostMarks {
+		if strings.HasPrefix(strings.TrimSpace(text), `{"`) {
+			return nil, JSON(text, new(any))
+		}
+		return nil, fmt.Errorf("it is not JSON, and as YAML it may have at most %d separating commas, colons, dashes and brackets, counting those in text and comments", mostMarks)
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	var document, second yaml.Node
@@ -54,10 +62,34 @@ func Tree(text string) (any, error) {
 	return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
-// roughItems counts a text's items by their punctuation, so that too many are refused before any takes memory.
-func roughItems(text string) int {
-	keys := strings.Count(text, ": ") + strings.Count(text, `":"`)
-	return 2*keys + max(strings.Count(text, ",")-keys, 0) + strings.Count(text, "- ")
+// jsonItems counts the keys and values of valid JSON before any takes memory. An empty list or object counts twice.
+func jsonItems(text string) (count int) {
+	for i, quoted := 0, false; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case !quoted && (c == ',' || c == ':' || c == '[' || c == '{'):
+			count++
+		}
+	}
+	return count
+}
+
+// marks counts what may start an item in YAML. A colon or a dash within a word, as in a channel's name, cannot.
+func marks(text string) (count int) {
+	for i := range len(text) {
+		switch text[i] {
+		case ',', '[', '{':
+			count++
+		case ':', '-', '?':
+			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] > '~' { // YAML has line breaks outside ASCII
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // JSON is json.Unmarshal, but a fault of syntax starts with its line.
@@ -99,7 +131,7 @@ func (o object) add(key string, value any) error {
 	return nil
 }
 
-func jsonTree(decoder *json.Decoder, depth int) (any, error) {
+func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 	token, err := decoder.Token()
 	if number, ok := token.(json.Number); ok {
 		return Scalar(number.String()), nil
@@ -111,23 +143,30 @@ func jsonTree(decoder *json.Decoder, depth int) (any, error) {
 	if depth > mostDepth {
 		return nil, errTooBig
 	}
-	list, table := []any{}, newObject()
-	for decoder.More() {
+	list, table, commas, before := []any{}, newObject(), spacing{}, text[:decoder.InputOffset()]
+	for from := decoder.InputOffset(); decoder.More(); from = decoder.InputOffset() {
 		var key json.Token
 		if opening == '{' {
 			key, _ = decoder.Token() // the text is valid JSON
 		}
-		value, err := jsonTree(decoder, depth+1)
+		value, err := jsonTree(text, decoder, depth+1)
 		if name, keyed := key.(string); err == nil && keyed {
 			err = table.add(name, value)
+		} else {
+			spelt := text[from:decoder.InputOffset()] // with the comma before it
+			word := strings.TrimLeft(spelt, ", \t\r\n")
+			commas.add(word, len(spelt) == len(word)+1)
+			list = append(list, value)
 		}
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, value)
 	}
 	if _, err = decoder.Token(); opening == '{' {
 		return table.values, err
+	}
+	if err := commas.check(); err != nil {
+		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(before, "\n"), err)
 	}
 	return list, err
 }
@@ -168,5 +207,21 @@ func yamlTree(node *yaml.Node, depth int, count *int) (any, error) {
 	if node.Kind == yaml.MappingNode {
 		return table.values, nil
 	}
-	return list, nil
+	return list, yamlCommas(node)
+}
+
+func yamlCommas(list *yaml.Node) error {
+	commas, previous := spacing{}, list
+	for _, item := range list.Content {
+		word := item.Value
+		if item.Kind != yaml.ScalarNode || item.Style != 0 {
+			word = ""
+		}
+		commas.add(word, item.Line == previous.Line && item.Column == previous.Column+len(previous.Value)+1)
+		previous = item
+	}
+	if err := commas.check(); err != nil {
+		return fmt.Errorf("line %d: %w", list.Line, err)
+	}
+	return nil
 }

@@ -41,6 +41,29 @@ func TestTreeNamesWhatItCannotRead(t *testing.T) {
 	}
 }
 
+func TestAListWhoseSpacingShowsDecimalCommasIsRefused(t *testing.T) {
+	for list, decimal := range map[string]string{
+		"[0,5, 1,5]": "0,5", "[ -1, -0,5,  0 ]": "-0,5", "[1, 1,25]": "1,25", "[0,5,\n 1,5]": "0,5", "[\n 0,5,\n 1,5\n ]": "0,5", "[0,5, 1,5,]": "0,5",
+		"[0,5 , 1,5]": "0,5", "[0,5,\t1,5]": "0,5", "[0,5, 1.5]": "0,5", "[0, 1,5e-3]": "1,5e-3", "[0,05, 1]": "0,05", "[[1], [0,5, 1]]": "0,5",
+		"[0,5,1,5]": "", "[ 0,5 ]": "", "[0, 5, 1, 5]": "", "[1,2,3, 4]": "", "[0.5,1.5, 2]": "", "[1,-2, 3]": "", "[[1,2], [3,4]]": "", `["1","2", 3]`: "", `"[1,2, 3,4]"`: "",
+	} {
+		for _, form := range []string{"\n%s", "\nvalues: %s # was [0,5, 1,5]", "values:\n %s", "{\"é\": 1,\n\"values\":%s}", "\n{é: 1, values: %s}"} {
+			_, err := Tree(fmt.Sprintf(form, list))
+			if (decimal != "") != (err != nil) || err != nil && !strings.Contains(err.Error(), fmt.Sprintf("line 2: %q in a list", decimal)) {
+				t.Errorf("%q gave %v", fmt.Sprintf(form, list), err)
+			}
+		}
+	}
+}
+
+func TestPunctuationInAJSONStringOrInANameIsNoItem(t *testing.T) {
+	for _, text := range []string{`{"a": "\"` + strings.Repeat("1,", 2*mostNodes) + `"}`, "a: " + strings.Repeat("SR-1:", mostMarks) + "X"} {
+		if _, err := Tree(text); err != nil {
+			t.Errorf("%.20s gave %v", text, err)
+		}
+	}
+}
+
 func randomTree(r *rand.Rand, depth int) any {
 	switch kind := r.IntN(3 + 2*min(depth, 1)); kind {
 	case 0:

@@ -71,6 +71,17 @@ test("an edit names only what differs, and nothing of an unticked action", () =>
   expect(editOf(proposal, new Set(), {}).changes).toEqual({ only: [] });
 });
 
+test("a typed list whose spacing shows decimal commas is not taken as twice as many values", () => {
+  const proposal = { plan: { actions: [{ type: "scan", values: [1, 2] }] } };
+  const edit = (text) => editOf(proposal, new Set([1]), { "1.values": text });
+  for (const text of ["[0,5, 1,5]", "[ -1, -0,5,  0 ]", "[1, 1,25]", "[0,5 , 1,5]", "[1 ,0,5]", "[0,5, 1.5]", "[0, 1,5e-3]"]) {
+    expect(edit(text), text).toEqual({ changes: {}, errors: { "1.values": expect.stringContaining("one number or two") } });
+  }
+  for (const text of ["[0,5,1,5]", "[ 0,5 ]", "[0, 5, 1, 5]", "[1,2,3, 4]", "[0.5,1.5, 2]"]) {
+    expect(edit(text).changes.set, text).toEqual({ "1.values": JSON.parse(text) });
+  }
+});
+
 test("what was streamed before a retry is void, and a subagent's words are not the turn's", () => {
   const event = (type, text, run = "r1") => ({ type, run, data: { text } });
   const story = storyOf("r1", [

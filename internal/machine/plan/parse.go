@@ -1,13 +1,11 @@
 package plan
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -50,22 +48,10 @@ func Parse(text string) (Plan, error) {
 		return Plan{}, Malformed.New("the plan cannot be read: %w", err)
 	}
 	p, err := decodePlan(tree)
-	if err = cmp.Or(err, decimalCommas(text)); err != nil {
+	if err != nil {
 		return Plan{}, Malformed.New("%w", err)
 	}
 	return p, nil
-}
-
-// decimalCommas refuses a list such as [0,5, 1,5], whose spacing says two numbers where its syntax says four.
-func decimalCommas(text string) error {
-	const number = `[-+]?\d+(,\d+)?`
-	for _, at := range regexp.MustCompile(`: *\[ *(`+number+`, +)+`+number+` *\]`).FindAllStringIndex(text, -1) {
-		if list := text[at[0]+1 : at[1]]; strings.Count(list, ",") > strings.Count(list, ", ") {
-			return fmt.Errorf("line %d: %.40q may have decimal commas; write decimals with a point, and put a space after every comma or after none",
-				1+strings.Count(text[:at[0]], "\n"), strings.TrimSpace(list))
-		}
-	}
-	return nil
 }
 
 func decodePlan(tree any) (p Plan, err error) {

@@ -3,7 +3,6 @@ package plan
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -33,6 +32,7 @@ func TestAPlanAsPeopleTypeItEqualsTheCleanOne(t *testing.T) {
 }
 
 var malformed = map[string]string{
+	`{actions: [{type: scan, channel: A, values: [0,5, 1,5]}]}`: "one number or two",
 	``: "empty", `[]`: "an object", `{"actions": []}`: "1 to 20000", `{"action": []}`: `did you mean "actions"`,
 	"{\"actions\":\n[{\"type\": \"wait\" \"seconds\": 1}]}":                                    "line 2",
 	`actions: [{type: wirte}]`:                                                                 `did you mean "write"`,
@@ -58,20 +58,6 @@ var malformed = map[string]string{
 	`{guards: [{channel: A}], actions: [{type: wait, seconds: 1}]}`:                            "guard 1",
 	`{guards: [{channel: A, above: 1, hold: 11m}], actions: [{type: wait, seconds: 1}]}`:       `"max_pause"`,
 	`{guards: [{channel: A, above: 1, parks: true}], actions: [{type: wait, seconds: 1}]}`:     `did you mean "park"`,
-}
-
-func TestAListWhoseSpacingShowsDecimalCommasIsRefused(t *testing.T) {
-	for list, refused := range map[string]bool{
-		"[0,5, 1,5]": true, "[ -1, -0,5,  0 ]": true, "[1, 1,25]": true,
-		"[0,5,1,5]": false, "[0, 5, 1, 5]": false, "[1,2,3, 4]": false, "[0.5,1.5, 2]": false, "[1,2,\n 3,4]": false,
-	} {
-		for _, form := range []string{"\nactions: [{type: scan, channel: A, values: %s}]", "{\"actions\":\n[{\"type\":\"write\",\"channel\":\"A\",\"value\":%s}]}"} {
-			_, err := Parse(fmt.Sprintf(form, list))
-			if refused != (err != nil) || refused && !strings.Contains(err.Error(), fmt.Sprintf("line 2: %q may have decimal commas", list)) {
-				t.Errorf("%s gave %v", list, err)
-			}
-		}
-	}
 }
 
 func TestAMalformedPlanIsRefusedWithItsCause(t *testing.T) {

@@ -46,6 +46,9 @@ export function spelled(value: unknown): string {
 function parse(text: string, asked: unknown): unknown {
   if (typeof asked === "string") return text;
   if (typeof asked === "number") return parseNumber(text);
+  const decimal = /(?:\[|\s),?([-+]?\d+,\d+(?:e[-+]?\d+)?)(?=,?\s|\])/i.exec(text)?.[1];
+  if (decimal && /\s,|,\s/.test(text))
+    return new Error(`${decimal} could be one number or two. Write decimals with a point, and put a space after every comma.`);
   try {
     return JSON.parse(text);
   } catch {
