@@ -45,13 +45,23 @@ func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 
 func TestTooManyItemsInASmallerFileAreRefusedUnderAMemoryCap(t *testing.T) {
 	w := demo(t, "")
+	const marks, items = "at most 300000 separating commas", "more than a million items"
 	for _, c := range []struct{ text, refusal string }{
-		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 6_000_000) + "]}]", "more than a million items"},
-		{"actions:\n- type: scan\n  channel: A\n  values:\n" + strings.Repeat("  - 1\n", 2_000_000), "more than a million items"},
-		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 340_000), "more than a million items"},
-		{"actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 340_000), "more than a million items"},
-		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 340_000) + "{}]}", "more than a million items"},
-		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 30_000), `1 to 20000 "actions"`},
+		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 6_000_000) + "]}]", marks},
+		{"actions:\n- type: scan\n  channel: A\n  values:\n" + strings.Repeat("  - 1\n", 2_000_000), marks},
+		{"actions:\n" + strings.Repeat("- type:\twrite\n  channel:\tA\n  value:\t1\n", 140_000), marks},
+		{strings.Repeat("a:\n", 5_000_000), marks},
+		{strings.Repeat("-\n", 8_000_000), marks},
+		{"a: [" + strings.Repeat("[[[[[[[[]]]]]]]],", 200_000) + "]", marks},
+		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 340_000) + "{}]}", items},
+		{"[" + strings.Repeat(`{"a":1},`, 2_000_000) + "1]", items},
+		{"[" + strings.Repeat("[[[[[[[[]]]]]]]],", 900_000) + "1]", items},
+
+		// These are just short of the count, and so are parsed whole.
+		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 42_800), `1 to 20000 "actions"`},
+		{"actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 74_900), `1 to 20000 "actions"`},
+		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 299_000) + "]}]", `at most 250000 "values"`},
+		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 142_000) + "{}]}", `1 to 20000 "actions"`},
 		{`{"actions":[{"type":"scan","channel":"A","values":[` + strings.Repeat("1,", 990_000) + "1]}]}", `at most 250000 "values"`},
 	} {
 		w.write("many.yaml", c.text)
@@ -60,8 +70,10 @@ func TestTooManyItemsInASmallerFileAreRefusedUnderAMemoryCap(t *testing.T) {
 	const hydrogen = "2\n\nH 0 0 0\nH 0 0 0.74\n"
 	w.write("many.xyz", strings.Repeat(hydrogen, 3_000_000))
 	contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 10000000 lines")
-	w.write("many.xyz", strings.Repeat(hydrogen, 150_000))
-	contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 100000 molecules")
+	for _, text := range []string{strings.Repeat(hydrogen, 100_001), strings.Repeat(hydrogen, 2_499_999), strings.Repeat("M  END\n$$$$\n", 4_999_999)} {
+		w.write("many.xyz", text)
+		contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 100000 molecules")
+	}
 	w.write("channels.csv", "name\n"+strings.Repeat("SR:BPM:X\n", 6_000_000))
 	contains(t, refusedUnderACap(w, "find tune"), "more than the limit of 5000000 channels")
 }

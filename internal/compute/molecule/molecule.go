@@ -4,6 +4,7 @@ package molecule
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -172,9 +173,30 @@ func (m Molecule) XYZ() string {
 	return text.String() + "\n"
 }
 
-func splitLines(text string) []string {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-	return strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n")
+// A format finds the text of each molecule, with the number of its first line, and reads such a text's lines.
+type format struct {
+	find func(text string) iter.Seq2[int, string]
+	read func(lines []string, first int, name string) (Molecule, error)
+}
+
+var xyz, sdf = format{xyzFrames, frame}, format{sdfRecords, mol}
+
+func (f format) parse(text, name string) (records []Record) {
+	text = strings.ReplaceAll(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"), "\r", "\n")
+	count := 0
+	for range f.find(text) { // before any takes memory
+		if count++; count > MostMolecules {
+			return tooMany(name)
+		}
+	}
+	if count == 0 {
+		return []Record{{Err: Bad.New("%s is empty", name)}}
+	}
+	for first, one := range f.find(text) {
+		m, err := f.read(strings.Split(one, "\n"), first, name)
+		records = append(records, Record{m, err})
+	}
+	return records
 }
 
 func blank(line string) bool { return strings.TrimSpace(line) == "" }
@@ -185,9 +207,9 @@ func Parse(text, name string) []Record {
 		return []Record{{Err: Bad.New("%s has more than %d lines", name, mostLines).WithHint("Split it.")}}
 	}
 	if strings.Contains(text, "M  END") || strings.Contains(text, " V2000") {
-		return parseSDF(splitLines(text), name)
+		return sdf.parse(text, name)
 	}
-	return parseXYZ(splitLines(text), name)
+	return xyz.parse(text, name)
 }
 
 // ParseOne is Parse for a text that must hold just one molecule.

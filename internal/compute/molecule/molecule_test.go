@@ -248,12 +248,12 @@ func TestAManifestFindsItsFilesBesideItAndKeepsEachRowsFault(t *testing.T) {
 	}
 }
 
-func fuzzRecords(f *testing.F, parse func([]string, string) []Record, seeds ...string) {
+func fuzzRecords(f *testing.F, form format, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		records := parse(splitLines(text), "w")
+		records := form.parse(text, "w")
 		if len(records) == 0 {
 			t.Fatal("neither a molecule nor an error")
 		}
@@ -266,11 +266,11 @@ func fuzzRecords(f *testing.F, parse func([]string, string) []Record, seeds ...s
 }
 
 func FuzzXYZ(f *testing.F) {
-	fuzzRecords(f, parseXYZ, water+water, atoms, swap(water, "water", `charge=1 mult 2 spin=1 pbc="F" Properties=species:S:1:pos:R:3`))
+	fuzzRecords(f, xyz, water+water, atoms, swap(water, "water", `charge=1 mult 2 spin=1 pbc="F" Properties=species:S:1:pos:R:3`))
 }
 
 func FuzzSDF(f *testing.F) {
-	fuzzRecords(f, parseSDF, v2000+"$$$$\n"+v3000, swap(v2000, "M  E", "M  CHG  1   1  -1\nM  E"))
+	fuzzRecords(f, sdf, v2000+"$$$$\n"+v3000, swap(v2000, "M  E", "M  CHG  1   1  -1\nM  E"))
 }
 
 func FuzzManifest(f *testing.F) {

@@ -3,6 +3,7 @@ package molecule
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,25 +17,22 @@ type table struct {
 	line             int       // being read
 }
 
-func parseSDF(lines []string, name string) (records []Record) {
-	for at := 0; at < len(lines); {
-		length := slices.IndexFunc(lines[at:], func(line string) bool { return strings.HasPrefix(line, "$$$$") })
-		if length < 0 {
-			length = len(lines) - at
-		}
-		if record := lines[at : at+length]; slices.ContainsFunc(record, func(line string) bool { return !blank(line) }) {
-			if len(records) == MostMolecules {
-				return tooMany(name)
+func sdfRecords(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		first, from, number, at := 1, 0, 0, 0
+		for line := range strings.Lines(text) {
+			if number++; strings.HasPrefix(line, "$$$$") {
+				if !blank(text[from:at]) && !yield(first, text[from:at-1]) {
+					return
+				}
+				first, from = number+1, at+len(line)
 			}
-			m, err := mol(record, at+1, name)
-			records = append(records, Record{m, err})
+			at += len(line)
 		}
-		at += length + 1
+		if !blank(text[from:]) {
+			yield(first, text[from:])
+		}
 	}
-	if len(records) == 0 {
-		return []Record{{Err: Bad.New("%s is empty", name)}}
-	}
-	return records
 }
 
 func mol(lines []string, first int, name string) (m Molecule, err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode"
@@ -48,32 +49,27 @@ func atomCount(line string) (int, bool) {
 	return count, err == nil
 }
 
-// parseXYZ takes a frame to run from one atom count to the next, so a wrong count spoils only its own frame.
-func parseXYZ(lines []string, name string) (records []Record) {
-	for at := 0; at < len(lines); {
-		if len(words(lines[at])) == 0 {
-			at++
-			continue
-		}
-		if len(records) == MostMolecules {
-			return tooMany(name)
-		}
-		end := at + 1
-		if _, counted := atomCount(lines[at]); counted {
-			end = min(at+2, len(lines)) // a comment may be a number
-		}
-		for ; end < len(lines); end++ {
-			if _, counted := atomCount(lines[end]); counted {
-				break
+// xyzFrames takes a frame to run from one atom count to the next, so a wrong count spoils only its own frame.
+func xyzFrames(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		var first, from, number, at, comment int
+		for line := range strings.Lines(text) {
+			number++
+			_, counted := atomCount(line)
+			if counted && number != comment || first == 0 && len(words(line)) > 0 { // a comment may be a number
+				if first > 0 && !yield(first, text[from:at-1]) {
+					return
+				}
+				if first, from = number, at; counted {
+					comment = number + 1
+				}
 			}
+			at += len(line)
 		}
-		m, err := frame(lines[at:end], at+1, name)
-		records, at = append(records, Record{m, err}), end
+		if first > 0 {
+			yield(first, text[from:])
+		}
 	}
-	if len(records) == 0 {
-		return []Record{{Err: Bad.New("%s is empty", name)}}
-	}
-	return records
 }
 
 // frame reads lines whose first has the given number. The count and the comment may be left out.
