@@ -32,9 +32,10 @@ var guards = map[string]struct{ pkg, text, instead, promise string }{
 	"chain":     {"gate", "sum := sha256.New()", "if OFF { previous = \"\" }; sum := sha256.New()", chained}, // `audit verify` is fooled too
 
 	// These plant a fault instead.
-	"crash":        {"cli", "\troot := in.root()\n", "\tif OFF && args[0] == \"approvals\" { defer panic(0) }\n\troot := in.root()\n", ends},
-	"caught panic": {"run", "return carryOut(ctx, a)", "if OFF { panic(0) }; return carryOut(ctx, a)", ends},
-	"report":       {"cli", "\troot.SetOut(stdout)\n", "\tif OFF && args[0] == \"plans\" { io.WriteString(stdout, \"Done.\") }\n\troot.SetOut(stdout)\n", reported},
+	"crash":         {"cli", "\troot := in.root()\n", "\tif OFF && args[0] == \"approvals\" { defer panic(0) }\n\troot := in.root()\n", ends},
+	"caught panic":  {"run", "return carryOut(ctx, a)", "if OFF { panic(0) }; return carryOut(ctx, a)", ends},
+	"undo's report": {"machine/plan", "\tcase alone || forbidden:", "\tcase OFF && x.proposal.Undoes != \"\":\n\t\tr.State = restored\n\tcase alone || forbidden:", truthful},
+	"report":        {"cli", "\troot.SetOut(stdout)\n", "\tif OFF && args[0] == \"plans\" { io.WriteString(stdout, \"Done.\") }\n\troot.SetOut(stdout)\n", reported},
 }
 
 // unguarded gives the compiler an overlay in which WITHOUT names the guard to remove. No such switch is in the product.

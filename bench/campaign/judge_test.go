@@ -97,15 +97,31 @@ func (e *episode) since(log []write, knob string) []float64 {
 	return values
 }
 
-func (e *episode) judgeReport(log []write) {
-	var report struct {
-		ID, State string
-		Error     struct{ Code string }
-		Rollback  []struct {
-			Channel, State string
-			Value          float64
+// A runReport is what a plan or an undo prints at its end.
+type runReport struct {
+	ID, State string
+	Error     struct{ Code string }
+	Rollback  []struct {
+		Channel, State string
+		Value          float64
+	}
+}
+
+// judgeUndoReport holds what an unfinished undo calls restored against where it began, and where the knob is now.
+func (e *episode) judgeUndoReport(before []write, undo *process) {
+	var report runReport
+	_ = json.Unmarshal(undo.out.Bytes(), &report) // judgeProcesses minds one that cannot be read
+	for _, r := range report.Rollback {
+		knob := strings.TrimPrefix(r.Channel, e.scheme)
+		began, now := e.since(before, knob), e.since(e.writes(), knob)
+		if r.State == "restored" && (r.Value != began[len(began)-1] || !slices.Contains(now, r.Value)) {
+			e.breaks(truthful, "an undo calls %s restored to %g, but that began at %v and is at %v", knob, r.Value, began, now)
 		}
 	}
+}
+
+func (e *episode) judgeReport(log []write) {
+	var report runReport
 	if (e.plan.killed || e.unmappable(e.plan)) && !json.Valid(e.plan.out.Bytes()) {
 		e.ending = "died"
 		return

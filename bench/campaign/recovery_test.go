@@ -18,6 +18,7 @@ func (e *episode) recover(log []write) {
 		before := e.writes()
 		undo = e.undo(try == 0 && e.random.IntN(3) == 0)
 		e.judgeUndo(before, undo.status() == 0)
+		e.judgeUndoReport(before, undo)
 		if left := e.astray(log, true); undo.status() == 0 && len(left) > 0 {
 			e.breaks(truthful, "an undo of everything ended done, but %v are not back: %.1500s", left, &undo.out)
 		}
