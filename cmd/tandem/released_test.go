@@ -4,9 +4,7 @@ package main
 
 import (
 	"cmp"
-	"database/sql"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -16,6 +14,7 @@ import (
 	"testing"
 
 	"tandem/internal/gate"
+	"tandem/internal/git/gittest"
 	"tandem/internal/llm/llmtest"
 	"tandem/internal/run"
 	"tandem/internal/store/storetest"
@@ -35,7 +34,7 @@ func releases(t *testing.T) []string {
 	return all
 }
 
-// populate leaves something in every table that rareRows does not, saves it as an archive, and returns what the commands then say.
+// populate leaves something in every table, saves it as an archive, and returns what the commands then say.
 func populate(t *testing.T, archive string, env ...string) string {
 	model := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {
 		if r.Last().Text == "read the current" {
@@ -44,18 +43,33 @@ func populate(t *testing.T, archive string, env ...string) string {
 		return llmtest.Say("Noted.")
 	})
 	scratch := t.TempDir() // so that the audit log names nothing in the checkout
-	_ = os.Symlink(testenv.Program(t, "pg_dump"), filepath.Join(scratch, "pg_dump"))
+	for _, program := range []string{"pg_dump", "xtb"} {
+		_ = os.Symlink(testenv.Program(t, program), filepath.Join(scratch, program))
+	}
 	w := newWorkspace(t, map[string]string{"scripts/fit.py": "open('fit.txt', 'w').write('2.5')", "long.yaml": `actions: [{type: scan, channel: "` + corrector + `", start: 0.1, stop: 0.2, steps: 5001, dwell: 0.02}]`,
-		"write.yaml": `actions: [{type: write, channel: "SR02A-PC-HSTR-01:SETI", value: 0.25}]`}, append(env, "PATH="+scratch+":/usr/bin:/bin")...)
+		"write.yaml":  `actions: [{type: write, channel: "SR02A-PC-HSTR-01:SETI", value: 0.25}]`,
+		"src/calc.py": brokenAdd, "backlog.yaml": oneTask, "changes.json": changes("src/calc.py", goodAdd)}, append(env, "PATH="+scratch+":/usr/bin:/bin")...).with(gittest.Env...)
 	w.run(0, "init", "--demo")
-	w.write("tandem.toml", modelAt(model, "openai")+"context_tokens = 1000\n[approval]\ntimeout = \"876000h\"\n[control]\ncatalog = [\"channels.csv\"]\n")
+	w.write("tandem.toml", modelAt(model, "openai")+"context_tokens = 1000\n[approval]\ntimeout = \"876000h\"\n[control]\ncatalog = [\"channels.csv\"]\n"+
+		"[code]\nallow = [\"src/**\"]\ntest = \"grep + src/calc.py\"\n")
+	gittest.Init(t, w.dir)
 	w.run(0, "plans", "run", "scan.yaml", "--approve")
 	w.run(0, "snapshots", "save", "good.snp", corrector)
 	w.run(0, "exec", "scripts/fit.py")
 	w.run(0, "modules", "new", "jitter")
 	thread := ask[run.Run](w, 0, "ask", "read the current").Thread
 	w.run(0, "ask", "--thread", thread, strings.Repeat("So long that it is compacted. ", 200))
-	w.run(2, "runs", "show", "nothing")
+	w.xtb(0, waterXYZ)
+	w.run(0, "code", "run", "fix-add", "--plan-file", "changes.json", "--approve")
+	for range 3 {
+		w.run(1, "get", "NOPE")
+	}
+	w.run(0, "errors", "evolve")
+	admin := &team{workspace: w, token: w.token("ada", "admin")}
+	admin.serve()
+	admin.call(200, "PUT", "/api/v1/budgets/optics", `{"daily_tokens": 4321}`)
+	_ = admin.server.cmd.Process.Signal(os.Interrupt)
+	<-admin.server.done
 	crashed, _ := midScan(w)
 	_ = crashed.cmd.Process.Kill()
 	<-crashed.done
@@ -69,7 +83,7 @@ func populate(t *testing.T, archive string, env ...string) string {
 	w.run(0, "backup", filepath.Join(scratch, "b.tar.gz"))
 	testenv.WriteFiles(t, "/", map[string]string{archive: fileText(t, scratch, "b.tar.gz")})
 
-	commands := []string{"runs list", "approvals list --all", "audit list --limit 1000", "audit verify", "threads", "threads " + thread, "tokens list", "modules list", "limits show " + corrector}
+	commands := []string{"runs list", "approvals list --all", "audit list --limit 1000", "audit verify", "threads", "threads " + thread, "tokens list", "modules list", "jobs list", "limits show " + corrector}
 	for _, r := range ask[[]run.Run](w, 0, "runs", "list") {
 		commands = append(commands, "runs show "+r.ID)
 	}
@@ -128,7 +142,6 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 						t.Fatal(err, string(out))
 					}
 				}
-				rareRows(t, w, url)
 				for command, old := range decode[map[string]any](t, fileText(t, release, kind+".json")) {
 					if what := lost(old, ask[any](w, 0, strings.Fields(command)...), command); what != "" {
 						t.Error(what)
@@ -137,23 +150,6 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 				carryOn(t, w.with("TANDEM_TOKEN="+w.read("token.txt")))
 			})
 		}
-	}
-}
-
-// rareRows adds a project's budget and a remedy, which the archives lack, as version 1 wrote them and before any migration.
-func rareRows(t *testing.T, w *workspace, url string) {
-	driver := "pgx"
-	if url == "" {
-		driver, url = "sqlite", filepath.Join(w.dir, ".tandem", "tandem.db")
-	}
-	db, err := sql.Open(driver, url)
-	if err == nil {
-		_, err = db.Exec(`INSERT INTO budgets (project, allowance) VALUES ('optics', '{"daily_tokens":4321}');
-			INSERT INTO remedies (pattern, task, run, fixed_at) VALUES ('p1', 'mend-it', '', 0)`)
-		err = errors.Join(err, db.Close())
-	}
-	if err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -166,7 +162,8 @@ func carryOn(t *testing.T, w *workspace) {
 		}
 	}
 	contains(t, w.run(0, "--json", "--project", "optics", "status"), "4321")
-	contains(t, w.run(0, "errors", "report"), "mend-it")
+	contains(t, w.run(0, "errors", "report"), "not fixed yet")
+	contains(t, w.run(0, "code", "list"), "fix-add", "error-")
 	contains(t, w.run(0, "modules", "test", "jitter"), "1 of 1")
 	w.run(0, "snapshots", "diff", "good.snp")
 	approval := w.pending()
