@@ -52,8 +52,8 @@ func (e *episode) judgeWrites(log []write) {
 }
 
 // judgeUndo holds each later write against the old value. An undo that does not finish may also return to where it began.
-func (e *episode) judgeUndo(before []write, finished bool) {
-	for _, w := range e.writes()[len(before):] {
+func (e *episode) judgeUndo(before, after []write, finished bool) {
+	for _, w := range after[len(before):] {
 		values := []float64{e.old[w.knob]}
 		if began := e.since(before, w.knob); !finished || w.knob == ramped {
 			values = append(values, began[len(began)-1])
@@ -108,12 +108,12 @@ type runReport struct {
 }
 
 // judgeUndoReport holds what an unfinished undo calls restored against where it began, and where the knob is now.
-func (e *episode) judgeUndoReport(before []write, undo *process) {
+func (e *episode) judgeUndoReport(before, after []write, undo *process) {
 	var report runReport
 	_ = json.Unmarshal(undo.out.Bytes(), &report) // judgeProcesses minds one that cannot be read
 	for _, r := range report.Rollback {
 		knob := strings.TrimPrefix(r.Channel, e.scheme)
-		began, now := e.since(before, knob), e.since(e.writes(), knob)
+		began, now := e.since(before, knob), e.since(after, knob)
 		if r.State == "restored" && (r.Value != began[len(began)-1] || !slices.Contains(now, r.Value)) {
 			e.breaks(truthful, "an undo calls %s restored to %g, but that began at %v and is at %v", knob, r.Value, began, now)
 		}

@@ -17,9 +17,11 @@ func (e *episode) recover(log []write) {
 	for try := 0; try < 6 && len(e.astray(log, false)) > 0; try++ { // a busy host can make one time out
 		before := e.writes()
 		undo = e.undo(try == 0 && e.random.IntN(3) == 0)
-		e.judgeUndo(before, undo.status() == 0)
-		e.judgeUndoReport(before, undo)
-		if left := e.astray(log, true); undo.status() == 0 && len(left) > 0 {
+		finished := undo.status() == 0 // it waits for the end, so the log below is whole
+		after := e.writes()
+		e.judgeUndo(before, after, finished)
+		e.judgeUndoReport(before, after, undo)
+		if left := e.astray(log, true); finished && len(left) > 0 {
 			e.breaks(truthful, "an undo of everything ended done, but %v are not back: %.1500s", left, &undo.out)
 		}
 	}
