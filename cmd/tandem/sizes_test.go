@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,6 +12,9 @@ import (
 
 	"tandem/internal/testenv"
 )
+
+// The memory that docs/plans.md promises for a refusal.
+const countingMB, parsingMB = 300, 450
 
 func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	manual, _ := os.ReadFile(filepath.Join(testenv.Root(), "docs/commands.md"))
@@ -38,7 +42,7 @@ func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
 			if err := os.Truncate(filepath.Join(w.dir, c.file), c.megabytes<<20+1); err != nil {
 				t.Fatal(err)
 			}
-			contains(t, refusedUnderACap(w, c.command), c.file+" is larger than the limit of "+limit)
+			contains(t, refusedWithin(w, countingMB, c.command), c.file+" is larger than the limit of "+limit)
 		})
 	}
 }
@@ -56,33 +60,58 @@ func TestTooManyItemsInASmallerFileAreRefusedUnderAMemoryCap(t *testing.T) {
 		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 340_000) + "{}]}", items},
 		{"[" + strings.Repeat(`{"a":1},`, 2_000_000) + "1]", items},
 		{"[" + strings.Repeat("[[[[[[[[]]]]]]]],", 900_000) + "1]", items},
-
-		// These are just short of the count, and so are parsed whole.
-		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 42_800), `1 to 20000 "actions"`},
-		{"actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 74_900), `1 to 20000 "actions"`},
-		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 299_000) + "]}]", `at most 250000 "values"`},
-		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 142_000) + "{}]}", `1 to 20000 "actions"`},
-		{`{"actions":[{"type":"scan","channel":"A","values":[` + strings.Repeat("1,", 990_000) + "1]}]}", `at most 250000 "values"`},
 	} {
 		w.write("many.yaml", c.text)
-		contains(t, refusedUnderACap(w, "plans check many.yaml"), c.refusal)
+		contains(t, refusedWithin(w, countingMB, "plans check many.yaml"), c.refusal)
 	}
 	const hydrogen = "2\n\nH 0 0 0\nH 0 0 0.74\n"
 	w.write("many.xyz", strings.Repeat(hydrogen, 3_000_000))
-	contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 10000000 lines")
+	contains(t, refusedWithin(w, countingMB, "jobs run xtb many.xyz"), "more than 10000000 lines")
 	for _, text := range []string{strings.Repeat(hydrogen, 100_001), strings.Repeat(hydrogen, 2_499_999), strings.Repeat("M  END\n$$$$\n", 4_999_999)} {
 		w.write("many.xyz", text)
-		contains(t, refusedUnderACap(w, "jobs run xtb many.xyz"), "more than 100000 molecules")
+		contains(t, refusedWithin(w, countingMB, "jobs run xtb many.xyz"), "more than 100000 molecules")
 	}
 	w.write("channels.csv", "name\n"+strings.Repeat("SR:BPM:X\n", 6_000_000))
-	contains(t, refusedUnderACap(w, "find tune"), "more than the limit of 5000000 channels")
+	contains(t, refusedWithin(w, countingMB, "find tune"), "more than the limit of 5000000 channels")
 }
 
-// refusedUnderACap runs a command that must fail, in 300 MB, and returns what it printed.
-func refusedUnderACap(w *workspace, command string) string {
+func TestAFileJustShortOfTheCountIsParsedUnderAMemoryCap(t *testing.T) {
+	w := demo(t, "")
+	numbered := func(format string, count int) string {
+		var text strings.Builder
+		for i := range count {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+	const actions, values, key = `1 to 20000 "actions"`, `at most 250000 "values"`, `unknown key "k0"`
+	for _, c := range []struct{ text, refusal string }{
+		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 42_800), actions},
+		{"actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 74_900), actions},
+		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 299_000) + "]}]", values},
+		{numbered("k%d: v\n", 299_000), key},
+		{"a: &a " + nested(8) + "\nactions: [" + strings.Repeat("*a,", 299_000) + "]", "more than a million items"},
+		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 142_000) + "{}]}", actions},
+		{`{"actions":[{"type":"scan","channel":"A","values":[` + strings.Repeat("1,", 990_000) + "1]}]}", values},
+		{"{" + numbered(`"k%d":1,`, 499_000) + `"z":1}`, key},
+		{`{"actions":[` + strings.Repeat(nested(30)+",", 16_300) + "{}]}", `"type" is ""`},
+	} {
+		w.write("many.yaml", c.text)
+		contains(t, refusedWithin(w, parsingMB, "plans check many.yaml"), c.refusal)
+	}
+}
+
+// refusedWithin runs a command that must fail under a cap on its memory, and returns what it printed.
+//
+// The result must not depend on scheduling. So the collector is off, which is its worst case, and
+// stacks are small: the test binary links libc, where each thread's whole stack counts against the cap.
+func refusedWithin(w *workspace, megabytes int, command string) string {
 	self, _ := os.Executable()
+	w = w.with("GOGC=off")
 	w.program = testenv.Program(w.t, "prlimit")
-	refusal := w.start(append([]string{"--data=300000000", self}, strings.Fields(command)...)...)
+	limits := []string{fmt.Sprint("--data=", megabytes*1e6), "--stack=1048576", self}
+	refusal := w.start(append(limits, strings.Fields(command)...)...)
 	if <-refusal.done; refusal.cmd.ProcessState.Success() {
 		w.t.Error("it ended with status 0")
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -113,22 +115,21 @@ func Scalar(word string) any {
 
 var errTooBig = errors.New("it has more than a million items, counting what it repeats, or is nested too deeply")
 
-// object collects keys and values.
-type object struct {
-	values map[string]any
-	seen   map[string]bool
-}
-
-func newObject() object { return object{map[string]any{}, map[string]bool{}} }
+// An object collects keys and values. It keeps nulls until it is whole, since their keys may not come twice either.
+type object map[string]any
 
 func (o object) add(key string, value any) error {
-	if key = strings.ToLower(strings.TrimSpace(key)); o.seen[key] {
+	key = strings.ToLower(strings.TrimSpace(key))
+	if _, twice := o[key]; twice {
 		return fmt.Errorf("the key %q is given twice", key)
 	}
-	if o.seen[key] = true; value != nil {
-		o.values[key] = value
-	}
+	o[key] = value
 	return nil
+}
+
+func (o object) withoutNulls() map[string]any {
+	maps.DeleteFunc(o, func(_ string, value any) bool { return value == nil })
+	return o
 }
 
 func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
@@ -143,7 +144,7 @@ func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 	if depth > mostDepth {
 		return nil, errTooBig
 	}
-	list, table, commas, before := []any{}, newObject(), spacing{}, text[:decoder.InputOffset()]
+	list, table, commas, before := []any{}, object{}, spacing{}, text[:decoder.InputOffset()]
 	for from := decoder.InputOffset(); decoder.More(); from = decoder.InputOffset() {
 		var key json.Token
 		if opening == '{' {
@@ -163,7 +164,7 @@ func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 		}
 	}
 	if _, err = decoder.Token(); opening == '{' {
-		return table.values, err
+		return table.withoutNulls(), err
 	}
 	if err := commas.check(); err != nil {
 		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(before, "\n"), err)
@@ -186,28 +187,36 @@ func yamlTree(node *yaml.Node, depth int, count *int) (any, error) {
 		return Scalar(node.Value), nil
 	case node.Kind == yaml.ScalarNode:
 		return node.Value, nil
+	case node.Kind == yaml.MappingNode:
+		return yamlObject(node, depth, count)
 	}
-	list, table := []any{}, newObject()
+	list := make([]any, len(node.Content))
 	for i, child := range node.Content {
+		var err error
+		if list[i], err = yamlTree(child, depth+1, count); err != nil {
+			return nil, err
+		}
+	}
+	return list, yamlCommas(node)
+}
+
+func yamlObject(node *yaml.Node, depth int, count *int) (any, error) {
+	table := make(object, len(node.Content)/2)
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, child := pair[0], pair[1]
+		if node.Style&yaml.FlowStyle != 0 && child.Tag == "!!null" && child.Value == "" {
+			return nil, fmt.Errorf("line %d: %.40q stands in braces with no value; put a space after each colon, and write decimals with a point", key.Line, key.Value)
+		}
+		*count++ // the key
 		value, err := yamlTree(child, depth+1, count)
 		if err != nil {
 			return nil, err
 		}
-		if node.Kind == yaml.MappingNode && i%2 == 1 {
-			if node.Style&yaml.FlowStyle != 0 && child.Tag == "!!null" && child.Value == "" {
-				key := node.Content[i-1]
-				return nil, fmt.Errorf("line %d: %.40q stands in braces with no value; put a space after each colon, and write decimals with a point", key.Line, key.Value)
-			}
-			if err := table.add(node.Content[i-1].Value, value); err != nil {
-				return nil, fmt.Errorf("line %d: %w", node.Content[i-1].Line, err)
-			}
+		if err := table.add(key.Value, value); err != nil {
+			return nil, fmt.Errorf("line %d: %w", key.Line, err)
 		}
-		list = append(list, value)
 	}
-	if node.Kind == yaml.MappingNode {
-		return table.values, nil
-	}
-	return list, yamlCommas(node)
+	return table.withoutNulls(), nil
 }
 
 func yamlCommas(list *yaml.Node) error {
