@@ -207,7 +207,9 @@ func yamlObject(node *yaml.Node, depth int, count *int) (any, error) {
 		if node.Style&yaml.FlowStyle != 0 && child.Tag == "!!null" && child.Value == "" {
 			return nil, fmt.Errorf("line %d: %.40q stands in braces with no value; put a space after each colon, and write decimals with a point", key.Line, key.Value)
 		}
-		*count++ // the key
+		if _, err := yamlTree(key, depth+1, count); err != nil {
+			return nil, err
+		}
 		value, err := yamlTree(child, depth+1, count)
 		if err != nil {
 			return nil, err

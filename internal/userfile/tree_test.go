@@ -30,7 +30,7 @@ func TestTreeNamesWhatItCannotRead(t *testing.T) {
 	}
 	for text, words := range map[string]string{
 		"# nothing": "empty", `{"a": 1, "A": null}`: "twice", "a: 1\nb: 2\na: 3": "line 3", "a: 1\n---\na: 2": "second document",
-		"{\"a\": 1\n\"b\": 2}": "line 2", "a:\n\t- b": "line 2", "a: &a [*a]": "nested", bomb: "repeats",
+		"{\"a\": 1\n\"b\": 2}": "line 2", "a:\n\t- b": "line 2", "a: &a [*a]": "nested", "? &a [*a]\n: 1": "nested", bomb: "repeats",
 		"- {value: 1,5}": `line 1: "5" stands in braces`, "a: 1\nb: { value: 1, relative:true }": `line 2: "relative:true" stands`, "{park}": `"park" stands`,
 		"[" + strings.Repeat("1,", mostNodes+1) + "1]":      "a million",
 		strings.Repeat("[", 100) + strings.Repeat("]", 100): "nested",
