@@ -13,7 +13,7 @@ import (
 	"tandem/internal/testenv"
 )
 
-// The memory that docs/plans.md promises for a refusal.
+// The memory that docs/plans.md promises for a refusal. A usual YAML plan fits the lower figure even when parsed whole.
 const countingMB, parsingMB = 300, 450
 
 func TestAFilePastItsStatedLimitIsRefusedUnderAMemoryCap(t *testing.T) {
@@ -86,19 +86,22 @@ func TestAFileJustShortOfTheCountIsParsedUnderAMemoryCap(t *testing.T) {
 	}
 	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
 	const actions, values, key = `1 to 20000 "actions"`, `at most 250000 "values"`, `unknown key "k0"`
-	for _, c := range []struct{ text, refusal string }{
-		{"actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 42_800), actions},
-		{"actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 74_900), actions},
-		{"actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 299_000) + "]}]", values},
-		{numbered("k%d: v\n", 299_000), key},
-		{"a: &a " + nested(8) + "\nactions: [" + strings.Repeat("*a,", 299_000) + "]", "more than a million items"},
-		{`{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 142_000) + "{}]}", actions},
-		{`{"actions":[{"type":"scan","channel":"A","values":[` + strings.Repeat("1,", 990_000) + "1]}]}", values},
-		{"{" + numbered(`"k%d":1,`, 499_000) + `"z":1}`, key},
-		{`{"actions":[` + strings.Repeat(nested(30)+",", 16_300) + "{}]}", `"type" is ""`},
+	for _, c := range []struct {
+		megabytes     int
+		text, refusal string
+	}{
+		{countingMB, "actions:\n" + strings.Repeat("- {type: write, channel: A, value: 1}\n", 42_800), actions},
+		{countingMB, "actions:\n" + strings.Repeat("- type: write\n  channel: A\n  value: 1\n", 74_900), actions},
+		{countingMB, "actions: [{type: scan, channel: A, values: [" + strings.Repeat("1,", 299_000) + "]}]", values},
+		{parsingMB, `{"actions":[` + strings.Repeat(`{"type":"write","channel":"A","value":1},`, 142_000) + "{}]}", actions},
+		{parsingMB, `{"actions":[{"type":"scan","channel":"A","values":[` + strings.Repeat("1,", 990_000) + "1]}]}", values},
+		{parsingMB, numbered("k%d: v\n", 299_000), key},
+		{parsingMB, "a: &a " + nested(8) + "\nactions: [" + strings.Repeat("*a,", 299_000) + "]", "more than a million items"},
+		{parsingMB, "{" + numbered(`"k%d":1,`, 499_000) + `"z":1}`, key},
+		{parsingMB, `{"actions":[` + strings.Repeat(nested(30)+",", 16_300) + "{}]}", `"type" is ""`},
 	} {
 		w.write("many.yaml", c.text)
-		contains(t, refusedWithin(w, parsingMB, "plans check many.yaml"), c.refusal)
+		contains(t, refusedWithin(w, c.megabytes, "plans check many.yaml"), c.refusal)
 	}
 }
 
