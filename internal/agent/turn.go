@@ -32,7 +32,9 @@ type Turn struct {
 
 // Register makes turns, subagents and asides kinds of run.
 func (l *Loop) Register() {
-	l.Runs.Kinds[KindTurn], l.Runs.Kinds[KindSubagent], l.Runs.Kinds[KindAside] = l.turn, l.subagent, l.aside
+	l.Runs.Kinds[KindTurn] = run.Kind{Run: l.turn}
+	l.Runs.Kinds[KindSubagent] = run.Kind{Run: l.subagent}
+	l.Runs.Kinds[KindAside] = run.Kind{Run: l.aside}
 	l.Runs.OnMove = append(l.Runs.OnMove, closeCalls)
 }
 

@@ -81,7 +81,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	if a.logs, err = a.openLogs(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	a.Runs = &run.Runs{DB: db, Dir: c.Dir, State: state, Lease: c.Store.Lease.Duration, Kinds: map[string]run.Func{}}
+	a.Runs = &run.Runs{DB: db, Dir: c.Dir, State: state, Lease: c.Store.Lease.Duration, Kinds: map[string]run.Kind{}}
 	a.Gate = gate.New(a.Runs, c)
 	a.Machine = &plan.Machine{Limits: a.LimitsInForce, Match: a.match, Suggest: a.suggest, Twin: a.twin(),
 		Router: a.router(c.Control.System, channel.Setup{StateDir: state, Getenv: os.Getenv, Start: a.startProgram, Python: c.Control.DOOCSPython})}
@@ -109,7 +109,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 
 func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
-		tools.ProposePlan(), tools.UndoRun(a.DB), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
+		tools.ProposePlan(), tools.UndoRun(a.Runs), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
 		tools.SystemStatus(a.System), tools.ReadRecords(a.records())}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python), tools.ProposeModule())

@@ -102,7 +102,7 @@ func (s Session) Follow(ctx context.Context, id string, see func(run.Event) erro
 	if lost, ok := errors.AsType[*run.Unrecorded](err); ok {
 		return lost.Run, nil
 	}
-	ended, failed := s.Run(context.WithoutCancel(ctx), r.ID)
+	ended, failed := s.Run(s.App.Runs.Patient(watching), r.ID)
 	if failed == nil && ended.State.Ended() {
 		return ended, nil
 	}
@@ -138,11 +138,7 @@ func (s Session) Keep(ctx context.Context, id string) (run.Run, error) {
 
 // Artifact implements Service.
 func (s Session) Artifact(ctx context.Context, id, name string) (io.ReadCloser, error) {
-	local, err := s.App.Runs.Artifact(s.DB.Read(ctx), id, name)
-	if err != nil {
-		return nil, err
-	}
-	return os.Open(local)
+	return s.App.Runs.OpenArtifact(s.DB.Read(ctx), id, name)
 }
 
 // Threads implements Service.

@@ -4,12 +4,10 @@ import (
 	"context"
 
 	"tandem/internal/agent"
-	"tandem/internal/coding"
 	"tandem/internal/compute"
 	"tandem/internal/machine/display"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
-	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/task"
 	"tandem/internal/tools"
@@ -48,16 +46,14 @@ func (s Session) RunPlan(ctx context.Context, p plan.Plan, how Start) (run.Run, 
 
 // Undo implements Service.
 func (s Session) Undo(ctx context.Context, id string, how Start) (run.Run, error) {
-	subject, err := run.Brief(s.DB.Read(ctx), id)
-	switch how.Project = subject.Project; {
-	case err != nil:
+	spec, err := s.App.Runs.UndoOf(s.DB.Read(ctx), id, run.Undoer{ApprovedBy: s.approver(how)})
+	if err != nil {
 		return run.Run{}, err
-	case subject.Kind == python.KindInstall:
-		return s.Submit(ctx, python.Install{Undo: subject.ID, ApprovedBy: s.approver(how)}.Spec(), how)
-	case coding.Undoes(subject):
-		return s.Submit(ctx, coding.UndoSpec(subject, s.approver(how)), how)
 	}
-	return s.startPlan(ctx, plan.Request{}, subject.ID, how)
+	if how.Project = spec.Project; how.Detach {
+		_, _ = s.LimitsInForce(ctx) // so that a worker is held to these; the run reports what is wrong with them
+	}
+	return s.Submit(ctx, spec, how)
 }
 
 // Continue implements Service.

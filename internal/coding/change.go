@@ -96,7 +96,7 @@ func (e *Engine) change(ctx context.Context, a *run.Active) error {
 	var o order
 	ap, err := e.approved(ctx, a, &o, func() (gate.Question, error) {
 		o, err := propose(ctx, a, request)
-		return gate.Question{Action: Kind, Summary: o.summary(), Payload: o, ApprovedBy: request.ApprovedBy}, err
+		return gate.Question{Summary: o.summary(), Payload: o, ApprovedBy: request.ApprovedBy}, err
 	})
 	if err != nil {
 		return err

@@ -77,13 +77,14 @@ type Engine struct {
 func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
 	e := &Engine{loop: loop, runs: loop.Runs, gate: loop.Gate, config: loop.Config, bench: bench}
 	for kind, carryOut := range map[string]run.Func{Kind: e.change, KindJob: e.job, KindLoop: e.workThrough, KindPush: e.push, KindSplit: e.split, KindImprove: e.improve} {
-		e.runs.Kinds[kind] = func(ctx context.Context, a *run.Active) error {
+		allowed := func(ctx context.Context, a *run.Active) error {
 			hideFromGit(e.runs.State, filepath.Join(e.runs.Dir, "runs", a.ID))
 			if err := e.gate.Allows(e.runs.DB.Read(ctx), Kind); err != nil {
 				return err
 			}
 			return carryOut(ctx, a)
 		}
+		e.runs.Kinds[kind] = run.Kind{Run: allowed, Undo: undoSpec, Policy: Kind}
 	}
 	return e
 }
@@ -152,25 +153,13 @@ func (e *Engine) model(name string) (string, error) {
 
 // approved returns a run's approval for its next step, asking a person if there is none yet. Its payload is decoded into order.
 func (e *Engine) approved(ctx context.Context, a *run.Active, order any, propose func() (gate.Question, error)) (gate.Approval, error) {
-	ap, err := gate.Latest(e.runs.DB.Read(ctx), a.ID, Kind)
-	if err == nil && !ap.Usable() {
-		var q gate.Question
-		if q, err = propose(); err == nil {
-			q.Kind = Kind
-			ap, err = e.gate.Ask(a, q)
-		}
-	}
-	if err != nil {
-		return ap, err
-	}
-	return ap, json.Unmarshal(ap.Payload, order)
+	grant, err := e.gate.Obtain(ctx, a, Kind, order, propose)
+	return grant.Approval, err
 }
 
 // begin uses an approval up.
 func (e *Engine) begin(a *run.Active, ap gate.Approval) error {
-	return e.gate.Begin(a, ap, Kind, func(tx *store.Tx) error {
-		return gate.Audit(tx, a.Requester(), "code.started", a.ID, ap.Summary, map[string]string{"approval": ap.ID, "approved_by": ap.DecidedBy})
-	})
+	return e.gate.Grant(a, ap).Begin("code.started", nil)
 }
 
 // tell says how the work is going, to whoever watches and to the audit log.

@@ -261,7 +261,7 @@ func (i *improving) getLeave(ctx context.Context) error {
 		bounds.Job, bounds.Blocks = j, []block.Block{paragraph("The prompt, from the model "+j.Model, i.Prompts[0]), block.OfLines(headingRubric, i.Rubric...), block.OfLines("",
 			fmt.Sprintf("Up to %d rounds of attempts by %s, from %s, in worktrees in the sandbox.", i.Rounds, strings.Join(i.Models, ", "), short(i.Parent)),
 			fmt.Sprintf("The budget is %d tokens, and %d model calls and tool calls.", j.Tokens, i.Energy.Planned), "The winner needs its own approval before any branch is written.")}
-		return gate.Question{Action: Kind, Summary: fmt.Sprintf("make attempts in worktrees, for at most %d tokens: %s", j.Tokens, i.Title), Payload: bounds}, i.report(ctx, run.ErrWaiting)
+		return gate.Question{Summary: fmt.Sprintf("make attempts in worktrees, for at most %d tokens: %s", j.Tokens, i.Title), Payload: bounds}, i.report(ctx, run.ErrWaiting)
 	})
 	if err == nil {
 		err = i.begin(i.active, ap)
@@ -343,5 +343,5 @@ func (i *improving) proposeWinner(ctx context.Context) (q gate.Question, err err
 		return q, err
 	}
 	o.Blocks = append(i.scores(), o.Blocks...)
-	return gate.Question{Summary: o.summary(), Payload: o, Patient: true}, i.report(ctx, run.ErrWaiting)
+	return gate.Question{Summary: o.summary(), Payload: o, Live: true, Patient: true}, i.report(ctx, run.ErrWaiting)
 }

@@ -154,7 +154,7 @@ func (e *Engine) proposeLoop(ctx context.Context, a *run.Active) (q gate.Questio
 		facts = append(facts, "If a dependency is missing, it downloads what go.sum and "+e.config.Code.Lock+" lock at that commit, and nothing else.")
 	}
 	c.Blocks = []block.Block{block.OfTable("Tasks", []string{"task", "title", "scope"}, rows), block.OfLines("", facts...)}
-	return gate.Question{Action: Kind, Summary: fmt.Sprintf("work through %d tasks in worktrees, for at most %d tokens", len(c.Tasks), c.Job.Tokens), Payload: c}, nil
+	return gate.Question{Summary: fmt.Sprintf("work through %d tasks in worktrees, for at most %d tokens", len(c.Tasks), c.Job.Tokens), Payload: c}, nil
 }
 
 // report shows the ledger, and returns the tasks that are not done.

@@ -153,7 +153,7 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 		if err == nil && o.Remote == "" {
 			err = NotPushed.New("the repository has no remote %s", e.config.Code.Remote).WithHint("The branch %s is on this machine.", o.Branch)
 		}
-		return gate.Question{Summary: o.summary(), Payload: o, Patient: true}, err
+		return gate.Question{Summary: o.summary(), Payload: o, Live: true, Patient: true}, err
 	})
 	if err != nil {
 		return err

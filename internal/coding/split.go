@@ -74,5 +74,5 @@ func (e *Engine) proposeTasks(ctx context.Context, a *run.Active) (q gate.Questi
 	err = list.Add(o.Tasks, false)
 	file.Path, file.Mode, file.Content = filepath.Base(list.Path), git.Plain, list.Text()
 	o.Blocks = changeset.Blocks([]changeset.File{file})
-	return gate.Question{Action: Kind, Summary: fmt.Sprintf("add %d tasks to %s: %s", len(o.Tasks), file.Path, run.Headline(strings.TrimSpace(request.Goal))), Payload: o}, err
+	return gate.Question{Summary: fmt.Sprintf("add %d tasks to %s: %s", len(o.Tasks), file.Path, run.Headline(strings.TrimSpace(request.Goal))), Payload: o}, err
 }

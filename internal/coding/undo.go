@@ -19,14 +19,9 @@ var (
 	NothingToUndo = fault.Define("code.nothing_to_undo", fault.Invalid, "Name the run that committed the change. A loop's report gives one for each task.")
 )
 
-// Undoes reports whether a run's way back is this package's to find.
-func Undoes(r run.Run) bool {
-	return slices.Contains([]string{Kind, KindJob, KindLoop, KindPush, KindSplit, KindImprove}, r.Kind)
-}
-
-// UndoSpec describes the run that reverts what another committed.
-func UndoSpec(subject run.Run, approvedBy *run.Person) run.Spec {
-	return run.Spec{Kind: Kind, Input: Request{ApprovedBy: approvedBy}, AgentType: Kind, Subject: subject.ID, Summary: "undo " + subject.Summary}
+// undoSpec describes the run that reverts what another committed.
+func undoSpec(subject run.Run, by run.Undoer) run.Spec {
+	return run.Spec{Kind: Kind, Input: Request{ApprovedBy: by.ApprovedBy}, AgentType: Kind, Subject: subject.ID, Summary: "undo " + subject.Summary}
 }
 
 // proposeUndo puts the old files back with a further commit, so that no history is rewritten. It is not

@@ -24,7 +24,6 @@ import (
 	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/sandbox"
-	"tandem/internal/store"
 )
 
 // Kind is the kind of a job's run and of its approval, and its key in the policy.
@@ -115,7 +114,7 @@ type runner struct {
 
 // Register makes jobs a kind of run.
 func Register(runs *run.Runs, g *gate.Gate, c *config.Config, p *python.Runner) {
-	runs.Kinds[Kind] = runner{runs, g, c, p}.run
+	runs.Kinds[Kind] = run.Kind{Run: runner{runs, g, c, p}.run, Policy: Kind}
 }
 
 func (r runner) run(ctx context.Context, a *run.Active) error {
@@ -163,14 +162,11 @@ func (r runner) bench(a *run.Active) *job.Bench {
 
 // begin passes the gate. A run's input never changes, so the approval is of what then runs.
 func (r runner) begin(ctx context.Context, b *job.Bench, o order) error {
-	ap, err := gate.Latest(r.runs.DB.Read(ctx), b.ID, Kind)
-	if err == nil && !ap.Usable() {
-		ap, err = r.gate.Ask(b.Active, gate.Question{Kind: Kind, Action: Kind, Summary: "run the job " + b.Summary, Payload: o})
-	}
+	grant, err := r.gate.Obtain(ctx, b.Active, Kind, nil, func() (gate.Question, error) {
+		return gate.Question{Summary: "run the job " + b.Summary, Payload: o}, nil
+	})
 	if err != nil {
 		return err
 	}
-	return r.gate.Begin(b.Active, ap, Kind, func(tx *store.Tx) error {
-		return gate.Audit(tx, b.Requester(), "job.started", b.ID, b.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash, "in_view": b.Sandbox.ReadOnly})
-	})
+	return grant.Begin("job.started", map[string]any{"in_view": b.Sandbox.ReadOnly})
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -29,6 +30,7 @@ var (
 	NoApproval   = fault.Define("approval.not_found", fault.NotFound, "List the pending ones with `tandem approvals list`.")
 	Decided      = fault.Define("approval.decided", fault.Conflict, "See what was decided with `tandem approvals show`.")
 	Stale        = fault.Define("approval.stale", fault.Conflict, "Look at it again with `tandem approvals show`, then decide.")
+	Unseen       = fault.Define("approval.unseen", fault.Conflict, "Read it with `tandem approvals show`, then decide with --hash and the hash that is shown.")
 	SecondPerson = fault.Define("approval.second_person", fault.Refused, "Someone else must decide, with their own token in TANDEM_TOKEN.")
 )
 
@@ -44,6 +46,8 @@ type Approval struct {
 	Expires   time.Time       `json:"expires"`
 	Created   time.Time       `json:"created"`
 	Authors   []string        `json:"authors" doc:"Who asked, and then whoever edited it or sent its task back with a comment."`
+	Edited    bool            `json:"edited,omitempty" doc:"It has changed since it was first asked, so deciding it needs its hash."`
+	Withdrawn string          `json:"withdrawn,omitempty" doc:"Why Tandem cancelled it."`
 	DecidedBy string          `json:"decided_by,omitempty"`
 	Decided   time.Time       `json:"decided,omitzero"`
 	Comment   string          `json:"comment,omitempty"`
@@ -60,6 +64,23 @@ func (ap Approval) Deadline(layout string) string {
 		return "never"
 	}
 	return ap.Expires.Local().Format(layout)
+}
+
+// Standing says what has become of the approval, in words that follow "it".
+func (ap Approval) Standing() string {
+	before := ""
+	if ap.DecidedBy != "" {
+		before = "was approved by " + ap.DecidedBy + ", and then "
+	}
+	switch ap.State {
+	case Pending:
+		return "is pending, and expires " + ap.Deadline("at "+time.DateTime)
+	case Expired:
+		return before + "expired"
+	case Cancelled:
+		return cmp.Or(before, "was ") + "withdrawn: " + cmp.Or(strings.TrimSuffix(ap.Withdrawn, "."), "its run ended, or asked again")
+	}
+	return "was " + ap.State + " by " + ap.DecidedBy
 }
 
 // Usable reports whether the approval is granted and its work has yet to begin.
@@ -80,9 +101,10 @@ func (ap Approval) digest() string {
 func selectApprovals(from store.Reader, payload, where string, args ...any) ([]Approval, error) {
 	return store.All(from, func(ap *Approval) []any {
 		return []any{&ap.ID, &ap.Seq, &ap.Run, &ap.Kind, &ap.State, &ap.Summary, &ap.Hash, store.JSON(&ap.Authors), &ap.DecidedBy, &ap.Comment,
-			store.Time(&ap.Created), store.Time(&ap.Expires), store.Time(&ap.Decided), store.Time(&ap.Used), (*[]byte)(&ap.Payload)}
-	}, `SELECT id, seq, run, kind, state, summary, hash, authors, decided_by, comment, created_at, expires_at, decided_at, used_at, `+
-		payload+` FROM approvals`+where, args...)
+			&ap.Edited, &ap.Withdrawn, store.Time(&ap.Created), store.Time(&ap.Expires), store.Time(&ap.Decided), store.Time(&ap.Used),
+			(*[]byte)(&ap.Payload)}
+	}, `SELECT id, seq, run, kind, state, summary, hash, authors, decided_by, comment, edited, withdrawn,
+		created_at, expires_at, decided_at, used_at, `+payload+` FROM approvals`+where, args...)
 }
 
 // GetApproval returns one approval, with its payload.
@@ -133,8 +155,9 @@ func CountPending(from store.Reader) (int, error) {
 
 // record stores a change to an approval, with its event and its audit entry.
 func record(tx *store.Tx, ap Approval, by run.Person, action string, detail map[string]any) error {
-	err := tx.Exec(`UPDATE approvals SET state = $2, summary = $3, authors = $4, decided_by = $5, comment = $6, expires_at = $7, decided_at = $8 WHERE id = $1`,
-		ap.ID, ap.State, ap.Summary, store.JSON(ap.Authors), ap.DecidedBy, ap.Comment, ap.Expires, ap.Decided)
+	err := tx.Exec(`UPDATE approvals SET state = $2, summary = $3, authors = $4, decided_by = $5, comment = $6, expires_at = $7, decided_at = $8,
+			edited = $9, withdrawn = $10 WHERE id = $1`,
+		ap.ID, ap.State, ap.Summary, store.JSON(ap.Authors), ap.DecidedBy, ap.Comment, ap.Expires, ap.Decided, ap.Edited, ap.Withdrawn)
 	if err != nil {
 		return err
 	}
@@ -150,6 +173,9 @@ func record(tx *store.Tx, ap Approval, by run.Person, action string, detail map[
 		detail = map[string]any{}
 	}
 	detail["approval"], detail["kind"], detail["hash"] = ap.ID, ap.Kind, ap.Hash
+	if ap.Withdrawn != "" {
+		detail["withdrawn"] = ap.Withdrawn
+	}
 	if ap.Comment != "" {
 		detail["comment"] = ap.Comment
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -15,8 +16,11 @@ type Question struct {
 	Action  string // the policy's key; with none, a person always decides
 	Summary string
 	Payload any  // all that the decider sees, and all that will run
-	Live    bool // it changes a real machine, which policy can never allow by itself
+	Live    bool // it changes a real machine, or otherwise reaches so far that policy can never allow it by itself
 	Patient bool // what it covers cannot go stale, so it waits for its decision without expiring
+
+	// Because says why a run asks again, before it has used its last approval.
+	Because string
 
 	// ApprovedBy is the person who approved in advance, with --approve.
 	ApprovedBy *run.Person
@@ -30,7 +34,8 @@ func (g *Gate) Ask(a *run.Active, q Question) (ap Approval, err error) {
 		if err := g.Allows(tx, q.Action); err != nil {
 			return false, err
 		}
-		if err := withdraw(tx, a.Run); err != nil {
+		because := cmp.Or(q.Because, "what it covered had changed")
+		if err := withdraw(tx, a.Run, "Tandem asked again, because "+because); err != nil {
 			return false, err
 		}
 		timeout := g.config.Approval.Timeout.Duration
@@ -97,13 +102,15 @@ func (g *Gate) Begin(a *run.Active, ap Approval, action string, start func(*stor
 const sqlOpen = `state IN ('pending', 'approved') AND used_at = 0`
 
 // withdraw closes a run's approvals that nothing will use.
-func withdraw(tx *store.Tx, r run.Run) error {
+func withdraw(tx *store.Tx, r run.Run, why string) error {
 	open, err := selectApprovals(tx, "NULL", ` WHERE run = $1 AND `+sqlOpen, r.ID)
 	for i := 0; i < len(open) && err == nil; i++ {
-		if open[i].State = Cancelled; r.State == run.Expired {
-			open[i].State = Expired
+		ap := open[i]
+		ap.State, ap.Withdrawn = Cancelled, why
+		if r.State == run.Expired {
+			ap.State, ap.Withdrawn = Expired, ""
 		}
-		err = record(tx, open[i], run.Tandem, open[i].State, nil)
+		err = record(tx, ap, run.Tandem, ap.State, nil)
 	}
 	return err
 }

@@ -34,7 +34,7 @@ type Reviser func(ctx context.Context, ap Approval, edit Edit) (Revision, error)
 // A Decision is a person's answer.
 type Decision struct {
 	Approve bool
-	Hash    string // of what they saw; "" decides whatever is stored
+	Hash    string // of what they saw; "" decides it only if it has never been edited
 	Edit
 	Comment string
 	Revise  bool // a rejection that sends the work back with Comment, where its kind allows
@@ -64,9 +64,6 @@ func (g *Gate) Decide(ctx context.Context, id string, by run.Person, d Decision)
 	ap, err := GetApproval(g.db.Read(ctx), id)
 	if err != nil {
 		return ap, err
-	}
-	if d.Hash == "" {
-		d.Hash = ap.Hash
 	}
 	var revision *Revision
 	if err = g.mayDecide(ap, by, d); err == nil && d.Approve && !d.IsZero() {
@@ -103,23 +100,23 @@ func (g *Gate) Decide(ctx context.Context, id string, by run.Person, d Decision)
 
 func (g *Gate) mayDecide(ap Approval, by run.Person, d Decision) error {
 	switch {
-	case ap.State != Pending && ap.DecidedBy != "":
+	case ap.State == Approved || ap.State == Rejected:
 		return Decided.New("approval %s was already decided by %s, and is %s", ap.ID, ap.DecidedBy, ap.State)
 	case ap.State != Pending:
-		return Decided.New("approval %s is %s", ap.ID, ap.State)
-	case d.Hash != ap.Hash:
+		return Decided.New("approval %s %s", ap.ID, ap.Standing())
+	case d.Hash != "" && d.Hash != ap.Hash:
 		return Stale.New("approval %s has changed since you saw it", ap.ID)
 	case strings.TrimSpace(by.Name) == "":
 		return fault.Usage.New("a decision needs the name of a person").WithHint("Set operator in tandem.toml, or TANDEM_OPERATOR.")
 	case d.Revise && (ap.Kind != KindResponse || strings.TrimSpace(d.Comment) == ""):
 		return fault.Usage.New("only a task's response can be sent back, and that needs a comment")
-	case !g.config.Approval.SecondPerson:
-		return nil
-	case !by.Verified:
+	case g.config.Approval.SecondPerson && !by.Verified:
 		return SecondPerson.New("approval.second_person is set, so deciding needs a personal token").
 			WithHint("Put your own token in TANDEM_TOKEN. To withdraw your own request, use `tandem runs cancel %s`.", ap.Run)
-	case slices.ContainsFunc(ap.Authors, func(name string) bool { return strings.EqualFold(name, by.Name) }):
+	case g.config.Approval.SecondPerson && slices.ContainsFunc(ap.Authors, func(name string) bool { return strings.EqualFold(name, by.Name) }):
 		return SecondPerson.New("%s asked for or edited approval %s, so cannot decide it", by.Name, ap.ID)
+	case d.Hash == "" && ap.Edited:
+		return Unseen.New("approval %s has been changed since it was asked for, so nothing was decided", ap.ID)
 	}
 	return nil
 }
@@ -131,6 +128,7 @@ func (g *Gate) approve(tx *store.Tx, ap *Approval, by run.Person, d Decision, re
 	detail := map[string]any{}
 	if revision != nil {
 		detail["shown_hash"], detail["edit"] = ap.Hash, d.Edit
+		ap.Edited = true
 		if err := ap.bind(revision.Summary, revision.Payload); err != nil {
 			return err
 		}

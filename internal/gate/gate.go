@@ -46,7 +46,11 @@ func (g *Gate) afterMove(tx *store.Tx, r run.Run) error {
 	if err := g.settleOrphans(tx, r); err != nil || !r.State.Ended() {
 		return err
 	}
-	if err := withdraw(tx, r); err != nil {
+	ending := "its run ended as " + string(r.State)
+	if r.Error != nil {
+		ending += ": " + run.Headline(r.Error.Message)
+	}
+	if err := withdraw(tx, r, ending); err != nil {
 		return err
 	}
 	if r.Error != nil {

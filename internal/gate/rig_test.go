@@ -37,10 +37,10 @@ type host struct {
 func newHost(t *testing.T, address string) *host {
 	dir := t.TempDir()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	runs := &run.Runs{DB: storetest.Open(t, address), Dir: dir, State: filepath.Join(dir, ".tandem"), Lease: time.Minute, Kinds: map[string]run.Func{}}
+	runs := &run.Runs{DB: storetest.Open(t, address), Dir: dir, State: filepath.Join(dir, ".tandem"), Lease: time.Minute, Kinds: map[string]run.Kind{}}
 	t.Cleanup(func() { cancel(); runs.Close() })
 	h := &host{T: t, Gate: New(runs, new(config.Default())), ctx: ctx, address: address, start: func(*store.Tx) error { return nil }}
-	runs.Kinds["job"] = func(_ context.Context, a *run.Active) error {
+	runs.Kinds["job"] = run.Kind{Run: func(_ context.Context, a *run.Active) error {
 		q := Question{Kind: "job", Summary: "do it", Payload: "as asked"}
 		ap, err := Latest(h.from(), a.ID, "job")
 		if err = errors.Join(err, a.Decode(&q)); err == nil && !ap.Usable() {
@@ -54,7 +54,7 @@ func newHost(t *testing.T, address string) *host {
 			a.Reply = string(ap.Payload)
 		}
 		return err
-	}
+	}}
 	h.Revisers["job"] = func(_ context.Context, _ Approval, edit Edit) (Revision, error) {
 		surprise, _ := edit.Set["surprise"].(string)
 		return Revision{Summary: "do less", Payload: "as edited", Surprise: surprise}, nil
@@ -143,7 +143,7 @@ func (h *host) busy(spec run.Spec) busy {
 	told, end := context.WithCancel(h.ctx)
 	active, done := make(chan *run.Active), make(chan error, 1)
 	spec.Kind = store.NewID("busy")
-	h.runs.Kinds[spec.Kind] = func(ctx context.Context, a *run.Active) error {
+	h.runs.Kinds[spec.Kind] = run.Kind{Run: func(ctx context.Context, a *run.Active) error {
 		active <- a
 		select {
 		case <-ctx.Done():
@@ -151,7 +151,7 @@ func (h *host) busy(spec run.Spec) busy {
 		case <-told.Done():
 			return nil
 		}
-	}
+	}}
 	id := h.submit(spec)
 	go func() { done <- h.runs.Execute(h.ctx, id) }()
 	return busy{<-active, end, done}

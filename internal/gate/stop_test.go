@@ -110,11 +110,11 @@ func TestAStopNamesARunThatDoesNotAnswerAndBindsItEvenAfterARelease(t *testing.T
 	t.Parallel()
 	h := newHost(t, storetest.SQLite(t))
 	far, began, wake, done := newHost(t, h.address), make(chan bool), make(chan bool), make(chan error)
-	far.runs.Kinds["deaf"] = func(_ context.Context, a *run.Active) error {
+	far.runs.Kinds["deaf"] = run.Kind{Run: func(_ context.Context, a *run.Active) error {
 		close(began)
 		<-wake
 		return a.Check()
-	}
+	}}
 	id := far.submit(run.Spec{Kind: "deaf"})
 	go func() { done <- far.runs.Execute(h.ctx, id) }()
 	<-began

@@ -105,24 +105,13 @@ type proposal struct {
 }
 
 func (s *Shelf) propose(ctx context.Context, a *run.Active) error {
-	const policy = "code"
 	var p proposal
-	ap, err := gate.Latest(s.runs.DB.Read(ctx), a.ID, Kind)
-	if err == nil && !ap.Usable() {
-		if err = s.gate.Allows(s.runs.DB.Read(ctx), policy); err == nil {
-			p, err = s.tested(ctx, a)
-		}
-		if err == nil {
-			ap, err = s.gate.Ask(a, gate.Question{Kind: Kind, Action: policy, Summary: a.Summary, Payload: p})
-		}
-	}
+	grant, err := s.gate.Obtain(ctx, a, Kind, &p, func() (gate.Question, error) {
+		tested, err := s.tested(ctx, a)
+		return gate.Question{Summary: a.Summary, Payload: tested}, err
+	})
 	if err == nil {
-		err = json.Unmarshal(ap.Payload, &p)
-	}
-	if err == nil {
-		err = s.gate.Begin(a, ap, policy, func(tx *store.Tx) error {
-			return gate.Audit(tx, a.Requester(), "module.added", a.ID, a.Summary, map[string]string{"approval": ap.ID, "hash": ap.Hash})
-		})
+		err = grant.Begin("module.added", nil)
 	}
 	if err == nil {
 		err = s.add(p.Name, p.Files)

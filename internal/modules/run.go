@@ -27,7 +27,7 @@ type Shelf struct {
 // Register opens the shelf, and makes the proposal of a new module a kind of run.
 func Register(runs *run.Runs, g *gate.Gate, c *config.Config, runner *python.Runner) *Shelf {
 	s := &Shelf{dir: c.Path("modules"), runs: runs, gate: g, python: runner}
-	runs.Kinds[Kind] = s.propose
+	runs.Kinds[Kind] = run.Kind{Run: s.propose, Policy: "code"}
 	return s
 }
 

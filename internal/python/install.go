@@ -61,6 +61,10 @@ func (i Install) Spec() run.Spec {
 	return run.Spec{Kind: KindInstall, Input: i, Summary: summary, Subject: i.Undo}
 }
 
+func undoInstall(subject run.Run, by run.Undoer) run.Spec {
+	return Install{Undo: subject.ID, ApprovedBy: by.ApprovedBy}.Spec()
+}
+
 // A change is the payload of an install's approval.
 type change struct {
 	Before env.State     `json:"before"`
@@ -110,9 +114,7 @@ func (r *Runner) install(ctx context.Context, a *run.Active) error {
 		c, ap, err = r.propose(ctx, a, e)
 	}
 	if err == nil {
-		err = r.gate.Begin(a, ap, KindInstall, func(tx *store.Tx) error {
-			return gate.Audit(tx, a.Requester(), "install.started", a.ID, a.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash, "packages": c.After.Versions()})
-		})
+		err = r.gate.Grant(a, ap).Begin("install.started", map[string]any{"packages": c.After.Versions()})
 	}
 	if err == nil {
 		err = apply(ctx, e, c.After)
@@ -173,16 +175,13 @@ func (r *Runner) resolve(ctx context.Context, a *run.Active, e environment, requ
 	if r.config.Env.WheelsOnly || resolved.Conflict == "" && !errors.Is(err, env.Unresolved) {
 		return resolved, err
 	}
-	ap, err := gate.Latest(r.runs.DB.Read(ctx), a.ID, kindBuild)
-	if err == nil && !ap.Usable() {
+	grant, err := r.gate.Obtain(ctx, a, kindBuild, nil, func() (gate.Question, error) {
 		warning := block.OfLines("", "Wheels alone cannot do this. To find the versions, source packages must run their own code, outside the sandbox.", checkNames)
-		ap, err = r.gate.Ask(a, gate.Question{Kind: kindBuild, Action: KindInstall, Summary: "run source packages' code, to " + a.Summary, ApprovedBy: request.ApprovedBy,
-			Payload: map[string]any{"add": request.Add, "remove": request.Remove, "ui_blocks": []block.Block{warning}}})
-	}
+		return gate.Question{Summary: "run source packages' code, to " + a.Summary, ApprovedBy: request.ApprovedBy,
+			Payload: map[string]any{"add": request.Add, "remove": request.Remove, "ui_blocks": []block.Block{warning}}}, nil
+	})
 	if err == nil {
-		err = r.gate.Begin(a, ap, KindInstall, func(tx *store.Tx) error {
-			return gate.Audit(tx, a.Requester(), "install.building", a.ID, a.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash})
-		})
+		err = grant.Begin("install.building", nil)
 	}
 	if err != nil {
 		return resolved, err

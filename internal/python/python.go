@@ -22,7 +22,6 @@ import (
 	"tandem/internal/machine/plan"
 	"tandem/internal/run"
 	"tandem/internal/sandbox"
-	"tandem/internal/store"
 )
 
 // Kind is the kind of a confined run and of its approval, and its key in the policy.
@@ -89,7 +88,8 @@ type Runner struct {
 // Register makes confined code and installs kinds of run.
 func Register(runs *run.Runs, g *gate.Gate, c *config.Config, host sandbox.Host) *Runner {
 	r := &Runner{runs: runs, gate: g, config: c, host: host}
-	runs.Kinds[Kind], runs.Kinds[KindInstall] = r.run, r.install
+	runs.Kinds[Kind] = run.Kind{Run: r.run, Policy: Kind}
+	runs.Kinds[KindInstall] = run.Kind{Run: r.install, Undo: undoInstall, Policy: KindInstall}
 	return r
 }
 
@@ -132,6 +132,9 @@ func (r *Runner) run(ctx context.Context, a *run.Active) error {
 	}
 	result.Plan = &Emitted{Run: child.ID, State: child.State, Error: child.Error, Result: child.Result}
 	a.Result, err = json.Marshal(result)
+	if err == nil && child.Error != nil { // the run ends as its plan did
+		return fmt.Errorf("the code ran, but the plan that it emitted (run %s) ended %s: %w", child.ID, child.State, child.Error)
+	}
 	return err
 }
 
@@ -175,17 +178,13 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	if err != nil {
 		return result, err
 	}
-	ap, err := gate.Latest(from, a.ID, Kind)
-	if err == nil && !ap.Usable() {
+	grant, err := r.gate.Obtain(ctx, a, Kind, &o, func() (gate.Question, error) {
 		o.Blocks = []block.Block{block.OfLines("To run in the sandbox: "+o.summary(), strings.Split(o.Source, "\n")...)}
 		for _, name := range slices.Sorted(maps.Keys(o.Files)) {
 			o.Blocks = append(o.Blocks, block.OfLines(name, strings.Split(o.Files[name], "\n")...))
 		}
-		ap, err = r.gate.Ask(a, gate.Question{Kind: Kind, Action: Kind, Summary: "run in the sandbox: " + a.Summary, Payload: o})
-	}
-	if err == nil {
-		err = json.Unmarshal(ap.Payload, &o)
-	}
+		return gate.Question{Summary: "run in the sandbox: " + a.Summary, Payload: o}, nil
+	})
 	if err != nil {
 		return result, err
 	}
@@ -194,10 +193,7 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 		return result, err
 	}
 	defer bench.close()
-	err = r.gate.Begin(a, ap, Kind, func(tx *store.Tx) error {
-		return gate.Audit(tx, a.Requester(), "execute.started", a.ID, a.Summary, map[string]any{"approval": ap.ID, "hash": ap.Hash, "in_view": bench.ReadOnly})
-	})
-	if err != nil {
+	if err := grant.Begin("execute.started", map[string]any{"in_view": bench.ReadOnly}); err != nil {
 		return result, err
 	}
 	var out *output

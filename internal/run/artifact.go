@@ -3,7 +3,6 @@ package run
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -51,12 +50,29 @@ func register(tx *store.Tx, id, name string) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
+	if err := tx.Exec(`DELETE FROM artifact_parts WHERE run = $1 AND name = $2`, id, name); err != nil {
+		return err
+	}
 	return tx.Exec(`INSERT INTO artifacts (run, name) VALUES ($1, $2) ON CONFLICT (run, name) DO UPDATE SET content = NULL`, id, name)
 }
 
 // Create starts an artifact, which is listed at once so that it outlasts a crash.
-// It also returns its path within the workspace.
+// It also returns its path within the workspace. Other hosts can fetch what
+// had been appended to the file by the time of the run's latest Write.
 func (a *Active) Create(name string) (*os.File, string, error) {
+	file, path, err := a.create(name)
+	if err == nil && a.runs.DB.Postgres {
+		a.writing.Lock()
+		defer a.writing.Unlock()
+		a.growing[name] = 0
+	}
+	return file, path, err
+}
+
+func (a *Active) create(name string) (*os.File, string, error) {
+	a.writing.Lock()
+	delete(a.growing, name)
+	a.writing.Unlock()
 	if err := a.Write(func(tx *store.Tx) error { return register(tx, a.ID, name) }); err != nil {
 		return nil, "", err
 	}
@@ -66,7 +82,7 @@ func (a *Active) Create(name string) (*os.File, string, error) {
 
 // Save is Create for an artifact that is written in one go.
 func (a *Active) Save(name string, write func(io.Writer) error) (string, error) {
-	file, path, err := a.Create(name)
+	file, path, err := a.create(name)
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +109,7 @@ func (rs *Runs) Put(tx *store.Tx, id, name string, content []byte) error {
 	if err := register(tx, id, name); err != nil {
 		return err
 	}
-	return rs.share(tx, id)
+	return rs.shareFile(tx, id, name)
 }
 
 // writeFile never empties the file first: of two who fetch an artifact at once, one may already be reading it.
@@ -109,23 +125,33 @@ func (rs *Runs) writeFile(id, name string, content []byte) error {
 	return nil
 }
 
-// share copies a run's new artifacts into a store that other hosts use.
+// share copies a run's new artifacts, whole, into a store that other hosts use.
 func (rs *Runs) share(tx *store.Tx, id string) error {
 	if !rs.DB.Postgres {
 		return nil
 	}
 	names, err := store.Column[string](tx, `SELECT name FROM artifacts WHERE run = $1 AND content IS NULL`, id)
 	for i := 0; i < len(names) && err == nil; i++ {
-		file := rs.artifactPath(id, names[i])
-		if info, missing := os.Stat(file); missing != nil || info.Size() > largestShared {
-			continue
-		}
-		var content []byte
-		if content, err = os.ReadFile(file); err == nil {
-			err = tx.Exec(`UPDATE artifacts SET content = $3 WHERE run = $1 AND name = $2`, id, names[i], content)
-		}
+		err = rs.shareFile(tx, id, names[i])
 	}
 	return err
+}
+
+func (rs *Runs) shareFile(tx *store.Tx, id, name string) error {
+	file := rs.artifactPath(id, name)
+	info, missing := os.Stat(file)
+	if missing != nil || !rs.DB.Postgres {
+		return nil //nolint:nilerr // another host made it
+	}
+	// The start of a file that is too large must not pass for the whole.
+	if err := tx.Exec(`DELETE FROM artifact_parts WHERE run = $1 AND name = $2`, id, name); err != nil || info.Size() > largestShared {
+		return err
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE artifacts SET content = $3 WHERE run = $1 AND name = $2`, id, name, content)
 }
 
 // Artifact returns the local path of a run's artifact, which it first fetches from
@@ -144,8 +170,8 @@ func (rs *Runs) Artifact(from store.Reader, id, name string) (string, error) {
 	switch shared := sizes[0] >= 0; {
 	case err == nil && (!shared || info.Size() == sizes[0]):
 		return local, nil
-	case errors.Is(err, fs.ErrNotExist) && !shared:
-		return "", NoArtifact.New("%s of run %s is not on this host: it was deleted, or is still only where the run executed", name, id)
+	case !shared:
+		return rs.fetchParts(from, id, name)
 	}
 	content, err := store.Scalar[[]byte](from, `SELECT content FROM artifacts WHERE run = $1 AND name = $2`, id, name)
 	if err != nil {

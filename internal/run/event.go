@@ -90,7 +90,7 @@ func (rs *Runs) Until(ctx context.Context, look func(store.Reader) (bool, error)
 // Follow passes on the events of a tree of runs after a given one, until all of its runs have ended.
 func (rs *Runs) Follow(ctx context.Context, root string, after int64, see func(Event) error) error {
 	const page = 200
-	return rs.Until(ctx, func(from store.Reader) (bool, error) {
+	return rs.Until(rs.Patient(ctx), func(from store.Reader) (bool, error) {
 		open, err := selectBrief(from, ` WHERE root = $1 AND `+sqlOpen, root)
 		for more := true; more && err == nil; {
 			var events []Event

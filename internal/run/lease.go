@@ -11,7 +11,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"tandem/internal/fault"
 	"tandem/internal/store"
 )
 
@@ -68,32 +67,47 @@ func (rs *Runs) died(owner string) bool {
 // Sweep settles what the passing of time has decided: it takes back the runs whose
 // lease has lapsed or whose process has died, and then calls Sweeps.
 func (rs *Runs) Sweep(ctx context.Context) error {
-	executing, err := Executing(rs.DB.Read(ctx))
-	dead := map[string]bool{}
-	for i := 0; i < len(executing) && err == nil; i++ {
-		seen := executing[i]
-		if rs.died(seen.owner) {
-			dead[seen.owner] = true
-		} else if time.Now().Before(seen.leaseUntil) {
+	return store.Retry(ctx, func() error {
+		err := rs.sweepLeases(ctx)
+		for i := 0; i < len(rs.Sweeps) && err == nil; i++ {
+			err = rs.Sweeps[i](ctx)
+		}
+		return err
+	})
+}
+
+func (rs *Runs) sweepLeases(ctx context.Context) error {
+	type process struct {
+		owner    string
+		earliest time.Time // of its leases' ends
+	}
+	processes, err := store.All(rs.DB.Read(ctx), func(p *process) []any { return []any{&p.owner, store.Time(&p.earliest)} },
+		`SELECT owner, MIN(lease_until) FROM runs WHERE `+sqlExecuting+` GROUP BY owner`)
+	if err != nil {
+		return err
+	}
+	for _, p := range processes {
+		dead := rs.died(p.owner)
+		if !dead && time.Now().Before(p.earliest) {
 			continue
 		}
-		err = rs.DB.Write(ctx, func(tx *store.Tx) error {
-			r, err := Brief(tx, seen.ID)
-			if err != nil || r.claim != seen.claim || !dead[r.owner] && tx.Now.Before(r.leaseUntil) {
-				return err
+		err := rs.DB.Write(ctx, func(tx *store.Tx) error {
+			runs, err := selectBrief(tx, ` WHERE `+sqlExecuting+` AND owner = $1`, p.owner)
+			for i := 0; i < len(runs) && err == nil; i++ {
+				if dead || !tx.Now.Before(runs[i].leaseUntil) {
+					err = rs.takeBack(tx, runs[i])
+				}
 			}
-			return rs.takeBack(tx, r)
+			return err
 		})
-	}
-	if err == nil {
-		for owner := range dead {
-			_ = os.Remove(presencePath(rs.State, owner))
+		if err != nil {
+			return err
+		}
+		if dead {
+			_ = os.Remove(presencePath(rs.State, p.owner))
 		}
 	}
-	for i := 0; i < len(rs.Sweeps) && err == nil; i++ {
-		err = rs.Sweeps[i](ctx)
-	}
-	return err
+	return nil
 }
 
 func (rs *Runs) takeBack(tx *store.Tx, r Run) error {
@@ -102,7 +116,7 @@ func (rs *Runs) takeBack(tx *store.Tx, r Run) error {
 	case r.Effects:
 		return rs.end(tx, &r, WasInterrupted.New(gone))
 	case r.Request == Cancel:
-		return rs.end(tx, &r, fault.Cancelled.New("the run was cancelled"))
+		return rs.end(tx, &r, cancelledBy(r.RequestedBy))
 	case !r.Detached || r.lapses > mostLapses || r.Request == Stop:
 		return rs.end(tx, &r, WasInterrupted.New(gone).WithHint("It had changed nothing. Start it again if it is still wanted."))
 	}

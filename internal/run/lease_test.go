@@ -183,6 +183,8 @@ func TestAWorkerThatShutsDownHandsBackOnlyWorkWithoutEffects(t *testing.T) {
 		second.Store(true)
 		h.work()
 		h.reaches(harmless, Done)
-		h.is(effects, Interrupted)
+		if r := h.is(effects, Cancelled); !r.Error.Is(WasShutDown) {
+			t.Errorf("the cause is %v", r.Error)
+		}
 	})
 }

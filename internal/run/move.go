@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"strings"
 
 	"tandem/internal/fault"
@@ -24,11 +25,12 @@ func (rs *Runs) move(tx *store.Tx, r *Run, to State) error {
 		r.Started = tx.Now
 	}
 	if to.Ended() {
-		r.Ended, r.Request = tx.Now, Carry
+		r.Ended, r.Request, r.RequestedBy = tx.Now, Carry, ""
 	}
 	err := tx.Exec(`UPDATE runs SET state = $2, owner = $3, claim = $4, lease_until = $5, started_at = $6, ended_at = $7, error = $8,
-			request = $9, lapses = $10, moved_at = $11 WHERE id = $1`,
-		r.ID, string(to), r.owner, r.claim, r.leaseUntil, r.Started, r.Ended, store.JSON(r.Error), string(r.Request), r.lapses, tx.Now)
+			request = $9, lapses = $10, moved_at = $11, asked_by = $12 WHERE id = $1`,
+		r.ID, string(to), r.owner, r.claim, r.leaseUntil, r.Started, r.Ended, store.JSON(r.Error),
+		string(r.Request), r.lapses, tx.Now, r.RequestedBy)
 	if err != nil {
 		return err
 	}
@@ -121,10 +123,16 @@ func (rs *Runs) askOne(tx *store.Tx, r Run, request Request, by Person) error {
 	case idle && request == Stop:
 		return rs.End(tx, r, WasStopped.New("stopped by %s", by.Name))
 	case idle && request == Cancel && !r.Effects:
-		return rs.End(tx, r, fault.Cancelled.New("cancelled by %s", by.Name))
+		return rs.End(tx, r, cancelledBy(by.Name))
 	}
-	if err := tx.Exec(`UPDATE runs SET request = $2 WHERE id = $1`, r.ID, string(request)); err != nil || request != Cancel {
+	err := tx.Exec(`UPDATE runs SET request = $2, asked_by = $3 WHERE id = $1`, r.ID, string(request), by.Name)
+	if err != nil || request != Cancel {
 		return err
 	}
 	return rs.Wake(tx, r.ID)
+}
+
+// cancelledBy takes no name for a request that an earlier format of the store holds.
+func cancelledBy(name string) error {
+	return fault.Cancelled.New("cancelled by %s", cmp.Or(name, "a person"))
 }

@@ -3,8 +3,9 @@ package run
 import (
 	"context"
 	"database/sql"
-	"errors"
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,13 +22,24 @@ type ticket struct {
 
 func (ticket) Kind() string { return "run" }
 
-// Each kind of run has a queue of its own, so that a backlog of tasks never delays an approved plan.
+// wayBackQueue holds the runs that undo or finish another, and those that are midway through their own changes.
+const wayBackQueue = "way_back"
+
+// queueOf gives each kind of run a queue of its own, so that a backlog of tasks never delays an approved plan.
+// No new work of any kind delays a way back.
+func queueOf(r Run) string {
+	if r.Subject != "" || r.Effects {
+		return wayBackQueue
+	}
+	return r.Kind
+}
+
 func (rs *Runs) enqueue(tx *store.Tx, r Run) error {
 	client, err := rs.inserter.client(rs.DB)
 	if err != nil {
 		return err
 	}
-	inserted, err := client.InsertTx(tx.Ctx, tx.SQL, ticket{r.ID}, &river.InsertOpts{Queue: r.Kind, MaxAttempts: 1})
+	inserted, err := client.InsertTx(tx.Ctx, tx.SQL, ticket{r.ID}, &river.InsertOpts{Queue: queueOf(r), MaxAttempts: 1})
 	if err != nil {
 		return store.Unavailable.New("cannot queue run %s: %w", r.ID, err)
 	}
@@ -45,52 +57,6 @@ func (i *inserter) client(db *store.DB) (*river.Client[*sql.Tx], error) {
 		i.river, i.err = river.NewClient(db.Queue(), &river.Config{Logger: slog.New(slog.DiscardHandler)})
 	})
 	return i.river, i.err
-}
-
-// Work executes queued runs, up to slots of each kind at a time, until ctx ends and
-// they have let go. It also sweeps, and reports what goes wrong to log.
-func (rs *Runs) Work(ctx context.Context, slots int, log *slog.Logger) error {
-	if err := rs.DB.Ready(ctx); err != nil {
-		return err
-	}
-	workers := river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(func(_ context.Context, job *river.Job[ticket]) error {
-		if ctx.Err() != nil {
-			return river.JobSnooze(0)
-		}
-		err := rs.Execute(ctx, job.Args.Run)
-		if lost, ok := errors.AsType[*Unrecorded](err); ok {
-			log.Error("a run's end was not recorded", "run", lost.Run.ID, "error", err, "old_values", lost.Run.Rollback)
-		}
-		return err
-	}))
-	queues := map[string]river.QueueConfig{}
-	for kind := range rs.Kinds {
-		queues[kind] = river.QueueConfig{MaxWorkers: slots}
-	}
-	client, err := river.NewClient(rs.DB.Queue(), &river.Config{
-		Workers: workers, Queues: queues, Logger: slog.New(warningsOnly{log.Handler()}), JobTimeout: -1, PollOnly: true,
-		FetchCooldown: 5 * time.Millisecond, FetchPollInterval: 2 * pollEvery, CompletedJobRetentionPeriod: time.Minute,
-	})
-	if err == nil {
-		err = client.Start(context.WithoutCancel(ctx))
-	}
-	if err != nil {
-		return store.Unavailable.New("cannot start the queue: %w", err)
-	}
-	for tick := time.Tick(10 * pollEvery); ctx.Err() == nil; {
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			continue
-		}
-		for _, tidy := range []func(context.Context) error{rs.Sweep, rs.adopt} {
-			if err := tidy(ctx); err != nil && ctx.Err() == nil {
-				log.Warn("sweep failed", "error", err)
-			}
-		}
-	}
-	return client.Stop(context.WithoutCancel(ctx))
 }
 
 // adopt gives a new ticket to each run that has been queued for a whole lease without
@@ -112,7 +78,31 @@ func (rs *Runs) adopt(ctx context.Context) error {
 	})
 }
 
-// warningsOnly drops River's routine messages.
-type warningsOnly struct{ slog.Handler }
-
-func (warningsOnly) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+// WhyQueued says, by id, what each of the runs that are queued is waiting for.
+func WhyQueued(from store.Reader, runs []Run) (map[string]string, error) {
+	type announcement struct {
+		slots int
+		full  []string
+	}
+	workers, err := store.All(from, func(w *announcement) []any { return []any{&w.slots, store.JSON(&w.full)} },
+		`SELECT slots, full_queues FROM workers WHERE alive_until > $1`, time.Now())
+	reasons := map[string]string{}
+	for _, r := range runs {
+		slots, full := 0, true
+		for _, w := range workers {
+			slots, full = slots+w.slots, full && slices.Contains(w.full, queueOf(r))
+		}
+		switch {
+		case r.State != Queued:
+		case !r.Detached:
+			reasons[r.ID] = "it belongs to the command that started it; if that has gone, `tandem runs watch " + r.ID + "` executes it"
+		case len(workers) == 0:
+			reasons[r.ID] = "no worker is running; start `tandem serve` or `tandem worker`"
+		case full:
+			reasons[r.ID] = fmt.Sprintf("every slot of the %s queue is taken (%d in all); server.workers sets their number", queueOf(r), slots)
+		default:
+			reasons[r.ID] = "a worker has a free slot, and is about to take it"
+		}
+	}
+	return reasons, err
+}

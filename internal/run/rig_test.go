@@ -25,7 +25,10 @@ type host struct {
 func newHost(t *testing.T, address string, kinds map[string]Func) host {
 	dir := t.TempDir()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	rs := &Runs{DB: storetest.Open(t, address), Dir: dir, State: filepath.Join(dir, ".tandem"), Lease: time.Minute, Kinds: kinds, Halt: func() error { return nil }}
+	rs := &Runs{DB: storetest.Open(t, address), Dir: dir, State: filepath.Join(dir, ".tandem"), Lease: time.Minute, Kinds: map[string]Kind{}, Halt: func() error { return nil }}
+	for name, carryOut := range kinds {
+		rs.Kinds[name] = Kind{Run: carryOut}
+	}
 	t.Cleanup(func() { cancel(); rs.Close() })
 	return host{t, rs, ctx}
 }
@@ -97,8 +100,7 @@ func (h host) hold(id string) *Active {
 	if a == nil {
 		h.Fatalf("the run could not be claimed: %v", err)
 	}
-	a.halted, a.halt = context.WithCancelCause(h.ctx)
-	a.cancel = func(error) {}
+	h.letGo(a)
 	return a
 }
 

@@ -3,7 +3,11 @@
 //
 // A run executes under a lease, and everything that it stores is fenced by that
 // lease. A lapsed lease is never renewed. A run that waits holds no worker; it is
-// queued again, and its function starts afresh from what is stored.
+// queued again, and its function starts afresh from what is stored. One that waits
+// for a time or a condition keeps its lease, and gives up its worker's slot.
+//
+// While its lease lasts, a run waits out a store that is away: Check holds, and Write
+// and the reads under its contexts try again.
 package run
 
 import (
@@ -68,6 +72,7 @@ func (r Request) Verb() string { return cmp.Or(string(r), "resume") }
 // Faults that decide the state in which a run ends. fault.Cancelled is another.
 var (
 	WasRejected = fault.Define("run.rejected", fault.Rejected, "Ask again with the changes that the reviewer wants.")
+	WasShutDown = fault.Define("run.shut_down", fault.Rejected, "Start it again once Tandem is back, if it is still wanted.")
 	WasExpired  = fault.Define("run.expired", fault.Rejected, "Ask again, or raise approval.timeout in tandem.toml.")
 	WasStopped  = fault.Define("run.stopped", fault.Interrupted,
 		"When it is safe: `tandem release`, then `tandem undo RUN` to go back or `tandem runs keep RUN` to stay.")
@@ -117,26 +122,27 @@ var Tandem = Person{Name: "tandem"}
 
 // A Run is one piece of work.
 type Run struct {
-	ID        string       `json:"id"`
-	Seq       int64        `json:"seq" doc:"Its place in the order of creation."`
-	Kind      string       `json:"kind"`
-	State     State        `json:"state" enum:"queued,waiting,running,paused,done,failed,refused,rejected,expired,cancelled,stopped,interrupted"`
-	Summary   string       `json:"summary"`
-	Operator  string       `json:"operator"`
-	Login     string       `json:"login,omitempty"`
-	Parent    string       `json:"parent,omitempty"`
-	Root      string       `json:"root" doc:"The run at the top of its tree, which may be itself."`
-	Subject   string       `json:"subject,omitempty" doc:"The run that it undoes or continues."`
-	Project   string       `json:"project"`
-	Thread    string       `json:"thread_id,omitempty"`
-	AgentType string       `json:"agent_type,omitempty"`
-	Request   Request      `json:"request,omitempty" doc:"A pause, cancel or stop that has been asked for."`
-	Effects   bool         `json:"effects" doc:"It has begun to change something outside Tandem."`
-	Created   time.Time    `json:"created"`
-	Started   time.Time    `json:"started,omitzero"`
-	Ended     time.Time    `json:"ended,omitzero"`
-	Error     *fault.Error `json:"error,omitempty"`
-	Artifacts []string     `json:"artifacts" doc:"Paths within the workspace."`
+	ID          string       `json:"id"`
+	Seq         int64        `json:"seq" doc:"Its place in the order of creation."`
+	Kind        string       `json:"kind"`
+	State       State        `json:"state" enum:"queued,waiting,running,paused,done,failed,refused,rejected,expired,cancelled,stopped,interrupted"`
+	Summary     string       `json:"summary"`
+	Operator    string       `json:"operator"`
+	Login       string       `json:"login,omitempty"`
+	Parent      string       `json:"parent,omitempty"`
+	Root        string       `json:"root" doc:"The run at the top of its tree, which may be itself."`
+	Subject     string       `json:"subject,omitempty" doc:"The run that it undoes or continues."`
+	Project     string       `json:"project"`
+	Thread      string       `json:"thread_id,omitempty"`
+	AgentType   string       `json:"agent_type,omitempty"`
+	Request     Request      `json:"request,omitempty" doc:"A pause, cancel or stop that has been asked for."`
+	RequestedBy string       `json:"requested_by,omitempty" doc:"Who asked for that."`
+	Effects     bool         `json:"effects" doc:"It has begun to change something outside Tandem."`
+	Created     time.Time    `json:"created"`
+	Started     time.Time    `json:"started,omitzero"`
+	Ended       time.Time    `json:"ended,omitzero"`
+	Error       *fault.Error `json:"error,omitempty"`
+	Artifacts   []string     `json:"artifacts" doc:"Paths within the workspace."`
 	Outcome
 
 	Input    json.RawMessage `json:"-"`

@@ -13,18 +13,16 @@ import (
 	"tandem/internal/store"
 )
 
-// A Func carries out one kind of run, alike for a foreground command and a worker.
-// ctx ends, with a fault as its cause, on a cancel, a stop or a lost lease.
-type Func func(ctx context.Context, a *Active) error
-
 // Runs is one process's hold on the runs of a store. Set its fields before use.
 type Runs struct {
 	DB    *store.DB
 	Dir   string // the workspace
 	State string // its state folder
 	Lease time.Duration
-	Kinds map[string]Func
+	Kinds map[string]Kind
 
+	// UndoBelow is the Undo of the kinds that have none.
+	UndoBelow func(subject Run, by Undoer) Spec
 	// Halt reports a stop that the store may not know of. It must be quick.
 	Halt func() error
 	// OnMove runs in the transaction of every change of state.
@@ -33,6 +31,7 @@ type Runs struct {
 	Sweeps []func(ctx context.Context) error
 
 	presence presence
+	keeper   keeper
 	inserter inserter
 	working  sync.WaitGroup
 }
@@ -67,9 +66,11 @@ func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error)
 	r.Root = r.ID
 	if p := spec.Parent; p != nil {
 		r.Parent, r.Root, r.Operator, r.Login, r.Project, r.Detached = p.ID, p.Root, p.Operator, p.Login, p.Project, p.Detached
-		if r.Request, err = store.Scalar[Request](tx, `SELECT request FROM runs WHERE id = $1`, p.ID); err != nil { // a paused task starts paused plans
+		now, err := Brief(tx, p.ID)
+		if err != nil {
 			return r, false, err
 		}
+		r.Request, r.RequestedBy = now.Request, now.RequestedBy // a paused task starts paused plans
 		r.Thread, r.AgentType = cmp.Or(spec.Thread, p.Thread), cmp.Or(spec.AgentType, p.AgentType)
 	}
 	var key any
@@ -125,12 +126,12 @@ func Headline(text string) string {
 }
 
 const briefColumns = `id, seq, kind, state, summary, operator, login, parent, root, subject, project, thread, agent_type, request,
-	effects, detached, lapses, owner, claim, lease_until, created_at, started_at, ended_at, error`
+	asked_by, effects, detached, lapses, owner, claim, lease_until, created_at, started_at, ended_at, error`
 
 func (r *Run) briefFields() []any {
 	return []any{&r.ID, &r.Seq, &r.Kind, &r.State, &r.Summary, &r.Operator, &r.Login, &r.Parent, &r.Root, &r.Subject, &r.Project,
-		&r.Thread, &r.AgentType, &r.Request, &r.Effects, &r.Detached, &r.lapses, &r.owner, &r.claim, store.Time(&r.leaseUntil),
-		store.Time(&r.Created), store.Time(&r.Started), store.Time(&r.Ended), store.JSON(&r.Error)}
+		&r.Thread, &r.AgentType, &r.Request, &r.RequestedBy, &r.Effects, &r.Detached, &r.lapses, &r.owner, &r.claim,
+		store.Time(&r.leaseUntil), store.Time(&r.Created), store.Time(&r.Started), store.Time(&r.Ended), store.JSON(&r.Error)}
 }
 
 // selectBrief leaves out each run's input, outcome and artifacts.

@@ -15,6 +15,8 @@ import (
 // A Reader is a transaction, or the store outside one.
 type Reader interface {
 	each(query string, args []any, row func(*sql.Rows) error) error
+	// attempt calls a query's function, and calls it again if that can get past an outage.
+	attempt(query func() error) error
 }
 
 type outside struct {
@@ -24,6 +26,10 @@ type outside struct {
 
 // Read returns a Reader that sees what is committed and holds up no writer.
 func (db *DB) Read(ctx context.Context) Reader { return outside{db, ctx} }
+
+func (o outside) attempt(query func() error) error { return Retry(o.ctx, query) }
+
+func (*Tx) attempt(query func() error) error { return query() }
 
 func (o outside) each(query string, args []any, row func(*sql.Rows) error) error {
 	if err := o.db.Ready(o.ctx); err != nil {
@@ -54,12 +60,15 @@ func eachRow(ctx context.Context, ask func(context.Context, string, ...any) (*sq
 
 // All returns a T for each row. fields lists where a T keeps each column.
 func All[T any](r Reader, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	all := []T{}
-	err := r.each(query, args, func(rows *sql.Rows) error {
-		var item T
-		err := rows.Scan(fields(&item)...)
-		all = append(all, item)
-		return err
+	var all []T
+	err := r.attempt(func() error {
+		all = []T{}
+		return r.each(query, args, func(rows *sql.Rows) error {
+			var item T
+			err := rows.Scan(fields(&item)...)
+			all = append(all, item)
+			return err
+		})
 	})
 	return all, err
 }

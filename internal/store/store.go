@@ -9,7 +9,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -34,6 +33,8 @@ var (
 const (
 	patience  = 20 * time.Second // for one transaction or query
 	writeLock = 0x74616e64656d   // the advisory lock that PostgreSQL writers share
+
+	mostConnections = 12
 )
 
 // DB is a store. It connects, and migrates, when it is first used.
@@ -73,8 +74,8 @@ func Open(address string) (*DB, error) {
 			RawQuery: "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"}
 		db.SQL = sql.OpenDB(sqliteFile(location.String()))
 	}
-	db.SQL.SetMaxOpenConns(12)
-	db.SQL.SetMaxIdleConns(12)
+	db.SQL.SetMaxOpenConns(mostConnections)
+	db.SQL.SetMaxIdleConns(mostConnections)
 	return db, nil
 }
 
@@ -104,9 +105,25 @@ type Tx struct {
 	Now time.Time // the store's clock, which all hosts share
 }
 
-// Write runs change in a transaction, and commits if it returns nil. Once it has
+// Write runs change in a transaction, at most once, and commits if it returns nil. Once it has
 // begun, ctx cannot interrupt it. change must not call Write.
 func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
+	var err error
+	_ = Retry(ctx, func() error { // err holds its outcome
+		begun := false
+		err = db.write(ctx, func(tx *Tx) error {
+			begun = true
+			return change(tx)
+		})
+		if begun {
+			return nil
+		}
+		return err
+	})
+	return err
+}
+
+func (db *DB) write(ctx context.Context, change func(*Tx) error) error {
 	if err := db.Ready(ctx); err != nil {
 		return err
 	}
@@ -172,11 +189,4 @@ func (db *DB) Backup(ctx context.Context, path string) error {
 		return unavailable(err)
 	}
 	return os.Chmod(path, 0o600)
-}
-
-func unavailable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return Unavailable.New("the store failed: %s", fmt.Sprint(err))
 }

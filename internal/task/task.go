@@ -64,7 +64,7 @@ type Tasks struct{ loop *agent.Loop }
 // Register makes tasks a kind of run.
 func Register(loop *agent.Loop) *Tasks {
 	t := &Tasks{loop}
-	loop.Runs.Kinds[Kind] = t.run
+	loop.Runs.Kinds[Kind] = run.Kind{Run: t.run, Approvals: map[string]any{Kind: Order{}, gate.KindResponse: Response{}}}
 	return t
 }
 

@@ -10,15 +10,20 @@ import (
 )
 
 // UndoRun proposes the way back from a run.
-func UndoRun(db *store.DB) agent.Tool {
+func UndoRun(runs *run.Runs) agent.Tool {
 	return agent.Define("undo_run", "Propose to put back what a run changed. The runtime derives the writes, and a person approves them.",
 		`"run": {"type": "string", "description": "Its id; by default the latest plan that wrote."}`, nil,
 		func(ctx context.Context, call agent.Call, a struct{ Run string }) (agent.Output, error) {
-			subject, err := lastChange(db.Read(ctx), call.Thread, a.Run)
+			from := runs.DB.Read(ctx)
+			subject, err := lastChange(from, call.Thread, a.Run)
 			if err != nil {
 				return agent.Output{}, err
 			}
-			return handOver(call, PlanSpec(plan.Request{ByModel: true}, subject.ID))
+			spec, err := runs.UndoOf(from, subject.ID, run.Undoer{Model: true})
+			if err != nil {
+				return agent.Output{}, err
+			}
+			return handOver(call, spec)
 		})
 }
 

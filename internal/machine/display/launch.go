@@ -1,9 +1,7 @@
 package display
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,7 +76,7 @@ type launcher struct {
 // Register makes displays a kind of run. A plot that Phoebus cannot show here starts no program,
 // and so needs no approval: its run samples the channels, and LiveOf gives what a terminal can follow.
 func Register(runs *run.Runs, g *gate.Gate, c *config.Config, machine Machine) {
-	runs.Kinds[Kind] = launcher{runs, g, c, machine}.run
+	runs.Kinds[Kind] = run.Kind{Run: launcher{runs, g, c, machine}.run, Policy: Kind, Result: Sampled{}}
 }
 
 func (l launcher) run(ctx context.Context, a *run.Active) error {
@@ -90,8 +88,7 @@ func (l launcher) run(ctx context.Context, a *run.Active) error {
 	switch {
 	case err != nil:
 		return err
-	case ap.Usable():
-		return l.open(ctx, a, ap)
+	case ap.Usable(): // what was approved stands, whatever the config says now
 	case (request.Display == "") == (len(request.Channels) == 0), request.Display == "" && len(request.Macros) > 0:
 		return fault.Usage.New("give either a display, with any macros, or channels to plot")
 	case request.Display == "" && (a.Detached || !InPhoebus(l.config, request.Channels)):
@@ -99,14 +96,15 @@ func (l launcher) run(ctx context.Context, a *run.Active) error {
 	case a.Detached:
 		return OnServer()
 	}
-	what, err := l.draft(ctx, a, request)
-	if err == nil {
-		ap, err = l.gate.Ask(a, gate.Question{Kind: Kind, Action: Kind, Summary: request.summary(), Payload: what})
-	}
+	var what launch
+	grant, err := l.gate.Obtain(ctx, a, Kind, &what, func() (gate.Question, error) {
+		draft, err := l.draft(ctx, a, request)
+		return gate.Question{Summary: request.summary(), Payload: draft}, err
+	})
 	if err != nil {
 		return err
 	}
-	return l.open(ctx, a, ap)
+	return l.open(ctx, a, grant, what)
 }
 
 func (l launcher) draft(ctx context.Context, a *run.Active, request Request) (what launch, err error) {
@@ -148,11 +146,7 @@ func (l launcher) draftPlot(ctx context.Context, a *run.Active, request Request,
 	return err
 }
 
-func (l launcher) open(ctx context.Context, a *run.Active, ap gate.Approval) error {
-	var what launch
-	if err := json.Unmarshal(ap.Payload, &what); err != nil {
-		return err
-	}
+func (l launcher) open(ctx context.Context, a *run.Active, grant gate.Grant, what launch) error {
 	if here, _ := os.Hostname(); here != what.Host || absolute(l.config, ".") != what.Dir {
 		return gate.Stale.New("the display was approved for %s on %s, and this is another workspace", what.Dir, what.Host)
 	}
@@ -162,13 +156,11 @@ func (l launcher) open(ctx context.Context, a *run.Active, ap gate.Approval) err
 	}
 	// The approval is used up only once the program has been found.
 	host := sandbox.Host{Audit: func(_ context.Context, argv []string) error {
-		return l.gate.Begin(a, ap, Kind, func(tx *store.Tx) error {
-			if what.Plot != "" {
-				if err := l.runs.Put(tx, a.ID, plotFile, []byte(what.Plot)); err != nil {
-					return err
-				}
+		return grant.Begin("program.started", map[string]any{"argv": argv}, a.TakeEffect, func(tx *store.Tx) error {
+			if what.Plot == "" {
+				return nil
 			}
-			return cmp.Or(a.TakeEffect(tx), gate.Audit(tx, a.Requester(), "program.started", a.ID, argv[0], map[string]any{"argv": argv, "approval": ap.ID}))
+			return l.runs.Put(tx, a.ID, plotFile, []byte(what.Plot))
 		})
 	}}
 	launched, err := host.Launch(ctx, sandbox.Command{Argv: what.Argv, Dir: what.Dir}, filepath.Join(logs, a.ID+".log"))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path"
@@ -64,7 +63,7 @@ type poster struct {
 
 // Register makes postings a kind of run.
 func Register(runs *run.Runs, g *gate.Gate, c config.Logbook) {
-	runs.Kinds[Kind] = poster{runs, g, c}.run
+	runs.Kinds[Kind] = run.Kind{Run: poster{runs, g, c}.run, Policy: Kind}
 }
 
 func (p poster) run(ctx context.Context, a *run.Active) error {
@@ -72,14 +71,8 @@ func (p poster) run(ctx context.Context, a *run.Active) error {
 		return NoLogbook.New("this workspace has no logbook")
 	}
 	from := p.runs.DB.Read(ctx)
-	ap, err := gate.Latest(from, a.ID, Kind)
-	if err == nil && !ap.Usable() {
-		ap, err = p.ask(from, a)
-	}
 	var d draft
-	if err == nil {
-		err = json.Unmarshal(ap.Payload, &d)
-	}
+	grant, err := p.gate.Obtain(ctx, a, Kind, &d, func() (gate.Question, error) { return p.question(from, a) })
 	if err != nil {
 		return err
 	}
@@ -94,10 +87,7 @@ func (p poster) run(ctx context.Context, a *run.Active) error {
 	if d.URL != p.config.URL {
 		return gate.Stale.New("logbook.url has changed since the posting was approved")
 	}
-	err = p.gate.Begin(a, ap, Kind, func(tx *store.Tx) error {
-		return cmp.Or(a.TakeEffect(tx), gate.Audit(tx, a.Requester(), "logbook.posting", a.ID, d.Title, map[string]string{"approval": ap.ID}))
-	})
-	if err != nil {
+	if err := grant.Begin("logbook.posting", map[string]any{"title": d.Title}, a.TakeEffect); err != nil {
 		return err
 	}
 	id, err := history.Olog{URL: d.URL, User: p.config.User, Password: os.Getenv(p.config.PasswordEnv)}.Post(ctx, post)
@@ -120,21 +110,21 @@ func (p poster) file(from store.Reader, id, name string) (content []byte, sum st
 	return content, hex.EncodeToString(digest[:]), err
 }
 
-func (p poster) ask(from store.Reader, a *run.Active) (ap gate.Approval, err error) {
+func (p poster) question(from store.Reader, a *run.Active) (q gate.Question, err error) {
 	var request Request
 	if err := a.Decode(&request); err != nil {
-		return ap, err
+		return q, err
 	}
 	subject, err := run.Get(from, request.Run)
 	if err != nil {
-		return ap, err
+		return q, err
 	}
 	if !subject.State.Ended() {
-		return ap, run.WrongState.New("run %s is still %s, so it has no report yet", subject.ID, subject.State)
+		return q, run.WrongState.New("run %s is still %s, so it has no report yet", subject.ID, subject.State)
 	}
 	approvals, err := gate.Approvals(from, gate.ApprovalFilter{All: true, Run: subject.ID})
 	if err != nil {
-		return ap, err
+		return q, err
 	}
 	lines := []string{fmt.Sprintf("Run %s, asked for by %s, ended %s at %s.", subject.ID, subject.Operator, subject.State, subject.Ended.Local().Format("2006-01-02 15:04 MST"))}
 	for _, decided := range slices.Backward(approvals) {
@@ -153,7 +143,7 @@ func (p poster) ask(from store.Reader, a *run.Active) (ap gate.Approval, err err
 		if name := path.Base(artifact); path.Ext(name) == ".png" || path.Ext(name) == ".csv" {
 			_, sum, err := p.file(from, subject.ID, name)
 			if err != nil {
-				return ap, err
+				return q, err
 			}
 			if sum != "" {
 				d.Files[name], head = sum, append(head, "Attached: "+name)
@@ -165,5 +155,5 @@ func (p poster) ask(from store.Reader, a *run.Active) (ap gate.Approval, err err
 		d.Blocks = append(d.Blocks, block.OfLines("Comment", strings.Split(d.Comment, "\n")...))
 	}
 	summary := fmt.Sprintf("post the report of run %s to %s", subject.ID, strings.Join(d.Logbooks, ", "))
-	return p.gate.Ask(a, gate.Question{Kind: Kind, Action: Kind, Summary: summary, Payload: d})
+	return gate.Question{Summary: summary, Payload: d}, nil
 }

@@ -227,10 +227,11 @@ func TestAnExecutorThatLosesItsStoreActsAsStoppedAndTellsTheOldValues(t *testing
 	r.wrote(h1+"=0.625", h1+"=1")
 }
 
-func TestAShutdownActsAsAStop(t *testing.T) {
+func TestAShutdownWithHandsOffActsAsAStop(t *testing.T) {
 	r := simRig(t)
 	process, shutDown := context.WithCancel(r.ctx)
-	r.after(1, func() { shutDown(); <-r.active.Load().Halted().Done() })
+	process, handsOff := run.WithHandsOff(process)
+	r.after(1, func() { shutDown(); handsOff(); <-r.active.Load().Halted().Done() })
 	created, err := r.runs.Submit(r.ctx, run.Spec{Kind: Kind, By: ada, Input: r.inAdvance(two), Detached: true})
 	r.ok(errors.Join(err, r.runs.Execute(process, created.ID)))
 	if ended, err := run.List(r.from(), run.Filter{State: run.Interrupted}); err != nil || !slices.ContainsFunc(ended, func(e run.Run) bool { return e.ID == created.ID }) {

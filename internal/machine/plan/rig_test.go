@@ -143,13 +143,13 @@ func newRig(t *testing.T, address, system, limitsText string, open map[string]ch
 		Suggest: func(_ context.Context, _ string, err *fault.Error) *fault.Error { return err },
 	}
 	r.db = storetest.Open(t, address)
-	r.runs = &run.Runs{DB: r.db, Dir: r.config.Dir, State: filepath.Join(r.config.Dir, ".tandem"), Lease: time.Minute, Kinds: map[string]run.Func{}}
+	r.runs = &run.Runs{DB: r.db, Dir: r.config.Dir, State: filepath.Join(r.config.Dir, ".tandem"), Lease: time.Minute, Kinds: map[string]run.Kind{}}
 	r.gate = gate.New(r.runs, r.config)
 	r.runner = Register(r.runs, r.gate, r.machine)
-	r.runs.Kinds[Kind] = func(ctx context.Context, a *run.Active) error {
+	r.runs.Kinds[Kind] = run.Kind{Run: func(ctx context.Context, a *run.Active) error {
 		r.active.Store(a)
 		return r.runner.run(ctx, a)
-	}
+	}}
 	t.Cleanup(func() {
 		cancel()
 		r.runs.Close()

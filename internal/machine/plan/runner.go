@@ -40,9 +40,14 @@ type Runner struct {
 // Register makes plans a kind of run.
 func Register(runs *run.Runs, g *gate.Gate, m *Machine) *Runner {
 	r := &Runner{machine: m, gate: g, runs: runs}
-	runs.Kinds[Kind], g.Revisers[Kind] = r.run, r.revise
+	runs.Kinds[Kind] = run.Kind{Run: r.run, Undo: undoSpec, Policy: "write", Result: Result{}, Approvals: map[string]any{Kind: Proposal{}}}
+	runs.UndoBelow, g.Revisers[Kind] = undoSpec, r.revise
 	runs.OnMove = append(runs.OnMove, releaseUnused)
 	return r
+}
+
+func undoSpec(subject run.Run, by run.Undoer) run.Spec {
+	return run.Spec{Kind: Kind, Input: Request{ByModel: by.Model, ApprovedBy: by.ApprovedBy}, Subject: subject.ID, Summary: "undo " + subject.ID}
 }
 
 // Shown decodes the payload of a plan's approval.
@@ -116,7 +121,7 @@ func (x *execution) run(ctx context.Context) error {
 			// Nothing was approved, and nothing can be written: a hand that holds no channel has no put to make.
 			return x.carryOut(ctx, p)
 		}
-		if ap, err = x.ask(ctx, p); err != nil {
+		if ap, err = x.ask(ctx, p, ""); err != nil {
 			return err
 		}
 	}
@@ -129,14 +134,17 @@ func (x *execution) run(ctx context.Context) error {
 		if !ok {
 			return err
 		}
-		if ap, err = x.ask(ctx, again.proposal); err != nil {
+		if ap, err = x.ask(ctx, again.proposal, again.because); err != nil {
 			return err
 		}
 	}
 }
 
 // askAgain is the error of a plan whose approval no longer fits the machine.
-type askAgain struct{ proposal *Proposal }
+type askAgain struct {
+	proposal *Proposal
+	because  string
+}
 
 func (*askAgain) Error() string { return "the plan must be approved again" }
 
@@ -146,7 +154,7 @@ func (x *execution) surprised(p *Proposal, differences string) error {
 		return Changed.New("%s", differences)
 	}
 	p.Notes = append(p.Notes, "Asking again, because "+differences+".")
-	return &askAgain{p}
+	return &askAgain{p, differences}
 }
 
 // propose makes the run's first proposal.
@@ -178,7 +186,7 @@ func (x *execution) check(ctx context.Context, d Draft) (*Proposal, error) {
 	return x.machine.check(ctx, d, earlier)
 }
 
-func (x *execution) ask(ctx context.Context, p *Proposal) (ap gate.Approval, err error) {
+func (x *execution) ask(ctx context.Context, p *Proposal, because string) (ap gate.Approval, err error) {
 	if err := cmp.Or(x.gate.Allows(x.from, "write"), x.runs.Sweep(ctx), free(x.from, x.active.Run, p.chosen(), true)); err != nil {
 		return ap, err
 	}
@@ -192,7 +200,8 @@ func (x *execution) ask(ctx context.Context, p *Proposal) (ap gate.Approval, err
 		return ap, doubt
 	}
 	// What writes nothing comes here only to release locks, and that too is for a person to decide.
-	ap, err = x.gate.Ask(x.active, gate.Question{Kind: Kind, Action: "write", Summary: p.Summary(), Payload: p, Live: p.Live || len(p.chosen()) == 0, ApprovedBy: x.request.ApprovedBy})
+	ap, err = x.gate.Ask(x.active, gate.Question{Kind: Kind, Action: "write", Summary: p.Summary(), Payload: p, Live: p.Live || len(p.chosen()) == 0,
+		ApprovedBy: x.request.ApprovedBy, Because: because})
 	if err == nil {
 		err = x.active.Emit(EventChecked, p)
 	}
@@ -260,5 +269,5 @@ func (x *execution) cancelWaiting(ap gate.Approval) error {
 		state.own, state.touched = journalled[t.ID].Last, journalled[t.ID].Touched
 	}
 	_ = x.storeJournal(nil) // no longer settled, since writes follow; a failure halts the run, which the rollback heeds
-	return x.conclude(fault.Cancelled.New("the run was cancelled"))
+	return x.conclude(fault.Cancelled.New("cancelled by %s", x.active.AskedBy()))
 }

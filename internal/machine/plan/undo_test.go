@@ -136,12 +136,12 @@ func TestKeepReleasesOnlyAnEndedRunsLocks(t *testing.T) {
 func TestUndoOfATurnGoesBackBeforeItsFirstPlan(t *testing.T) {
 	r := simRig(t)
 	plans := []Request{r.inAdvance(two), r.inAdvance(`[` + ramps + `]`)}
-	r.runs.Kinds["turn"] = func(_ context.Context, a *run.Active) (err error) {
+	r.runs.Kinds["turn"] = run.Kind{Run: func(_ context.Context, a *run.Active) (err error) {
 		for i := 0; i < len(plans) && err == nil; i++ {
 			_, err = a.Await(run.Spec{Kind: Kind, Key: fmt.Sprint(i), Input: plans[i]})
 		}
 		return err
-	}
+	}}
 	turn, err := r.runs.Submit(r.ctx, run.Spec{Kind: "turn", By: ada})
 	r.ok(errors.Join(err, r.runs.Drive(r.ctx, turn.ID)))
 	r.reads(h2, "-1")
