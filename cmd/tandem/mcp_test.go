@@ -126,11 +126,11 @@ func TestAnMCPClientIsHeldToItsTokenAndGetsLargeResultsInParts(t *testing.T) {
 	c := w.with("TANDEM_TOKEN="+w.token("vic", "viewer")).mcpClient("auto", self, "mcp")
 	contains(t, c.call(true, "propose_plan", examplePlan), "access.forbidden")
 
-	_, path, cut := strings.Cut(c.call(false, "read_log", `{"source": "big", "limit": 200}`), "the whole is in ")
-	if !cut {
+	path := decode[struct{ Whole string }](t, c.call(false, "read_log", `{"source": "big", "limit": 200}`)).Whole
+	if path == "" {
 		t.Fatal("the result was not cut")
 	}
-	whole, path := "", strings.TrimSuffix(path, ". Ask for less.]")
+	whole := ""
 	for offset := 0; offset > 0 || whole == ""; {
 		part := decode[struct {
 			Data struct {

@@ -43,14 +43,14 @@ func compacts(t *testing.T, provider string) {
 		}
 		return llmtest.Say("Done.")
 	})
-	w := demo(t, modelAt(model, provider)+"context_tokens = 20000\n")
+	w := demo(t, modelAt(model, provider)+"context_tokens = 15000\n")
 	first := ask[run.Run](w, 0, "ask", "Survey both planes.")
 	w.run(0, "ask", "--thread", first.Thread, "Now do it again.")
 
 	var last llmtest.Request
 	compactions, compacted := 0, false
 	for _, r := range model.Requests() {
-		if len(r.Body) > 20000*3 {
+		if len(r.Body) > 15000*3 {
 			t.Errorf("a request has %d bytes", len(r.Body))
 		}
 		switch {

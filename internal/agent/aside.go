@@ -38,6 +38,9 @@ func (l *Loop) aside(ctx context.Context, a *run.Active) error {
 	defer cancel()
 	request := llm.Request{System: q.System, MaxOutputTokens: model.MaxOutputTokens, Messages: []llm.Message{{Role: llm.User, Text: q.Question}}}
 	answer, err := l.ask(ctx, a, model, request, nil)
+	if err == nil && answer.Cut {
+		return ReplyCut.New("the reply of model %s was cut at its output limit", model.Name)
+	}
 	a.Reply = answer.Text
 	return err
 }

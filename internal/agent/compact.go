@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tandem/internal/block"
-	"tandem/internal/config"
 	"tandem/internal/llm"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -30,10 +30,11 @@ const noteTaker = `You keep the notes of an assistant whose older messages are a
 // A digest stands for a conversation's messages up to a Seq.
 type digest struct {
 	upto   int
-	Goal   string   `json:"goal"`             // the first request, as it was made
-	Latest string   `json:"latest,omitempty"` // the request in hand, if it is among them
-	Notes  string   `json:"notes,omitempty"`  // the model's own
-	Calls  []string `json:"calls,omitempty"`  // the newest, each with its result's summary
+	Goal   string    `json:"goal"`             // the first request, as it was made
+	Latest string    `json:"latest,omitempty"` // the request in hand, if it is among them
+	Notes  string    `json:"notes,omitempty"`  // the model's own
+	Calls  []string  `json:"calls,omitempty"`  // the newest, each with its result's summary
+	Asked  time.Time `json:"asked,omitzero"`   // when the last request among them was made
 }
 
 func (d digest) text() string {
@@ -51,6 +52,7 @@ func (d digest) text() string {
 type memory struct {
 	digest  digest
 	entries []Entry
+	began   time.Time // the conversation
 }
 
 func recall(from store.Reader, r run.Run) (m memory, err error) {
@@ -61,6 +63,14 @@ func recall(from store.Reader, r run.Run) (m memory, err error) {
 	}
 	if len(latest) > 0 {
 		m.digest = latest[0]
+	}
+	first, err := store.All(from, func(at *time.Time) []any { return []any{store.Time(at)} },
+		`SELECT at FROM messages WHERE thread = $1 AND seq = 1`, transcriptOf(r))
+	if err != nil {
+		return m, err
+	}
+	if len(first) > 0 {
+		m.began = first[0]
 	}
 	m.entries, err = selectEntries(from, `WHERE thread = $1 AND seq > `+sqlOthers(`AND seq <= $3`)+` ORDER BY seq`, transcriptOf(r), r.ID, m.digest.upto)
 	return m, err
@@ -77,14 +87,28 @@ func (m *memory) undigested() []Entry {
 // sent is the conversation as the model gets it.
 func (m *memory) sent() []Entry {
 	if m.digest.upto == 0 {
-		return m.entries
+		return dated(m.entries, m.began)
 	}
-	return append([]Entry{{Message: llm.Message{Role: llm.User, Text: m.digest.text()}}}, m.undigested()...)
+	opening := Entry{Message: llm.Message{Role: llm.User, Text: m.digest.text()}, Time: m.digest.Asked}
+	return dated(append([]Entry{opening}, m.undigested()...), m.began)
+}
+
+// needsDigest is false of a conversation that fits, and of one that a digest would not make shorter.
+func (m *memory) needsDigest(room int) bool {
+	return sizeOf(m.sent()...) > room && sizeOf(older(m.undigested(), room/4)...) > room/4
+}
+
+func requestBytes(request llm.Request) int {
+	size := len(request.System) + toolBytes(request.Tools)
+	for _, message := range request.Messages {
+		size += sizeOf(Entry{Message: message})
+	}
+	return size
 }
 
 func sizeOf(entries ...Entry) (size int) {
 	for _, e := range entries {
-		size += len(e.Text) + len(e.Opaque) + 32
+		size += len(e.Text) + len(e.Opaque) + len(e.Images)*imageTokens*bytesPerToken + 32
 		for _, call := range e.Calls {
 			size += len(call.Name) + len(call.Arguments) + 32
 		}
@@ -92,13 +116,9 @@ func sizeOf(entries ...Entry) (size int) {
 	return size
 }
 
-// room is how many bytes of messages fit in four fifths of the model's window.
+// room is how many bytes of messages fit in four fifths of the model's window. The last fifth is for the reply.
 func (b Brief) room() int {
-	room := (cmp.Or(b.Model.ContextTokens, config.DefaultContextTokens)*4/5-b.Model.MaxOutputTokens)*bytesPerToken - len(b.System)
-	for _, tool := range b.Tools {
-		room -= len(tool.Name) + len(tool.Description) + len(tool.Schema)
-	}
-	return max(room, leastRoom)
+	return max(b.Model.window()*4/5*bytesPerToken-len(b.System)-toolBytes(b.Listed()), leastRoom)
 }
 
 // older is all but the newest messages that fit in some bytes. It never parts a call from its result,
@@ -126,6 +146,9 @@ func (l *Loop) compact(ctx context.Context, a *run.Active, brief Brief, m *memor
 	d := m.digest
 	d.upto, d.Goal = gone[len(gone)-1].Seq, cmp.Or(d.Goal, block.Clip(gone[0].Text, room/8))
 	for i, e := range all {
+		if e.isRequest() && i < len(gone) {
+			d.Asked = e.Time
+		}
 		if e.isRequest() && i < len(gone) && e.Seq > 1 {
 			d.Latest = block.Clip(e.Text, room/8)
 		} else if e.isRequest() {
@@ -154,12 +177,19 @@ func ledger(entries []Entry) (lines []string) {
 	calls := map[string]llm.Call{}
 	for _, e := range entries {
 		for _, call := range e.Calls {
-			calls[call.ID] = call
+			calls[call.ID] = meant(call)
 		}
 		if e.Role == llm.ToolRole {
-			var result struct{ Summary string }
-			_ = json.Unmarshal([]byte(e.Text), &result) // a result that was cut is no longer JSON
-			lines = append(lines, fmt.Sprintf("- %s %s -> %s", calls[e.CallID].Name, block.Clip(calls[e.CallID].Arguments, 120), block.Clip(cmp.Or(result.Summary, e.Text), 200)))
+			var result struct {
+				Summary  string
+				Warnings json.RawMessage
+			}
+			_ = json.NewDecoder(strings.NewReader(e.Text)).Decode(&result) // what is not JSON is quoted as it stands
+			outcome := block.Clip(cmp.Or(result.Summary, e.Text), 200)
+			if result.Warnings != nil {
+				outcome += " Warnings: " + block.Clip(string(result.Warnings), 300)
+			}
+			lines = append(lines, fmt.Sprintf("- %s %s -> %s", calls[e.CallID].Name, block.Clip(calls[e.CallID].Arguments, 120), outcome))
 		}
 	}
 	return lines

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"tandem/internal/agent/schema"
 	"tandem/internal/config"
@@ -30,8 +31,12 @@ type Loop struct {
 	Tools  []Tool // in a fixed order, so that provider caches hit
 	// More gives the tools that come and go while Tandem runs.
 	More func() []Tool
+	// Writable says in a line what the limits let a plan write.
+	Writable func() string
 	// Model returns a configured model, or with "" the default.
 	Model func(name string) (Model, error)
+	// Tokens is a limit on a conversation that the caller enforces besides the budgets, or 0. Output limits are fitted to it.
+	Tokens int64
 
 	down sync.Map // when each model last had to give way to its fallback
 }
@@ -48,10 +53,7 @@ type Brief struct {
 
 // Request is the model call that follows a conversation.
 func (b Brief) Request(entries []Entry) llm.Request {
-	request := llm.Request{System: b.System, MaxOutputTokens: b.Model.MaxOutputTokens}
-	for _, tool := range b.Tools {
-		request.Tools = append(request.Tools, tool.Tool)
-	}
+	request := llm.Request{System: b.System, Tools: b.Listed(), MaxOutputTokens: b.Model.MaxOutputTokens}
 	for _, e := range entries {
 		request.Messages = append(request.Messages, e.Message)
 	}
@@ -68,10 +70,16 @@ func (b Brief) Request(entries []Entry) llm.Request {
 // when a tool has parked the run, and is then called again in the same way.
 func (l *Loop) Converse(ctx context.Context, a *run.Active, brief Brief) error {
 	m, err := recall(l.Runs.DB.Read(ctx), a.Run)
+	brief.System += dateLine(m.began)
+	if brief.Model.Free {
+		m.began = time.Time{} // fixed phrases must come as they were typed
+	}
 	for finished := false; err == nil && !finished; {
 		var message llm.Message
 		if calls := unanswered(m.entries); len(calls) > 0 {
-			message, err = l.act(ctx, a, brief, calls)
+			if err = l.stopRepeats(a, sinceRequest(m.entries)); err == nil {
+				message, err = l.act(ctx, a, brief, calls, lastReply(m.entries).Cut)
+			}
 		} else if m.entries[len(m.entries)-1].Role == llm.Assistant {
 			finished, err = l.finish(a, brief, &m)
 			continue
@@ -100,32 +108,52 @@ func (l *Loop) watchOver(a *run.Active, turn []Entry) error {
 	if valid, failures := attempts(turn); valid == nil && beyondRepair(failures) != nil {
 		return beyondRepair(failures)
 	}
-	var previous string
-	replies, repeats, failures := 0, 0, 0
+	if err := l.stopRepeats(a, turn); err != nil {
+		return err
+	}
+	replies, cuts, failures := 0, 0, 0
+	var reply Entry
 	for _, e := range turn {
 		switch {
 		case e.Role == llm.Assistant:
-			replies++
+			if reply, replies = e, replies+1; e.Cut {
+				cuts++
+			}
+		case reply.Cut: // its calls were never tried
 		case e.IsError:
 			failures++
 		default:
 			failures = 0
 		}
+	}
+	switch limits := l.Config.Agent; {
+	case cuts > mostCuts:
+		return ReplyCut.New("%d replies of the model were cut at its output limit", cuts)
+	case failures >= limits.ErrorLimit:
+		return l.Gate.StopCalls(a, gate.ScopeThread, fmt.Sprintf("%d tool calls in a row failed", failures))
+	case replies >= limits.MaxIterations:
+		return TooManySteps.New("the model has not finished after %d steps", replies)
+	}
+	return nil
+}
+
+// stopRepeats stops a conversation whose latest calls to be run were all the same, within one reply or over several.
+func (l *Loop) stopRepeats(a *run.Active, turn []Entry) error {
+	var previous string
+	repeats, calls := 0, map[string]llm.Call{}
+	for _, e := range turn {
 		for _, call := range e.Calls {
-			this := call.Name + " " + strings.Join(strings.Fields(call.Arguments), "")
-			if this != previous {
+			calls[call.ID] = call
+		}
+		if call := calls[e.CallID]; e.Role == llm.ToolRole && call.NotRun == "" {
+			if this := call.Name + " " + strings.Join(strings.Fields(call.Arguments), ""); this != previous {
 				previous, repeats = this, 0
 			}
 			repeats++
 		}
 	}
-	switch limits := l.Config.Agent; {
-	case repeats >= limits.RepeatLimit:
+	if repeats >= l.Config.Agent.RepeatLimit {
 		return l.Gate.StopCalls(a, gate.ScopeThread, fmt.Sprintf("the model made the same call %d times in a row: %s", repeats, run.Headline(previous)))
-	case failures >= limits.ErrorLimit:
-		return l.Gate.StopCalls(a, gate.ScopeThread, fmt.Sprintf("%d tool calls in a row failed", failures))
-	case replies >= limits.MaxIterations:
-		return TooManySteps.New("the model has not finished after %d steps", replies)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"cmp"
+
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
@@ -12,6 +14,17 @@ type Model struct {
 	config.Model
 	llm.Provider
 	Free bool // it is no model, and counts against no budget
+}
+
+// modestOutput is the output limit, in tokens, down to which a tight budget lowers a model's own.
+const modestOutput = 4096
+
+func (m Model) window() int { return cmp.Or(m.ContextTokens, config.DefaultContextTokens) }
+
+// LeastBound is the smallest share of a budget with which a request is still made.
+func (m Model) LeastBound(request llm.Request) gate.Cost {
+	request.MaxOutputTokens = min(request.MaxOutputTokens, modestOutput)
+	return m.Bound(request)
 }
 
 // Cost prices a call's usage.
@@ -50,7 +63,7 @@ func (m Model) Bound(request llm.Request) gate.Cost {
 		input += (len(tool.Name)+len(tool.Description)+len(tool.Schema))/2 + framing
 	}
 	for _, message := range request.Messages {
-		input += len(message.Text) + len(message.Opaque) + framing
+		input += len(message.Text) + len(message.Opaque) + len(message.Images)*imageTokens + framing
 		for _, call := range message.Calls {
 			input += len(call.Name) + len(call.Arguments) + framing
 		}

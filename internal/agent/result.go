@@ -32,6 +32,14 @@ type given struct {
 	Blocks []block.Block   `json:"ui_blocks"`
 }
 
+// shown is the blocks, or the result itself if there are none.
+func (g given) shown() []block.Block {
+	if len(g.Blocks) == 0 && g.Result != nil {
+		return []block.Block{{Type: "json", Title: "Result", JSON: g.Result}}
+	}
+	return g.Blocks
+}
+
 // giveResult is the same tool whatever the schema, which comes in the request, so that the prompt's start never changes.
 func giveResult() Tool {
 	return Tool{
@@ -58,10 +66,7 @@ func giveResult() Tool {
 			if err != nil {
 				return Output{}, BadResult.New("%s", block.Clip(err.Error(), 2000))
 			}
-			if len(g.Blocks) == 0 && g.Result != nil {
-				g.Blocks = []block.Block{{Type: "json", Title: "Result", JSON: g.Result}}
-			}
-			return Output{Summary: "The result is kept, and shown.", Blocks: g.Blocks}, nil
+			return Output{Summary: "The result is kept, and shown.", Blocks: g.shown()}, nil
 		}}
 }
 
@@ -79,7 +84,7 @@ func ReadSchema(path string) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := userfile.Tree(text)
+	tree, err := userfile.Data(text)
 	if object, ok := tree.(map[string]any); ok && err == nil {
 		return object, nil
 	}
@@ -100,6 +105,9 @@ func (b *Brief) Expect(declared map[string]any) (err error) {
 
 // Asking is a request, with the schema that its result must fit.
 func (b Brief) Asking(request string) string {
+	if b.ForceTool != "" && !b.Model.Free { // not every model can be forced
+		request += "\n\n[Tandem] Begin by calling " + b.ForceTool + "."
+	}
 	if b.success == nil {
 		return request
 	}
@@ -113,7 +121,7 @@ func attempts(turn []Entry) (valid *given, failures []string) {
 	tries := map[string]string{}
 	for _, e := range turn {
 		for _, call := range e.Calls {
-			if call.Name == resultTool {
+			if call = meant(call); call.Name == resultTool {
 				tries[call.ID] = call.Arguments
 			}
 		}
@@ -145,9 +153,16 @@ func (l *Loop) finish(a *run.Active, brief Brief, m *memory) (finished bool, err
 	if valid != nil {
 		a.Result = valid.Result
 	}
+	if last := m.entries[len(m.entries)-1]; last.Cut {
+		a.Reply = last.Text
+		return false, ReplyCut.New("the reply of model %s was cut at its output limit, which counts its thinking too", brief.Model.Name)
+	}
 	if valid != nil || brief.success == nil {
 		a.Reply = m.entries[len(m.entries)-1].Text
-		return true, nil
+		if a.Kind != KindTurn && a.Kind != KindSubagent { // a task's result has yet to be approved
+			return true, nil
+		}
+		return true, KeepResult(a, m.entries)
 	}
 	if err := beyondRepair(append(failures, "it answered without one")); err != nil {
 		return false, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,7 +26,7 @@ const (
 // think gets the model's next message and stores it. A conversation is compacted when it nears the
 // model's limit, and again, to half its size, for as long as the server says that it is too long.
 func (l *Loop) think(ctx context.Context, a *run.Active, brief Brief, m *memory) (llm.Message, error) {
-	if room := brief.room(); sizeOf(m.sent()...) > room {
+	if room := brief.room(); m.needsDigest(room) {
 		if _, err := l.compact(ctx, a, brief, m, room); err != nil {
 			return llm.Message{}, err
 		}
@@ -75,9 +74,11 @@ func (l *Loop) call(ctx context.Context, a *run.Active, model Model, request llm
 func (l *Loop) ask(ctx context.Context, a *run.Active, model Model, request llm.Request, entries []Entry) (llm.Message, error) {
 	var reservation gate.Reservation
 	var err error
+	request = l.withImages(ctx, model, request)
 	if model.Free {
 		err = l.Gate.Allows(l.Runs.DB.Read(ctx), "")
 	} else {
+		request.MaxOutputTokens = l.outputLimit(ctx, a, model, request)
 		reservation, err = l.Gate.Reserve(ctx, a, model.Name, model.Bound(request))
 	}
 	if err != nil {
@@ -97,7 +98,7 @@ func (l *Loop) ask(ctx context.Context, a *run.Active, model Model, request llm.
 	if entries == nil {
 		event.Text = ""
 	}
-	message := tidy(reply, entries)
+	message := tidy(reply, request.MaxOutputTokens, entries)
 	err = a.Write(func(tx *store.Tx) error {
 		err := run.Emit(tx, a.Run, EventReply, event)
 		if err == nil && !model.Free {
@@ -107,34 +108,14 @@ func (l *Loop) ask(ctx context.Context, a *run.Active, model Model, request llm.
 			return err
 		}
 		for _, call := range message.Calls {
-			err = cmp.Or(err, run.Emit(tx, a.Run, EventToolCall, call))
+			err = cmp.Or(err, run.Emit(tx, a.Run, EventToolCall, meant(call)))
 		}
 		return cmp.Or(err, Append(tx, a.Run, message))
 	})
 	return message, cmp.Or(err, failed)
 }
 
-// tidy gives each call an id of its own, and says so when a reply was cut short.
-func tidy(reply llm.Reply, earlier []Entry) llm.Message {
-	message := reply.Message
-	message.Role, message.Calls = llm.Assistant, slices.Clone(message.Calls)
-	taken := map[string]bool{"": true}
-	for _, e := range earlier {
-		taken[e.CallID] = true
-	}
-	for i := range message.Calls {
-		if taken[message.Calls[i].ID] {
-			message.Calls[i].ID = store.NewID("call_")
-		}
-		taken[message.Calls[i].ID] = true
-	}
-	if reply.Truncated && len(message.Calls) == 0 {
-		message.Text += "\n\n[The reply was cut at the model's max_output_tokens.]"
-	}
-	return message
-}
-
-// stream passes the reply's text on in batches, and gives up on a model that goes quiet.
+// stream passes the reply's text on in batches, and gives up on a model that neither writes nor thinks.
 func (l *Loop) stream(ctx context.Context, a *run.Active, model Model, request llm.Request, shown bool) (llm.Reply, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -5,12 +5,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"tandem/internal/agent/schema"
-	"tandem/internal/block"
-	"tandem/internal/fault"
 	"tandem/internal/llm"
 	"tandem/internal/run"
 )
@@ -22,6 +19,10 @@ type Tool struct {
 	Run func(ctx context.Context, call Call) (Output, error)
 	// Parallel lets neighbouring calls of one reply start their runs together.
 	Parallel bool
+	// Gist marks a tool that is rarely used. These few words stand for it until a model asks for the rest.
+	Gist string
+	// Reads says that it changes nothing and proposes nothing.
+	Reads bool
 }
 
 // A Call is one use of a tool.
@@ -40,45 +41,6 @@ type Call struct {
 	Save func(name string, content []byte) (string, error)
 
 	success *schema.Schema
-}
-
-// Output is what a tool found or did.
-type Output struct {
-	Summary string        // one line, in the runtime's words
-	Data    any           // for the model, as JSON
-	Blocks  []block.Block // for people
-	Failed  bool
-}
-
-// Text is the output as a model receives it.
-func (o Output) Text() string {
-	text, err := json.Marshal(struct {
-		Summary string `json:"summary"`
-		Data    any    `json:"data,omitempty"`
-	}{o.Summary, o.Data})
-	if err != nil {
-		return Failure(err).Text()
-	}
-	return string(text)
-}
-
-// Within is Text, cut to about so many bytes. The whole of a text that is cut goes to save.
-func (o Output) Within(bytes int, save func(whole []byte) (where string, err error)) string {
-	text := o.Text()
-	if len(text) <= bytes {
-		return text
-	}
-	where, err := save([]byte(text))
-	if err != nil {
-		where = "no file: " + err.Error()
-	}
-	return fmt.Sprintf("%s\n[Cut after %d of %d bytes; the whole is in %s. Ask for less.]", block.Clip(text, bytes), bytes, len(text), where)
-}
-
-// Failure is the output of a tool that returned an error.
-func Failure(err error) Output {
-	f := fault.From(err)
-	return Output{Summary: f.Message, Data: map[string]string{"error": f.Code, "hint": f.Hint}, Failed: true}
 }
 
 // Decode reads a call's arguments, and refuses one that the tool does not take.

@@ -35,8 +35,8 @@ func AdoptKeys(c *config.Config) {
 	c.Models = map[string]config.Model{}
 	for _, m := range []config.Model{{Provider: "openai", Model: "gpt-5.4"}, {Provider: "anthropic", Model: "claude-sonnet-5-5"}} {
 		if m.APIKeyEnv = ownKey(m.Provider); os.Getenv(m.APIKeyEnv) != "" {
-			m.BaseURL, m.MaxOutputTokens = os.Getenv(strings.ToUpper(m.Provider)+"_BASE_URL"), config.DefaultMaxOutputTokens
-			c.Models[m.Provider], c.Model = m, cmp.Or(c.Model, m.Provider)
+			m.BaseURL = os.Getenv(strings.ToUpper(m.Provider) + "_BASE_URL")
+			c.Models[m.Provider], c.Model = m.WithDefaults(), cmp.Or(c.Model, m.Provider)
 		}
 	}
 }
@@ -77,7 +77,7 @@ func (a *App) model(name string) (agent.Model, error) {
 		settings.APIKeyEnv = cmp.Or(settings.APIKeyEnv, ownKey(settings.Provider))
 	}
 	endpoint := llm.Endpoint{Model: settings.Model, BaseURL: settings.BaseURL, APIKey: secret(settings.APIKeyEnv), Headers: map[string]string{}, Extra: settings.Extra}
-	endpoint.Command, endpoint.Start = settings.Command, a.startClient
+	endpoint.Protocol, endpoint.Command, endpoint.Start = settings.Protocol, settings.Command, a.startClient
 	maps.Copy(endpoint.Headers, settings.Headers)
 	for header, variable := range settings.HeadersEnv {
 		endpoint.Headers[header] = secret(variable)

@@ -32,7 +32,7 @@ type Chart struct {
 	Series []Series `json:"series"`
 }
 
-// A Series is one line of a chart. X and Y are equally long and finite.
+// A Series is one line of a chart. X and Y are equally long and finite, but for a NaN in Y, which is a gap.
 type Series struct {
 	Name string    `json:"name"`
 	X    []float64 `json:"x"`

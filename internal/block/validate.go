@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -26,6 +27,8 @@ func (b Block) Validate() error {
 		return errors.New("a table needs columns, and rows with a cell for each")
 	case b.Chart != nil && (len(b.Chart.Series) == 0 || slices.ContainsFunc(b.Chart.Series, func(s Series) bool { return len(s.X) != len(s.Y) || len(s.X) == 0 })):
 		return errors.New("a chart needs series, each with as many x as y")
+	case b.Chart != nil && slices.ContainsFunc(b.Chart.Series, func(s Series) bool { return slices.ContainsFunc(s.X, math.IsNaN) }):
+		return errors.New("a chart's x cannot be null; a null y is a gap")
 	case b.Image != nil && (!fs.ValidPath(b.Image.Path) || !strings.HasPrefix(b.Image.Path, "runs/") || strings.Count(b.Image.Path, "/") != 2):
 		return errors.New("an image's path is that of an artifact: runs/ID/NAME")
 	case b.Panel != nil && (len(b.Panel.Items) == 0 || slices.ContainsFunc(b.Panel.Items, func(i Item) bool { return !slices.Contains([]string{"", "ok", "warning", "alarm"}, i.Status) })):

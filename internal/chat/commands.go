@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/fault"
@@ -119,9 +120,16 @@ func (c *Chat) showHistory(ctx context.Context, argument string) error {
 // Transcript lays out the last turns of a conversation, a line for each message.
 func Transcript(conversation app.Conversation, turns int) block.Block {
 	var lines []string
-	for _, e := range slices.Backward(conversation.Messages) {
+	results := map[int]agent.Given{}
+	for _, given := range agent.Results(conversation.Messages) {
+		results[given.Entry] = given
+	}
+	for i, e := range slices.Backward(conversation.Messages) {
 		if turns == 0 {
 			break
+		}
+		if result := results[i].Result; result != nil {
+			lines = append(lines, "    result: "+string(result))
 		}
 		for _, call := range slices.Backward(e.Calls) {
 			lines = append(lines, "  • "+call.Name)
@@ -175,4 +183,12 @@ func (c *Chat) clear(context.Context, string) error {
 	c.Thread = ""
 	c.Console.Say("This is a new conversation.")
 	return nil
+}
+
+// GivenBlocks is every block that the model of a conversation has given.
+func GivenBlocks(conversation app.Conversation) (blocks []block.Block) {
+	for _, given := range agent.Results(conversation.Messages) {
+		blocks = append(blocks, given.Blocks...)
+	}
+	return blocks
 }

@@ -114,7 +114,8 @@ func (in *invocation) threadsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return in.show(conversation, chat.Transcript(conversation, len(conversation.Messages)))
+			transcript := chat.Transcript(conversation, len(conversation.Messages))
+			return in.show(conversation, append([]block.Block{transcript}, chat.GivenBlocks(conversation)...)...)
 		}
 		threads, err := service.Threads(ctx)
 		if err != nil {

@@ -78,7 +78,7 @@ func (in *invocation) runModule(ctx context.Context, s app.Session, args []strin
 			return fault.Usage.New("%.60q is not ARGUMENT=VALUE", pair)
 		}
 		if kind := m.Arguments[name].Type; kind == "array" || kind == "object" {
-			values[name], err = userfile.Tree(text)
+			values[name], err = userfile.Data(text)
 		} else if kind != "string" {
 			values[name] = userfile.Scalar(text)
 		}

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -10,13 +12,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/chat"
 	"tandem/internal/fault"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
+	"tandem/internal/python"
 	"tandem/internal/run"
+	"tandem/internal/task"
 )
 
 // heedWithin is how long a command waits to see a run act on its request.
@@ -127,5 +132,18 @@ func describeRun(r run.Run) []block.Block {
 	if len(r.Artifacts) > 0 {
 		head.Lines = append(head.Lines, "Files: "+strings.Join(r.Artifacts, ", "))
 	}
-	return slices.Concat([]block.Block{head}, handover.Run(r), []block.Block{{Type: "text", Text: r.Reply}})
+	return slices.Concat([]block.Block{head}, handover.Run(r), resultBlocks(r), []block.Block{{Type: "text", Text: r.Reply}})
+}
+
+// resultBlocks shows what code has printed, or a model's structured result, where the run's own blocks do not.
+func resultBlocks(r run.Run) []block.Block {
+	var printed python.Result
+	shown := slices.ContainsFunc(r.Blocks, func(b block.Block) bool { return bytes.Equal(b.JSON, r.Result) })
+	switch {
+	case r.Kind == python.Kind && json.Unmarshal(r.Result, &printed) == nil && printed.Output != "":
+		return []block.Block{block.OfLines("Output", strings.Split(strings.TrimRight(printed.Output, "\n"), "\n")...)}
+	case slices.Contains([]string{agent.KindTurn, agent.KindSubagent, task.Kind}, r.Kind) && len(r.Result) > 0 && !shown:
+		return []block.Block{{Type: "json", Title: "Result", JSON: r.Result}}
+	}
+	return nil
 }

@@ -190,7 +190,7 @@ func (s *session) converse(ctx context.Context) error {
 	}
 	settings := *s.engine.config
 	settings.Agent.MaxIterations = s.Energy + 1 // the energy ends a job first
-	loop := &agent.Loop{Runs: s.engine.runs, Gate: s.engine.gate, Config: &settings, Model: s.engine.loop.Model}
+	loop := &agent.Loop{Runs: s.engine.runs, Gate: s.engine.gate, Config: &settings, Model: s.engine.loop.Model, Tokens: s.Tokens}
 	return loop.Converse(ctx, s.active, brief)
 }
 

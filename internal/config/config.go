@@ -39,7 +39,7 @@ type Agent struct {
 	Context       []string `toml:"context" doc:"Folders whose .md and .txt files join AGENT.md in the prompt."`
 	Parallel      int      `toml:"parallel" doc:"The most subagents that one agent runs at a time."`
 	Retries       int      `toml:"retries" doc:"How often a failed model call is tried again."`
-	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without sending text."`
+	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without writing or thinking."`
 	Suggest       bool     `toml:"suggest" doc:"The chat also asks the model what you may want next, at the cost of a small call after each turn."`
 	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical tool calls in a row stop a conversation."`
 	ErrorLimit    int      `toml:"error_limit" doc:"This many failed tool calls in a row stop a conversation, and this many runs in a row whose model failed stop a project."`

@@ -9,12 +9,6 @@ import (
 	"tandem/internal/fault"
 )
 
-// DefaultMaxOutputTokens is the longest reply of a model whose table does not say.
-const DefaultMaxOutputTokens = 4096
-
-// DefaultContextTokens is the window of a model whose table does not say.
-const DefaultContextTokens = 128_000
-
 // Phrases is the name of the stand-in for a model, which understands fixed phrases.
 const Phrases = "phrases"
 
@@ -23,14 +17,16 @@ type Model struct {
 	Provider        string            `toml:"provider" doc:"openai (and every compatible server), anthropic, claude-cli or codex-cli."`
 	Command         []string          `toml:"command" doc:"The client of claude-cli or codex-cli, if it is not claude or codex on PATH."`
 	Model           string            `toml:"model" doc:"The provider's name for the model."`
+	Protocol        string            `toml:"protocol" doc:"For openai: chat or responses. By default, responses only for a model that needs it."`
 	Fallback        string            `toml:"fallback" doc:"Another model, which is asked when this one cannot answer."`
 	BaseURL         string            `toml:"base_url" doc:"The server, if it is not the provider's own."`
 	APIKeyEnv       string            `toml:"api_key_env" doc:"The environment variable that holds the key."`
 	Headers         map[string]string `toml:"headers" doc:"Headers to send with each request."`
 	HeadersEnv      map[string]string `toml:"headers_env" doc:"Secret headers, each mapped to the variable that holds its value."`
 	Extra           map[string]any    `toml:"extra" doc:"Further fields of each request's body, such as temperature."`
-	MaxOutputTokens int               `toml:"max_output_tokens" doc:"The longest reply; 4096 by default."`
-	ContextTokens   int               `toml:"context_tokens" doc:"The model's window, near which a conversation is compacted; 128,000 by default."`
+	MaxOutputTokens int               `toml:"max_output_tokens" doc:"The longest reply, thinking included. The default suits the model."`
+	ContextTokens   int               `toml:"context_tokens" doc:"The model's window, near which a conversation is compacted. The default suits the model."`
+	Images          *bool             `toml:"images" doc:"Whether the model is shown its plots. By default, only models that are known to take images are."`
 	InputUSD        *float64          `toml:"input_usd" doc:"The price of a million input tokens. Money limits need it."`
 	OutputUSD       *float64          `toml:"output_usd" doc:"The price of a million output tokens. Money limits need it."`
 	CacheReadUSD    *float64          `toml:"cache_read_usd" doc:"The price of a million cached input tokens; input_usd by default."`
@@ -61,10 +57,17 @@ func (c *Config) knownModel(key, name string) error {
 }
 
 func (m *Model) validate(key string) error {
-	m.MaxOutputTokens = cmp.Or(m.MaxOutputTokens, DefaultMaxOutputTokens)
-	m.Provider = cmp.Or(m.Provider, "openai")
+	*m = m.WithDefaults()
 	if err := oneOf(key+".provider", &m.Provider, "openai", "anthropic", "claude-cli", "codex-cli"); err != nil {
 		return err
+	}
+	if m.Protocol != "" {
+		if m.Provider != "openai" {
+			return fmt.Errorf("%s.protocol is only for the provider openai", key)
+		}
+		if err := oneOf(key+".protocol", &m.Protocol, "chat", "responses"); err != nil {
+			return err
+		}
 	}
 	if m.Model == "" && !m.IsProgram() {
 		return fmt.Errorf("%s needs a model", key)

@@ -10,9 +10,10 @@ import (
 	"tandem/internal/fault"
 )
 
-// A Provider answers one request with one attempt.
+// A Provider answers one request, and is billed for it at most once.
 type Provider interface {
-	// Send passes text to stream as it arrives, and returns the whole reply.
+	// Send passes text to stream as it arrives, and returns the whole reply. While the model
+	// thinks or writes a call's arguments, it passes "" as a sign of life.
 	// A reply that did not end properly is an error, never a shorter reply.
 	// Errors from the server or the network are a *Failure.
 	Send(ctx context.Context, request Request, stream func(text string)) (Reply, error)
@@ -20,11 +21,12 @@ type Provider interface {
 
 // An Endpoint says where a model is served and how to ask it.
 type Endpoint struct {
-	Model   string
-	BaseURL string // "" for the provider's own
-	APIKey  string // "" to send none
-	Headers map[string]string
-	Extra   map[string]any // further top-level fields of each request's body
+	Model    string
+	BaseURL  string // "" for the provider's own
+	APIKey   string // "" to send none
+	Protocol string // "chat" or "responses", of a provider that has both; "" to choose by the model
+	Headers  map[string]string
+	Extra    map[string]any // further top-level fields of each request's body
 
 	// Command is the client of a provider that is a program, if it is not the usual one. Start runs that to its end.
 	Command []string
@@ -43,7 +45,7 @@ type Request struct {
 	System          string
 	Messages        []Message
 	Tools           []Tool
-	ForceTool       string // the model must call this tool
+	ForceTool       string // the model must call this tool, if it is one that can be made to
 	MaxOutputTokens int
 }
 
@@ -59,15 +61,26 @@ const (
 
 // A Message is one entry of a conversation.
 type Message struct {
-	Role    Role   `json:"role"`
-	Text    string `json:"text,omitempty"`
-	Calls   []Call `json:"calls,omitempty"`    // of the assistant
-	CallID  string `json:"call_id,omitempty"`  // of a tool: the call that this answers
-	IsError bool   `json:"is_error,omitempty"` // of a tool
+	Role    Role    `json:"role"`
+	Text    string  `json:"text,omitempty"`
+	Calls   []Call  `json:"calls,omitempty"`    // of the assistant
+	CallID  string  `json:"call_id,omitempty"`  // of a tool: the call that this answers
+	IsError bool    `json:"is_error,omitempty"` // of a tool
+	Images  []Image `json:"images,omitempty"`   // of a tool
+	Cut     bool    `json:"cut,omitempty"`      // of the assistant: it ran into the output limit
 
 	// Opaque is what a provider needs sent back with this message, such as signed
 	// reasoning. A provider ignores what another one left here.
 	Opaque json.RawMessage `json:"opaque,omitempty"`
+}
+
+// WithoutImages is the message for a model that cannot be shown them. It says so, lest the model describe what it never saw.
+func (m Message) WithoutImages() Message {
+	for _, image := range m.Images {
+		m.Text += "\n[You are not shown " + image.Path + ".]"
+	}
+	m.Images = nil
+	return m
 }
 
 // A Call asks for one tool. Arguments is the model's own text and may not be JSON.
@@ -76,6 +89,14 @@ type Call struct {
 	ID        string `json:"id"`
 	Name      string `json:"name"`
 	Arguments string `json:"arguments"`
+	NotRun    string `json:"not_run,omitempty"` // why the caller will not run it
+}
+
+// An Image is a picture that a tool made. Only its path is stored.
+type Image struct {
+	Path      string `json:"path"` // of the artifact
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"-"`
 }
 
 // A Tool is what a model is told about something that it may call.

@@ -21,8 +21,14 @@ import (
 
 type opener = func(llm.Endpoint) llm.Provider
 
-func onBoth(t *testing.T, test func(*testing.T, opener)) {
+func responses(endpoint llm.Endpoint) llm.Provider {
+	endpoint.Protocol = "responses"
+	return openai.New(endpoint)
+}
+
+func onEach(t *testing.T, test func(*testing.T, opener)) {
 	t.Run("openai", func(t *testing.T) { test(t, openai.New) })
+	t.Run("responses", func(t *testing.T) { test(t, responses) })
 	t.Run("anthropic", func(t *testing.T) { test(t, anthropic.New) })
 }
 
@@ -51,7 +57,7 @@ func failure(t *testing.T, p llm.Provider, request llm.Request) *llm.Failure {
 }
 
 func TestARequestArrivesWholeAndItsReplyStreams(t *testing.T) {
-	onBoth(t, func(t *testing.T, open opener) {
+	onEach(t, func(t *testing.T, open opener) {
 		usage, release := llm.Usage{Input: 7, CacheRead: 100, CacheWrite: 30, Output: 9}, make(chan struct{})
 		step := llmtest.Hang("5 µA now", release).AndCall("get", `{"é":1}`).AndCall("get", `{broken`).Using(usage)
 		step.Truncated = true
@@ -61,7 +67,7 @@ func TestARequestArrivesWholeAndItsReplyStreams(t *testing.T) {
 		request, streamed := hello(), ""
 		request.ForceTool = "get"
 		reply, err := open(endpoint).Send(t.Context(), request, func(text string) {
-			if streamed += text; streamed == step.Text {
+			if streamed += text; text != "" && streamed == step.Text {
 				close(release)
 			}
 		})
@@ -79,7 +85,7 @@ func TestARequestArrivesWholeAndItsReplyStreams(t *testing.T) {
 }
 
 func TestAnUntidyHistoryIsAcceptedAndOnlyGrows(t *testing.T) {
-	onBoth(t, func(t *testing.T, open opener) {
+	onEach(t, func(t *testing.T, open opener) {
 		server := llmtest.Start(t, llmtest.Say("a"), llmtest.Say("b").Using(llm.Usage{}))
 		p := open(server.Endpoint())
 		send(t, p, hello())
@@ -124,7 +130,7 @@ func TestEachFailureSaysWhetherToRetryAndWhetherItWasBilled(t *testing.T) {
 		{llmtest.Step{Raw: "data: [DONE]\n\n"}, llm.CutOff, true, false, 0},
 		{llmtest.Step{Raw: "data: " + strings.Repeat("x", 5<<20)}, llm.CutOff, false, false, 0},
 	}
-	onBoth(t, func(t *testing.T, open opener) {
+	onEach(t, func(t *testing.T, open opener) {
 		for i, c := range cases {
 			endpoint := llmtest.Start(t, c.step).Endpoint()
 			endpoint.APIKey, endpoint.Headers = "sk-secret", map[string]string{"X-Token": "header-secret"}
@@ -137,7 +143,7 @@ func TestEachFailureSaysWhetherToRetryAndWhetherItWasBilled(t *testing.T) {
 }
 
 func TestARequestThatNeverLeftIsUnbilled(t *testing.T) {
-	onBoth(t, func(t *testing.T, open opener) {
+	onEach(t, func(t *testing.T, open opener) {
 		closed := httptest.NewServer(nil)
 		closed.Close()
 		if f := failure(t, open(llm.Endpoint{BaseURL: closed.URL + "?key=secret"}), hello()); !errors.Is(f, llm.Unreachable) || !f.Unbilled || !f.Retryable || strings.Contains(f.Error(), "secret") {
@@ -152,7 +158,7 @@ func TestARequestThatNeverLeftIsUnbilled(t *testing.T) {
 }
 
 func TestCancellingEndsAStream(t *testing.T) {
-	onBoth(t, func(t *testing.T, open opener) {
+	onEach(t, func(t *testing.T, open opener) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if _, err := open(llmtest.Start(t, llmtest.Hang("wait", nil)).Endpoint()).Send(ctx, hello(), func(string) { cancel() }); !errors.Is(err, context.Canceled) {

@@ -218,7 +218,7 @@ func (b *bench) collect(a *run.Active) error {
 		if _ = file.Close(); err != nil {
 			return err
 		}
-		if strings.EqualFold(filepath.Ext(name), ".png") {
+		if isFigure(path, changed) {
 			a.Blocks = append(a.Blocks, block.Block{Type: "image", Image: &block.Image{Path: kept}})
 		}
 	}

@@ -5,6 +5,10 @@ import builtins
 import os
 import sys
 
+TYPE_CHECKING = False  # importing typing would slow every start
+if TYPE_CHECKING:
+    from typing import Any
+
 FOLDERS = {name: os.environ[name] for name in ("DATA_DIR", "SCRIPTS_DIR", "RUNS_DIR", "WORK_DIR")}
 REFUSED, MISSING = 77, 78
 
@@ -108,6 +112,51 @@ def emit_plan(plan: "dict[str, object]") -> None:
         file.write(text)
 
 
+def keep_figures(pyplot: "Any") -> None:
+    """There is no screen, so a figure that is shown is saved. One that is saved as SVG or PDF gets a PNG too, which all can see."""
+    savefig = pyplot.Figure.savefig
+
+    def save(figure: "Any", fname: object, *args: object, **options: object) -> None:
+        savefig(figure, fname, *args, **options)
+        if not isinstance(fname, (str, os.PathLike)) or os.path.abspath(fname) == os.devnull:
+            return
+        if os.path.splitext(fname)[1].lower() in (".svg", ".pdf", ".eps"):
+            savefig(figure, f"{os.fspath(fname)}.png", bbox_inches=options.get("bbox_inches"))
+        figure.tandem_kept, figure.stale = True, False
+
+    def show_one(figure: "Any", *args: object, **options: object) -> None:
+        if figure.stale or not getattr(figure, "tandem_kept", False):
+            paths = (os.path.join(FOLDERS["WORK_DIR"], f"figure-{n}.png") for n in range(1, sys.maxsize))
+            save(figure, next(path for path in paths if not os.path.exists(path)))
+
+    def show(*args: object, **options: object) -> None:
+        for number in pyplot.get_fignums():
+            show_one(pyplot.figure(number))
+        pyplot.close("all")  # as closing their windows would
+
+    pyplot.Figure.savefig, pyplot.Figure.show, pyplot.show = save, show_one, show
+
+
+class PyplotFinder:
+    """Calls keep_figures once a script has imported pyplot. Importing it for every script would cost half a second."""
+
+    def find_spec(self, name: str, path: "Any", target: object = None) -> "Any":
+        if name != "matplotlib.pyplot":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name, path)
+        if spec:
+            execute = spec.loader.exec_module
+
+            def execute_and_patch(module: object) -> None:
+                execute(module)
+                keep_figures(module)
+
+            spec.loader.exec_module = execute_and_patch
+        return spec
+
+
 def main() -> None:
     del sys.argv[0]
     path = sys.argv[0]
@@ -117,6 +166,7 @@ def main() -> None:
     beside = [os.path.join(os.path.dirname(path), name) for name in os.environ.pop("TANDEM_FILES", "").split("/") if name]
     if beside:
         sys.path.insert(0, os.path.dirname(path))
+    sys.meta_path.insert(0, PyplotFinder())
     script = type(sys)("__main__")
     vars(script).update(FOLDERS, __file__=path, emit_plan=emit_plan)
     try:

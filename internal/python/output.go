@@ -29,6 +29,7 @@ const (
 // output streams the start of what code prints as events, and keeps all of it in a file. Its memory is bounded.
 type output struct {
 	active *run.Active
+	quiet  bool // a command's own streams get it, so only its ends are kept, and only if the code fails
 	done   chan struct{}
 	ticker sync.WaitGroup
 
@@ -40,8 +41,8 @@ type output struct {
 	err     error
 }
 
-func newOutput(a *run.Active) *output {
-	o := &output{active: a, done: make(chan struct{}), ends: sandbox.Ends{Head: keptAtEnds, Tail: keptAtEnds}}
+func newOutput(a *run.Active, quiet bool) *output {
+	o := &output{active: a, quiet: quiet, done: make(chan struct{}), ends: sandbox.Ends{Head: keptAtEnds, Tail: keptAtEnds}}
 	o.ticker.Go(func() {
 		for tick := time.Tick(50 * time.Millisecond); ; {
 			select {
@@ -59,6 +60,9 @@ func newOutput(a *run.Active) *output {
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.quiet {
+		return o.ends.Write(p)
+	}
 	o.pending = append(o.pending, p[:min(len(p), max(0, mostStreamed-o.ends.Total))]...)
 	if o.ends.Total+len(p) > 2*keptAtEnds && o.file == nil && o.err == nil {
 		if o.file, o.path, o.err = o.active.Create(outputFile); o.err == nil {
@@ -89,15 +93,22 @@ func (o *output) stream(last bool) {
 }
 
 // close returns the output as a model gets it: whole if it is short, and else its two ends.
-func (o *output) close() (string, error) {
+// What failed code has printed is always in a file.
+func (o *output) close(failed bool) (string, error) {
 	close(o.done)
 	o.ticker.Wait()
-	gap := ""
+	if o.quiet && !failed {
+		return "", nil
+	}
+	gap := fmt.Sprintf("\n[%d bytes are left out]\n", o.ends.Lost())
 	if o.file != nil {
 		gap = fmt.Sprintf("\n[%d bytes are left out; %s has all of it]\n", o.ends.Lost(), o.path)
 		o.err = cmp.Or(o.err, o.file.Close())
 	}
 	text := o.ends.Joined(gap)
+	if failed && o.file == nil && o.err == nil && text != "" {
+		o.err = o.active.Keep(outputFile, text)
+	}
 	if o.err != nil {
 		return text, run.ArtifactFailed.New("its output could not be saved: %s", o.err)
 	}

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -202,19 +203,19 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 		if bench.Stdin, bench.Stdout, bench.Stderr = s, s.Stdout, s.Stderr; s.spent.Load() {
 			return result, Lacking.New("the package is installed now, but the first try has used up standard input").WithHint("Run the command again.")
 		}
+		out = newOutput(a, true)
+		bench.Stdout, bench.Stderr = io.MultiWriter(s.Stdout, out), io.MultiWriter(s.Stderr, out)
 	} else {
-		out = newOutput(a)
+		out = newOutput(a, false)
 		bench.Stdout, bench.Stderr = out, out
 	}
 	exit, err := bench.Run(ctx)
 	if result = (Result{Status: exit.Status, Sandbox: exit.Backend}); err != nil {
 		result.Status = -1
 	}
-	if out != nil {
-		var saved error
-		result.Output, saved = out.close()
-		err = cmp.Or(err, saved)
-	}
+	var saved error
+	result.Output, saved = out.close(result.Status != 0)
+	err = cmp.Or(err, saved)
 	if ctx.Err() == nil {
 		err = cmp.Or(err, bench.collect(a))
 	}

@@ -22,7 +22,7 @@ const (
 	consolePath = "/console/"
 
 	// consolePolicy lets the console load only its own files, and turn no string into markup or script.
-	consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; " +
+	consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; connect-src 'self'; " +
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 	unbuiltPage = `<!doctype html>

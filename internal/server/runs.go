@@ -123,6 +123,8 @@ func artifactType(name string) string {
 	switch strings.ToLower(path.Ext(name)) {
 	case ".png":
 		return "image/png"
+	case ".jpg", ".jpeg":
+		return "image/jpeg"
 	case ".json":
 		return "application/json"
 	case ".csv":

@@ -22,6 +22,7 @@ func (s *Server) describeShapes() {
 	describe := func(schema, field string, all shapes) {
 		s.api.OpenAPI().Components.Schemas.Map()[schema].Properties[field].Extensions = map[string]any{"x-shapes": all}
 	}
+	s.api.OpenAPI().Components.Schemas.Map()["BlockSeries"].Properties["y"].Items.Nullable = true // a gap
 	describe("Event", "data", shapes{
 		run.EventState: schemaOf[run.StateChange](s), python.EventOutput: schemaOf[python.Printed](s),
 		agent.EventText: schemaOf[agent.Text](s), agent.EventRetry: schemaOf[agent.Text](s), agent.EventReply: schemaOf[agent.Reply](s),

@@ -110,7 +110,7 @@ func (t *Tasks) run(ctx context.Context, a *run.Active) error {
 		return err
 	}
 	if second.State == gate.Approved {
-		return t.deliver(a, second)
+		return t.deliver(from, a, second)
 	}
 	brief, err := t.brief(order)
 	switch {
@@ -140,7 +140,7 @@ func (t *Tasks) brief(order Order) (agent.Brief, error) {
 // affords refuses a task whose model calls are stopped, or whose budgets have no room for its first.
 func (t *Tasks) affords(from store.Reader, a *run.Active, brief agent.Brief, message string) (llm.Request, error) {
 	request := brief.Request([]agent.Entry{{Message: llm.Message{Role: llm.User, Text: message}}})
-	return request, t.loop.Gate.Affords(from, a.Run, brief.Model.Name, brief.Model.Bound(request))
+	return request, t.loop.Gate.Affords(from, a.Run, brief.Model.Name, brief.Model.LeastBound(request))
 }
 
 func (t *Tasks) propose(from store.Reader, a *run.Active) error {
@@ -225,14 +225,19 @@ func (t *Tasks) respond(from store.Reader, a *run.Active) error {
 }
 
 // deliver makes the approved response the reply. After a crash just past Begin, the approval is used already.
-func (t *Tasks) deliver(a *run.Active, ap gate.Approval) error {
+func (t *Tasks) deliver(from store.Reader, a *run.Active, ap gate.Approval) error {
 	var response Response
 	err := json.Unmarshal(ap.Payload, &response)
 	if err == nil && ap.Usable() {
 		err = t.loop.Gate.Begin(a, ap, "", func(*store.Tx) error { return nil })
 	}
-	if err == nil {
-		a.Reply, a.Result = response.Response, response.Result
+	if err != nil {
+		return err
 	}
-	return err
+	a.Reply, a.Result = response.Response, response.Result
+	entries, err := agent.Transcript(from, a.Thread)
+	if err != nil {
+		return err
+	}
+	return agent.KeepResult(a, entries)
 }

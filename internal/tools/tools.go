@@ -5,6 +5,9 @@ package tools
 import (
 	"encoding/json"
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"tandem/internal/agent"
 	"tandem/internal/fault"
@@ -26,13 +29,25 @@ func Outcome(r run.Run) agent.Output {
 	if r.Error != nil {
 		summary = fmt.Sprintf("Run %s ended %s: %s", r.ID, r.State, r.Error.Message)
 	}
-	return agent.Output{Summary: summary, Blocks: r.Blocks, Failed: r.Error != nil && r.State != run.Rejected, Data: struct {
+	var warnings, images []string
+	for _, c := range r.Rollback {
+		if c.State != "restored" {
+			warnings = append(warnings, strings.TrimSpace(fmt.Sprintf("%s was not put back to %v (%s), and is at %v. %s", c.Channel, c.Value, c.State, c.Now, c.Detail)))
+		}
+	}
+	for _, name := range r.Artifacts {
+		if slices.Contains([]string{".png", ".jpg", ".jpeg"}, strings.ToLower(path.Ext(name))) {
+			images = append(images, name)
+		}
+	}
+	return agent.Output{Summary: summary, Warnings: warnings, Images: images, Blocks: r.Blocks, Failed: r.Error != nil && r.State != run.Rejected, Data: struct {
 		Run       string            `json:"run"`
 		State     run.State         `json:"state"`
 		Reply     string            `json:"reply,omitempty"`
 		Error     *fault.Error      `json:"error,omitempty"`
+		Scalars   map[string]any    `json:"scalars,omitempty"`
 		Rollback  []run.Restoration `json:"rollback,omitempty"`
 		Artifacts []string          `json:"artifacts,omitempty"`
 		Result    json.RawMessage   `json:"result,omitempty"`
-	}{r.ID, r.State, r.Reply, r.Error, r.Rollback, r.Artifacts, r.Result}}
+	}{r.ID, r.State, r.Reply, r.Error, r.Scalars, r.Rollback, r.Artifacts, r.Result}}
 }

@@ -26,14 +26,21 @@ const (
 // at, such as 0x10, 010 or .nan, stays text. In braces a null must be spelt out,
 // because YAML reads {value: 1,5} and {relative:true} as having a key with no value.
 // A list whose spacing shows decimal commas is an error.
-func Tree(text string) (any, error) {
+func Tree(text string) (any, error) { return treeReader{}.read(text) }
+
+// Data is Tree for a user's own data, such as a schema: its keys stay as they are written, and so do its nulls.
+func Data(text string) (any, error) { return treeReader{verbatim: true}.read(text) }
+
+type treeReader struct{ verbatim bool }
+
+func (r treeReader) read(text string) (any, error) {
 	if json.Valid([]byte(text)) {
 		if jsonItems(text) > mostNodes {
 			return nil, errTooBig
 		}
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.UseNumber()
-		return jsonTree(text, decoder, 0)
+		return r.jsonTree(text, decoder, 0)
 	}
 	if marks(text) > mostMarks {
 		if strings.HasPrefix(strings.TrimSpace(text), `{"`) {
@@ -49,7 +56,7 @@ func Tree(text string) (any, error) {
 	}
 	if err == nil {
 		if err = decoder.Decode(&second); errors.Is(err, io.EOF) || err == nil && second.Content[0].Tag == "!!null" {
-			return yamlTree(document.Content[0], 0, new(int))
+			return r.yamlTree(document.Content[0], 0, new(int))
 		}
 	}
 	if err == nil {
@@ -118,8 +125,10 @@ var errTooBig = errors.New("it has more than a million items, counting what it r
 // An object collects keys and values. It keeps nulls until it is whole, since their keys may not come twice either.
 type object map[string]any
 
-func (o object) add(key string, value any) error {
-	key = strings.ToLower(strings.TrimSpace(key))
+func (r treeReader) add(o object, key string, value any) error {
+	if !r.verbatim {
+		key = strings.ToLower(strings.TrimSpace(key))
+	}
 	if _, twice := o[key]; twice {
 		return fmt.Errorf("the key %q is given twice", key)
 	}
@@ -127,12 +136,14 @@ func (o object) add(key string, value any) error {
 	return nil
 }
 
-func (o object) withoutNulls() map[string]any {
-	maps.DeleteFunc(o, func(_ string, value any) bool { return value == nil })
+func (r treeReader) whole(o object) map[string]any {
+	if !r.verbatim {
+		maps.DeleteFunc(o, func(_ string, value any) bool { return value == nil })
+	}
 	return o
 }
 
-func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
+func (r treeReader) jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 	token, err := decoder.Token()
 	if number, ok := token.(json.Number); ok {
 		return Scalar(number.String()), nil
@@ -150,9 +161,9 @@ func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 		if opening == '{' {
 			key, _ = decoder.Token() // the text is valid JSON
 		}
-		value, err := jsonTree(text, decoder, depth+1)
+		value, err := r.jsonTree(text, decoder, depth+1)
 		if name, keyed := key.(string); err == nil && keyed {
-			err = table.add(name, value)
+			err = r.add(table, name, value)
 		} else {
 			spelt := text[from:decoder.InputOffset()] // with the comma before it
 			word := strings.TrimLeft(spelt, ", \t\r\n")
@@ -164,7 +175,7 @@ func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 		}
 	}
 	if _, err = decoder.Token(); opening == '{' {
-		return table.withoutNulls(), err
+		return r.whole(table), err
 	}
 	if err := commas.check(); err != nil {
 		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(before, "\n"), err)
@@ -172,13 +183,13 @@ func jsonTree(text string, decoder *json.Decoder, depth int) (any, error) {
 	return list, err
 }
 
-func yamlTree(node *yaml.Node, depth int, count *int) (any, error) {
+func (r treeReader) yamlTree(node *yaml.Node, depth int, count *int) (any, error) {
 	if *count++; *count > mostNodes || depth > mostDepth {
 		return nil, errTooBig
 	}
 	switch {
 	case node.Kind == yaml.AliasNode:
-		return yamlTree(node.Alias, depth+1, count)
+		return r.yamlTree(node.Alias, depth+1, count)
 	case node.Tag == "!!null":
 		return nil, nil
 	case node.Tag == "!!bool":
@@ -188,37 +199,37 @@ func yamlTree(node *yaml.Node, depth int, count *int) (any, error) {
 	case node.Kind == yaml.ScalarNode:
 		return node.Value, nil
 	case node.Kind == yaml.MappingNode:
-		return yamlObject(node, depth, count)
+		return r.yamlObject(node, depth, count)
 	}
 	list := make([]any, len(node.Content))
 	for i, child := range node.Content {
 		var err error
-		if list[i], err = yamlTree(child, depth+1, count); err != nil {
+		if list[i], err = r.yamlTree(child, depth+1, count); err != nil {
 			return nil, err
 		}
 	}
 	return list, yamlCommas(node)
 }
 
-func yamlObject(node *yaml.Node, depth int, count *int) (any, error) {
+func (r treeReader) yamlObject(node *yaml.Node, depth int, count *int) (any, error) {
 	table := make(object, len(node.Content)/2)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, child := pair[0], pair[1]
 		if node.Style&yaml.FlowStyle != 0 && child.Tag == "!!null" && child.Value == "" {
 			return nil, fmt.Errorf("line %d: %.40q stands in braces with no value; put a space after each colon, and write decimals with a point", key.Line, key.Value)
 		}
-		if _, err := yamlTree(key, depth+1, count); err != nil {
+		if _, err := r.yamlTree(key, depth+1, count); err != nil {
 			return nil, err
 		}
-		value, err := yamlTree(child, depth+1, count)
+		value, err := r.yamlTree(child, depth+1, count)
 		if err != nil {
 			return nil, err
 		}
-		if err := table.add(key.Value, value); err != nil {
+		if err := r.add(table, key.Value, value); err != nil {
 			return nil, fmt.Errorf("line %d: %w", key.Line, err)
 		}
 	}
-	return table.withoutNulls(), nil
+	return r.whole(table), nil
 }
 
 func yamlCommas(list *yaml.Node) error {

@@ -37,8 +37,9 @@ var colours = [...]color.RGBA{{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 11
 func PNG(w io.Writer, title string, c block.Chart) error {
 	thin := c
 	thin.Series = make([]block.Series, len(c.Series))
+	joined := make([][]bool, len(c.Series))
 	for i, s := range c.Series {
-		thin.Series[i] = s.Thinned(2 * width)
+		thin.Series[i], joined[i] = s.Drawn(2 * width)
 	}
 	x, y := axis.Of(thin, 7, 6)
 
@@ -54,7 +55,7 @@ func PNG(w io.Writer, title string, c block.Chart) error {
 	brush.InvertY()
 	canvas := vgimg.NewWith(vgimg.UseImageWithContext(pixels, brush), vgimg.UseDPI(72))
 	p.BackgroundColor = nil
-	p.Add(traces{thin.Series, x, y, pixels})
+	p.Add(traces{thin.Series, joined, x, y, pixels})
 	page := draw.Crop(draw.New(canvas), margin, -margin, margin, -margin)
 	p.Draw(draw.Crop(page, 0, -drawLegend(page, thin.Series), 0, 0))
 	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, paletted(pixels))
@@ -119,6 +120,7 @@ func drawLegend(page draw.Canvas, series []block.Series) vg.Length {
 // traces is the plot.Plotter of the grid and the data.
 type traces struct {
 	series []block.Series
+	joined [][]bool
 	x, y   axis.Axis
 	pixels *image.RGBA
 }
@@ -142,9 +144,16 @@ func (t traces) Plot(c draw.Canvas, p *plot.Plot) {
 		every := 1
 		if len(points) > fewPoints {
 			every = len(points) / 8
-			trace(t.pixels, points, colours[i%len(colours)])
-		} else if len(points) > 1 {
-			c.StrokeLines(line, points)
+		}
+		for _, piece := range pieces(points, t.joined[i]) {
+			switch {
+			case len(piece) == 1 && len(points) > fewPoints:
+				c.DrawGlyph(glyph, piece[0])
+			case len(points) > fewPoints:
+				trace(t.pixels, piece, colours[i%len(colours)])
+			case len(piece) > 1:
+				c.StrokeLines(line, piece)
+			}
 		}
 		for j := i * every / len(t.series); j < len(points); j += every {
 			c.DrawGlyph(glyph, points[j])

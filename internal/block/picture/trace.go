@@ -39,3 +39,14 @@ func trace(on *image.RGBA, points []vg.Point, ink color.RGBA) {
 		}
 	}
 }
+
+// pieces splits a line at its gaps.
+func pieces(points []vg.Point, joined []bool) (all [][]vg.Point) {
+	for i, point := range points {
+		if !joined[i] {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], point)
+	}
+	return all
+}

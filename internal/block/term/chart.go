@@ -22,8 +22,9 @@ const (
 func (r Renderer) Chart(title string, c block.Chart) string {
 	all, points := c.Series, 0
 	c.Series = make([]block.Series, min(len(all), len(markers)))
+	joined := make([][]bool, len(c.Series))
 	for i := range c.Series {
-		c.Series[i] = all[i].Thinned(1000)
+		c.Series[i], joined[i] = all[i].Drawn(1000)
 		points += len(c.Series[i].X)
 	}
 	if points == 0 {
@@ -45,7 +46,11 @@ func (r Renderer) Chart(title string, c block.Chart) string {
 	for i, s := range c.Series {
 		for j := range s.X {
 			paths[i] = append(paths[i], point{dot(x.Place(s.X[j]), 2*columns), dot(1-y.Place(s.Y[j]), 4*chartRows)})
-			cells.line(paths[i][max(j-1, 0)], paths[i][j], i)
+			from := paths[i][j]
+			if joined[i][j] {
+				from = paths[i][j-1]
+			}
+			cells.line(from, paths[i][j], i)
 		}
 	}
 	if len(paths) > 1 {

@@ -26,9 +26,11 @@ type turn struct {
 	Content []object `json:"content"`
 }
 
-func (p provider) seal() string { return "anthropic/" + p.Model }
-
 func (p provider) Send(ctx context.Context, request llm.Request, stream func(string)) (llm.Reply, error) {
+	return wire.Negotiate(p.Model, request, func(attempt wire.Attempt) (llm.Reply, error) { return p.send(ctx, attempt, stream) })
+}
+
+func (p provider) send(ctx context.Context, request wire.Attempt, stream func(string)) (llm.Reply, error) {
 	address, err := wire.Address(cmp.Or(p.BaseURL, "https://api.anthropic.com"), "v1/messages")
 	if err != nil {
 		return llm.Reply{}, err
@@ -56,19 +58,28 @@ func (p provider) Send(ctx context.Context, request llm.Request, stream func(str
 		p.Extra = maps.Clone(p.Extra)
 		delete(p.Extra, "thinking") // the API refuses the two together
 	}
-	post := wire.Post{Endpoint: p.Endpoint, URL: address, Headers: headers, Fields: fields, Messages: p.turns(request.Messages)}
-	return post.Send(ctx, &reader{stream: stream, seal: p.seal()})
+	reasoning := wire.ReasoningOf[[]part]("anthropic/"+p.Model, request)
+	post := wire.Post{Endpoint: p.Endpoint, URL: address, Headers: headers, Fields: fields, Messages: turns(request.Messages, reasoning)}
+	return post.Send(ctx, &reader{stream: stream, seal: reasoning.Seal})
 }
 
 // turns joins neighbours of one role, as all the results of a reply's calls must share a turn.
-func (p provider) turns(messages []llm.Message) []turn {
+func turns(messages []llm.Message, reasoning wire.Reasoning[[]part]) []turn {
 	var turns []turn
-	for _, m := range messages {
+	for i, m := range messages {
 		next := turn{llm.User, []object{{"type": "text", "text": wire.Said(m)}}}
 		switch m.Role {
 		case llm.Assistant:
-			next = turn{llm.Assistant, p.content(m)}
+			var layout []part
+			if reasoning.Bound[i] { // the API refuses a thinking block once anything before it has changed
+				layout = reasoning.Kept[i]
+			}
+			next = turn{llm.Assistant, content(m, layout)}
 		case llm.ToolRole:
+			for _, image := range m.Images {
+				source := object{"type": "base64", "media_type": image.MediaType, "data": image.Data}
+				next.Content = append(next.Content, object{"type": "image", "source": source})
+			}
 			next.Content = []object{{"type": "tool_result", "tool_use_id": wire.Identifier(m.CallID), "content": next.Content, "is_error": m.IsError}}
 		}
 		if last := len(turns) - 1; last >= 0 && turns[last].Role == next.Role {
@@ -81,8 +92,7 @@ func (p provider) turns(messages []llm.Message) []turn {
 }
 
 // content rebuilds an assistant's message, with its signed thinking where it stood.
-func (p provider) content(m llm.Message) []object {
-	layout := wire.Unseal[[]part](p.seal(), m.Opaque)
+func content(m llm.Message, layout []part) []object {
 	if textOf(layout) != m.Text {
 		layout = append(slices.DeleteFunc(layout, func(b part) bool { return !b.thought() }), part{Type: "text", Text: m.Text})
 	}

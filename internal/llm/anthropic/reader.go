@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"tandem/internal/llm"
-	"tandem/internal/llm/wire"
 )
 
 // A part is one content block of a reply, as kept in Opaque.
@@ -62,7 +61,7 @@ type event struct {
 
 type reader struct {
 	stream func(string)
-	seal   string
+	seal   func([]part) json.RawMessage
 	blocks []growing
 	usage  llm.Usage
 	stop   string
@@ -96,8 +95,10 @@ func (r *reader) Read(data []byte) (bool, error) {
 	case "message_stop":
 		r.ended = true
 	}
-	if text := e.Block.Text + e.Delta.Text; text != "" && r.stream != nil {
-		r.stream(text)
+	// Where thinking is not shown, pings are all that comes of it.
+	thinking := len(r.blocks) > 0 && r.blocks[len(r.blocks)-1].thought()
+	if r.stream != nil && (e.Type != "ping" || thinking) {
+		r.stream(e.Block.Text + e.Delta.Text)
 	}
 	return r.ended, nil
 }
@@ -126,7 +127,7 @@ func (r *reader) Reply() (llm.Reply, error) {
 	}
 	reply.Message.Text = textOf(parts)
 	if slices.ContainsFunc(parts, part.thought) {
-		reply.Message.Opaque = wire.Seal(r.seal, parts)
+		reply.Message.Opaque = r.seal(parts)
 	}
 	return reply, nil
 }

@@ -2,6 +2,7 @@ package llmtest
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +21,12 @@ type content []struct {
 	Answers              string `json:"tool_use_id"`
 	IsError              bool   `json:"is_error"`
 	Content              content
+	Thinking, Signature  string
+	Source               struct {
+		MediaType string `json:"media_type"`
+		Data      []byte
+	}
+	Image json.RawMessage `json:"image_url"` // a URL, or an object with one
 }
 
 func (c *content) UnmarshalJSON(data []byte) error {
@@ -37,16 +44,32 @@ func (c content) text() (text string) {
 	return text
 }
 
+func (c content) images() (images []llm.Image) {
+	for _, block := range c {
+		var address struct{ URL string }
+		if json.Unmarshal(block.Image, &address) == nil || json.Unmarshal(block.Image, &address.URL) == nil {
+			mediaType, encoded, _ := strings.Cut(strings.TrimPrefix(address.URL, "data:"), ";base64,")
+			block.Source.MediaType = mediaType
+			block.Source.Data, _ = base64.StdEncoding.DecodeString(encoded) // check finds no image in what is left
+		}
+		if strings.Contains(block.Type, "image") {
+			images = append(images, llm.Image{MediaType: block.Source.MediaType, Data: block.Source.Data})
+		}
+	}
+	return images
+}
+
 type function struct {
 	Name, Description, Arguments string
 	Parameters                   json.RawMessage
 }
 
-// named is a tool or a choice of one, in either format.
+// named is a tool or a choice of one, in any format.
 type named struct {
 	Name, Description string
 	Schema            json.RawMessage `json:"input_schema"`
 	Function          function
+	Parameters        json.RawMessage
 }
 
 type sent struct {
@@ -56,11 +79,18 @@ type sent struct {
 	Choice        json.RawMessage `json:"tool_choice"`
 	MaxTokens     int             `json:"max_tokens"`
 	MaxCompletion int             `json:"max_completion_tokens"`
+	MaxOutput     int             `json:"max_output_tokens"`
+	Instructions  string
+	Store         *bool
+	Input         []inputItem
 	Messages      []struct {
-		Role    llm.Role
-		Content content
-		Answers string `json:"tool_call_id"`
-		Calls   []struct {
+		Reasoning        string
+		ReasoningContent string                             `json:"reasoning_content"`
+		Details          []struct{ Text, Signature string } `json:"reasoning_details"`
+		Role             llm.Role
+		Content          content
+		Answers          string `json:"tool_call_id"`
+		Calls            []struct {
 			ID       string
 			Function function
 		} `json:"tool_calls"`
@@ -71,6 +101,8 @@ func decode(r *http.Request, body []byte) (Request, error) {
 	request := Request{Format: "openai", URL: r.URL.RequestURI(), Header: r.Header, Body: string(body)}
 	if strings.HasSuffix(r.URL.Path, "/v1/messages") {
 		request.Format = "anthropic"
+	} else if strings.HasSuffix(r.URL.Path, "/responses") {
+		request.Format = "responses"
 	} else if !strings.HasSuffix(r.URL.Path, "/chat/completions") {
 		return request, fmt.Errorf("there is no %s", r.URL.Path)
 	}
@@ -78,9 +110,10 @@ func decode(r *http.Request, body []byte) (Request, error) {
 	if err := json.Unmarshal(body, &s); err != nil {
 		return request, err
 	}
-	request.Model, request.System, request.MaxOutputTokens = s.Model, s.System.text(), cmp.Or(s.MaxTokens, s.MaxCompletion)
+	request.Model, request.System, request.MaxOutputTokens = s.Model, s.System.text()+s.Instructions, cmp.Or(s.MaxTokens, s.MaxCompletion, s.MaxOutput)
+	request.flavor, _, _ = strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	for _, t := range s.Tools {
-		request.Tools = append(request.Tools, llm.Tool{Name: t.Name + t.Function.Name, Description: t.Description + t.Function.Description, Schema: append(t.Schema, t.Function.Parameters...)})
+		request.Tools = append(request.Tools, llm.Tool{Name: t.Name + t.Function.Name, Description: t.Description + t.Function.Description, Schema: slices.Concat(t.Schema, t.Function.Parameters, t.Parameters)})
 	}
 	var choice named
 	if json.Unmarshal(s.Choice, &choice) == nil {
@@ -89,17 +122,21 @@ func decode(r *http.Request, body []byte) (Request, error) {
 		request.ForceTool = request.Tools[0].Name
 	}
 	var err error
-	if request.Format == "anthropic" {
+	switch request.Format {
+	case "anthropic":
 		request.Messages, err = s.anthropic()
-	} else {
+	case "responses":
+		request.Messages, err = s.responses()
+	default:
 		request.System, request.Messages = s.openai()
 	}
+	request.findReplies(s, body)
 	return request, cmp.Or(err, checkCalls(request.Messages))
 }
 
 func (s sent) openai() (system string, messages []llm.Message) {
 	for _, m := range s.Messages {
-		message := llm.Message{Role: m.Role, Text: m.Content.text(), CallID: m.Answers}
+		message := llm.Message{Role: m.Role, Text: m.Content.text(), CallID: m.Answers, Images: m.Content.images()}
 		for _, c := range m.Calls {
 			message.Calls = append(message.Calls, llm.Call{ID: c.ID, Name: c.Function.Name, Arguments: c.Function.Arguments})
 		}
@@ -127,7 +164,7 @@ func (s sent) anthropic() (messages []llm.Message, err error) {
 			case b.Type == "tool_result" && (i == 0 || s.Messages[i-1].Role != llm.Assistant):
 				err = errors.New("a tool_result is not in the turn right after its call")
 			case b.Type == "tool_result":
-				messages = append(messages, llm.Message{Role: llm.ToolRole, Text: b.Content.text(), CallID: b.Answers, IsError: b.IsError})
+				messages = append(messages, llm.Message{Role: llm.ToolRole, Text: b.Content.text(), CallID: b.Answers, IsError: b.IsError, Images: b.Content.images()})
 			case m.Role == llm.User:
 				messages = append(messages, llm.Message{Role: llm.User, Text: b.Text})
 			}

@@ -1,6 +1,6 @@
-// Package llmtest is a scripted model server for tests. It listens on loopback, speaks
-// OpenAI's and Anthropic's formats by the path that is asked for, and refuses with
-// status 400 the histories that those services refuse.
+// Package llmtest is a scripted model server for tests. It listens on loopback, and speaks Chat Completions,
+// Responses or Anthropic's Messages by the path that is asked for. It refuses with status 400 what those
+// services refuse; rules.go has the rules that depend on the model's name.
 package llmtest
 
 import (
@@ -10,14 +10,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
 	"tandem/internal/llm"
 )
 
-// A Step is the answer to one request. Its fields combine: text, calls, hanging and a cut come in that order.
+// A Step is the answer to one request. Its fields combine: thinking, text, calls, hanging and a cut come in that order.
 type Step struct {
+	Thinking  string // the server signs it, and expects it back
 	Text      string
 	Calls     []llm.Call // one without an ID gets a unique one
 	Usage     *llm.Usage // nil reports 100 tokens in and 20 out; a zero Usage reports none
@@ -56,6 +58,12 @@ func Hang(text string, release <-chan struct{}) Step {
 	return Step{Text: text, Until: release}
 }
 
+// After puts thinking before the step.
+func (s Step) After(thinking string) Step {
+	s.Thinking = thinking
+	return s
+}
+
 // AndCall adds a tool call.
 func (s Step) AndCall(tool, arguments string) Step {
 	s.Calls = append(slices.Clip(s.Calls), llm.Call{Name: tool, Arguments: arguments})
@@ -68,14 +76,20 @@ func (s Step) Using(usage llm.Usage) Step {
 	return s
 }
 
-// A Request is what the server received, decoded alike from either format.
+// A Request is what the server received, decoded alike from every format.
 type Request struct {
 	llm.Request
-	Format string // "openai" or "anthropic"
-	Model  string
-	URL    string // the path and query
-	Header http.Header
-	Body   string
+	Format   string // "openai", "responses" or "anthropic"
+	Model    string
+	URL      string // the path and query
+	Header   http.Header
+	Body     string
+	Refused  string // why the server answered 400 by itself
+	Thoughts int    // how many of its messages came with their reasoning
+
+	flavor  string // of Chat Completions
+	prefix  string // a hash of the whole request, to which the reply's thinking is bound
+	replies []pastReply
 }
 
 // Last is the newest message.
@@ -88,7 +102,8 @@ type Server struct {
 	answer   func(Request) Step
 	mu       sync.Mutex
 	requests []Request
-	arrived  chan struct{} // closed and replaced at each request
+	thought  map[string]string // by a call's id, the model and prefix of a reply that came with thinking
+	arrived  chan struct{}     // closed and replaced at each request
 	closing  chan struct{}
 }
 
@@ -109,7 +124,7 @@ func Start(t testing.TB, steps ...Step) *Server {
 
 // StartFunc answers with what a function returns. Requests may call it concurrently.
 func StartFunc(t testing.TB, answer func(Request) Step) *Server {
-	s := &Server{answer: answer, arrived: make(chan struct{}), closing: make(chan struct{})}
+	s := &Server{answer: answer, thought: map[string]string{}, arrived: make(chan struct{}), closing: make(chan struct{})}
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(func() {
 		close(s.closing)
@@ -121,6 +136,15 @@ func StartFunc(t testing.TB, answer func(Request) Step) *Server {
 
 // Endpoint reaches this server.
 func (s *Server) Endpoint() llm.Endpoint { return llm.Endpoint{Model: "scripted", BaseURL: s.URL} }
+
+// The flavors of Chat Completions, which differ in how reasoning travels.
+const (
+	Ollama     = "ollama"
+	OpenRouter = "openrouter"
+)
+
+// As is the base_url at which the server has one of those flavors.
+func (s *Server) As(flavor string) string { return strings.TrimSuffix(s.URL, "v1") + flavor + "/v1" }
 
 // Requests returns every request so far, refused ones included.
 func (s *Server) Requests() []Request {
@@ -149,6 +173,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	request, err := decode(r, body)
 	s.mu.Lock()
+	if err == nil {
+		err = s.check(request)
+	}
+	if err != nil {
+		request.Refused = err.Error()
+	}
 	s.requests = append(s.requests, request)
 	number := len(s.requests)
 	close(s.arrived)
@@ -174,6 +204,12 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case step.Status != 0:
 		_ = json.NewEncoder(w).Encode(errorBody(step.Error))
 	default:
-		s.stream(w, r, request.Format, step.filled(number))
+		step = step.filled(number)
+		if step.Thinking != "" && len(step.Calls) > 0 && !step.Truncated {
+			s.mu.Lock()
+			s.thought[step.Calls[0].ID] = request.Model + " " + request.prefix
+			s.mu.Unlock()
+		}
+		s.stream(w, r, request, step)
 	}
 }

@@ -29,20 +29,26 @@ func (s Step) filled(request int) Step {
 	return s
 }
 
-func (s *Server) stream(w http.ResponseWriter, r *http.Request, format string, step Step) {
+func (s *Server) stream(w http.ResponseWriter, r *http.Request, request Request, step Step) {
+	format, signature := request.Format, request.sign(request.prefix, step.Thinking)
 	send := func(events ...object) {
 		for _, event := range events {
 			data, _ := json.Marshal(event)
-			if format == "anthropic" {
+			if format != "openai" {
 				fmt.Fprintf(w, "event: %s\n", event["type"])
 			}
 			fmt.Fprintf(w, "data: %s\n\n", data)
 		}
 		_ = http.NewResponseController(w).Flush()
 	}
-	body, end := step.openai()
-	if format == "anthropic" {
-		body, end = step.anthropic()
+	var body, end []object
+	switch format {
+	case "anthropic":
+		body, end = step.anthropic(signature)
+	case "responses":
+		body, end = step.responses(signature)
+	default:
+		body, end = step.openai(request.flavor, signature)
 	}
 	send(body...)
 	if step.Until != nil {
@@ -81,9 +87,26 @@ func (s Step) ending(said, called, truncated string) string {
 	return said
 }
 
-func (s Step) openai() (body, end []object) {
+func (s Step) openai(flavor, signature string) (body, end []object) {
 	chunk := func(delta object, finish any) object {
 		return object{"object": "chat.completion.chunk", "choices": []object{{"index": 0, "delta": delta, "finish_reason": finish}}}
+	}
+	detail := func(key, text string) []object {
+		return []object{{"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0, key: text}}
+	}
+	for _, half := range halves(s.Thinking) {
+		switch {
+		case half == "":
+		case flavor == OpenRouter:
+			body = append(body, chunk(object{"reasoning": half, "reasoning_details": detail("text", half)}, nil))
+		case flavor == Ollama:
+			body = append(body, chunk(object{"content": "", "reasoning": half}, nil))
+		default:
+			body = append(body, chunk(object{"reasoning_content": half}, nil))
+		}
+	}
+	if s.Thinking != "" && flavor == OpenRouter {
+		body = append(body, chunk(object{"reasoning_details": detail("signature", signature)}, nil))
 	}
 	for word := range strings.SplitAfterSeq(s.Text, " ") {
 		body = append(body, chunk(object{"role": "assistant", "content": word}, nil))
@@ -103,7 +126,7 @@ func (s Step) openai() (body, end []object) {
 	return body, end
 }
 
-func (s Step) anthropic() (body, end []object) {
+func (s Step) anthropic(signature string) (body, end []object) {
 	u := *s.Usage
 	body = []object{{"type": "message_start", "message": object{"type": "message", "role": "assistant", "content": []object{}, "usage": object{
 		"input_tokens": u.Input, "cache_read_input_tokens": u.CacheRead, "cache_creation_input_tokens": u.CacheWrite, "output_tokens": min(u.Output, 1)}}}, {"type": "ping"}}
@@ -113,7 +136,13 @@ func (s Step) anthropic() (body, end []object) {
 		for _, piece := range pieces {
 			body = append(body, object{"type": "content_block_delta", "index": index, "delta": object{"type": kind, key: piece}})
 		}
+		if key == "thinking" {
+			body = append(body, object{"type": "content_block_delta", "index": index, "delta": object{"type": "signature_delta", "signature": signature}})
+		}
 		body, index = append(body, object{"type": "content_block_stop", "index": index}), index+1
+	}
+	if s.Thinking != "" {
+		block(object{"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking", halves(s.Thinking))
 	}
 	if s.Text != "" {
 		block(object{"type": "text", "text": ""}, "text_delta", "text", strings.SplitAfter(s.Text, " "))

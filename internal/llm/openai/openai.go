@@ -1,12 +1,13 @@
-// Package openai speaks the Chat Completions API, to OpenAI and every compatible server.
+// Package openai speaks the Chat Completions and Responses APIs, to OpenAI and every compatible server.
 package openai
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"slices"
+	"net/url"
+	"regexp"
 	"strings"
+	"sync"
 
 	"tandem/internal/llm"
 	"tandem/internal/llm/wire"
@@ -19,91 +20,61 @@ type provider struct{ llm.Endpoint }
 
 type object = map[string]any
 
-// kept is what must go back with an assistant's message.
-type kept struct {
-	Reasoning string            `json:"reasoning,omitempty"`
-	Extras    []json.RawMessage `json:"extras,omitempty"` // by call: Gemini's thought signatures
-}
+// referred holds the models whose server has sent Tandem from Chat Completions to Responses.
+// The name of a deployment need not say which model it is.
+var referred sync.Map
+
+// Models that Chat Completions does not serve, or serves with no tools while they reason.
+var (
+	onlyResponses    = regexp.MustCompile(`^(gpt-[5-9]|o\d).*-(pro|codex)`)
+	reasonsByDefault = regexp.MustCompile(`^gpt-(5\.[6-9]|[6-9])`)
+)
 
 func (p provider) Send(ctx context.Context, request llm.Request, stream func(string)) (llm.Reply, error) {
-	post, err := p.post(request)
-	if err != nil {
-		return llm.Reply{}, err
-	}
-	return post.Send(ctx, &reader{stream: stream, seal: p.seal()})
+	return wire.Negotiate(p.Model, request, func(attempt wire.Attempt) (llm.Reply, error) {
+		if !p.needsResponses() {
+			reply, err := p.chat(ctx, attempt, stream)
+			if p.Protocol != "" || !wire.Refused(err, "v1/responses") {
+				return reply, err
+			}
+			referred.Store([2]string{p.BaseURL, p.Model}, true)
+		}
+		return p.responses(ctx, attempt, stream)
+	})
 }
 
-func (p provider) seal() string { return "openai/" + p.Model }
+func (p provider) needsResponses() bool {
+	if p.Protocol != "" {
+		return p.Protocol == "responses"
+	}
+	_, wasReferred := referred.Load([2]string{p.BaseURL, p.Model})
+	return wasReferred || onlyResponses.MatchString(p.Model) || reasonsByDefault.MatchString(p.Model) && p.Extra["reasoning_effort"] != "none"
+}
 
-func (p provider) post(request llm.Request) (wire.Post, error) {
+// post starts a request to a path under the endpoint's base.
+func (p provider) post(path string) (wire.Post, error) {
 	address, err := wire.Address(cmp.Or(p.BaseURL, "https://api.openai.com/v1"), "chat/completions")
 	if err != nil {
 		return wire.Post{}, err
 	}
-	under := func(domain string) bool { return strings.HasSuffix(strings.ToLower(address.Hostname()), "."+domain) }
-	azure := under("azure.com") || under("azure.us") || under("azure-api.net") || address.Query().Has("api-version")
-	official := azure || under("openai.com")
-
+	base := strings.TrimSuffix(strings.TrimSuffix(address.Path, "/chat/completions"), "/responses")
+	if root, _, deployed := strings.Cut(base, "/openai/deployments/"); deployed && path == "responses" {
+		base = root + "/openai" // Azure takes the deployment from the body there
+	}
+	address.Path = base + "/" + path
 	headers := map[string]string{}
-	if p.APIKey != "" && azure {
+	if p.APIKey != "" && isAzure(address) {
 		headers["api-key"] = p.APIKey
 	} else if p.APIKey != "" {
 		headers["Authorization"] = "Bearer " + p.APIKey
 	}
-	fields := object{"model": p.Model, "stream": true, "stream_options": object{"include_usage": true}}
-	// OpenAI's newer models refuse max_tokens, and other servers may ignore its successor.
-	if limit := request.MaxOutputTokens; limit > 0 && official {
-		fields["max_completion_tokens"] = limit
-	} else if limit > 0 {
-		fields["max_tokens"] = limit
-	}
-	offered := request.Tools
-	if request.ForceTool != "" && official {
-		fields["tool_choice"] = object{"type": "function", "function": object{"name": request.ForceTool}}
-	} else if request.ForceTool != "" {
-		// llama.cpp ignores a choice by name, but every server can require the only tool there is.
-		fields["tool_choice"] = "required"
-		offered = slices.DeleteFunc(slices.Clone(offered), func(t llm.Tool) bool { return t.Name != request.ForceTool })
-	}
-	var tools []object
-	for _, tool := range offered {
-		tools = append(tools, object{"type": "function", "function": object{"name": tool.Name, "description": tool.Description, "parameters": wire.Schema(tool)}})
-	}
-	if tools != nil {
-		fields["tools"] = tools
-	}
-	var messages []object
-	if request.System != "" {
-		messages = append(messages, object{"role": "system", "content": request.System})
-	}
-	for _, m := range request.Messages {
-		messages = append(messages, p.message(m))
-	}
-	return wire.Post{Endpoint: p.Endpoint, URL: address, Headers: headers, Fields: fields, Messages: messages}, nil
+	return wire.Post{Endpoint: p.Endpoint, URL: address, Headers: headers, Fields: object{"model": p.Model, "stream": true}}, nil
 }
 
-func (p provider) message(m llm.Message) object {
-	message := object{"role": m.Role, "content": wire.Said(m)}
-	if m.Role == llm.ToolRole {
-		message["tool_call_id"] = m.CallID
-	}
-	if len(m.Calls) == 0 {
-		return message
-	}
-	back := wire.Unseal[kept](p.seal(), m.Opaque)
-	var calls []object
-	for i, c := range m.Calls {
-		call := object{"id": c.ID, "type": "function", "function": object{"name": wire.Identifier(c.Name), "arguments": string(wire.Arguments(c))}}
-		if i < len(back.Extras) && present(back.Extras[i]) {
-			call["extra_content"] = back.Extras[i]
-		}
-		calls = append(calls, call)
-	}
-	message["content"], message["tool_calls"] = m.Text, calls
-	if back.Reasoning != "" {
-		message["reasoning_content"] = back.Reasoning
-	}
-	return message
+func under(address *url.URL, domain string) bool {
+	return strings.HasSuffix(strings.ToLower(address.Hostname()), "."+domain)
 }
 
-func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
+func isAzure(address *url.URL) bool {
+	return under(address, "azure.com") || under(address, "azure.us") || under(address, "azure-api.net") || address.Query().Has("api-version")
+}

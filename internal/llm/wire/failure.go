@@ -69,17 +69,26 @@ func (c complaint) failure(status int) *llm.Failure {
 		code = llm.TooLong
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || c.mentions("authentication_error", "permission_error", "api key not valid"):
 		code = llm.Denied
-	case c.mentions("content_filter"):
+	case c.mentions("content_filter", "policy_violation", "bio_policy"):
 		code = llm.Withheld
 	case status == http.StatusRequestTimeout || status == http.StatusConflict || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented,
-		status == 0 && !c.mentions("invalid_request", "not_found"):
+		status == 0 && !c.mentions("invalid_", "not_found"):
 		code, retry = llm.Busy, true
 	}
 	failure := &llm.Failure{Err: code.New("%s", c.message), Retryable: retry}
-	if code == llm.BadRequest && c.mentions("tools with reasoning_effort") {
-		failure.Err = failure.Err.WithHint(`Add extra = { reasoning_effort = "none" } to this model's table in tandem.toml.`)
+	switch {
+	case code == llm.BadRequest && c.mentions("v1/responses"):
+		failure.Err = failure.Err.WithHint(`Set protocol = "responses" in this model's table in tandem.toml.`)
+	case code == llm.BadRequest && c.mentions("reasoning_effort", "reasoning.effort"):
+		failure.Err = failure.Err.WithHint("Take reasoning_effort out of this model's extra in tandem.toml, or give one that the model has.")
 	}
 	return failure
+}
+
+// Complaint is the failure that an object with an "error" reports in mid-stream.
+func Complaint(object []byte) *llm.Failure {
+	said, _ := complaintIn(object)
+	return said.failure(0)
 }
 
 func refusal(response *http.Response, body []byte) *llm.Failure {

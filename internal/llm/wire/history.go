@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -45,22 +46,7 @@ func Schema(tool llm.Tool) json.RawMessage {
 	return tool.Schema
 }
 
-type sealed[T any] struct {
-	By   string `json:"by"`
-	Kept T      `json:"kept"`
-}
-
-// Seal makes a message's Opaque, which only the same provider and model will open.
-func Seal[T any](by string, kept T) json.RawMessage {
-	opaque, _ := json.Marshal(sealed[T]{by, kept}) // it was decoded from JSON
-	return opaque
-}
-
-// Unseal returns what Seal kept, or the zero value if another sealed it.
-func Unseal[T any](by string, opaque json.RawMessage) (kept T) {
-	var s sealed[T]
-	if json.Unmarshal(opaque, &s) == nil && s.By == by {
-		return s.Kept
-	}
-	return kept
+// DataURL is an image as OpenAI's formats carry it.
+func DataURL(image llm.Image) string {
+	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
 }

@@ -38,6 +38,7 @@ type Post struct {
 	Headers  map[string]string // the endpoint's own override them
 	Fields   map[string]any    // of the body
 	Messages any               // the body's last field, so that a conversation grows at the end
+	ListName string            // that field's name, if it is not "messages"
 }
 
 // A Reader assembles a reply from a stream's events.
@@ -130,7 +131,8 @@ func (p Post) request(ctx context.Context) (*http.Request, error) {
 	fields := maps.Clone(p.Fields)
 	for key, value := range p.Endpoint.Extra {
 		switch _, ours := p.Fields[key]; key {
-		case "model", "messages", "system", "stream", "tools", "tool_choice", "n", "max_tokens", "max_completion_tokens":
+		case "model", "messages", "input", "system", "instructions", "stream", "tools", "tool_choice", "n",
+			"max_tokens", "max_completion_tokens", "max_output_tokens":
 			return nil, fmt.Errorf("extra cannot set %q: Tandem's budgets and tools depend on it", key)
 		default:
 			if fields[key] = value; ours && value == false {
@@ -146,7 +148,7 @@ func (p Post) request(ctx context.Context) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	body := fmt.Appendf(head[:len(head)-1], `,"messages":%s}`, tail)
+	body := fmt.Appendf(head[:len(head)-1], `,%q:%s}`, cmp.Or(p.ListName, "messages"), tail)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ const list = <T extends z.ZodType>(item: T): z.ZodOptional<z.ZodNullable<z.ZodAr
 const text = z.string().optional();
 
 const series = z
-  .object({ name: z.string(), x: list(z.number()), y: list(z.number()) })
+  .object({ name: z.string(), x: list(z.number()), y: list(z.number().nullable()) })
   .refine(({ x, y }) => (x?.length ?? 0) === (y?.length ?? 0), "x and y differ in length");
 
 const field = z

@@ -1,5 +1,5 @@
 import { Check, OctagonAlert, TriangleAlert } from "lucide-react";
-import { useMemo, useState, type ReactNode } from "react";
+import { useEffect, useMemo, useState, type ReactNode } from "react";
 import { artifactAddress } from "../api/client";
 import { Plot } from "../plot";
 import { Badge } from "../ui/Badge";
@@ -64,16 +64,33 @@ export function ChartView({ title, chart }: Props<"chart">): ReactNode {
   return <Plot title={title ?? "Chart"} series={series} xLabel={chart.x_label} yLabel={chart.y_label} time={chart.time} />;
 }
 
+/** The server never labels a file as SVG, which could run a script in a tab of its own. Within an img it cannot. */
+function useSource(address: string): string | undefined {
+  const isSvg = /\.svg$/i.test(address);
+  const [inline, setInline] = useState<string>();
+  useEffect(() => {
+    if (!isSvg) return;
+    const leaving = new AbortController();
+    fetch(address, { signal: leaving.signal })
+      .then((response) => response.text())
+      .then((text) => setInline(`data:image/svg+xml,${encodeURIComponent(text)}`))
+      .catch(() => leaving.signal.aborted || setInline(address)); // which fails as any broken image does
+    return () => leaving.abort();
+  }, [address, isSvg]);
+  return isSvg ? inline : address;
+}
+
 export function ImageView({ title, image }: Props<"image">): ReactNode {
   const [broken, setBroken] = useState(false);
   const address = artifactAddress(image.path);
+  const source = useSource(address);
   if (broken)
     return (
       <Notice tone="plain">
         This image cannot be shown here. <a href={address}>Download {image.path}</a>
       </Notice>
     );
-  return <img src={address} alt={title ?? image.path} onError={() => setBroken(true)} />;
+  return <img src={source} alt={title ?? image.path} onError={() => setBroken(true)} />;
 }
 
 const statuses = {

@@ -52,7 +52,9 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
   const events = useMemo(() => all.filter((event) => event.run === run.id), [all, run.id]);
   const open = isOpen(run.state);
   const live = run.kind === "display" ? (run.result as Schemas["DisplaySampled"] | undefined)?.live : undefined;
-  const printed = open && events.map((event) => (event.type === "execute.output" ? event.data.text : "")).join("");
+  const printed = open
+    ? events.map((event) => (event.type === "execute.output" ? event.data.text : "")).join("")
+    : run.kind === "execute" && (run.result as { output?: string } | undefined)?.output;
   const plotted = events.some((event) => event.type === "plan.progress" && event.data.rows?.length) && !run.subject;
   const blocks = useMemo(() => run.ui_blocks?.filter((block) => !(plotted && block.type === "chart")), [run.ui_blocks, plotted]);
   return (

@@ -9,14 +9,15 @@ import (
 	"strings"
 
 	"tandem/internal/llm"
-	"tandem/internal/llm/wire"
 )
 
 type chunk struct {
 	Choices []struct {
 		Delta struct {
 			Content, Refusal string
-			Reasoning        string      `json:"reasoning_content"`
+			Reasoning        string
+			ReasoningContent string      `json:"reasoning_content"`
+			Details          []object    `json:"reasoning_details"`
 			Calls            []callDelta `json:"tool_calls"`
 		}
 		Finish string `json:"finish_reason"`
@@ -49,16 +50,18 @@ type call struct {
 	extra     json.RawMessage
 }
 
-type reader struct {
-	stream          func(string)
-	seal            string
-	text, reasoning strings.Builder
-	calls           []*call
-	usage           llm.Usage
-	finish          string
+type chatReader struct {
+	stream           func(string)
+	seal             func(kept) json.RawMessage
+	text, reasoning  strings.Builder
+	reasoningContent strings.Builder
+	details          details
+	calls            []*call
+	usage            llm.Usage
+	finish           string
 }
 
-func (r *reader) Read(data []byte) (bool, error) {
+func (r *chatReader) Read(data []byte) (bool, error) {
 	if string(data) == "[DONE]" {
 		return true, nil
 	}
@@ -72,22 +75,27 @@ func (r *reader) Read(data []byte) (bool, error) {
 		r.usage = llm.Usage{Input: max(u.Prompt-read-written, 0), CacheRead: read, CacheWrite: written, Output: max(u.Completion, u.Total-u.Prompt, 0)}
 	}
 	for _, choice := range c.Choices {
-		if text := choice.Delta.Content + choice.Delta.Refusal; text != "" {
-			r.text.WriteString(text)
-			if r.stream != nil {
-				r.stream(text)
-			}
+		delta := choice.Delta
+		text := delta.Content + delta.Refusal
+		working := delta.Reasoning != "" || delta.ReasoningContent != "" || len(delta.Details) > 0 || len(delta.Calls) > 0
+		if r.stream != nil && (text != "" || working) {
+			r.stream(text)
 		}
-		r.reasoning.WriteString(choice.Delta.Reasoning)
-		for _, delta := range choice.Delta.Calls {
-			r.add(delta)
+		r.text.WriteString(text)
+		r.reasoning.WriteString(delta.Reasoning)
+		r.reasoningContent.WriteString(delta.ReasoningContent)
+		for _, fragment := range delta.Details {
+			r.details.add(fragment)
+		}
+		for _, piece := range delta.Calls {
+			r.add(piece)
 		}
 		r.finish = cmp.Or(choice.Finish, r.finish)
 	}
 	return false, nil
 }
 
-func (r *reader) add(delta callDelta) {
+func (r *chatReader) add(delta callDelta) {
 	var piece string
 	if json.Unmarshal(delta.Function.Arguments, &piece) != nil {
 		piece = string(delta.Function.Arguments)
@@ -105,7 +113,7 @@ func (r *reader) add(delta callDelta) {
 
 // continued finds the call that a delta adds to. Servers leave out the index or the id, give
 // every call the same ones, or repeat the name, so a new call is told by any sign of one.
-func (r *reader) continued(delta callDelta, piece string) *call {
+func (r *chatReader) continued(delta callDelta, piece string) *call {
 	for _, c := range slices.Backward(r.calls) {
 		if delta.Index != nil && c.index != nil && *delta.Index != *c.index || delta.Index == nil && delta.ID != "" && delta.ID != c.id {
 			continue
@@ -120,7 +128,7 @@ func (r *reader) continued(delta callDelta, piece string) *call {
 	return nil
 }
 
-func (r *reader) Reply() (llm.Reply, error) {
+func (r *chatReader) Reply() (llm.Reply, error) {
 	switch r.finish {
 	case "":
 		return llm.Reply{}, errors.New("the stream ended before the model had finished")
@@ -130,12 +138,15 @@ func (r *reader) Reply() (llm.Reply, error) {
 		return llm.Reply{}, &llm.Failure{Err: llm.Withheld.New("the provider's content filter stopped the reply")}
 	}
 	message := llm.Message{Role: llm.Assistant, Text: r.text.String()}
-	back := kept{Reasoning: r.reasoning.String()}
+	back := kept{Details: r.details.whole()}
+	if len(r.calls) > 0 && back.Details == nil {
+		back.Reasoning, back.ReasoningContent = r.reasoning.String(), r.reasoningContent.String()
+	}
 	for _, c := range r.calls {
 		message.Calls, back.Extras = append(message.Calls, llm.Call{ID: c.id, Name: c.name, Arguments: string(c.arguments)}), append(back.Extras, c.extra)
 	}
-	if len(r.calls) > 0 && back.Reasoning != "" || slices.ContainsFunc(back.Extras, present) {
-		message.Opaque = wire.Seal(r.seal, back)
+	if back.Reasoning != "" || back.ReasoningContent != "" || back.Details != nil || slices.ContainsFunc(back.Extras, present) {
+		message.Opaque = r.seal(back)
 	}
 	return llm.Reply{Message: message, Usage: r.usage, Truncated: r.finish == "length"}, nil
 }

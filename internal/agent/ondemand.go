@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"tandem/internal/llm"
+)
+
+// useTool is the tool behind which rarely used ones wait. Their schemas come as its results, and
+// never join the request's own list, so the start of a conversation's requests stays the same.
+const useTool = "use_tool"
+
+// fewTools is the size of a list of tools, in bytes, that is not worth shortening.
+const fewTools = 5000
+
+func toolBytes(tools []llm.Tool) (size int) {
+	for _, tool := range tools {
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	return size
+}
+
+// Listed is the tools as a request carries them.
+func (b Brief) Listed() []llm.Tool {
+	var all, listed []llm.Tool
+	var gists strings.Builder
+	for _, tool := range b.Tools {
+		all = append(all, tool.Tool)
+		if tool.Gist == "" || tool.Name == b.ForceTool {
+			listed = append(listed, tool.Tool)
+		} else {
+			gists.WriteString("\n" + tool.Name + ": " + tool.Gist)
+		}
+	}
+	if gists.Len() == 0 || toolBytes(all) <= fewTools {
+		return all
+	}
+	return append(listed, llm.Tool{Name: useTool,
+		Description: "Use one of these further tools. First give only its name, to get its description and schema." + gists.String(),
+		Schema:      json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name"]}`)})
+}
+
+// unwrap turns a call of use_tool into the call that it stands for. describe is true if it only asks about the tool.
+func unwrap(call llm.Call) (inner llm.Call, describe bool, err error) {
+	if call.Name != useTool {
+		return call, false, nil
+	}
+	var wrapped struct {
+		Name      string
+		Arguments json.RawMessage
+	}
+	if err := (Call{Arguments: call.Arguments}).Decode(useTool, &wrapped); err != nil {
+		return call, false, err
+	}
+	call.Name, call.Arguments = wrapped.Name, string(wrapped.Arguments)
+	_ = json.Unmarshal(wrapped.Arguments, &call.Arguments) // some models write them as a string
+	return call, call.Arguments == "" || call.Arguments == "null", nil
+}
+
+// meant is a call as people and records know it: by the tool that it runs.
+func meant(call llm.Call) llm.Call {
+	if inner, describe, err := unwrap(call); err == nil && !describe {
+		return inner
+	}
+	return call
+}
+
+func (t Tool) manual() Output {
+	return Output{Summary: t.Description, Data: map[string]any{"schema": t.Schema}}
+}
+
+// failure is Failure, and shows the schema to a model that has guessed at the arguments of a tool that is not listed.
+func (b Brief) failure(call llm.Call, err error) Output {
+	output := Failure(err)
+	at := slices.Index(names(b.Tools), call.Name)
+	if at >= 0 && b.Tools[at].Gist != "" && errors.Is(err, BadArguments) {
+		output.Data = map[string]any{"error": BadArguments.Name, "schema": b.Tools[at].Schema}
+	}
+	return output
+}
