@@ -14,6 +14,7 @@ import (
 	"tandem/internal/llm"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/testenv"
 )
@@ -45,7 +46,7 @@ func BenchmarkStep(b *testing.B) {
 		Drivers: map[string]func(channel.Setup) (channel.Driver, error){"sim": sim.Open}})
 	check(b, err)
 	defer workspace.Close()
-	session := workspace.Console()
+	session := ops.Console(workspace)
 	turn := func() {
 		r, err := session.Send(b.Context(), agent.Turn{Message: "read them"}, app.Start{})
 		check(b, err)

@@ -29,6 +29,7 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/server/remote"
 	"tandem/internal/store/storetest"
@@ -114,7 +115,7 @@ func newSite(b *testing.B) *site {
 }
 
 // approveAll approves whatever is pending, until no run is open. each is called between rounds.
-func (s *site) approveAll(submitted <-chan struct{}, each func(app.Status)) {
+func (s *site) approveAll(submitted <-chan struct{}, each func(ops.Status)) {
 	ctx := s.b.Context()
 	for tick := time.Tick(20 * time.Millisecond); ; <-tick {
 		finished := false
@@ -159,7 +160,7 @@ func BenchmarkTasksWithOneOfThreeWorkersKilled(b *testing.B) {
 	}
 	began := time.Now()
 	submitted := s.submit(tasks, 0, func(n int) string { return map[bool]string{true: "tight"}[n%tightEvery == 1] })
-	s.approveAll(submitted, func(status app.Status) {
+	s.approveAll(submitted, func(status ops.Status) {
 		if victim != nil && len(s.model.Requests()) > tasks/3 && len(status.Locks) >= 2 {
 			_, victim = victim.Process.Kill(), nil
 		}
@@ -229,7 +230,7 @@ func BenchmarkEventsToManyClients(b *testing.B) {
 			}
 		})
 	}
-	s.approveAll(s.submit(100, 100*time.Millisecond, func(int) string { return "" }), func(app.Status) {})
+	s.approveAll(s.submit(100, 100*time.Millisecond, func(int) string { return "" }), func(ops.Status) {})
 	must(s.client.Stop(ctx, "the last event"))
 	listening.Wait()
 	all := slices.Sorted(slices.Values(slices.Concat(delays...)))

@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"tandem/internal/app"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
 	"tandem/internal/machine/channel"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -38,7 +38,7 @@ func (w *workspace) value(name string) string {
 	return ask[[]channel.Reading](w, 0, "get", name)[0].Value.String()
 }
 
-func (w *workspace) spent() float64 { return ask[app.Status](w, 0, "status").Budgets[0].Used }
+func (w *workspace) spent() float64 { return ask[ops.Status](w, 0, "status").Budgets[0].Used }
 
 func TestFixedPhrasesReadFindSetAndUndo(t *testing.T) {
 	w := demo(t, "")

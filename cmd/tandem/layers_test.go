@@ -17,8 +17,10 @@ import (
 // subpackages and parents, and those of later rows. A name stands for its subpackages too.
 var layers = [][]string{
 	{"cli"},
-	{"chat", "server", "doctor"},
-	{"app"},
+	{"chat", "server"},
+	{"ops"},
+	{"doctor"},
+	{"app", "access"},
 	{"tools", "metrics", "backup"},
 	{"task", "coding", "compute"},
 	{"modules", "security"},

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"tandem/internal/app"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -70,7 +70,7 @@ func TestTwoHundredTurnsSurviveDigestsNewNotesASwitchOfModelAndASchema(t *testin
 				t.Errorf("of %d requests, %d were for digests, %d to the other model, and %d carried reasoning", len(requests), digests, switched, withThoughts)
 			}
 			contains(t, requests[len(requests)-1].System, "The cavity is fragile.")
-			equal(t, "the stored messages", len(ask[app.Conversation](w, 0, "threads", thread).Messages), 200*4+4)
+			equal(t, "the stored messages", len(ask[ops.Conversation](w, 0, "threads", thread).Messages), 200*4+4)
 		})
 	}
 }

@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"tandem/internal/app"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -67,7 +67,7 @@ func compacts(t *testing.T, provider string) {
 	if contains(t, last.Body, "Now do it again."); compactions < 2 || compactions > 6 {
 		t.Errorf("it was compacted %d times", compactions)
 	}
-	equal(t, "the stored messages", len(ask[app.Conversation](w, 0, "threads", first.Thread).Messages), 2*(1+14*3+1))
+	equal(t, "the stored messages", len(ask[ops.Conversation](w, 0, "threads", first.Thread).Messages), 2*(1+14*3+1))
 }
 
 func TestAServerThatFindsTheConversationTooLongGetsItCompacted(t *testing.T) {

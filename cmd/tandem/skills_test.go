@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"tandem/internal/agent"
-	"tandem/internal/app"
 	"tandem/internal/llm"
 	"tandem/internal/llm/llmtest"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/testenv"
 )
@@ -59,7 +59,7 @@ func TestASubagentHasItsOwnContextAndItsParentsBudget(t *testing.T) {
 	contains(t, requests[2].Last().Text, `there is no tool \"propose_plan\"`)
 	contains(t, requests[3].Last().Text, `"reply":"They are these."`)
 	equal(t, "the parent's messages", len(requests[3].Messages), 3)
-	equal(t, "the conversation's tokens", ask[app.Conversation](w, 0, "threads", turn.Thread).Spent.Tokens, 480)
+	equal(t, "the conversation's tokens", ask[ops.Conversation](w, 0, "threads", turn.Thread).Spent.Tokens, 480)
 	equal(t, "the conversations", len(ask[[]agent.Thread](w, 0, "threads")), 1)
 }
 

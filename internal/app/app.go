@@ -126,8 +126,8 @@ func (a *App) tools() []agent.Tool {
 	return all
 }
 
-// read settles what time has decided, such as expiry and lapsed leases, and returns a view of the store.
-func (a *App) read(ctx context.Context) store.Reader {
+// Read settles what time has decided, such as expiry and lapsed leases, and returns a view of the store.
+func (a *App) Read(ctx context.Context) store.Reader {
 	_ = a.Runs.Sweep(ctx) // a store that is full or locked can still be read
 	return a.DB.Read(ctx)
 }

@@ -130,7 +130,25 @@ func (a *App) suggest(ctx context.Context, name string, cause *fault.Error) *fau
 	return &helpful
 }
 
-// Find implements Service.
+// A Search asks the catalog.
+type Search struct {
+	Text      string `query:"q" example:"beam current"`
+	Subsystem string `query:"subsystem"`
+	Limit     int    `query:"limit" minimum:"0" maximum:"100000"`
+	Families  bool   `query:"families" doc:"Group the hits that fit well."`
+	Browse    bool   `query:"browse" doc:"List how names go on from q."`
+	Refresh   bool   `query:"refresh" doc:"Read the catalog's sources again."`
+}
+
+// Found holds the one list that a Search asked for.
+type Found struct {
+	Hits     []catalog.Hit    `json:"hits,omitzero"`
+	Families []catalog.Family `json:"families,omitzero"`
+	Branches []catalog.Branch `json:"branches,omitzero"`
+	Warning  string           `json:"warning,omitempty"`
+}
+
+// Find searches the catalog.
 func (a *App) Find(ctx context.Context, search Search) (found Found, err error) {
 	channels, err := a.openCatalog(ctx, search.Refresh)
 	if err != nil {

@@ -50,7 +50,16 @@ func (a *App) LimitsInForce(ctx context.Context) (*limits.Set, error) {
 	return set, a.Gate.Enforce(ctx, a.itself().By, set.Digest(), tables, a.Worker)
 }
 
-// Limits implements Service.
+// Limits explains what may be written to one channel.
+type Limits struct {
+	Channel string `json:"channel"`
+	ID      string `json:"id" doc:"Its system and canonical name."`
+	limits.Rule
+	Tables []limits.Table `json:"tables" doc:"Those that match it."`
+	Notes  []string       `json:"notes,omitempty"`
+}
+
+// Limits explains what may be written to one channel.
 func (a *App) Limits(ctx context.Context, name string) (Limits, error) {
 	set, err := a.readLimits()
 	if err != nil {
@@ -76,7 +85,7 @@ func (a *App) Limits(ctx context.Context, name string) (Limits, error) {
 	return view, err
 }
 
-// Writable implements Service.
+// Writable keeps, of channels and patterns, the settings that can be written and written back. With no names it lists all.
 func (a *App) Writable(ctx context.Context, names []string) ([]string, error) {
 	set, err := a.readLimits()
 	if err != nil {

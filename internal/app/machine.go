@@ -66,7 +66,7 @@ func (a *App) expand(ctx context.Context, names []string) ([]string, error) {
 	return names, err
 }
 
-// Get implements Service.
+// Get reads channels and patterns afresh.
 func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error) {
 	names, err := a.expand(ctx, names)
 	if err != nil {
@@ -81,12 +81,12 @@ func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error
 	return readings, nil
 }
 
-// Watch implements Service.
+// Watch sends the present reading of each channel, and then its changes.
 func (a *App) Watch(ctx context.Context, names []string) <-chan channel.Reading {
 	return a.noteReconnections(ctx, a.Machine.Router.Watch(ctx, names))
 }
 
-// Describe implements Service.
+// Describe gives each channel's type and whether it can be written.
 func (a *App) Describe(ctx context.Context, names []string) ([]channel.Info, error) {
 	if len(names) > mostRead {
 		return nil, fault.Usage.New("name at most %d channels", mostRead)
@@ -163,7 +163,7 @@ func (a *App) archived(ctx context.Context, names []string) (archiver history.Ar
 	return archiver, full, bare, err
 }
 
-// History implements Service.
+// History reads archived samples.
 func (a *App) History(ctx context.Context, span history.Span) (all []history.Series, err error) {
 	archiver, _, names, err := a.archived(ctx, span.Channels)
 	if err == nil && len(names) > mostArchived {
@@ -177,7 +177,7 @@ func (a *App) History(ctx context.Context, span history.Span) (all []history.Ser
 	return all, err
 }
 
-// Archived implements Service.
+// Archived gives the values that channels and patterns had at a past time.
 func (a *App) Archived(ctx context.Context, names []string, at time.Time) ([]channel.Reading, error) {
 	archiver, full, bare, err := a.archived(ctx, names)
 	if err != nil {

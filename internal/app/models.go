@@ -41,15 +41,23 @@ func AdoptKeys(c *config.Config) {
 	}
 }
 
-// defaultModel is the one that the config names, or its only one, or else the fixed phrases.
-func (a *App) defaultModel() string {
+// DefaultModel is the one that the config names, or its only one, or else the fixed phrases.
+func (a *App) DefaultModel() string {
 	if names := slices.Collect(maps.Keys(a.Config.Models)); len(names) == 1 {
 		return cmp.Or(a.Config.Model, names[0])
 	}
 	return cmp.Or(a.Config.Model, config.Phrases)
 }
 
-func (a *App) models() (all []ModelInfo) {
+// ModelInfo names a model that can be chosen.
+type ModelInfo struct {
+	Name     string `json:"name"`
+	Provider string `json:"provider"`
+	Model    string `json:"model"`
+}
+
+// Models lists those that can be chosen.
+func (a *App) Models() (all []ModelInfo) {
 	for _, name := range slices.Sorted(maps.Keys(a.Config.Models)) {
 		all = append(all, ModelInfo{Name: name, Provider: a.Config.Models[name].Provider, Model: a.Config.Models[name].Model})
 	}
@@ -57,7 +65,7 @@ func (a *App) models() (all []ModelInfo) {
 }
 
 func (a *App) model(name string) (agent.Model, error) {
-	name = cmp.Or(name, a.defaultModel())
+	name = cmp.Or(name, a.DefaultModel())
 	settings, configured := a.Config.Models[name]
 	switch {
 	case !configured && name == config.Phrases:

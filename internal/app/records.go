@@ -8,6 +8,7 @@ import (
 
 	"tandem/internal/gate"
 	"tandem/internal/incident"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/handover"
 	"tandem/internal/run"
 	"tandem/internal/system"
@@ -23,7 +24,7 @@ func (a *App) health(ctx context.Context, h *system.Health) error {
 	if h.Store = "SQLite"; a.DB.Postgres {
 		h.Store = "PostgreSQL"
 	}
-	from, began := a.read(ctx), time.Now()
+	from, began := a.Read(ctx), time.Now()
 	open, err := run.CountOpen(from)
 	if h.StoreSeconds = time.Since(began).Seconds(); err != nil {
 		return err
@@ -40,9 +41,7 @@ func (a *App) health(ctx context.Context, h *system.Health) error {
 
 func (a *App) records() tools.Records {
 	return tools.Records{DB: a.DB, Gate: a.Gate,
-		Changes: func(ctx context.Context, since time.Time) (handover.Report, error) {
-			return a.Console().Report(ctx, since)
-		},
+		Changes: a.Report,
 		Limits: func(ctx context.Context, name string) (string, any, error) {
 			view, err := a.Limits(ctx, name)
 			return view.Summary(), view, err
@@ -55,4 +54,9 @@ func (a *App) ScriptNames() (names []string) {
 		names = append(names, script.Name)
 	}
 	return names
+}
+
+// Report says who has changed what since a time.
+func (a *App) Report(ctx context.Context, since time.Time) (handover.Report, error) {
+	return handover.Gather(a.Read(ctx), a.Gate, since, func(names []string) []channel.Reading { return a.Machine.Router.Read(ctx, names) })
 }

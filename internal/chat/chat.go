@@ -15,12 +15,13 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/llm/phrases"
+	"tandem/internal/ops"
 )
 
 // A Chat is a conversation at a terminal.
 type Chat struct {
 	Console *Console
-	Service app.Service
+	Service ops.Service
 	Thread  string   // to resume; "" starts a new one
 	Model   string   // "" for the default
 	Project string   // "" for the default
@@ -28,14 +29,14 @@ type Chat struct {
 	Welcome []string // lines to open with
 
 	// As gives the service of another operator, or is nil where a token says who the operator is.
-	As func(name string) app.Service
+	As func(name string) ops.Service
 
 	// These are nil where the workspace is not at hand. Aside is also nil unless a model is to make suggestions.
 	Scripts  func() []string
 	Remember func(ctx context.Context, source string, met error)
 	Aside    func(context.Context, agent.Aside, app.Start) (string, error)
 
-	status   app.Status
+	status   ops.Status
 	examples []string // of the last /help
 	last     outcome
 	asides   sync.WaitGroup

@@ -14,6 +14,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/llm"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -79,9 +80,9 @@ func (c *Chat) provider(_ context.Context, name string) error {
 	return nil
 }
 
-func (c *Chat) conversation(ctx context.Context) (app.Conversation, error) {
+func (c *Chat) conversation(ctx context.Context) (ops.Conversation, error) {
 	if c.Thread == "" {
-		return app.Conversation{}, nil
+		return ops.Conversation{}, nil
 	}
 	return c.Service.Thread(ctx, c.Thread)
 }
@@ -118,7 +119,7 @@ func (c *Chat) showHistory(ctx context.Context, argument string) error {
 }
 
 // Transcript lays out the last turns of a conversation, a line for each message.
-func Transcript(conversation app.Conversation, turns int) block.Block {
+func Transcript(conversation ops.Conversation, turns int) block.Block {
 	var lines []string
 	results := map[int]agent.Given{}
 	for _, given := range agent.Results(conversation.Messages) {
@@ -186,7 +187,7 @@ func (c *Chat) clear(context.Context, string) error {
 }
 
 // GivenBlocks is every block that the model of a conversation has given.
-func GivenBlocks(conversation app.Conversation) (blocks []block.Block) {
+func GivenBlocks(conversation ops.Conversation) (blocks []block.Block) {
 	for _, given := range agent.Results(conversation.Messages) {
 		blocks = append(blocks, given.Blocks...)
 	}

@@ -9,6 +9,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/gate"
 	"tandem/internal/llm/phrases"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -35,7 +36,7 @@ func (c Candidate) Note() string {
 }
 
 // Candidates lists what a noun may stand for. What cannot be listed just offers nothing.
-func Candidates(ctx context.Context, service app.Service, noun, typed string) (found []Candidate) {
+func Candidates(ctx context.Context, service ops.Service, noun, typed string) (found []Candidate) {
 	add := func(word, about string) { found = append(found, Candidate{Word: word, About: about}) }
 	switch noun {
 	case "CHANNEL":
@@ -85,7 +86,7 @@ func Candidates(ctx context.Context, service app.Service, noun, typed string) (f
 }
 
 // channels goes on a part of a name at a time, and further for as long as there is only one way.
-func channels(ctx context.Context, service app.Service, typed string) (found []Candidate) {
+func channels(ctx context.Context, service ops.Service, typed string) (found []Candidate) {
 	for {
 		next, _ := service.Find(ctx, app.Search{Text: typed, Browse: true})
 		if b := next.Branches; len(b) == 1 && len(b[0].Prefix) > len(typed) {

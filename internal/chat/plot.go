@@ -8,12 +8,12 @@ import (
 	"syscall"
 	"time"
 
-	"tandem/internal/app"
 	"tandem/internal/machine/display"
+	"tandem/internal/ops"
 )
 
 // Plot draws channels as they change until a key is pressed, and leaves the last picture on the screen.
-func Plot(ctx context.Context, c *Console, service app.Service, live display.Live) error {
+func Plot(ctx context.Context, c *Console, service ops.Service, live display.Live) error {
 	const chartLines = 19 // with its labels and legend
 	watching, end := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer end()

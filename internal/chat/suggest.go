@@ -18,6 +18,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/llm/phrases"
 	"tandem/internal/machine/plan"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -78,8 +79,8 @@ func (h *history) successor() string {
 }
 
 // statusIfQuick gives up on a store or a server that hangs, since the prompt is where /stop is typed.
-func (c *Chat) statusIfQuick(ctx context.Context) (status app.Status) {
-	answer, service := make(chan app.Status, 1), c.Service
+func (c *Chat) statusIfQuick(ctx context.Context) (status ops.Status) {
+	answer, service := make(chan ops.Status, 1), c.Service
 	go func() {
 		status, _ := service.Status(ctx) // then there is nothing to suggest
 		answer <- status

@@ -10,11 +10,11 @@ import (
 	"syscall"
 
 	"tandem/internal/agent"
-	"tandem/internal/app"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/display"
 	"tandem/internal/machine/plan"
+	"tandem/internal/ops"
 	"tandem/internal/python"
 	"tandem/internal/run"
 )
@@ -41,7 +41,7 @@ type Watched struct {
 
 type watcher struct {
 	*Console
-	service app.Service
+	service ops.Service
 	root    string
 	abandon context.CancelCauseFunc
 
@@ -61,12 +61,12 @@ type watcher struct {
 
 // Watch shows a run until it ends, and puts its approvals to the person at the terminal, if there is one.
 // An interrupt cancels the run, which rolls it back; a second one stops it where it is.
-func Watch(ctx context.Context, c *Console, service app.Service, id string) (Watched, error) {
+func Watch(ctx context.Context, c *Console, service ops.Service, id string) (Watched, error) {
 	return (&watcher{Console: c, service: service, root: id}).watch(ctx)
 }
 
 // LookOn is Watch for a run that another process executes: an interrupt or a lost terminal leaves it running.
-func LookOn(ctx context.Context, c *Console, service app.Service, id string) (Watched, error) {
+func LookOn(ctx context.Context, c *Console, service ops.Service, id string) (Watched, error) {
 	return (&watcher{Console: c, service: service, root: id, onlooker: true}).watch(ctx)
 }
 

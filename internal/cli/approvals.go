@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/chat"
 	"tandem/internal/coding"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -30,7 +30,7 @@ func approvalsTable(title string, approvals []gate.Approval) block.Block {
 
 func (in *invocation) approvalsCommand() *cobra.Command {
 	var filter gate.ApprovalFilter
-	list := in.command("list", "List the pending approvals, newest first", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	list := in.command("list", "List the pending approvals, newest first", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		approvals, err := service.Approvals(ctx, filter)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 	list.Flags().StringVar(&filter.Run, "run", "", "only this run's")
 	list.Flags().IntVar(&filter.Limit, "limit", 200, "the most to list")
 
-	show := in.command("show ID", "Show all that an approval covers", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	show := in.command("show ID", "Show all that an approval covers", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		ap, err := service.Approval(ctx, args[0])
 		if err != nil {
 			return err
@@ -56,7 +56,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 	var decision gate.Decision
 	var only, changes []string
 	decide := func(approve bool) action {
-		return func(ctx context.Context, service app.Service, args []string) (err error) {
+		return func(ctx context.Context, service ops.Service, args []string) (err error) {
 			if decision.Edit, err = chat.ParseEdit(only, changes); err != nil {
 				return err
 			}
@@ -98,7 +98,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 }
 
 // stranded reports whether an approved run, which no worker will take, stays queued for two seconds.
-func stranded(ctx context.Context, service app.Service, id string) bool {
+func stranded(ctx context.Context, service ops.Service, id string) bool {
 	for end := time.Now().Add(2 * time.Second); time.Now().Before(end); time.Sleep(25 * time.Millisecond) {
 		if r, err := service.Run(ctx, id); err != nil || r.Detached || r.State != run.Queued {
 			return false
@@ -108,7 +108,7 @@ func stranded(ctx context.Context, service app.Service, id string) bool {
 }
 
 // pushes reports whether a run is a branch's push, for which no command waits: whoever approves it executes it.
-func pushes(ctx context.Context, service app.Service, id string) bool {
+func pushes(ctx context.Context, service ops.Service, id string) bool {
 	r, err := service.Run(ctx, id)
 	return err == nil && r.Kind == coding.KindPush && !r.Detached
 }

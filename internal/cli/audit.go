@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 )
 
 // auditFlags adds the flags that pick entries, and returns their reader.
@@ -30,7 +30,7 @@ func auditFlags(command *cobra.Command) func() gate.AuditFilter {
 func (in *invocation) auditCommand() *cobra.Command {
 	var listed, exported func() gate.AuditFilter
 	var limit int
-	list := in.command("list", "List entries, newest first", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	list := in.command("list", "List entries, newest first", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		filter := listed()
 		filter.Limit = limit
 		entries, err := service.Audit(ctx, filter)
@@ -47,7 +47,7 @@ func (in *invocation) auditCommand() *cobra.Command {
 	list.Flags().IntVar(&limit, "limit", 100, "the most to list")
 
 	var anchor string
-	verify := in.command("verify", "Recompute the hash chain", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	verify := in.command("verify", "Recompute the hash chain", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		head, err := service.VerifyAudit(ctx, anchor)
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (in *invocation) auditCommand() *cobra.Command {
 	verify.Flags().StringVar(&anchor, "anchor", "", "an earlier head, kept elsewhere, that must still be in the chain")
 
 	var format string
-	export := in.command("export", "Write every entry, oldest first", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	export := in.command("export", "Write every entry, oldest first", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		if in.json {
 			format, in.printed = "json", true
 		}

@@ -29,6 +29,7 @@ import (
 	"tandem/internal/compute/molecule"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/userfile"
 )
@@ -42,7 +43,7 @@ const (
 // follows from its payload, so the same molecule finds its run again, here or on a server.
 type batch struct {
 	in      *invocation
-	service app.Service
+	service ops.Service
 	how     app.Start
 	kind    job.Kind
 	options map[string]any

@@ -13,6 +13,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/plan"
+	"tandem/internal/ops"
 	"tandem/internal/tools"
 	"tandem/internal/userfile"
 )
@@ -38,7 +39,7 @@ func (in *invocation) names(args []string) ([]string, error) {
 
 func (in *invocation) getCommand() *cobra.Command {
 	return in.command("get CHANNEL...", "Read channels or patterns afresh; - reads names from standard input", cobra.MinimumNArgs(1),
-		func(ctx context.Context, service app.Service, args []string) error {
+		func(ctx context.Context, service ops.Service, args []string) error {
 			debug.SetGCPercent(800) // the process is about to end, and collecting would take a tenth of its time
 			names, err := in.names(args)
 			if err != nil {
@@ -64,7 +65,7 @@ func (in *invocation) getCommand() *cobra.Command {
 
 func (in *invocation) findCommand() *cobra.Command {
 	var search app.Search
-	command := in.command("find WORDS...", "Search the catalog by words or a pattern", cobra.ArbitraryArgs, func(ctx context.Context, service app.Service, args []string) error {
+	command := in.command("find WORDS...", "Search the catalog by words or a pattern", cobra.ArbitraryArgs, func(ctx context.Context, service ops.Service, args []string) error {
 		if search.Text = strings.Join(args, " "); search.Limit < 1 {
 			return fault.Usage.New("--limit must be 1 or more")
 		}

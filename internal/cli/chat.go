@@ -14,16 +14,17 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/chat"
 	"tandem/internal/config"
+	"tandem/internal/ops"
 )
 
 // turnFlags adds the flags that choose a conversation and a model, and returns their reader.
-func turnFlags(command *cobra.Command) func(context.Context, app.Service) (agent.Turn, error) {
+func turnFlags(command *cobra.Command) func(context.Context, ops.Service) (agent.Turn, error) {
 	var turn agent.Turn
 	command.Flags().StringVar(&turn.Model, "model", "", "the model, by its name in tandem.toml")
 	command.Flags().StringVar(&turn.Thread, "thread", "", "resume this conversation")
 	latest := command.Flags().BoolP("continue", "c", false, "resume your latest conversation")
 	command.MarkFlagsMutuallyExclusive("thread", "continue")
-	return func(ctx context.Context, service app.Service) (agent.Turn, error) {
+	return func(ctx context.Context, service ops.Service) (agent.Turn, error) {
 		if turn.Thread != "" {
 			_, err := service.Thread(ctx, turn.Thread)
 			return turn, err
@@ -49,8 +50,8 @@ func turnFlags(command *cobra.Command) func(context.Context, app.Service) (agent
 }
 
 func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
-	var turnOf func(context.Context, app.Service) (agent.Turn, error)
-	command := in.command("chat", "Talk to Tandem", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	var turnOf func(context.Context, ops.Service) (agent.Turn, error)
+	command := in.command("chat", "Talk to Tandem", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		turn, err := turnOf(ctx, service)
 		if err != nil {
 			return err
@@ -62,16 +63,17 @@ func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
 		if cache, err := os.UserCacheDir(); err == nil {
 			c.History = filepath.Join(cache, "tandem", "history")
 		}
-		if session, local := service.(app.Session); local && !session.By.Verified {
-			c.As = func(name string) app.Service {
+		if service.Here != nil && service.Here.AtHost {
+			c.As = func(name string) ops.Service {
+				session := *service.Here
 				session.By.Name = name
-				return session
+				return ops.Service{Here: &session}
 			}
 		}
 		if in.app != nil {
 			c.Scripts, c.Remember = in.app.ScriptNames, in.app.Console().Remember
 		}
-		if session, local := service.(app.Session); local && session.Config.Agent.Suggest {
+		if session := service.Here; session != nil && session.AtHost && session.Config.Agent.Suggest {
 			c.Aside = session.Aside
 		}
 		if err := c.Run(ctx); err != nil {
@@ -84,9 +86,9 @@ func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
 }
 
 func (in *invocation) askCommand() *cobra.Command {
-	var turnOf func(context.Context, app.Service) (agent.Turn, error)
+	var turnOf func(context.Context, ops.Service) (agent.Turn, error)
 	var tool, schema string
-	command := in.command("ask TEXT", "Ask for one thing; - reads it from standard input", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	command := in.command("ask TEXT", "Ask for one thing; - reads it from standard input", cobra.MinimumNArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		turn, err := turnOf(ctx, service)
 		if turn.Tool = tool; err == nil {
 			turn.Message, turn.Schema, err = in.request(args, schema)
@@ -108,7 +110,7 @@ func (in *invocation) askCommand() *cobra.Command {
 }
 
 func (in *invocation) threadsCommand() *cobra.Command {
-	return in.command("threads [THREAD]", "List the latest conversations, or show one", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	return in.command("threads [THREAD]", "List the latest conversations, or show one", cobra.MaximumNArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		if len(args) == 1 {
 			conversation, err := service.Thread(ctx, args[0])
 			if err != nil {

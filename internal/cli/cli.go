@@ -1,4 +1,4 @@
-// Package cli holds the commands. Most work through an app.Service, and so are the same here and against
+// Package cli holds the commands. Most work through an ops.Service, and so are the same here and against
 // a server; those that need this host's files take an app.Session. With --json, standard output is one JSON document.
 package cli
 
@@ -19,6 +19,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/chat"
 	"tandem/internal/fault"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -123,7 +124,7 @@ func (in *invocation) root() *cobra.Command {
 func Commands() *cobra.Command { return (&invocation{}).root() }
 
 // An action is the body of a command.
-type action func(ctx context.Context, service app.Service, args []string) error
+type action func(ctx context.Context, service ops.Service, args []string) error
 
 // command makes a command that works through the service.
 func (in *invocation) command(use, short string, args cobra.PositionalArgs, do action) *cobra.Command {
@@ -168,7 +169,7 @@ func (in *invocation) show(data any, blocks ...block.Block) error {
 }
 
 // watch follows a run that was just started, and ends the command as the run ends. A detached one is only announced.
-func (in *invocation) watch(ctx context.Context, service app.Service, how app.Start, r run.Run, err error) error {
+func (in *invocation) watch(ctx context.Context, service ops.Service, how app.Start, r run.Run, err error) error {
 	if err != nil {
 		return err
 	}

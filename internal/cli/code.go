@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/chat"
@@ -17,7 +18,6 @@ import (
 	"tandem/internal/coding/backlog"
 	"tandem/internal/fault"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 )
 
 // A coder is a person at a workspace of this host, where the repository is.
@@ -84,7 +84,7 @@ func (in *invocation) codeRun() *cobra.Command {
 func (in *invocation) codeLoop() *cobra.Command {
 	var request coding.Loop
 	command := in.coding("loop", "Work through the backlog under one approval, or take an interrupted loop up", cobra.NoArgs, func(ctx context.Context, c coder, _ []string) error {
-		open, err := c.Runs(ctx, run.Filter{Kind: coding.KindLoop, Open: true, Limit: 1})
+		open, err := run.List(c.Read(ctx), run.Filter{Kind: coding.KindLoop, Open: true, Limit: 1})
 		switch {
 		case err != nil:
 			return err

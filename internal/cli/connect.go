@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/config"
 	"tandem/internal/fault"
-	"tandem/internal/server/access"
+	"tandem/internal/ops"
 	"tandem/internal/server/remote"
 )
 
@@ -62,48 +63,56 @@ func (in *invocation) openHere() (*app.App, error) {
 
 // connect returns the service that commands work through: a server's, or else the workspace's,
 // as the holder of the token if there is one.
-func (in *invocation) connect(ctx context.Context) (app.Service, error) {
-	if in.serverURL() != "" && in.app == nil {
-		return in.dial()
+func (in *invocation) connect(ctx context.Context) (ops.Service, error) {
+	if in.serverURL() == "" || in.app != nil {
+		return in.connectHere(ctx)
 	}
+	client, err := in.dial()
+	if err != nil {
+		return ops.Service{}, err
+	}
+	return client.Service, nil
+}
+
+func (in *invocation) connectHere(ctx context.Context) (ops.Service, error) {
 	workspace, err := in.openHere()
 	if err != nil {
-		return nil, err
+		return ops.Service{}, err
 	}
 	if in.secret() == "" || in.demo {
-		return workspace.Console(), nil
+		return ops.Console(workspace), nil
 	}
 	return holder(ctx, workspace, in.secret())
 }
 
-func holder(ctx context.Context, workspace *app.App, secret string) (access.Session, error) {
+func holder(ctx context.Context, workspace *app.App, secret string) (ops.Service, error) {
 	id, err := (&access.Keys{DB: workspace.DB}).Identify(ctx, secret)
 	id.Login += " as " + app.Login()
-	return access.As(workspace, id), err
+	return ops.As(workspace, id), err
 }
 
 // connectToStop is connect, except that at a workspace no token holds up a stop: one that the
 // store does not confirm at once is left out.
-func (in *invocation) connectToStop(ctx context.Context) (app.Service, error) {
+func (in *invocation) connectToStop(ctx context.Context) (ops.Service, error) {
 	if in.serverURL() != "" || in.secret() == "" {
 		return in.connect(ctx)
 	}
 	workspace, err := in.open()
 	if err != nil {
-		return nil, err
+		return ops.Service{}, err
 	}
-	confirmed := make(chan app.Service, 1)
+	confirmed := make(chan ops.Service, 1)
 	go func() {
 		if session, err := holder(ctx, workspace, in.secret()); err == nil {
 			confirmed <- session
 		} else {
-			confirmed <- workspace.Console()
+			confirmed <- ops.Console(workspace)
 		}
 	}()
 	select {
 	case service := <-confirmed:
 		return service, nil
 	case <-time.After(200 * time.Millisecond):
-		return workspace.Console(), nil
+		return ops.Console(workspace), nil
 	}
 }

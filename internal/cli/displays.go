@@ -15,16 +15,17 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/machine/display"
+	"tandem/internal/ops"
 )
 
-func (in *invocation) openDisplay(ctx context.Context, service app.Service, request display.Request) error {
+func (in *invocation) openDisplay(ctx context.Context, service ops.Service, request display.Request) error {
 	how := app.Start{Project: in.project}
 	r, err := service.OpenDisplay(ctx, request, how)
 	return in.watch(ctx, service, how, r, err)
 }
 
 func (in *invocation) displayCommand() *cobra.Command {
-	return in.command("display [NAME [MACRO=VALUE...]]", "Open a configured display, or list them", cobra.ArbitraryArgs, func(ctx context.Context, service app.Service, args []string) error {
+	return in.command("display [NAME [MACRO=VALUE...]]", "Open a configured display, or list them", cobra.ArbitraryArgs, func(ctx context.Context, service ops.Service, args []string) error {
 		if len(args) == 0 {
 			return in.listDisplays()
 		}
@@ -69,7 +70,7 @@ func (in *invocation) plotCommand() *cobra.Command {
 	var from, to *moment
 	var sample config.Duration
 	var terminal bool
-	command := in.command("plot CHANNEL...", "Plot channels live, in Phoebus or in the terminal", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	command := in.command("plot CHANNEL...", "Plot channels live, in Phoebus or in the terminal", cobra.MinimumNArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		if sample.Duration < 0 || sample.Duration > longestSample {
 			return fault.Usage.New("--for takes up to an hour")
 		}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/doctor"
 	"tandem/internal/fault"
-	"tandem/internal/server/access"
 	"tandem/internal/system"
 )
 

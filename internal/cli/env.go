@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/python"
 	"tandem/internal/python/env"
-	"tandem/internal/server/access"
 )
 
 // installing makes a command that ends in an install, unless it finds that none is needed.

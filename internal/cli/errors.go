@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/incident"
 	"tandem/internal/run"
 	"tandem/internal/server"
-	"tandem/internal/server/access"
 )
 
 func (in *invocation) errorsCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/chat"
 	"tandem/internal/python"
-	"tandem/internal/server/access"
 )
 
 func (in *invocation) execCommand() *cobra.Command {

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/block/picture"
 	"tandem/internal/config"
 	"tandem/internal/machine/history"
+	"tandem/internal/ops"
 )
 
 func (in *invocation) historyCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func (in *invocation) historyCommand() *cobra.Command {
 	var bin config.Duration
 	var csvPath, pngPath string
 	var force bool
-	command := in.command("history CHANNEL...", "Plot and sum up archived values", cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	command := in.command("history CHANNEL...", "Plot and sum up archived values", cobra.MinimumNArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		all, err := service.History(ctx, history.Span{Channels: args, From: from.Time, To: to.Time, Bin: bin.Seconds()})
 		if err != nil {
 			return err

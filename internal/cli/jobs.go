@@ -13,6 +13,7 @@ import (
 	"tandem/internal/compute/job"
 	"tandem/internal/compute/molecule"
 	"tandem/internal/fault"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/userfile"
 )
@@ -62,7 +63,7 @@ func (in *invocation) startJob(kind job.Kind, detach bool) *cobra.Command {
 	}
 	var given func() map[string]any
 	b := &batch{in: in, kind: kind, slots: 1}
-	command := in.command(use, kind.About, arguments, func(ctx context.Context, service app.Service, files []string) error {
+	command := in.command(use, kind.About, arguments, func(ctx context.Context, service ops.Service, files []string) error {
 		b.service, b.how, b.options = service, app.Start{Detach: detach, Project: in.project}, given()
 		request := compute.JobRequest{Kind: kind.Name, Payload: b.options}
 		if kind.Molecular {

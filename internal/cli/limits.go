@@ -17,10 +17,11 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/machine/limits/convert"
+	"tandem/internal/ops"
 )
 
 func (in *invocation) limitsCommand() *cobra.Command {
-	show := in.command("show CHANNEL", "Explain what may be written to a channel", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	show := in.command("show CHANNEL", "Explain what may be written to a channel", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		view, err := service.Limits(ctx, args[0])
 		if err != nil {
 			return err

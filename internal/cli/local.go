@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/chat"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 )
 
 // A localAction is the body of a command that works on a workspace of this host.
@@ -31,24 +31,17 @@ func (in *invocation) local(use, short string, args cobra.PositionalArgs, role a
 }
 
 func (in *invocation) sessionHere(ctx context.Context, role access.Role) (app.Session, error) {
-	workspace, err := in.openHere()
+	service, err := in.connectHere(ctx)
 	if err != nil {
 		return app.Session{}, err
 	}
-	session := workspace.Console()
-	if secret := in.secret(); secret != "" {
-		held, err := holder(ctx, workspace, secret)
-		if session.By = held.Person; err == nil {
-			err = held.Need(role, "do this")
-		}
-		return session, err
-	}
-	return session, nil
+	return service.Here.Session, service.Here.Need(role, "do this")
 }
 
 // runHere carries out a run in this process.
 func (in *invocation) runHere(ctx context.Context, session app.Session, spec run.Spec) (chat.Watched, error) {
-	r, err := session.Submit(ctx, spec, app.Start{Project: in.project})
+	spec.By, spec.Project = session.By, in.project
+	r, err := session.Runs.Submit(ctx, spec)
 	if err != nil {
 		return chat.Watched{}, err
 	}

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/modules"
 	"tandem/internal/python"
-	"tandem/internal/server/access"
 	"tandem/internal/tools"
 	"tandem/internal/userfile"
 )

@@ -9,6 +9,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/machine/plan"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/userfile"
 )
@@ -31,9 +32,9 @@ func (in *invocation) readPlan(path string) (p plan.Plan, err error) {
 }
 
 // starter makes a command that starts a plan of some sort from its one argument, and watches it.
-func (in *invocation) starter(use, short string, start func(app.Service, context.Context, string, app.Start) (run.Run, error)) *cobra.Command {
+func (in *invocation) starter(use, short string, start func(ops.Service, context.Context, string, app.Start) (run.Run, error)) *cobra.Command {
 	var how func() app.Start
-	command := in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	command := in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		runtime.GOMAXPROCS(1) // a plan is one chain of round trips, and a second processor only adds wake-ups to each
 		r, err := start(service, ctx, args[0], how())
 		return in.watch(ctx, service, how(), r, err)
@@ -44,7 +45,7 @@ func (in *invocation) starter(use, short string, start func(app.Service, context
 
 func (in *invocation) plansCommand() *cobra.Command {
 	check := in.command("check FILE", "Hold a plan against the machine and its limits, and write nothing", cobra.ExactArgs(1),
-		func(ctx context.Context, service app.Service, args []string) error {
+		func(ctx context.Context, service ops.Service, args []string) error {
 			p, err := in.readPlan(args[0])
 			if err != nil {
 				return err
@@ -56,7 +57,7 @@ func (in *invocation) plansCommand() *cobra.Command {
 			return in.show(proposal, proposal.Blocks()...)
 		})
 	return group("plans", "Check or run a plan in JSON or YAML", check,
-		in.starter("run FILE", "Check a plan, have it approved, and carry it out", func(service app.Service, ctx context.Context, path string, how app.Start) (run.Run, error) {
+		in.starter("run FILE", "Check a plan, have it approved, and carry it out", func(service ops.Service, ctx context.Context, path string, how app.Start) (run.Run, error) {
 			p, err := in.readPlan(path)
 			if err != nil {
 				return run.Run{}, err
@@ -66,5 +67,5 @@ func (in *invocation) plansCommand() *cobra.Command {
 }
 
 func (in *invocation) undoCommand() *cobra.Command {
-	return in.starter("undo RUN", "Plan the way back from any run", app.Service.Undo)
+	return in.starter("undo RUN", "Plan the way back from any run", ops.Service.Undo)
 }

@@ -19,6 +19,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
+	"tandem/internal/ops"
 	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/task"
@@ -28,7 +29,7 @@ import (
 const heedWithin = 10 * time.Second
 
 func (in *invocation) showRun() *cobra.Command {
-	return in.command("show RUN", "Show a run and its results", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	return in.command("show RUN", "Show a run and its results", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		r, err := service.Run(ctx, args[0])
 		if err != nil {
 			return err
@@ -39,21 +40,21 @@ func (in *invocation) showRun() *cobra.Command {
 
 func (in *invocation) runsCommand() *cobra.Command {
 	watch := in.command("watch RUN", "Follow a run to its end, and take it over if its command has gone", cobra.ExactArgs(1),
-		func(ctx context.Context, service app.Service, args []string) error {
+		func(ctx context.Context, service ops.Service, args []string) error {
 			r, err := service.Run(ctx, args[0])
 			if err == nil && (r.Detached || r.State.Executing() || in.serverURL() != "") {
 				return in.conclude(chat.LookOn(ctx, in.console, service, r.ID))
 			}
 			return in.watch(ctx, service, app.Start{}, r, err)
 		})
-	keep := in.command("keep RUN", "Accept the machine as a run left it, and release its locks", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	keep := in.command("keep RUN", "Accept the machine as a run left it, and release its locks", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		r, err := service.Keep(ctx, args[0])
 		if err != nil {
 			return err
 		}
 		return in.show(r, lines("Run "+r.ID+" holds no locks now."))
 	})
-	artifact := in.command("artifact RUN NAME", "Write one of a run's files to standard output", cobra.ExactArgs(2), func(ctx context.Context, service app.Service, args []string) error {
+	artifact := in.command("artifact RUN NAME", "Write one of a run's files to standard output", cobra.ExactArgs(2), func(ctx context.Context, service ops.Service, args []string) error {
 		file, err := service.Artifact(ctx, args[0], args[1])
 		if err != nil {
 			return err
@@ -63,7 +64,7 @@ func (in *invocation) runsCommand() *cobra.Command {
 		return err
 	})
 	var comment string
-	post := in.command("post RUN", "Post a run's report to the logbook, after approval", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	post := in.command("post RUN", "Post a run's report to the logbook, after approval", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		how := app.Start{Project: in.project}
 		r, err := service.PostToLogbook(ctx, logbook.Request{Run: args[0], Comment: comment}, how)
 		return in.watch(ctx, service, how, r, err)
@@ -73,13 +74,13 @@ func (in *invocation) runsCommand() *cobra.Command {
 		in.controlRun("pause RUN", "Hold a plan before its next write", run.Pause),
 		in.controlRun("resume RUN", "Let a paused plan go on", run.Carry),
 		in.controlRun("cancel RUN", "End a run, and roll back what it changed", run.Cancel),
-		in.starter("continue RUN", "Finish an interrupted plan, after a fresh approval", app.Service.Continue))
+		in.starter("continue RUN", "Finish an interrupted plan, after a fresh approval", ops.Service.Continue))
 }
 
 // listRuns lists runs of one kind or, with "", of the kind that a flag names.
 func (in *invocation) listRuns(short, kind string) *cobra.Command {
 	filter := run.Filter{Kind: kind}
-	command := in.command("list", short, cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	command := in.command("list", short, cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		if filter.Project = in.project; filter.State != "" && !slices.Contains(run.States, filter.State) {
 			return fault.Usage.New("%q is not a state; these are: %v", filter.State, run.States)
 		}
@@ -104,7 +105,7 @@ func (in *invocation) controlRun(use, short string, request run.Request) *cobra.
 		run.Carry:  func(s run.State) bool { return s != run.Paused },
 		run.Cancel: run.State.Ended,
 	}[request]
-	return in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	return in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		r, err := service.Control(ctx, args[0], request)
 		for end := time.Now().Add(heedWithin); err == nil && !heeded(r.State) && time.Now().Before(end); {
 			time.Sleep(50 * time.Millisecond)

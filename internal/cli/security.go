@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/python"
 	"tandem/internal/security"
-	"tandem/internal/server/access"
 )
 
 func (in *invocation) securityCommand() *cobra.Command {

@@ -15,7 +15,6 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/server"
-	"tandem/internal/server/access"
 	"tandem/internal/server/mcp"
 )
 
@@ -146,20 +145,14 @@ func (in *invocation) mcpCommand() *cobra.Command {
 			}
 			return mcp.Relay(ctx, far.URL+"/mcp?project="+url.QueryEscape(in.project), far.HTTP, version, in.stdin, in.stdout)
 		}
-		workspace, err := in.open()
+		service, err := in.connectHere(ctx)
 		if err != nil {
 			return err
 		}
-		host := &mcp.Host{App: workspace, Version: version, Identity: access.Console(workspace).Identity, Project: in.project, Closing: ctx}
-		if secret := in.secret(); secret != "" {
-			session, err := holder(ctx, workspace, secret)
-			if err != nil {
-				return err
-			}
-			host.Identity, host.Admit = session.Identity, func() error {
-				_, err := holder(ctx, workspace, secret) // it may have been revoked since
-				return err
-			}
+		host := &mcp.Host{Session: *service.Here, Version: version, Project: in.project, Closing: ctx}
+		host.Admit = func() error {
+			_, err := in.connectHere(ctx) // a token may have been revoked since
+			return err
 		}
 		return host.Serve(in.stdin, in.stdout)
 	}}

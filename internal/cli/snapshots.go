@@ -15,6 +15,7 @@ import (
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/restore"
 	"tandem/internal/machine/snapshot"
+	"tandem/internal/ops"
 )
 
 func (in *invocation) snapshotsCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func (in *invocation) snapshotsCommand() *cobra.Command {
 }
 
 // take is restore.Take for a command's channels.
-func (in *invocation) take(ctx context.Context, service app.Service, args []string, at time.Time) (snapshot.Snapshot, error) {
+func (in *invocation) take(ctx context.Context, service ops.Service, args []string, at time.Time) (snapshot.Snapshot, error) {
 	names, err := in.names(args)
 	if err != nil {
 		return snapshot.Snapshot{}, err
@@ -35,7 +36,7 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 	var comment string
 	var force bool
 	command := in.command("save FILE [CHANNEL...]", "Save channels, by default every writable one; a .csv is for Phoebus, all else is BURT", cobra.MinimumNArgs(1),
-		func(ctx context.Context, service app.Service, args []string) error {
+		func(ctx context.Context, service ops.Service, args []string) error {
 			s, err := in.take(ctx, service, args[1:], at.Time)
 			if err != nil {
 				return err
@@ -75,7 +76,7 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 }
 
 func (in *invocation) diffSnapshot() *cobra.Command {
-	return in.command("diff FILE", "List the channels that differ from a snapshot", cobra.ExactArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	return in.command("diff FILE", "List the channels that differ from a snapshot", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		s, err := snapshot.Load(args[0])
 		if err != nil {
 			return err
@@ -106,7 +107,7 @@ func (in *invocation) restoreSnapshot() *cobra.Command {
 	var at *moment
 	var how func() app.Start
 	command := in.command("restore FILE | --at TIME [CHANNEL...]", "Plan to write back what differs, in the file's order", cobra.ArbitraryArgs,
-		func(ctx context.Context, service app.Service, args []string) (err error) {
+		func(ctx context.Context, service ops.Service, args []string) (err error) {
 			var s snapshot.Snapshot
 			var source string
 			switch {

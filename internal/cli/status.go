@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,10 +15,11 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/handover"
+	"tandem/internal/ops"
 )
 
 func (in *invocation) statusCommand() *cobra.Command {
-	return in.command("status", "Show stops, budgets, locks, pending approvals and open runs", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	return in.command("status", "Show stops, budgets, locks, pending approvals and open runs", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		s, err := service.Status(ctx)
 		if err != nil {
 			return err
@@ -29,8 +32,23 @@ func (in *invocation) statusCommand() *cobra.Command {
 			head.Title = "THE EMERGENCY STOP IS ON"
 		}
 		return in.show(s, head, handover.Stops(s.Stops), metersTable("Budgets today (UTC)", s.Budgets), handover.Locks(s.Locks),
-			approvalsTable("Pending approvals", s.Approvals), handover.Runs("Open runs", s.Runs))
+			approvalsTable("Pending approvals", s.Approvals), handover.Runs("Open runs", s.Runs), whyQueued(s))
 	})
+}
+
+// whyQueued gives each reason once, with the runs that it holds for.
+func whyQueued(s ops.Status) block.Block {
+	byReason := map[string][]string{}
+	for _, r := range s.Runs {
+		if reason := s.WhyQueued[r.ID]; reason != "" {
+			byReason[reason] = append(byReason[reason], r.ID)
+		}
+	}
+	list := lines()
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		list.Lines = append(list.Lines, fmt.Sprintf("Queued, because %s: %s.", reason, block.Some(byReason[reason], ", ")))
+	}
+	return list
 }
 
 func metersTable(title string, meters []gate.Meter) block.Block {
@@ -51,9 +69,11 @@ func (in *invocation) stopCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, words []string) error {
 			service, err := in.connectToStop(command.Context())
 			if err != nil {
-				if service = in.lastResort(); service == nil {
+				workspace := in.lastResort()
+				if workspace == nil {
 					return err
 				}
+				service = ops.Console(workspace)
 				in.console.Note("Stopping without the workspace's settings, so only its own plans are reached: %s", err)
 			}
 			for _, word := range words { // in a hurry, a reason needs no flag
@@ -77,7 +97,7 @@ func (in *invocation) stopCommand() *cobra.Command {
 }
 
 // lastResort opens the workspace with default settings, which is enough to latch a stop when its own are broken.
-func (in *invocation) lastResort() app.Service {
+func (in *invocation) lastResort() *app.App {
 	if in.serverURL() != "" {
 		return nil // a stop here would be taken for one there
 	}
@@ -89,11 +109,11 @@ func (in *invocation) lastResort() app.Service {
 	if in.app, err = app.Open(&c, in.kit); err != nil {
 		return nil
 	}
-	return in.app.Console()
+	return in.app
 }
 
 func (in *invocation) releaseCommand() *cobra.Command {
-	return in.command("release [STOP]", "Lift every stop, or one", cobra.MaximumNArgs(1), func(ctx context.Context, service app.Service, args []string) error {
+	return in.command("release [STOP]", "Lift every stop, or one", cobra.MaximumNArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		if len(args) == 1 && args[0] == "" {
 			return fault.Usage.New("the stop's id is empty").WithHint("To lift every stop, give no id.")
 		}
@@ -110,7 +130,7 @@ func (in *invocation) releaseCommand() *cobra.Command {
 func (in *invocation) reportCommand() *cobra.Command {
 	var since *moment
 	var markdown bool
-	command := in.command("report", "Hand over: who changed what, net changes, locks and open runs", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	command := in.command("report", "Hand over: who changed what, net changes, locks and open runs", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		report, err := service.Report(ctx, since.Time)
 		if err != nil {
 			return err

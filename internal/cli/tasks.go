@@ -10,6 +10,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/task"
 )
@@ -18,7 +19,7 @@ func (in *invocation) tasksCommand() *cobra.Command {
 	start := func(use, short string, detach bool) *cobra.Command {
 		var request task.Request
 		var schema string
-		command := in.command(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, service app.Service, args []string) (err error) {
+		command := in.command(use, short, cobra.MinimumNArgs(1), func(ctx context.Context, service ops.Service, args []string) (err error) {
 			if request.Instructions, request.Schema, err = in.request(args, schema); err != nil {
 				return err
 			}
@@ -32,7 +33,7 @@ func (in *invocation) tasksCommand() *cobra.Command {
 		command.Flags().StringVar(&schema, "schema", "", schemaUsage)
 		return command
 	}
-	agents := in.command("agents", "List the agent types", cobra.NoArgs, func(ctx context.Context, service app.Service, _ []string) error {
+	agents := in.command("agents", "List the agent types", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		types, err := service.AgentTypes(ctx)
 		if err != nil {
 			return err

@@ -8,26 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/app"
+	"tandem/internal/access"
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/fault"
-	"tandem/internal/server/access"
+	"tandem/internal/ops"
 )
-
-// tokenCommand makes a command that looks after tokens. At a workspace, with no token, it may do anything.
-func (in *invocation) tokenCommand(use, short string, args cobra.PositionalArgs, do func(context.Context, access.Service, []string) error) *cobra.Command {
-	return in.command(use, short, args, func(ctx context.Context, service app.Service, args []string) error {
-		if identified, ok := service.(access.Service); ok {
-			return do(ctx, identified, args)
-		}
-		return do(ctx, access.Console(in.app), args)
-	})
-}
 
 func (in *invocation) tokensCommand() *cobra.Command {
 	var role, expires string
-	create := in.tokenCommand("create NAME --role ROLE", "Make a person's token, and print it this once", cobra.ExactArgs(1), func(ctx context.Context, service access.Service, args []string) error {
+	create := in.command("create NAME --role ROLE", "Make a person's token, and print it this once", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		wanted := access.NewToken{Name: args[0], Role: access.Role(strings.ToLower(role))}
 		if role == "" {
 			return fault.Usage.New("a token needs --role viewer, agent, operator or admin")
@@ -52,7 +42,7 @@ func (in *invocation) tokensCommand() *cobra.Command {
 	create.Flags().StringVar(&expires, "expires", "", "how long it lasts, such as 720h (default: until it is revoked)")
 
 	var filter access.TokenFilter
-	list := in.tokenCommand("list", "List the tokens in force", cobra.NoArgs, func(ctx context.Context, service access.Service, _ []string) error {
+	list := in.command("list", "List the tokens in force", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		tokens, err := service.Tokens(ctx, filter)
 		if err != nil {
 			return err
@@ -61,7 +51,7 @@ func (in *invocation) tokensCommand() *cobra.Command {
 	})
 	list.Flags().BoolVar(&filter.All, "all", false, "revoked and expired ones too")
 
-	revoke := in.tokenCommand("revoke ID|NAME", "Revoke one token, or all of a person's", cobra.ExactArgs(1), func(ctx context.Context, service access.Service, args []string) error {
+	revoke := in.command("revoke ID|NAME", "Revoke one token, or all of a person's", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		revoked, err := service.Revoke(ctx, args[0])
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/gate"
+	"tandem/internal/machine/plan"
 	"tandem/internal/run"
 	"tandem/internal/security"
 	"tandem/internal/store"
@@ -109,13 +110,15 @@ func (x *examination) store(ctx context.Context) {
 	}
 	head, err := gate.Verify(from, "")
 	x.failed("", err)
-	status, err := x.Status(ctx)
+	stops, err := x.Gate.Stops(x.Read(ctx))
 	x.failed("", err)
-	for _, stop := range status.Stops {
+	locks, err := plan.Locks(from)
+	x.failed("", err)
+	for _, stop := range stops {
 		x.warn("When it is safe: `tandem release "+stop.ID+"`.", "a stop is in force (%s): %s", stop.Scope, stop.Reason)
 	}
 	locked := map[string][]string{}
-	for _, lock := range status.Locks {
+	for _, lock := range locks {
 		locked[lock.Run] = append(locked[lock.Run], lock.Channel)
 	}
 	for _, id := range slices.Sorted(maps.Keys(locked)) {
@@ -124,7 +127,9 @@ func (x *examination) store(ctx context.Context) {
 				"run %s ended %s, and still locks %s", id, r.State, block.Some(locked[id], ", "))
 		}
 	}
-	for _, m := range status.Budgets {
+	budgets, err := x.Gate.Today(from)
+	x.failed("", err)
+	for _, m := range budgets {
 		if m.Limit != nil && m.Used >= 0.9**m.Limit {
 			x.warn("Wait for the next UTC day, or raise it in tandem.toml.", "the budget %s has used %s of %s", m.Label(), m.Amount(m.Used), m.Amount(*m.Limit))
 		}

@@ -130,11 +130,11 @@ func Latest(from store.Reader, runID, kind string) (Approval, error) {
 
 // An ApprovalFilter picks approvals: by default, all the pending ones.
 type ApprovalFilter struct {
-	All    bool // decided ones too
-	Run    string
-	Root   string // of a tree of runs
-	Before int64  // a Seq, for paging
-	Limit  int
+	All    bool   `query:"all" doc:"Decided ones too."`
+	Run    string `query:"run"`
+	Root   string `query:"root" doc:"Those of this run and of the runs below it."`
+	Before int64  `query:"before" minimum:"0" doc:"Only items whose seq is lower."`
+	Limit  int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 }
 
 // Approvals returns those that match, newest first, without their payloads.

@@ -179,3 +179,12 @@ func (rs *Runs) Artifact(from store.Reader, id, name string) (string, error) {
 	}
 	return local, rs.writeFile(id, name, content)
 }
+
+// Fetch is Get, and also brings an ended run's artifacts from the host that made them.
+func (rs *Runs) Fetch(from store.Reader, id string) (Run, error) {
+	r, err := Get(from, id)
+	for i := 0; i < len(r.Artifacts) && rs.DB.Postgres && r.State.Ended(); i++ {
+		_, _ = rs.Artifact(from, r.ID, path.Base(r.Artifacts[i])) // opening one that is missing says why
+	}
+	return r, err
+}

@@ -1,8 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"tandem/internal/store"
@@ -102,4 +104,33 @@ func (rs *Runs) Follow(ctx context.Context, root string, after int64, see func(E
 		}
 		return len(open) == 0, err
 	})
+}
+
+// Attend is Drive and Follow together, for the tree that a run is in. It returns the run once they have all ended.
+func (rs *Runs) Attend(ctx context.Context, id string, see func(Event) error) (Run, error) {
+	r, err := Brief(rs.DB.Read(ctx), id)
+	if err != nil {
+		return r, err
+	}
+	// Only a failure to drive ends the watching: a watcher that loses the store must still hear the old values.
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWatching()
+	driven := make(chan error, 1)
+	go func() {
+		err := rs.Drive(ctx, r.Root)
+		driven <- err
+		if err != nil {
+			stopWatching()
+		}
+	}()
+	watched := rs.Follow(watching, r.Root, 0, see)
+	err = <-driven
+	if lost, ok := errors.AsType[*Unrecorded](err); ok {
+		return lost.Run, nil
+	}
+	ended, failed := rs.Fetch(rs.DB.Read(rs.Patient(watching)), r.ID)
+	if failed == nil && ended.State.Ended() {
+		return ended, nil
+	}
+	return r, cmp.Or(err, watched, failed)
 }

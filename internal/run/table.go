@@ -176,18 +176,18 @@ func only(runs []Run, err error, id string) (Run, error) {
 
 // A Filter picks runs. Its zero fields pick all.
 type Filter struct {
-	Kind    string
-	State   State
-	Open    bool
-	Effects bool
-	Project string
-	Thread  string
-	Parent  string
-	Root    string
-	Subject string
-	Since   time.Time // runs that were still open at this time or later
-	Before  int64     // a Seq, for paging
-	Limit   int
+	Kind    string    `query:"kind"`
+	State   State     `query:"state" enum:"queued,waiting,running,paused,done,failed,refused,rejected,expired,cancelled,stopped,interrupted"`
+	Open    bool      `query:"open" doc:"Only those that have not ended."`
+	Effects bool      `query:"effects" doc:"Only those that have changed something."`
+	Project string    `query:"project"`
+	Thread  string    `query:"thread_id"`
+	Parent  string    `query:"parent"`
+	Root    string    `query:"root"`
+	Subject string    `query:"subject"`
+	Since   time.Time `query:"since" doc:"Only those still open at this time or later."`
+	Before  int64     `query:"before" minimum:"0" doc:"Only items whose seq is lower."`
+	Limit   int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 }
 
 // List returns the runs that match, newest first.

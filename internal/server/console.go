@@ -13,9 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"tandem/internal/access"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 )
 
 const (
@@ -49,14 +50,15 @@ type Overview struct {
 func (s *Server) addConsole() {
 	s.handlePublic("GET /{$}", http.RedirectHandler(consolePath, http.StatusFound).ServeHTTP)
 	s.handlePublic("GET "+consolePath, (&bundle{files: s.bundle}).ServeHTTP)
-	answer(s, op{at: "GET /api/v1/overview", id: "get-overview", role: access.Viewer, tag: "events", says: "See the server's clock, and where its events stand"},
-		func(ctx context.Context, _ caller, _ *nothing) (o Overview, err error) {
+	route(s, ops.Info{At: "GET /api/v1/overview", ID: "get-overview", Role: access.Viewer, Tag: "events", Says: "See the server's clock, and where its events stand"},
+		func(ctx context.Context, _ caller, _ *ops.Nothing) (*ops.Document[Overview], error) {
 			from, c := s.app.DB.Read(ctx), s.app.Config
-			o = Overview{Workspace: filepath.Base(c.Dir), Version: s.version, Time: time.Now(), Archiver: c.Archiver.URL != ""}
+			var err error
+			o := Overview{Workspace: filepath.Base(c.Dir), Version: s.version, Time: time.Now(), Archiver: c.Archiver.URL != ""}
 			if o.LastEvent, err = run.LastEvent(from); err == nil {
 				o.Pending, err = gate.CountPending(from)
 			}
-			return o, err
+			return &ops.Document[Overview]{Body: o}, err
 		})
 }
 

@@ -13,10 +13,10 @@ import (
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
-	"tandem/internal/server/access"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
 )

@@ -9,8 +9,9 @@ import (
 	"github.com/coder/websocket"
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 )
 
 const eventsGuide = `As a WebSocket, it sends each event as one JSON message. Without after, it starts from now. To resume with no gap,
@@ -26,7 +27,7 @@ type eventQuery struct {
 }
 
 func (s *Server) addEvents() {
-	o := route(s, op{at: "GET /api/v1/events", id: "events", role: access.Viewer, tag: "events", says: "Follow events", more: eventsGuide},
+	o := route(s, ops.Info{At: "GET /api/v1/events", ID: "events", Role: access.Viewer, Tag: "events", Says: "Follow events", More: eventsGuide},
 		func(ctx context.Context, c caller, in *eventQuery) (*huma.StreamResponse, error) {
 			from := s.app.DB.Read(ctx)
 			if in.Root != "" {
@@ -44,9 +45,9 @@ func (s *Server) addEvents() {
 			case err != nil:
 				return nil, err
 			case in.After > last:
-				return nil, BadRequest.New("after is %d, but the last event of this store is %d", in.After, last)
+				return nil, ops.BadRequest.New("after is %d, but the last event of this store is %d", in.After, last)
 			case in.UntilEnd && in.Root == "":
-				return nil, BadRequest.New("until_end needs a root")
+				return nil, ops.BadRequest.New("until_end needs a root")
 			case c.request.URL.Query().Get("after") == "":
 				in.After = last
 			}
@@ -61,11 +62,11 @@ func (s *Server) addEvents() {
 }
 
 func writeEvents(c caller, events []run.Event, limit int) {
-	p := pageOf(c, events, limit, "after", func(e run.Event) int64 { return e.Seq })
-	if p.Link != "" {
-		c.writer.Header().Set("Link", p.Link)
+	if len(events) > limit {
+		events = events[:limit]
+		c.writer.Header().Set("Link", ops.NextPage(c.request.URL, "after", events[limit-1].Seq))
 	}
-	writeJSON(c, p.Body)
+	writeJSON(c, events)
 }
 
 // stream returns nil only after the last event of a tree that was to be followed to its end.

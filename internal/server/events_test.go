@@ -12,10 +12,11 @@ import (
 
 	"github.com/coder/websocket"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
 )
@@ -76,7 +77,7 @@ func TestEventsResumeWithoutAGapWhileAnotherProcessWrites(t *testing.T) {
 			l.expect(u.socket(fmt.Sprint("?after=", after)), after+1, after+40)
 		}
 		l.expect(fresh, 451, 600)
-		equal(t, "a place that this store never had", u.do("GET /api/v1/events?after=601", "", "Upgrade", "websocket").code(), BadRequest.Name)
+		equal(t, "a place that this store never had", u.do("GET /api/v1/events?after=601", "", "Upgrade", "websocket").code(), ops.BadRequest.Name)
 		page := u.do("GET /api/v1/events?after=10&limit=2", "")
 		contains(t, page.body+page.header.Get("Link"), `"seq":11`, "after=12")
 	})
@@ -90,7 +91,7 @@ func TestAClientThatDoesNotReadHoldsUpNothingAndMissesNothing(t *testing.T) {
 	const count = 2 * recentBytes >> 17 // more than the hub and the sockets' buffers hold
 	l.emit(l.app.DB, count, strings.Repeat("x", 1<<17))
 	l.expect(prompt, 1, count)
-	r, seqs := decided(l, u.Client, must(u.RunPlan(l.ctx, parse(writePlan), app.Start{Approve: true})), nil)
+	r, seqs := decided(l, u.Service, must(u.RunPlan(l.ctx, parse(writePlan), app.Start{Approve: true})), nil)
 	equal(t, "the state", r.State, run.Done)
 	l.expect(stalled, 1, slices.Max(seqs))
 	l.hub.mu.Lock()
@@ -135,7 +136,7 @@ func TestFollowOutlastsARestartOfTheServer(t *testing.T) {
 		asked, followed := make(chan gate.Approval, 1), make(chan []int64)
 		r := must(u.RunPlan(l.ctx, parse(writePlan), app.Start{}))
 		go func() {
-			_, seqs := decided(l, u.Client, r, func(ap gate.Approval) { asked <- ap })
+			_, seqs := decided(l, u.Service, r, func(ap gate.Approval) { asked <- ap })
 			followed <- seqs
 		}()
 		ap := <-asked

@@ -14,7 +14,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"tandem/internal/server/access"
+	"tandem/internal/access"
+	"tandem/internal/ops"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 // A caller is who sent a request that has been let in.
 type caller struct {
-	access.Session
+	ops.Service
 	secret  string // "" after single sign-on
 	request *http.Request
 	writer  http.ResponseWriter
@@ -107,7 +108,9 @@ func (s *Server) admit(r *http.Request, urgent bool) (caller, error) {
 	if err == nil && !urgent && !s.rates.allow(id.Login+"\n"+id.Name) {
 		err = TooFast.New("%s has sent more than %g requests a second", id.Name, s.config.RequestsPerSecond)
 	}
-	return caller{Session: access.As(s.app, id), secret: secret}, err
+	service := ops.As(s.app, id)
+	service.Here.Keys, service.Here.Serving = s.keys, s.serving
+	return caller{Service: service, secret: secret}, err
 }
 
 // credential picks one of our tokens, else the proxy's word, else the cookie. A proxy may

@@ -17,11 +17,12 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/config"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/server/remote"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
@@ -122,7 +123,7 @@ roles = {shift = "Operator", staff = "viewer"}`
 	}})
 	defer proxy.Close()
 	ada := must(remote.New(proxy.URL, "the.proxys.own", ""))
-	r, _ := decided(l, ada, must(ada.RunPlan(l.ctx, parse(writePlan), app.Start{})), func(ap gate.Approval) {
+	r, _ := decided(l, ada.Service, must(ada.RunPlan(l.ctx, parse(writePlan), app.Start{})), func(ap gate.Approval) {
 		is(t, failure(ada.Decide(l.ctx, ap.ID, gate.Decision{Approve: true})), gate.SecondPerson)
 		equal(t, "another's approval", as(l, "POST /api/v1/approvals/"+ap.ID+"/approve", `{"hash": "`+ap.Hash+`"}`, who, "grace", groups, "shift").status, 200)
 	})
@@ -142,7 +143,7 @@ func TestTLSIsServedAndVerified(t *testing.T) {
 	u := l.user("ada", access.Operator)
 	is(t, failure(u.Status(l.ctx)), remote.Unreachable)
 	trusting := must(remote.New(l.URL, u.token.Secret, cert))
-	r, _ := decided(l, trusting, must(trusting.RunPlan(l.ctx, parse(writePlan), app.Start{Approve: true})), nil)
+	r, _ := decided(l, trusting.Service, must(trusting.RunPlan(l.ctx, parse(writePlan), app.Start{Approve: true})), nil)
 	equal(t, "the state", r.State, run.Done)
 	equal(t, "the reason", must(trusting.Stop(l.ctx, "smoke")).Reason, "smoke")
 	contains(t, l.request(donor.Client(), "GET "+strings.TrimPrefix(l.LoginLink, l.URL), "").body, "<title>Tandem</title>")
@@ -234,9 +235,9 @@ func TestAMistypedReleaseLiftsNothing(t *testing.T) {
 	u := newLab(t, "", "").user("ada", access.Operator)
 	u.do("POST /api/v1/stop", "")
 	for _, query := range []string{"?id=", "?stop=s1"} {
-		equal(t, query, u.do("DELETE /api/v1/stop"+query, "").code(), BadRequest.Name)
+		equal(t, query, u.do("DELETE /api/v1/stop"+query, "").code(), ops.BadRequest.Name)
 	}
-	equal(t, "being stopped", decode[Stops](u.do("GET /api/v1/stop", "").body).Stopped, true)
+	equal(t, "being stopped", decode[ops.Stops](u.do("GET /api/v1/stop", "").body).Stopped, true)
 	u.do("DELETE /api/v1/stop", "")
 	equal(t, "the stops", u.do("GET /api/v1/stop", "").body, `{"stopped":false,"stops":[]}`+"\n")
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/config"
 	"tandem/internal/gate"
@@ -27,8 +28,8 @@ import (
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/machine/plan"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/server/api"
 	"tandem/internal/server/remote"
 	"tandem/internal/store"
@@ -95,7 +96,7 @@ func scripted(model *llmtest.Server) string {
 	return fmt.Sprintf("models.m = {model = \"scripted\", base_url = %q, input_usd = 1, output_usd = 10}\n", model.URL)
 }
 
-func (l *lab) host() access.Session { return access.Console(l.app) }
+func (l *lab) host() ops.Service { return ops.Console(l.app) }
 
 // A user has a token. Every answer that they get is held against the OpenAPI document.
 type user struct {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"tandem/internal/server/access"
+	"tandem/internal/access"
 	"tandem/internal/store"
 )
 

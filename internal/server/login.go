@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"tandem/internal/server/access"
+	"tandem/internal/access"
+	"tandem/internal/ops"
 )
 
 func (s *Server) addLogin() {
@@ -70,7 +71,7 @@ func (s *Server) logIn(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute)) // every real connection takes one
 	err := json.NewDecoder(io.LimitReader(r.Body, 4<<10)).Decode(&body)
 	if err != nil {
-		err = BadRequest.New(`the body must be {"token": "tdm_..."}`)
+		err = ops.BadRequest.New(`the body must be {"token": "tdm_..."}`)
 	} else {
 		err = s.exchange(w, r, strings.TrimSpace(body.Token), s.keys.LogIn)
 	}

@@ -6,8 +6,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
 	"tandem/internal/metrics"
-	"tandem/internal/server/access"
+	"tandem/internal/ops"
 )
 
 func (s *Server) addMetrics() {
@@ -15,8 +16,8 @@ func (s *Server) addMetrics() {
 		ContentType string `header:"Content-Type"`
 		Body        []byte
 	}
-	o := route(s, op{at: "GET /metrics", id: "get-metrics", role: access.Viewer, tag: "runs", says: "Scrape the metrics of every worker, in Prometheus's format"},
-		func(ctx context.Context, _ caller, _ *nothing) (*text, error) {
+	o := route(s, ops.Info{At: "GET /metrics", ID: "get-metrics", Role: access.Viewer, Tag: "runs", Says: "Scrape the metrics of every worker, in Prometheus's format"},
+		func(ctx context.Context, _ caller, _ *ops.Nothing) (*text, error) {
 			var body bytes.Buffer
 			err := metrics.Write(&body, s.app.DB.Read(ctx), s.app.Gate)
 			return &text{metrics.ContentType, body.Bytes()}, err

@@ -12,6 +12,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"tandem/internal/app"
+	"tandem/internal/config"
 	"tandem/internal/machine/channel"
 )
 
@@ -52,7 +54,7 @@ func schemaName(t reflect.Type, hint string) string {
 		return "Fault"
 	case pkg == "gate" && name == "Entry":
 		return "AuditEntry"
-	case t.PkgPath() == "" || slices.Contains([]string{"server", "api", "access", "app", "run", "gate", "config"}, pkg) || strings.EqualFold(pkg, name):
+	case t.PkgPath() == "" || slices.Contains([]string{"server", "ops", "api", "access", "app", "run", "gate", "config"}, pkg) || strings.EqualFold(pkg, name):
 		return name
 	}
 	return strings.ToUpper(pkg[:1]) + pkg[1:] + name
@@ -71,16 +73,24 @@ func (s *Server) describeAPI() {
 	}})
 }
 
-// Describe returns the OpenAPI document, with no workspace.
+// Describe returns the OpenAPI document. It needs no workspace, since opening one connects to nothing.
 func Describe() ([]byte, error) {
-	s := &Server{version: "(devel)", mux: http.NewServeMux(), public: map[string]bool{}, urgent: map[string]bool{}}
+	c := config.Default()
+	a, err := app.Open(&c, app.Kit{})
+	if err != nil {
+		return nil, err
+	}
+	defer a.Close()
+	s := &Server{app: a, version: "(devel)", mux: http.NewServeMux(), public: map[string]bool{}, urgent: map[string]bool{}}
 	s.addRoutes()
 	return s.api.OpenAPI().MarshalJSON()
 }
 
 // schemaOf describes a body that a route reads or writes by itself.
-func schemaOf[T any](s *Server) *huma.Schema {
-	return s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+func schemaOf[T any](s *Server) *huma.Schema { return s.schema(reflect.TypeFor[T]()) }
+
+func (s *Server) schema(t reflect.Type) *huma.Schema {
+	return s.api.OpenAPI().Components.Schemas.Schema(t, true, "")
 }
 
 // examples gives a route's request body examples: pairs of a title and JSON.

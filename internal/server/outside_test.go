@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"tandem/internal/access"
 	"tandem/internal/agent"
 	"tandem/internal/app"
-	"tandem/internal/server/access"
 	"tandem/internal/store/storetest"
 	"tandem/internal/testenv"
 )

@@ -8,15 +8,15 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
 	"tandem/internal/fault"
-	"tandem/internal/server/access"
+	"tandem/internal/ops"
 	"tandem/internal/server/api"
 	"tandem/internal/store"
 )
 
 // Faults of this package.
 var (
-	BadRequest  = fault.Define("request.invalid", fault.Invalid, "The server's /docs page describes each request.")
 	NoRoute     = fault.Define("request.no_route", fault.NotFound, "The server's /docs page lists the routes.")
 	TooLarge    = fault.Define("request.too_large", fault.Invalid, "Send less at a time, or raise server.max_body_mb.")
 	TooFast     = fault.Define("request.too_fast", fault.Refused, "Wait a second and try again, or raise server.requests_per_second.")
@@ -27,7 +27,8 @@ var (
 func statusOf(f *fault.Error) int {
 	for code, status := range map[*fault.Code]int{
 		access.Unknown: http.StatusUnauthorized, TooLarge: http.StatusRequestEntityTooLarge, TooFast: http.StatusTooManyRequests,
-		store.Unavailable: http.StatusServiceUnavailable, store.TooNew: http.StatusServiceUnavailable, fault.Unexpected: http.StatusInternalServerError,
+		ops.ShuttingDown: http.StatusServiceUnavailable, store.Unavailable: http.StatusServiceUnavailable, store.TooNew: http.StatusServiceUnavailable,
+		fault.Unexpected: http.StatusInternalServerError,
 	} {
 		if f.Is(code) {
 			return status
@@ -72,7 +73,7 @@ func humaProblem(status int, message string, causes ...error) huma.StatusError {
 	if len(parts) > 0 {
 		message = strings.Join(parts, "; ")
 	}
-	code := BadRequest
+	code := ops.BadRequest
 	if status == http.StatusRequestEntityTooLarge {
 		code = TooLarge
 	} else if status >= http.StatusInternalServerError {

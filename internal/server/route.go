@@ -7,135 +7,107 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"tandem/internal/app"
-	"tandem/internal/run"
-	"tandem/internal/server/access"
+	"tandem/internal/access"
+	"tandem/internal/ops"
 )
 
-// An op describes a route.
-type op struct {
-	at     string // "METHOD /path"
-	id     string
-	role   access.Role // the least that may call it
-	tag    string
-	says   string // one line
-	more   string // Markdown
-	status int    // of success; 200 by default
-	urgent bool   // a stop, which no limit may hold up
+// addOperations gives every operation its route.
+func (s *Server) addOperations() {
+	for _, op := range ops.All() {
+		info := op.Info()
+		op.Mount(s.api, s.entry(info), func(ctx context.Context, handle func(ops.Session, *url.URL) error) error {
+			return s.handle(ctx, info, func(c caller) error { return handle(*c.Here, c.request.URL) })
+		})
+		for _, response := range s.describe(info).Responses {
+			if !info.Paged {
+				delete(response.Headers, "Link")
+			}
+			if info.Status != http.StatusAccepted {
+				delete(response.Headers, "Location")
+			}
+		}
+	}
 }
 
-// route adds a route whose input and output are huma's structs, and returns its entry in the OpenAPI document.
-func route[In, Out any](s *Server, o op, handle func(context.Context, caller, *In) (*Out, error)) *huma.Operation {
-	method, path, _ := strings.Cut(o.at, " ")
-	s.urgent[o.at] = o.urgent
-	huma.Register(s.api, huma.Operation{
-		Method: method, Path: path, OperationID: o.id, Tags: []string{o.tag}, Summary: o.says, DefaultStatus: cmp.Or(o.status, http.StatusOK),
-		Description: strings.TrimSpace(o.more + "\n\nLeast role: `" + string(o.role) + "`."), Extensions: map[string]any{"x-role": o.role},
+// route adds what only a server can offer, such as a stream or a download, and returns its entry in the OpenAPI document.
+func route[In, Out any](s *Server, info ops.Info, handle func(context.Context, caller, *In) (*Out, error)) *huma.Operation {
+	huma.Register(s.api, s.entry(info), func(ctx context.Context, in *In) (out *Out, err error) {
+		err = s.handle(ctx, info, func(c caller) error {
+			out, err = handle(ctx, c, in)
+			return err
+		})
+		return out, err
+	})
+	return s.describe(info)
+}
+
+// entry is a route as huma takes it. A role that is too low is refused before the body is read.
+func (s *Server) entry(info ops.Info) huma.Operation {
+	method, path, _ := strings.Cut(info.At, " ")
+	s.urgent[info.At] = info.Urgent
+	return huma.Operation{
+		Method: method, Path: path, OperationID: info.ID, Tags: []string{info.Tag}, Summary: info.Says, DefaultStatus: cmp.Or(info.Status, http.StatusOK),
+		Description: strings.TrimSpace(info.More + "\n\nLeast role: `" + string(info.Role) + "`."), Extensions: map[string]any{"x-role": info.Role},
 		Security: []map[string][]string{{"token": {}}}, MaxBodyBytes: s.maxBody(), BodyReadTimeout: time.Minute,
 		// A misspelt parameter must not turn one change into another.
-		RejectUnknownQueryParameters: method != http.MethodGet && !o.urgent,
+		RejectUnknownQueryParameters: method != http.MethodGet && !info.Urgent,
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 			c := callerOf(ctx.Context())
-			if err := c.Need(o.role, strings.ToLower(o.says[:1])+o.says[1:]); err != nil {
+			if err := info.Permits(c.Here.Identity()); err != nil {
 				refuse(c.writer, err)
 				return
 			}
 			next(ctx)
 		}},
-	}, func(ctx context.Context, in *In) (*Out, error) {
-		c := callerOf(ctx)
-		// The body has been read, and its deadline would otherwise end a long request.
-		if !o.urgent {
-			_ = http.NewResponseController(c.writer).SetReadDeadline(time.Time{})
-		}
-		out, err := handle(ctx, c, in)
-		if err == nil {
-			return out, nil
-		}
-		p := problem(err)
-		if !o.urgent && p.Code != access.Unknown.Name && s.remembered.allow(c.Name) {
-			app.Session{App: s.app, By: c.Person}.Remember(ctx, o.at, err)
-		}
-		if p.Status >= http.StatusInternalServerError {
-			s.log.Error("a request failed", "route", o.at, "error", err)
-		}
-		return nil, p
-	})
+	}
+}
+
+// handle does a request's work, and makes a problem of its error.
+func (s *Server) handle(ctx context.Context, info ops.Info, work func(caller) error) error {
+	c := callerOf(ctx)
+	// The body has been read, and its deadline would otherwise end a long request.
+	if !info.Urgent {
+		_ = http.NewResponseController(c.writer).SetReadDeadline(time.Time{})
+	}
+	err := work(c)
+	if err == nil {
+		return nil
+	}
+	p := problem(err)
+	if !info.Urgent && p.Code != access.Unknown.Name && s.remembered.allow(c.Here.By.Name) {
+		c.Here.Remember(ctx, info.At, err)
+	}
+	if p.Status >= http.StatusInternalServerError {
+		s.log.Error("a request failed", "route", info.At, "error", err)
+	}
+	return p
+}
+
+// describe adds to a route's entry in the OpenAPI document what its types do not say.
+func (s *Server) describe(info ops.Info) *huma.Operation {
+	method, path, _ := strings.Cut(info.At, " ")
 	item := s.api.OpenAPI().Paths[path]
-	return map[string]*huma.Operation{http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodDelete: item.Delete}[method]
-}
-
-type document[T any] struct{ Body T }
-
-// answer adds a route that answers with one JSON document. A list is never null.
-func answer[In, T any](s *Server, o op, handle func(context.Context, caller, *In) (T, error)) *huma.Operation {
-	return route(s, o, func(ctx context.Context, c caller, in *In) (*document[T], error) {
-		body, err := handle(ctx, c, in)
-		if v := reflect.ValueOf(&body).Elem(); v.Kind() == reflect.Slice && v.IsNil() {
-			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+	o := map[string]*huma.Operation{http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodDelete: item.Delete}[method]
+	if info.Reads != nil {
+		schema := s.schema(reflect.TypeOf(info.Reads))
+		content := map[string]*huma.MediaType{"application/json": {Schema: schema}}
+		if o.RequestBody == nil {
+			o.RequestBody = &huma.RequestBody{}
+		} else { // a RawBody, which is a file as people write it
+			content["application/yaml"] = &huma.MediaType{Schema: schema}
 		}
-		return &document[T]{body}, err
-	})
-}
-
-// Starting is the input that every route that starts work embeds.
-type Starting struct {
-	Key string `header:"Idempotency-Key" maxLength:"200" doc:"The same person gets the same run for the same key. A different request with it is a 409."`
-}
-
-// start is how the server starts all work: for a worker, so that it outlives the request.
-func (in Starting) start(project string) app.Start {
-	return app.Start{Detach: true, Project: project, Key: in.Key}
-}
-
-type accepted struct {
-	Location string `header:"Location" doc:"Where to look at the run."`
-	Body     run.Run
-}
-
-// starts adds a route that answers 202 with a run.
-func starts[In any](s *Server, o op, handle func(context.Context, caller, *In) (run.Run, error)) *huma.Operation {
-	o.status = http.StatusAccepted
-	return route(s, o, func(ctx context.Context, c caller, in *In) (*accepted, error) {
-		r, err := handle(ctx, c, in)
-		return &accepted{"/api/v1/runs/" + r.ID, r}, err
-	})
-}
-
-// Paging is the input that every paged list embeds.
-type Paging struct {
-	Limit  int   `query:"limit" default:"100" minimum:"1" maximum:"1000"`
-	Before int64 `query:"before" minimum:"0" doc:"Only items whose seq is lower."`
-}
-
-type page[T any] struct {
-	Link string `header:"Link" doc:"The next page, as rel=\"next\", if there is one."`
-	Body []T
-}
-
-// pageOf takes up to limit+1 items. If there are that many, it links to those after the last that it keeps.
-func pageOf[T any](c caller, items []T, limit int, cursor string, seq func(T) int64) *page[T] {
-	if len(items) <= limit {
-		return &page[T]{Body: append([]T{}, items...)}
+		o.RequestBody.Content = content
 	}
-	query := c.request.URL.Query()
-	query.Set(cursor, strconv.FormatInt(seq(items[limit-1]), 10))
-	next := url.URL{Path: c.request.URL.Path, RawQuery: query.Encode()}
-	return &page[T]{Link: "<" + next.String() + `>; rel="next"`, Body: items[:limit]}
-}
-
-type (
-	nothing = struct{}
-	byID    struct {
-		ID string `path:"id" maxLength:"100"`
+	if info.Examples != nil {
+		examples(o, info.Examples...)
 	}
-)
+	return o
+}
 
 func writeJSON(c caller, body any) {
 	c.writer.Header().Set("Content-Type", "application/json")

@@ -11,13 +11,14 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/gate"
 	"tandem/internal/llm/llmtest"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/machine/plan"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
 	"tandem/internal/task"
@@ -81,7 +82,7 @@ func TestABudgetIsSetByAnAdminAndShowsItsUse(t *testing.T) {
 		equal(t, "an operator's change", l.user("grace", access.Operator).do("PUT /api/v1/budgets/default", `{}`).status, 403)
 		equal(t, "a misspelt limit", admin.do("PUT /api/v1/budgets/default", `{"daily_token": 1}`).status, 422)
 		thread := admin.send("").Thread
-		equal(t, "the limit", *decode[Budget](admin.do("PUT /api/v1/budgets/default", `{"daily_tokens": 500}`).body).DailyTokens, 500)
+		equal(t, "the limit", *decode[ops.Budget](admin.do("PUT /api/v1/budgets/default", `{"daily_tokens": 500}`).body).DailyTokens, 500)
 		contains(t, admin.do("GET /api/v1/budgets/default?thread_id="+thread, "").body,
 			`"name":"default","key":"daily_tokens","limit":500,"used":120`, `"name":"default","key":"thread_tokens","used":120`)
 		read := admin.do("GET /api/v1/budgets/default", "").body

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"tandem/internal/access"
 	"tandem/internal/agent"
-	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/store"
 )
 
@@ -53,29 +53,17 @@ const sendGuide = `It waits, and answers with one of:
 To wait again, repeat the request with the same Idempotency-Key.`
 
 func (s *Server) addSend() {
-	type message struct {
-		Starting
-		Project string `query:"project" maxLength:"100"`
-		Body    agent.Turn
-	}
-	examples(answer(s, op{at: "POST /api/send", id: "send", role: access.Agent, tag: "conversations", says: "Send a message, and wait for the answer", more: sendGuide},
-		func(ctx context.Context, c caller, in *message) (Sent, error) {
-			r, err := c.Send(ctx, in.Body, in.start(in.Project))
+	route(s, ops.Info{At: "POST /api/send", ID: "send", Role: access.Agent, Tag: "conversations",
+		Says: "Send a message, and wait for the answer", More: sendGuide, Examples: []string{
+			"A question", `{"message": "read SR-DI-DCCT-01:SIGNAL"}`, "A write, which is BLOCKED", `{"message": "set SR01A-PC-HSTR-01:SETI to 0.5"}`}},
+		func(ctx context.Context, c caller, in *ops.Work[agent.Turn]) (*ops.Document[Sent], error) {
+			r, err := ops.PostMessage.Call(ctx, c.Service, *in)
 			if err != nil {
-				return Sent{}, err
+				return nil, err
 			}
-			return s.await(ctx, r)
-		}), "A question", `{"message": "read SR-DI-DCCT-01:SIGNAL"}`, "A write, which is BLOCKED", `{"message": "set SR01A-PC-HSTR-01:SETI to 0.5"}`)
-	starts(s, op{at: "POST /api/v1/messages", id: "post-message", role: access.Agent, tag: "conversations", says: "Send a message, and do not wait"},
-		func(ctx context.Context, c caller, in *message) (run.Run, error) {
-			return c.Send(ctx, in.Body, in.start(in.Project))
+			sent, err := s.await(ctx, r)
+			return &ops.Document[Sent]{Body: sent}, err
 		})
-	answer(s, op{at: "GET /api/v1/threads", id: "list-threads", role: access.Viewer, tag: "conversations", says: "List the latest 100 conversations"},
-		func(ctx context.Context, c caller, _ *nothing) ([]agent.Thread, error) { return c.Threads(ctx) })
-	answer(s, op{at: "GET /api/v1/threads/{id}", id: "get-thread", role: access.Viewer, tag: "conversations", says: "Read a conversation"},
-		func(ctx context.Context, c caller, in *byID) (app.Conversation, error) { return c.Thread(ctx, in.ID) })
-	answer(s, op{at: "GET /api/v1/prompt", id: "get-prompt", role: access.Viewer, tag: "conversations", says: "See what every conversation starts with"},
-		func(ctx context.Context, c caller, _ *nothing) (app.Prompt, error) { return c.Prompt(ctx) })
 }
 
 // await returns once a turn has ended or needs a person, or there is no more time to wait.

@@ -24,10 +24,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/config"
 	"tandem/internal/machine/limits"
-	"tandem/internal/server/access"
 	"tandem/internal/server/mcp"
 	"tandem/web"
 )
@@ -52,7 +52,8 @@ type Server struct {
 	hub      *hub
 	webhook  *webhook
 	reports  *webhook        // of errors
-	closing  context.Context // ends when a shutdown begins
+	serving  context.Context // ends when a shutdown begins
+	closing  context.Context // ends once the runs of this process have then let go
 
 	keys           *access.Keys
 	public, urgent map[string]bool // by the mux's pattern
@@ -142,24 +143,21 @@ func (s *Server) addRoutes() {
 	s.describeAPI()
 	s.addLogin()
 	s.addConsole()
+	s.addOperations()
 	s.addSend()
-	s.addSafety()
-	s.addRuns()
-	s.addTasks()
-	s.addJobs()
+	s.addArtifacts()
+	s.addAuditExport()
 	s.addMetrics()
-	s.addMachine()
 	s.addWatch()
 	s.addEvents()
-	s.addTokens()
 	s.describeShapes()
 	s.addDocs()
 
 	// Only the tool that is called tells whether a request is a stop, so MCP admits each call itself.
 	s.urgent["POST /mcp"] = true
 	s.mux.Handle("POST /mcp", mcp.Handler(s.maxBody(), func(r *http.Request) *mcp.Host {
-		return &mcp.Host{App: s.app, Version: s.version, Identity: callerOf(r.Context()).Identity, Project: r.URL.Query().Get("project"),
-			Detach: true, Closing: s.closing,
+		return &mcp.Host{Session: *callerOf(r.Context()).Here, Version: s.version, Project: r.URL.Query().Get("project"),
+			Closing: s.closing,
 			Admit: func() error {
 				_, err := s.admit(r, false)
 				return err
@@ -173,11 +171,14 @@ func (s *Server) handlePublic(pattern string, handler http.HandlerFunc) {
 }
 
 // Serve answers requests, and executes queued runs unless server.workers is 0, until ctx ends.
-// It then gives runs without effects back to the queue; a plan that is writing acts as stopped.
+// It then takes no new work, rolls back the runs that are writing, and gives the others back to the
+// queue. Until that is done it still answers, so that people can watch it, and stop it.
 func (s *Server) Serve(ctx context.Context) error {
-	ctx, fail := context.WithCancel(ctx)
+	serving, fail := context.WithCancel(ctx)
 	defer fail()
-	s.closing = ctx
+	ctx, closeDown := context.WithCancel(context.WithoutCancel(ctx))
+	defer closeDown()
+	s.serving, s.closing = serving, ctx
 	var background sync.WaitGroup
 	var worked, served error
 	background.Go(func() { s.hub.poll(ctx, s.log) })
@@ -198,10 +199,11 @@ func (s *Server) Serve(ctx context.Context) error {
 		background.Go(func() { s.every(ctx, 250*time.Millisecond, "the webhook failed", s.announce) })
 	}
 	background.Go(func() {
+		defer closeDown()
 		if s.config.Workers == 0 {
-			s.every(ctx, time.Second, "sweep failed", s.app.Runs.Sweep)
-		} else if worked = s.app.Runs.Work(ctx, s.config.Workers, s.log); worked != nil {
-			fail()
+			s.every(serving, time.Second, "sweep failed", s.app.Runs.Sweep)
+		} else {
+			worked = s.app.Runs.Work(serving, s.config.Workers, s.log)
 		}
 	})
 

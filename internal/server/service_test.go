@@ -12,36 +12,37 @@ import (
 	"testing"
 	"time"
 
+	"tandem/internal/access"
 	"tandem/internal/agent"
 	"tandem/internal/app"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/logbook"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/store"
 	"tandem/internal/store/storetest"
 )
 
-type connect func(name string, role access.Role) access.Service
+type connect func(name string, role access.Role) ops.Service
 
 // everywhere runs a test on a workspace's own sessions and through a server, on both stores.
 func everywhere(t *testing.T, settings string, test func(t *testing.T, l *lab, as connect)) {
 	storetest.Each(t, func(t *testing.T, address string) {
 		l := newLab(t, address, settings)
-		test(t, l, func(name string, role access.Role) access.Service { return l.user(name, role).Client })
+		test(t, l, func(name string, role access.Role) ops.Service { return l.user(name, role).Service })
 	})
 	t.Run("session", func(t *testing.T) {
 		l := newLab(t, "", settings)
-		test(t, l, func(name string, role access.Role) access.Service {
-			return access.As(l.app, must(l.keys.Identify(l.ctx, l.user(name, role).token.Secret)))
+		test(t, l, func(name string, role access.Role) ops.Service {
+			return ops.As(l.app, must(l.keys.Identify(l.ctx, l.user(name, role).token.Secret)))
 		})
 	})
 }
 
 // decided follows a run, and answers its approvals.
-func decided(l *lab, s app.Service, r run.Run, decide func(gate.Approval)) (ended run.Run, seqs []int64) {
+func decided(l *lab, s ops.Service, r run.Run, decide func(gate.Approval)) (ended run.Run, seqs []int64) {
 	ended = must(s.Follow(l.ctx, r.ID, func(e run.Event) error {
 		if seqs = append(seqs, e.Seq); e.Type == gate.EventApproval+gate.Pending {
 			decide(run.DataOf[gate.Approval](e))
@@ -153,7 +154,7 @@ func TestAServerGivesTheAnswersAndFaultsOfItsWorkspace(t *testing.T) {
 		}
 		return value
 	}
-	type S = app.Service
+	type S = ops.Service
 	for _, c := range []struct {
 		holds string
 		ask   func(S) any
@@ -185,9 +186,9 @@ func TestAServerGivesTheAnswersAndFaultsOfItsWorkspace(t *testing.T) {
 		{`audit.tampered`, func(s S) any { return pair(s.VerifyAudit(ctx, "ab")) }},
 		{`model.unknown`, func(s S) any { return pair(s.Send(ctx, agent.Turn{Message: "hi", Model: "x"}, app.Start{})) }},
 	} {
-		here := asJSON(c.ask(l.app.Console()))
+		here := asJSON(c.ask(l.host()))
 		contains(t, here, c.holds)
-		equal(t, "the server's answer", asJSON(c.ask(far.Client)), here)
+		equal(t, "the server's answer", asJSON(c.ask(far.Service)), here)
 	}
 }
 
@@ -215,7 +216,7 @@ func TestListsArePagedAndReadWhole(t *testing.T) {
 			next, _, _ = strings.Cut(strings.TrimPrefix(page.header.Get("Link"), "<"), ">")
 		}
 		equal(t, "the entries, and the distinct ones", fmt.Sprint(len(seqs), len(slices.Compact(seqs))), "1005 1005")
-		equal(t, "a page past the limit", u.do("GET /api/v1/audit?limit=1001", "").code(), BadRequest.Name)
+		equal(t, "a page past the limit", u.do("GET /api/v1/audit?limit=1001", "").code(), ops.BadRequest.Name)
 		equal(t, "an empty list", u.do("GET /api/v1/runs", "").body, "[]\n")
 	})
 }
@@ -254,7 +255,7 @@ func TestNobodyIsTheirOwnSecondPerson(t *testing.T) {
 		is(t, l.ended(must(ada.RunPlan(ctx, parse(writePlan), app.Start{Approve: true, Detach: true})).ID).Error, gate.SecondPerson)
 		r := must(ada.RunPlan(ctx, parse(writePlan), app.Start{Detach: true}))
 		ap := l.pending(r.ID)
-		for _, s := range []app.Service{ada, as("ADA", access.Operator), l.host()} {
+		for _, s := range []ops.Service{ada, as("ADA", access.Operator), l.host()} {
 			is(t, failure(s.Decide(ctx, ap.ID, yes)), gate.SecondPerson)
 		}
 		for _, role := range []access.Role{access.Agent, access.Operator, access.Admin} {
@@ -268,6 +269,9 @@ func TestNobodyIsTheirOwnSecondPerson(t *testing.T) {
 		is(t, failure(grace.Decide(ctx, ap.ID, yes)), gate.SecondPerson)
 		equal(t, "the setpoint", l.setpoint(), 0)
 		lise := as("lise", access.Operator)
+		is(t, failure(lise.Decide(ctx, ap.ID, yes)), gate.Unseen)
+		is(t, failure(lise.Decide(ctx, ap.ID, gate.Decision{Approve: true, Hash: ap.Hash})), gate.Stale)
+		equal(t, "the setpoint", l.setpoint(), 0)
 		must(lise.Decide(ctx, ap.ID, gate.Decision{Approve: true, Hash: must(lise.Approval(ctx, ap.ID)).Hash}))
 		equal(t, "the state", l.ended(r.ID).State, run.Done)
 		equal(t, "the setpoint", l.setpoint(), 0.25)

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"reflect"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"tandem/internal/agent"
@@ -8,11 +10,9 @@ import (
 	"tandem/internal/compute/job"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
-	"tandem/internal/machine/display"
 	"tandem/internal/machine/plan"
 	"tandem/internal/python"
 	"tandem/internal/run"
-	"tandem/internal/task"
 )
 
 // describeShapes says in the OpenAPI document what events, approvals and results hold as free JSON, by their
@@ -31,6 +31,15 @@ func (s *Server) describeShapes() {
 		plan.EventProgress: schemaOf[plan.Progress](s), plan.EventPaused: schemaOf[plan.Notice](s), plan.EventResumed: schemaOf[plan.Notice](s),
 		gate.EventStopped: schemaOf[gate.Stop](s), gate.EventReleased: schemaOf[gate.Stop](s), gate.EventBudgetWarning: schemaOf[gate.Meter](s),
 	})
-	describe("Approval", "payload", shapes{plan.Kind: schemaOf[plan.Proposal](s), task.Kind: schemaOf[task.Order](s), gate.KindResponse: schemaOf[task.Response](s)})
-	describe("Run", "result", shapes{plan.Kind: schemaOf[plan.Result](s), display.Kind: schemaOf[display.Sampled](s)})
+	payloads, results := shapes{}, shapes{}
+	for name, kind := range s.app.Runs.Kinds {
+		if kind.Result != nil {
+			results[name] = s.schema(reflect.TypeOf(kind.Result))
+		}
+		for approval, payload := range kind.Approvals {
+			payloads[approval] = s.schema(reflect.TypeOf(payload))
+		}
+	}
+	describe("Approval", "payload", payloads)
+	describe("Run", "result", results)
 }

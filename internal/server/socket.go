@@ -8,7 +8,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"tandem/internal/server/access"
+	"tandem/internal/access"
 )
 
 const (

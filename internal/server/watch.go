@@ -11,8 +11,9 @@ import (
 	"github.com/coder/websocket/wsjson"
 	"github.com/danielgtaylor/huma/v2"
 
+	"tandem/internal/access"
 	"tandem/internal/machine/channel"
-	"tandem/internal/server/access"
+	"tandem/internal/ops"
 )
 
 // watchEvery is as often as an eye can use a new value.
@@ -24,7 +25,7 @@ It takes no patterns. It closes as the stream of events does.
 As a plain request, it answers with the present readings.`
 
 func (s *Server) addWatch() {
-	o := route(s, op{at: "GET /api/v1/channels/watch", id: "watch-channels", role: access.Viewer, tag: "machine", says: "Follow channels' values", more: watchGuide},
+	o := route(s, ops.Info{At: "GET /api/v1/channels/watch", ID: "watch-channels", Role: access.Viewer, Tag: "machine", Says: "Follow channels' values", More: watchGuide},
 		func(ctx context.Context, c caller, in *struct {
 			Channels []string `query:"channel,explode" required:"true" minItems:"1" maxItems:"200"`
 		}) (*huma.StreamResponse, error) {

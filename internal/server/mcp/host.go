@@ -15,10 +15,10 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"tandem/internal/access"
 	"tandem/internal/agent"
-	"tandem/internal/app"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server/access"
 	"tandem/internal/store"
 )
 
@@ -40,25 +40,26 @@ var forClients = map[string]string{
 
 // A Host serves one person's client.
 type Host struct {
-	App      *app.App
-	Version  string
-	Identity access.Identity
-	Project  string          // of its runs; "" for the default
-	Detach   bool            // the queue's workers execute its runs; otherwise it does so itself
-	Closing  context.Context // ends the waits, and the runs that it executes itself
-	Admit    func() error    // if set, it may refuse any call but a stop
+	Session ops.Session // outside a server, the host executes its runs itself
+	Version string
+	Project string          // of its runs; "" for the default
+	Closing context.Context // ends the waits, and the runs that it executes itself
+	Admit   func() error    // if set, it may refuse any call but a stop
 
 	driving sync.WaitGroup
 	mu      sync.Mutex
 	driven  map[string]bool
 }
 
-func (h *Host) session() access.Session {
-	id := h.Identity
-	if id.Login += " over MCP"; id.Role.Includes(access.Agent) {
-		id.Role = access.Agent
+// service holds a client to the role of an agent, whatever its token's.
+func (h *Host) service() ops.Service {
+	s := h.Session
+	s.By.Login += " over MCP"
+	s.AtHost = false
+	if s.Role.Includes(access.Agent) {
+		s.Role = access.Agent
 	}
-	return access.As(h.App, id)
+	return ops.Service{Here: &s}
 }
 
 func newServer(version string) *sdk.Server {
@@ -68,7 +69,7 @@ func newServer(version string) *sdk.Server {
 
 func (h *Host) server() *sdk.Server {
 	server := newServer(h.Version)
-	for _, tool := range slices.Concat(h.App.Loop.Tools, h.ownTools()) {
+	for _, tool := range slices.Concat(h.Session.Loop.Tools, h.ownTools()) {
 		server.AddTool(&sdk.Tool{Name: tool.Name, Description: tool.Description + forClients[tool.Name], InputSchema: tool.Schema},
 			func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 				return h.call(ctx, tool, string(request.Params.Arguments)), nil
@@ -92,7 +93,7 @@ func (h *Host) Serve(in io.Reader, out io.Writer) error {
 	defer h.driving.Wait()
 	defer cancel()
 	err := converse(h.Closing, h.server(), in, out)
-	_ = h.App.Runs.Until(h.Closing, func(from store.Reader) (busy bool, err error) { // without a store, the runs act as stopped
+	_ = h.Session.Runs.Until(h.Closing, func(from store.Reader) (busy bool, err error) { // without a store, the runs are cancelled
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for root := range h.driven {
@@ -153,15 +154,8 @@ func (h *Host) call(ctx context.Context, tool agent.Tool, arguments string) *sdk
 }
 
 func (h *Host) start(ctx context.Context, spec run.Spec) (run.Run, error) {
-	s := h.session()
-	if err := s.Need(access.Agent, "propose"); err != nil {
-		return run.Run{}, err
-	}
-	if spec.By, spec.Project, spec.Detached = s.Person, h.Project, h.Detach; h.Detach {
-		_, _ = h.App.LimitsInForce(ctx) // so that a worker is held to these; the run reports what is wrong with them
-	}
-	r, err := h.App.Runs.Submit(ctx, spec)
-	if err != nil || h.Detach {
+	r, err := h.service().Here.Propose(ctx, spec, ops.Starting{}, h.Project)
+	if err != nil || r.Detached {
 		return r, err
 	}
 	h.mu.Lock()
@@ -171,7 +165,7 @@ func (h *Host) start(ctx context.Context, spec run.Spec) (run.Run, error) {
 	}
 	h.driven[r.ID] = true
 	h.driving.Go(func() {
-		_ = h.App.Runs.Drive(h.Closing, r.ID) // get_run reports a store that has failed
+		_ = h.Session.Runs.Drive(h.Closing, r.ID) // get_run reports a store that has failed
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		delete(h.driven, r.ID)
@@ -181,10 +175,10 @@ func (h *Host) start(ctx context.Context, spec run.Spec) (run.Run, error) {
 
 // save keeps a file in the call's own run, which it makes on first use.
 func (h *Host) save(ctx context.Context, files *run.Run, tool, name string, content []byte) (string, error) {
-	r, runs := *files, h.App.Runs
-	err := h.App.DB.Write(ctx, func(tx *store.Tx) (err error) {
+	r, runs := *files, h.Session.Runs
+	err := h.Session.DB.Write(ctx, func(tx *store.Tx) (err error) {
 		if r.ID == "" {
-			if r, _, err = runs.Create(tx, run.Spec{Kind: KindFiles, Summary: "files from " + tool, By: h.session().Person, Project: h.Project}); err == nil {
+			if r, _, err = runs.Create(tx, run.Spec{Kind: KindFiles, Summary: "files from " + tool, By: h.service().Here.By, Project: h.Project}); err == nil {
 				err = runs.End(tx, r, nil)
 			}
 		}

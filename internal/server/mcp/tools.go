@@ -55,12 +55,12 @@ func (h *Host) ownTools() []agent.Tool {
 		define("cancel_run", "Withdraw a proposal of yours, or cancel it midway, which rolls back what it has changed.",
 			`"required": ["run"], "properties": {"run": {"type": "string"}}`,
 			func(ctx context.Context, a struct{ Run string }) (agent.Output, error) {
-				r, err := h.session().Control(ctx, a.Run, run.Cancel)
+				r, err := h.service().Control(ctx, a.Run, run.Cancel)
 				if err != nil {
 					return agent.Output{}, err
 				}
 				output, err := h.report(ctx, r.ID, checkWithin, ended)
-				if r, _ := run.Brief(h.App.DB.Read(ctx), r.ID); r.State == run.Cancelled {
+				if r, _ := run.Brief(h.Session.DB.Read(ctx), r.ID); r.State == run.Cancelled {
 					output.Failed = false
 				}
 				return output, err
@@ -70,7 +70,7 @@ func (h *Host) ownTools() []agent.Tool {
 		define(stopTool, "The emergency stop: no further write begins, by anyone, and nothing is rolled back. Only a person can release it.",
 			`"properties": {"reason": {"type": "string"}}`,
 			func(ctx context.Context, a struct{ Reason string }) (agent.Output, error) {
-				report, err := h.session().Stop(ctx, a.Reason)
+				report, err := h.service().Stop(ctx, a.Reason)
 				output := agent.Output{Summary: "The stop is latched. Only a person can release it.", Data: report}
 				if lagging := report.Err(); lagging != nil {
 					output.Summary, output.Failed = "The stop is latched, but there is "+lagging.Error()+". Tell a person at once.", true
@@ -97,7 +97,7 @@ func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready 
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	defer context.AfterFunc(h.Closing, cancel)()
-	err := h.App.Runs.Until(waiting, func(from store.Reader) (bool, error) {
+	err := h.Session.Runs.Until(waiting, func(from store.Reader) (bool, error) {
 		r, err := run.Brief(from, id)
 		if err != nil {
 			return false, err
@@ -107,11 +107,11 @@ func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready 
 	if err != nil && waiting.Err() == nil {
 		return agent.Output{}, err
 	}
-	r, err := h.session().Run(ctx, id)
+	r, err := h.service().Run(ctx, id)
 	if err != nil || r.State != run.Waiting {
 		return tools.Outcome(r), err
 	}
-	pending, err := h.session().Approvals(ctx, gate.ApprovalFilter{Root: r.Root, Limit: 1})
+	pending, err := h.service().Approvals(ctx, gate.ApprovalFilter{Root: r.Root, Limit: 1})
 	if len(pending) == 0 {
 		return tools.Outcome(r), err
 	}
@@ -130,7 +130,7 @@ func (h *Host) readArtifact(ctx context.Context, a struct {
 	if !found || a.Offset < 0 {
 		return agent.Output{}, agent.BadArguments.New("path must be runs/ID/NAME, and offset 0 or more")
 	}
-	file, err := h.session().Artifact(ctx, id, name)
+	file, err := h.service().Artifact(ctx, id, name)
 	if err != nil {
 		return agent.Output{}, err
 	}

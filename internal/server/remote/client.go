@@ -12,16 +12,17 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
+	"tandem/internal/access"
 	"tandem/internal/fault"
-	"tandem/internal/server/access"
+	"tandem/internal/ops"
 	"tandem/internal/server/api"
 )
 
@@ -34,11 +35,10 @@ var (
 
 // A Client is one person's connection to a server.
 type Client struct {
+	ops.Service
 	URL  string       // without a slash at its end
 	HTTP *http.Client // it adds the token, and follows no redirect
 }
-
-var _ access.Service = (*Client)(nil)
 
 type bearer struct {
 	*http.Transport
@@ -69,38 +69,10 @@ func New(address, token, caFile string) (*Client, error) {
 			return nil, fault.Usage.New("no certificate can be read from %s", caFile).WithHint("TANDEM_CA_FILE must name a PEM file.")
 		}
 	}
-	return &Client{URL: strings.TrimRight(u.String(), "/"), HTTP: &http.Client{Transport: bearer{transport, token},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}, nil
-}
-
-// A query holds a request's parameters. Zero values are left out.
-type query map[string]any
-
-func (q query) encode() string {
-	values := url.Values{}
-	for name, value := range q {
-		switch v := value.(type) {
-		case string:
-			if v != "" {
-				values.Set(name, v)
-			}
-		case bool:
-			if v {
-				values.Set(name, "true")
-			}
-		case int64:
-			if v != 0 {
-				values.Set(name, strconv.FormatInt(v, 10))
-			}
-		case time.Time:
-			if !v.IsZero() {
-				values.Set(name, v.UTC().Format(time.RFC3339Nano))
-			}
-		default:
-			panic("remote: parameter " + name + " has a type that cannot be sent")
-		}
-	}
-	return values.Encode()
+	c := &Client{URL: strings.TrimRight(u.String(), "/"), HTTP: &http.Client{Transport: bearer{transport, token},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	c.Service = ops.Through(wire{c})
+	return c, nil
 }
 
 // segment makes any text one part of a path, even text that a server would tidy away.
@@ -113,9 +85,9 @@ func segment(text string) string {
 
 type request struct {
 	method, path string
-	query        query
+	query        url.Values
+	header       http.Header
 	body         any
-	key          string
 }
 
 // do returns a successful response. It waits out a limit on the rate, for which nothing was done.
@@ -128,14 +100,12 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 		}
 	}
 	for tries := 1; ; tries++ {
-		sent, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL+r.path+"?"+r.query.encode(), "?"), bytes.NewReader(body))
+		sent, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL+r.path+"?"+r.query.Encode(), "?"), bytes.NewReader(body))
 		if err != nil {
 			return nil, err
 		}
 		sent.Header.Set("Content-Type", "application/json")
-		if r.key != "" {
-			sent.Header.Set("Idempotency-Key", r.key)
-		}
+		maps.Copy(sent.Header, r.header)
 		response, err := c.HTTP.Do(sent)
 		if err != nil {
 			return nil, c.lost(ctx, err)
@@ -183,48 +153,4 @@ func (c *Client) refusal(response *http.Response) error {
 		return Unreachable.New("%s answered with status %d", c.URL, response.StatusCode)
 	}
 	return NotTandem.New("%s answered with status %d, and not as Tandem would", c.URL, response.StatusCode)
-}
-
-// exchange also reports whether the answer is a page that another follows.
-func exchange[T any](ctx context.Context, c *Client, r request) (answer T, more bool, err error) {
-	response, err := c.do(ctx, r)
-	if err != nil {
-		return answer, false, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return answer, false, c.lost(ctx, err)
-	}
-	if err := json.Unmarshal(body, &answer); err != nil {
-		return answer, false, NotTandem.New("the answer of %s cannot be read: %w", c.URL, err)
-	}
-	return answer, strings.Contains(response.Header.Get("Link"), `rel="next"`), nil
-}
-
-func call[T any](ctx context.Context, c *Client, r request) (T, error) {
-	answer, _, err := exchange[T](ctx, c, r)
-	return answer, err
-}
-
-func get[T any](ctx context.Context, c *Client, path string, q query) (T, error) {
-	return call[T](ctx, c, request{method: http.MethodGet, path: "/api/v1/" + path, query: q})
-}
-
-func post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
-	return call[T](ctx, c, request{method: http.MethodPost, path: "/api/v1/" + path, body: body})
-}
-
-// list reads pages until it has limit items or, with no limit, all of them.
-func list[T any](ctx context.Context, c *Client, path string, q query, limit int, cursor string, seq func(T) int64) ([]T, error) {
-	for all := []T{}; ; {
-		if q["limit"] = int64(api.MaxPage); limit > 0 {
-			q["limit"] = int64(min(api.MaxPage, limit-len(all)))
-		}
-		page, more, err := exchange[[]T](ctx, c, request{method: http.MethodGet, path: "/api/v1/" + path, query: q})
-		if all = append(all, page...); err != nil || !more || len(page) == 0 || len(all) == limit {
-			return all, err
-		}
-		q[cursor] = seq(page[len(page)-1])
-	}
 }

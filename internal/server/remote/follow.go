@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -17,13 +18,13 @@ import (
 // outage is how long Follow goes on trying to reach a server that it has lost.
 const outage = 2 * time.Minute
 
-// Follow implements app.Service. After a dropped connection it resumes, with no event missed or repeated.
-func (c *Client) Follow(ctx context.Context, id string, see func(run.Event) error) (run.Run, error) {
+// Follow implements ops.Server. After a dropped connection it resumes, with no event missed or repeated.
+func (c wire) Follow(ctx context.Context, id string, see func(run.Event) error) (run.Run, error) {
 	r, err := c.Run(ctx, id)
 	if err != nil {
 		return r, err
 	}
-	f := follower{Client: c, root: r.Root, see: see, heard: time.Now()}
+	f := follower{Client: c.Client, root: r.Root, see: see, heard: time.Now()}
 	for wait := 50 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		if err = f.listen(ctx); err == nil {
 			var ended run.Run
@@ -57,7 +58,7 @@ type follower struct {
 
 // listen passes on events for as long as one connection lasts. It returns nil once the runs have ended.
 func (f *follower) listen(ctx context.Context) error {
-	address := f.URL + "/api/v1/events?" + query{"root": f.root, "until_end": true, "after": strconv.FormatInt(f.after, 10)}.encode()
+	address := f.URL + "/api/v1/events?" + url.Values{"root": {f.root}, "until_end": {"true"}, "after": {strconv.FormatInt(f.after, 10)}}.Encode()
 	dialling, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	conn, response, err := websocket.Dial(dialling, address, &websocket.DialOptions{HTTPClient: f.HTTP}) //nolint:bodyclose // Dial closes it

@@ -10,8 +10,8 @@ import (
 // watchPeriod keeps a watcher well within a server's limit on requests.
 const watchPeriod = 500 * time.Millisecond
 
-// Watch implements app.Service, by reading again and again.
-func (c *Client) Watch(ctx context.Context, names []string) <-chan channel.Reading {
+// Watch implements ops.Server, by reading again and again.
+func (c wire) Watch(ctx context.Context, names []string) <-chan channel.Reading {
 	out := make(chan channel.Reading)
 	go func() {
 		defer close(out)

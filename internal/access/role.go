@@ -1,7 +1,7 @@
 // Package access says who someone is and what they may do.
 //
-// A token is shown once and stored only as a hash. Its name is the person. Roles are
-// enforced by Session, so they hold alike over HTTP, over MCP and at a terminal.
+// A token is shown once and stored only as a hash. Its name is the person. Each operation
+// of package ops names the role that it needs.
 package access
 
 import (
