@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"tandem/internal/agent/schema"
 	"tandem/internal/llm"
 	"tandem/internal/run"
@@ -53,11 +55,14 @@ func (c Call) Decode(tool string, into any) error {
 	return nil
 }
 
-// Define makes a tool whose arguments are decoded into A. properties is the inside of its schema's "properties".
-func Define[A any](name, description, properties string, required []string, do func(context.Context, Call, A) (Output, error)) Tool {
-	needed, _ := json.Marshal(append([]string{}, required...)) // it holds only strings
+// Define makes a tool whose arguments are decoded into A, and whose schema follows from that type.
+//
+// A field's json tag names it, and it is required unless that says omitempty. Its jsonschema tag describes it.
+// A field with no json tag is taken but not offered, which suits a name that models often use by mistake.
+// adjust, if any, adds to the schema what is known only once a workspace is open.
+func Define[A any](name, description string, do func(context.Context, Call, A) (Output, error), adjust ...func(*jsonschema.Schema)) Tool {
 	return Tool{
-		Tool: llm.Tool{Name: name, Description: description, Schema: Compact(`{"type": "object", "properties": {` + properties + `}, "required": ` + string(needed) + `}`)},
+		Tool: llm.Tool{Name: name, Description: description, Schema: argumentsOf[A](adjust)},
 		Run: func(ctx context.Context, call Call) (Output, error) {
 			var arguments A
 			if err := call.Decode(name, &arguments); err != nil {

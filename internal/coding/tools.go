@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"tandem/internal/agent"
 	"tandem/internal/coding/backlog"
 	"tandem/internal/coding/changeset"
@@ -17,36 +19,42 @@ const mostTasks = 50
 // A blockage is a model's word that it cannot finish.
 type blockage struct {
 	Cause  string `json:"cause"`
-	Reason string `json:"reason"`
+	Reason string `json:"reason" jsonschema:"What is missing, in one sentence."`
 }
 
 const causeEnvironment = "environment"
 
 // tool defines one that needs nothing of its call but the arguments, and shows nothing.
-func tool[A any](name, description, properties, required string, do func(context.Context, A) (summary string, data any, err error)) agent.Tool {
-	return agent.Define(name, description, properties, strings.Fields(required), func(ctx context.Context, _ agent.Call, arguments A) (out agent.Output, err error) {
+func tool[A any](name, description string, do func(context.Context, A) (summary string, data any, err error), adjust ...func(*jsonschema.Schema)) agent.Tool {
+	return agent.Define(name, description, func(ctx context.Context, _ agent.Call, arguments A) (out agent.Output, err error) {
 		out.Summary, out.Data, err = do(ctx, arguments)
 		return out, err
-	})
+	}, adjust...)
 }
 
 func (s *session) lookingTools() []agent.Tool {
-	const where = `"path":{"type":"string","description":"A folder or a file; by default the whole repository."},"glob":{"type":"string","description":"Such as *.py or src/**/*.go."}`
 	return []agent.Tool{
-		tool("list_files", "List the repository's files.", where, "", func(ctx context.Context, a struct{ Path, Glob string }) (string, any, error) {
+		tool("list_files", "List the repository's files.", func(ctx context.Context, a struct {
+			Path string `json:"path,omitempty" jsonschema:"A folder or a file; by default the whole repository."`
+			Glob string `json:"glob,omitempty" jsonschema:"Such as *.py or src/**/*.go."`
+		}) (string, any, error) {
 			found, err := explore.List(ctx, s.draft, a.Path, a.Glob)
 			return fmt.Sprintf("%d entries.", len(found.Lines)), found, err
 		}),
-		tool("read_file", "Read a file. A long one comes in parts.", `"path":{"type":"string"},"line":{"type":"integer","description":"The first line, counted from 1."}`, "path",
+		tool("read_file", "Read a file. A long one comes in parts.",
 			func(ctx context.Context, a struct {
-				Path string
-				Line int
+				Path string `json:"path"`
+				Line int    `json:"line,omitempty" jsonschema:"The first line, counted from 1."`
 			}) (string, any, error) {
 				page, err := explore.Read(ctx, s.draft, a.Path, a.Line)
 				return a.Path, page, err
 			}),
-		tool("grep", "Find the lines that match a regular expression (RE2).", `"pattern":{"type":"string"},`+where, "pattern",
-			func(ctx context.Context, a struct{ Pattern, Path, Glob string }) (string, any, error) {
+		tool("grep", "Find the lines that match a regular expression (RE2).",
+			func(ctx context.Context, a struct {
+				Pattern string `json:"pattern"`
+				Path    string `json:"path,omitempty" jsonschema:"A folder or a file; by default the whole repository."`
+				Glob    string `json:"glob,omitempty" jsonschema:"Such as *.py or src/**/*.go."`
+			}) (string, any, error) {
 				found, err := explore.Grep(ctx, s.draft, a.Pattern, a.Path, a.Glob)
 				return fmt.Sprintf("%d lines match.", len(found.Lines)), found, err
 			}),
@@ -55,13 +63,13 @@ func (s *session) lookingTools() []agent.Tool {
 
 // handIns are the tools by which the model gives its answer. They change only the session, so a transcript can be played through them again.
 func (s *session) handIns() []agent.Tool {
-	const text, texts, accepted = `{"type":"string"}`, `{"type":"array","items":{"type":"string"}}`, "Accepted. If that is all, end with a short summary."
+	const accepted = "Accepted. If that is all, end with a short summary."
 	switch s.Want {
 	case wantTasks:
 		return []agent.Tool{tool("propose_tasks", "Propose all the tasks at once. A person approves them.",
-			`"tasks":{"type":"array","items":{"type":"object","properties":{"id":`+text+`,"title":`+text+`,"description":`+text+`,"priority":{"type":"integer"},"depends_on":`+texts+
-				`,"scope":`+texts+`,"done_when":`+text+`},"required":["id","title","scope","done_when"]}}`, "tasks",
-			func(_ context.Context, a struct{ Tasks []backlog.Task }) (string, any, error) {
+			func(_ context.Context, a struct {
+				Tasks []backlog.Task `json:"tasks"`
+			}) (string, any, error) {
 				if len(a.Tasks) == 0 || len(a.Tasks) > mostTasks {
 					return "", nil, agent.BadArguments.New("propose from 1 to %d tasks", mostTasks)
 				}
@@ -77,25 +85,31 @@ func (s *session) handIns() []agent.Tool {
 					s.outcome.Tasks = a.Tasks
 				}
 				return accepted, nil, err
+			}, func(s *jsonschema.Schema) {
+				task := s.Properties["tasks"].Items
+				agent.Withhold(task, "status", "plan", "unblocks", "note")
+				task.Required = []string{"id", "title", "scope", "done_when"}
 			})}
 	case wantPrompt:
 		return []agent.Tool{
-			tool("write_prompt", "Write the prompt that every attempt will be given.", `"prompt":`+text, "prompt",
-				func(_ context.Context, a struct{ Prompt string }) (string, any, error) {
+			tool("write_prompt", "Write the prompt that every attempt will be given.",
+				func(_ context.Context, a struct {
+					Prompt string `json:"prompt"`
+				}) (string, any, error) {
 					s.outcome.Prompt, s.outcome.Question = strings.TrimSpace(a.Prompt), ""
 					return accepted, nil, nil
 				}),
-			tool("ask_person", "Ask what the goal means, if it is too unclear to start.", `"question":`+text, "question",
-				func(_ context.Context, a struct{ Question string }) (string, any, error) {
+			tool("ask_person", "Ask what the goal means, if it is too unclear to start.",
+				func(_ context.Context, a struct {
+					Question string `json:"question"`
+				}) (string, any, error) {
 					s.outcome.Prompt, s.outcome.Question = "", strings.TrimSpace(a.Question)
 					return "It will be asked. End your turn now.", nil, nil
 				})}
 	}
 	return []agent.Tool{
 		tool("propose_changes", "Propose whole files, never patches. The set is checked whole, and adds to what you proposed before; the other tools then show the new files.",
-			`"rationale":`+text+`,"changes":{"type":"array","items":{"type":"object","properties":{"path":`+text+
-				`,"action":{"type":"string","enum":["create","update","create_or_update","delete"]},"content":{"type":"string","description":"The whole file."}},"required":["path","action"]}}`,
-			"rationale changes", func(ctx context.Context, set changeset.Set) (string, any, error) {
+			func(ctx context.Context, set changeset.Set) (string, any, error) {
 				if len(set.Changes) == 0 || strings.TrimSpace(set.Rationale) == "" {
 					return "", nil, agent.BadArguments.New("a change set needs a rationale, and at least one change")
 				}
@@ -104,13 +118,17 @@ func (s *session) handIns() []agent.Tool {
 					return "Accepted, but flagged under article 3: " + strings.Join(flags, "; "), nil, err
 				}
 				return accepted, nil, err
+			}, func(s *jsonschema.Schema) {
+				change := s.Properties["changes"].Items
+				change.Properties["action"].Enum = []any{"create", "update", "create_or_update", "delete"}
+				change.Properties["content"].Description = "The whole file."
+				s.Required, change.Required = []string{"rationale", "changes"}, []string{"path", "action"}
 			}),
 		tool("report_blocked", "Say that you cannot finish. The cause is the environment (a missing dependency, a config error), or else it needs a person.",
-			`"cause":{"type":"string","enum":["environment","person"]},"reason":{"type":"string","description":"What is missing, in one sentence."}`, "cause reason",
 			func(_ context.Context, b blockage) (string, any, error) {
 				s.outcome.Blocked = &b
 				return "Noted. End your turn now.", nil, nil
-			})}
+			}, func(s *jsonschema.Schema) { s.Properties["cause"].Enum = []any{causeEnvironment, "person"} })}
 }
 
 // guide follows the constitution in a job's system prompt.

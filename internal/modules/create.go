@@ -37,13 +37,13 @@ var (
 
 // A Draft is a module that does not exist yet.
 type Draft struct {
-	Name         string              `json:"name"`
+	Name         string              `json:"name" jsonschema:"A lower-case Python name."`
 	Description  string              `json:"description"`
-	Arguments    map[string]Argument `json:"arguments,omitempty"`
-	Dependencies []string            `json:"dependencies,omitempty"`
-	Uses         map[string]string   `json:"uses,omitempty"`
-	Main         string              `json:"main_py"`
-	Test         string              `json:"test_py"`
+	Arguments    map[string]Argument `json:"arguments,omitempty" jsonschema:"By name: {type, items, description, required}, with JSON's types."`
+	Dependencies []string            `json:"dependencies,omitempty" jsonschema:"Python packages."`
+	Uses         map[string]string   `json:"uses,omitempty" jsonschema:"Modules that it imports, each with its version."`
+	Main         string              `json:"main_py" jsonschema:"Defines run(...), which takes the arguments by name and returns JSON data."`
+	Test         string              `json:"test_py" jsonschema:"Has \"from main import run\", and test_ functions."`
 }
 
 // Spec describes the run that tests it, and adds it once a person approves.

@@ -14,8 +14,10 @@ const codeGuide = `Run Python in a sandbox, for analysis. It has no network and 
 
 // ExecuteCode runs a model's Python, confined.
 func ExecuteCode() agent.Tool {
-	return agent.Define("execute_code", codeGuide, `"code": {"type": "string"}`, []string{"code"},
-		func(_ context.Context, call agent.Call, a struct{ Code string }) (agent.Output, error) {
+	return agent.Define("execute_code", codeGuide,
+		func(_ context.Context, call agent.Call, a struct {
+			Code string `json:"code"`
+		}) (agent.Output, error) {
 			if strings.TrimSpace(a.Code) == "" || len(a.Code) > python.MaxSourceMB<<20 {
 				return agent.Output{}, agent.BadArguments.New(`execute_code needs "code", of at most %d MB`, python.MaxSourceMB)
 			}

@@ -16,8 +16,10 @@ import (
 func GetParameter(read func(context.Context, []string) ([]channel.Reading, error)) agent.Tool {
 	const most = 1000
 	return agent.Define("get_parameter", "Read the present value, units and alarm state of channels.",
-		`"channels": {"type": "array", "items": {"type": "string"}, "description": "Exact names, or patterns with *."}`, []string{"channels"},
-		func(ctx context.Context, _ agent.Call, a struct{ Channels, Channel plan.Names }) (agent.Output, error) {
+		func(ctx context.Context, _ agent.Call, a struct {
+			Channels plan.Names `json:"channels" jsonschema:"Exact names, or patterns with *."`
+			Channel  plan.Names
+		}) (agent.Output, error) {
 			names := append(a.Channels, a.Channel...)
 			if len(names) == 0 {
 				return agent.Output{}, agent.BadArguments.New(`get_parameter needs "channels"`)

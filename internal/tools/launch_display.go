@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"tandem/internal/agent"
 	"tandem/internal/config"
 	"tandem/internal/machine/display"
@@ -16,10 +18,9 @@ import (
 
 // LaunchDisplay proposes a configured display, or a plot.
 func LaunchDisplay(displays map[string]config.Display) agent.Tool {
-	description, properties := "Show the operator a live plot of channels.", `"channels": {"type": "array", "items": {"type": "string"}}, `+timeRange
+	description := "Show the operator a live plot of channels."
 	if len(displays) > 0 {
 		description += " Or open one of these displays:"
-		properties += `, "display": {"type": "string"}, "macros": {"type": "object", "additionalProperties": {"type": "string"}}`
 	}
 	for _, name := range slices.Sorted(maps.Keys(displays)) {
 		d := displays[name]
@@ -28,11 +29,13 @@ func LaunchDisplay(displays map[string]config.Display) agent.Tool {
 			description += fmt.Sprintf(" Macro %s, by default %q.", macro, d.Macros[macro])
 		}
 	}
-	return agent.Define("launch_display", description, properties, nil,
+	return agent.Define("launch_display", description,
 		func(_ context.Context, call agent.Call, a struct {
-			Display, From, To string
-			Macros            map[string]string
-			Channels          plan.Names
+			Channels plan.Names        `json:"channels,omitempty"`
+			From     string            `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
+			To       string            `json:"to,omitempty"`
+			Display  string            `json:"display,omitempty"`
+			Macros   map[string]string `json:"macros,omitempty"`
 		}) (agent.Output, error) {
 			from, to, err := between(cmp.Or(a.From, "10m"), cmp.Or(a.To, "now"))
 			if err != nil {
@@ -43,5 +46,9 @@ func LaunchDisplay(displays map[string]config.Display) agent.Tool {
 				request.Span, request.End = display.Between(from, to, time.Now())
 			}
 			return handOver(call, request.Spec())
+		}, func(s *jsonschema.Schema) {
+			if len(displays) == 0 {
+				agent.Withhold(s, "display", "macros")
+			}
 		})
 }

@@ -10,8 +10,10 @@ import (
 // LoadSkill returns the body of a skill in a folder, or one of its files.
 func LoadSkill(folder string) agent.Tool {
 	return agent.Define("load_skill", "Load the instructions of one of the skills that the prompt lists, before you follow it.",
-		`"name": {"type": "string"}, "file": {"type": "string", "description": "One of its files, instead of the instructions."}`, []string{"name"},
-		func(_ context.Context, _ agent.Call, a struct{ Name, File string }) (agent.Output, error) {
+		func(_ context.Context, _ agent.Call, a struct {
+			Name string `json:"name"`
+			File string `json:"file,omitempty" jsonschema:"One of its files, instead of the instructions."`
+		}) (agent.Output, error) {
 			all, err := skills.Load(folder)
 			if err != nil {
 				return agent.Output{}, err

@@ -16,13 +16,6 @@ import (
 // ProposeModule puts a new module before a person, once its tests pass.
 func ProposeModule() agent.Tool {
 	return agent.Define("propose_module", "Propose reusable analysis code as a module. Its tests run first; once a person approves, it is offered as the tool module_NAME.",
-		`"name": {"type": "string", "description": "A lower-case Python name."}, "description": {"type": "string"},
-		"main_py": {"type": "string", "description": "Defines run(...), which takes the arguments by name and returns JSON data."},
-		"test_py": {"type": "string", "description": "Has \"from main import run\", and test_ functions."},
-		"arguments": {"type": "object", "description": "By name: {type, items, description, required}, with JSON's types."},
-		"dependencies": {"type": "array", "items": {"type": "string"}, "description": "Python packages."},
-		"uses": {"type": "object", "description": "Modules that it imports, each with its version."}`,
-		[]string{"name", "description", "main_py", "test_py"},
 		func(_ context.Context, call agent.Call, draft modules.Draft) (agent.Output, error) {
 			if max(len(draft.Main), len(draft.Test)) > python.MaxSourceMB<<20 {
 				return agent.Output{}, agent.BadArguments.New("a module's file has at most %d MB", python.MaxSourceMB)

@@ -17,12 +17,11 @@ import (
 // ReadHistory asks the archiver. The samples go to a file and a plot, and the model gets a summary.
 func ReadHistory(read func(context.Context, history.Span) ([]history.Series, error)) agent.Tool {
 	return agent.Define("read_history", "Summarise and plot archived values of channels. The samples are saved as a CSV file.",
-		`"channels": {"type": "array", "items": {"type": "string"}}, `+timeRange+`,
-		"bin": {"type": "number", "description": "Average over bins of this many seconds; use it for more than a day."}`, []string{"channels"},
 		func(ctx context.Context, call agent.Call, a struct {
-			Channels plan.Names
-			From, To string
-			Bin      plan.Seconds
+			Channels plan.Names   `json:"channels"`
+			From     string       `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
+			To       string       `json:"to,omitempty"`
+			Bin      plan.Seconds `json:"bin,omitempty" jsonschema:"Average over bins of this many seconds; use it for more than a day."`
 		}) (agent.Output, error) {
 			from, to, err := between(cmp.Or(a.From, "1h"), cmp.Or(a.To, "now"))
 			if err != nil {

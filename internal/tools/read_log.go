@@ -13,9 +13,6 @@ import (
 	"tandem/internal/machine/plan"
 )
 
-const timeRange = `"from": {"type": "string", "description": "Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."},
-	"to": {"type": "string"}`
-
 // between reads a time range, of which either end may be left open.
 func between(from, to string) (start, end time.Time, err error) {
 	if from != "" {
@@ -30,14 +27,14 @@ func between(from, to string) (start, end time.Time, err error) {
 // ReadLog searches the workspace's logs.
 func ReadLog(sources []string, read func(context.Context, history.Query) ([]history.Entry, bool, error)) agent.Tool {
 	return agent.Define("read_log", "Read the latest log entries that match. The logs are: "+cmp.Or(strings.Join(sources, ", "), "none")+".",
-		`"source": {"type": "string", "description": "One log; all by default."}, `+timeRange+`,
-		"contains": {"type": "array", "items": {"type": "string"}},
-		"level": {"type": "string", "description": "The least severe wanted: info, warning or error."},
-		"channel": {"type": "string"}, "limit": {"type": "integer"}`, nil,
 		func(ctx context.Context, _ agent.Call, a struct {
-			Source, From, To, Level, Channel string
-			Contains                         plan.Names
-			Limit                            int
+			Source   string     `json:"source,omitempty" jsonschema:"One log; all by default."`
+			From     string     `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
+			To       string     `json:"to,omitempty"`
+			Contains plan.Names `json:"contains,omitempty"`
+			Level    string     `json:"level,omitempty" jsonschema:"The least severe wanted: info, warning or error."`
+			Channel  string     `json:"channel,omitempty"`
+			Limit    int        `json:"limit,omitempty"`
 		}) (agent.Output, error) {
 			from, to, err := between(a.From, a.To)
 			if err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/gate"
@@ -32,9 +34,11 @@ type Records struct {
 // ReadRecords answers what `tandem status`, `report`, `runs`, `approvals`, `errors` and `limits` do.
 func ReadRecords(records Records) agent.Tool {
 	return agent.Define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of a channel.",
-		`"view": {"type": "string", "enum": ["status", "changes", "runs", "approvals", "errors", "limits"]},
-		"since": {"type": "string"}, "channel": {"type": "string"}`, []string{"view"},
-		func(ctx context.Context, _ agent.Call, a struct{ View, Since, Channel string }) (agent.Output, error) {
+		func(ctx context.Context, _ agent.Call, a struct {
+			View    string `json:"view"`
+			Since   string `json:"since,omitempty"`
+			Channel string `json:"channel,omitempty"`
+		}) (agent.Output, error) {
 			now, from := time.Now(), records.DB.Read(ctx)
 			since, err := history.ParseTime(cmp.Or(a.Since, "8h"), now)
 			if err != nil {
@@ -61,6 +65,8 @@ func ReadRecords(records Records) agent.Tool {
 				return agent.Output{Summary: a.Channel + ": " + summary + ".", Data: view}, err
 			}
 			return agent.Output{}, agent.BadArguments.New("read_records has no view %.100q", a.View)
+		}, func(s *jsonschema.Schema) {
+			s.Properties["view"].Enum = []any{"status", "changes", "runs", "approvals", "errors", "limits"}
 		})
 }
 

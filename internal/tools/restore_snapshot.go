@@ -12,16 +12,14 @@ import (
 )
 
 type restoration struct {
-	File, At string
-	Channels plan.Names
+	File     string     `json:"file,omitempty" jsonschema:"A snapshot's path in the workspace."`
+	At       string     `json:"at,omitempty" jsonschema:"In place of file: an archived time, such as 2h or yesterday 14:00."`
+	Channels plan.Names `json:"channels,omitempty" jsonschema:"With at; by default every writable one."`
 }
 
 // RestoreSnapshot proposes to write back a snapshot file of the workspace, or the archived values of a past time.
 func RestoreSnapshot(machine restore.Machine, workspace string) agent.Tool {
 	return agent.Define("restore_snapshot", "Propose to restore saved settings. The runtime derives the writes, and a person approves them.",
-		`"file": {"type": "string", "description": "A snapshot's path in the workspace."},
-		"at": {"type": "string", "description": "In place of file: an archived time, such as 2h or yesterday 14:00."},
-		"channels": {"type": "array", "items": {"type": "string"}, "description": "With at; by default every writable one."}`, nil,
 		func(ctx context.Context, call agent.Call, a restoration) (agent.Output, error) {
 			var p plan.Plan
 			var err error

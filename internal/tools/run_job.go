@@ -3,7 +3,8 @@ package tools
 import (
 	"context"
 	"fmt"
-	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"tandem/internal/agent"
 	"tandem/internal/compute"
@@ -14,17 +15,17 @@ import (
 // RunJobs gives a tool for each kind of job.
 func RunJobs(workspace string) (all []agent.Tool) {
 	for _, kind := range compute.Kinds() {
-		var properties []string
+		properties := map[string]*jsonschema.Schema{}
 		if kind.Molecular {
-			properties = append(properties, `"file": {"type": "string", "description": "in place of xyz, the path of an .xyz, .mol or .sdf file in the workspace"}`)
+			properties["file"] = &jsonschema.Schema{Type: "string", Description: "in place of xyz, the path of an .xyz, .mol or .sdf file in the workspace"}
 		}
 		for _, o := range kind.Options() {
-			properties = append(properties, fmt.Sprintf(`%q: {"type": %q, "description": %q}`, o.Name, o.Type, o.Doc))
+			properties[o.Name] = &jsonschema.Schema{Type: o.Type, Description: o.Doc}
 		}
-		all = append(all, agent.Define("run_"+kind.Name, kind.About+".", strings.Join(properties, ","), nil,
+		all = append(all, agent.Define("run_"+kind.Name, kind.About+".",
 			func(_ context.Context, call agent.Call, payload map[string]any) (agent.Output, error) {
 				return runJob(call, kind, payload, workspace)
-			}))
+			}, func(s *jsonschema.Schema) { s.Properties = properties }))
 	}
 	return all
 }

@@ -12,8 +12,10 @@ import (
 
 // ListScripts shows the facility's own scripts.
 func ListScripts(runner *python.Runner) agent.Tool {
-	return agent.Define("list_scripts", "List the facility's analysis scripts, with their docstrings.", `"filter": {"type": "string", "description": "Words that must occur."}`, nil,
-		func(_ context.Context, _ agent.Call, a struct{ Filter string }) (agent.Output, error) {
+	return agent.Define("list_scripts", "List the facility's analysis scripts, with their docstrings.",
+		func(_ context.Context, _ agent.Call, a struct {
+			Filter string `json:"filter,omitempty" jsonschema:"Words that must occur."`
+		}) (agent.Output, error) {
 			scripts := runner.Scripts(a.Filter)
 			var rows [][]string
 			for _, script := range scripts {
@@ -28,10 +30,9 @@ func ListScripts(runner *python.Runner) agent.Tool {
 // RunScript runs one of them, confined.
 func RunScript(runner *python.Runner) agent.Tool {
 	return agent.Define("run_script", "Run one of the facility's scripts, in the same sandbox as execute_code.",
-		`"name": {"type": "string"}, "args": {"type": "array", "items": {"type": "string"}}`, []string{"name"},
 		func(_ context.Context, call agent.Call, a struct {
-			Name string
-			Args []string
+			Name string   `json:"name"`
+			Args []string `json:"args,omitempty"`
 		}) (agent.Output, error) {
 			request, err := runner.Script(a.Name, a.Args)
 			if err != nil {

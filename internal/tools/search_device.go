@@ -15,12 +15,11 @@ import (
 func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.Tool {
 	const screenful = 30
 	return agent.Define("search_device", "Find channels by words or by a pattern. Many results come back as families, each with a pattern that lists it.",
-		`"query": {"type": "string", "description": "Words such as \"horizontal corrector setpoint cell 1\", or a pattern such as SR01*:SETI."},
-		"subsystem": {"type": "string"},
-		"browse": {"type": "string", "description": "Instead of a query: list how names go on from this prefix; \"\" for the top."}`, nil,
 		func(ctx context.Context, _ agent.Call, a struct {
-			Query, Pattern, Subsystem string
-			Browse                    *string
+			Query     string  `json:"query,omitempty" jsonschema:"Words such as \"horizontal corrector setpoint cell 1\", or a pattern such as SR01*:SETI."`
+			Subsystem string  `json:"subsystem,omitempty"`
+			Browse    *string `json:"browse,omitempty" jsonschema:"Instead of a query: list how names go on from this prefix; \"\" for the top."`
+			Pattern   string
 		}) (output agent.Output, err error) {
 			channels, err := open(ctx)
 			if err != nil {

@@ -19,11 +19,10 @@ func SpawnSubagent(types map[string]config.AgentType) agent.Tool {
 		}
 	}
 	tool := agent.Define("spawn_subagent", description,
-		`"agent": {"type": "string"}, "task": {"type": "string", "description": "All that it needs to know: it sees none of this conversation."},
-		"result_schema": {"type": "object", "description": "A JSON Schema that its result must fit."}`, []string{"agent", "task"},
 		func(_ context.Context, call agent.Call, a struct {
-			Agent, Task string
-			Schema      map[string]any `json:"result_schema"`
+			Agent  string         `json:"agent"`
+			Task   string         `json:"task" jsonschema:"All that it needs to know: it sees none of this conversation."`
+			Schema map[string]any `json:"result_schema,omitempty" jsonschema:"A JSON Schema that its result must fit."`
 		}) (agent.Output, error) {
 			if strings.TrimSpace(a.Task) == "" {
 				return agent.Output{}, agent.BadArguments.New(`spawn_subagent needs a "task"`)

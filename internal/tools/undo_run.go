@@ -12,8 +12,9 @@ import (
 // UndoRun proposes the way back from a run.
 func UndoRun(runs *run.Runs) agent.Tool {
 	return agent.Define("undo_run", "Propose to put back what a run changed. The runtime derives the writes, and a person approves them.",
-		`"run": {"type": "string", "description": "Its id; by default the latest plan that wrote."}`, nil,
-		func(ctx context.Context, call agent.Call, a struct{ Run string }) (agent.Output, error) {
+		func(ctx context.Context, call agent.Call, a struct {
+			Run string `json:"run,omitempty" jsonschema:"Its id; by default the latest plan that wrote."`
+		}) (agent.Output, error) {
 			from := runs.DB.Read(ctx)
 			subject, err := lastChange(from, call.Thread, a.Run)
 			if err != nil {

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -14,7 +13,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/gate"
-	"tandem/internal/llm"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/store"
 	"tandem/internal/tools"
@@ -29,32 +28,21 @@ const (
 	largestImage = 4 << 20
 )
 
-func define[A any](name, description, schema string, do func(context.Context, A) (agent.Output, error)) agent.Tool {
-	return agent.Tool{Tool: llm.Tool{Name: name, Description: description, Schema: json.RawMessage(`{"type": "object", ` + schema + `}`)},
-		Run: func(ctx context.Context, call agent.Call) (agent.Output, error) {
-			var arguments A
-			if err := call.Decode(name, &arguments); err != nil && name != stopTool {
-				return agent.Output{}, err
-			}
-			return do(ctx, arguments)
-		}}
-}
-
 // ownTools are those that Tandem's own agent does not need, since its loop waits for it.
 func (h *Host) ownTools() []agent.Tool {
 	return []agent.Tool{
-		define("get_run", "See where a run stands and, once it has ended, its result. With wait_seconds, wait up to that long for it to end.",
-			`"required": ["run"], "properties": {"run": {"type": "string"}, "wait_seconds": {"type": "number", "description": "At most 50."}}`,
-			func(ctx context.Context, a struct {
-				Run  string
-				Wait float64 `json:"wait_seconds"`
+		agent.Define("get_run", "See where a run stands and, once it has ended, its result. With wait_seconds, wait up to that long for it to end.",
+			func(ctx context.Context, _ agent.Call, a struct {
+				Run  string  `json:"run"`
+				Wait float64 `json:"wait_seconds,omitempty" jsonschema:"At most 50."`
 			}) (agent.Output, error) {
 				wait := time.Duration(max(0, min(a.Wait, longestWait.Seconds())) * float64(time.Second))
 				return h.report(ctx, a.Run, wait, ended)
 			}),
-		define("cancel_run", "Withdraw a proposal of yours, or cancel it midway, which rolls back what it has changed.",
-			`"required": ["run"], "properties": {"run": {"type": "string"}}`,
-			func(ctx context.Context, a struct{ Run string }) (agent.Output, error) {
+		agent.Define("cancel_run", "Withdraw a proposal of yours, or cancel it midway, which rolls back what it has changed.",
+			func(ctx context.Context, _ agent.Call, a struct {
+				Run string `json:"run"`
+			}) (agent.Output, error) {
 				r, err := h.service().Control(ctx, a.Run, run.Cancel)
 				if err != nil {
 					return agent.Output{}, err
@@ -65,19 +53,26 @@ func (h *Host) ownTools() []agent.Tool {
 				}
 				return output, err
 			}),
-		define(artifactTool, "Read a file that a result names, such as a scan's CSV or a plot.",
-			`"required": ["path"], "properties": {"path": {"type": "string", "description": "As runs/ID/NAME."}, "offset": {"type": "integer", "description": "In bytes."}}`, h.readArtifact),
-		define(stopTool, "The emergency stop: no further write begins, by anyone, and nothing is rolled back. Only a person can release it.",
-			`"properties": {"reason": {"type": "string"}}`,
-			func(ctx context.Context, a struct{ Reason string }) (agent.Output, error) {
-				report, err := h.service().Stop(ctx, a.Reason)
-				output := agent.Output{Summary: "The stop is latched. Only a person can release it.", Data: report}
-				if lagging := report.Err(); lagging != nil {
-					output.Summary, output.Failed = "The stop is latched, but there is "+lagging.Error()+". Tell a person at once.", true
-				}
-				return output, err
-			}),
+		agent.Define(artifactTool, "Read a file that a result names, such as a scan's CSV or a plot.", h.readArtifact),
+		h.stopTool(),
 	}
+}
+
+// stopTool stops whatever its arguments are: those that cannot be read cost only the reason.
+func (h *Host) stopTool() agent.Tool {
+	const description = "The emergency stop: no further write begins, by anyone, and nothing is rolled back. Only a person can release it."
+	tool := agent.Define[ops.StopReason](stopTool, description, nil)
+	tool.Run = func(ctx context.Context, call agent.Call) (agent.Output, error) {
+		var why ops.StopReason
+		_ = call.Decode(stopTool, &why)
+		report, err := h.service().Stop(ctx, why.Reason)
+		output := agent.Output{Summary: "The stop is latched. Only a person can release it.", Data: report}
+		if lagging := report.Err(); lagging != nil {
+			output.Summary, output.Failed = "The stop is latched, but there is "+lagging.Error()+". Tell a person at once.", true
+		}
+		return output, err
+	}
+	return tool
 }
 
 // checked reports whether a proposal has been refused, put to a person, or begun.
@@ -122,9 +117,9 @@ func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready 
 	}, err
 }
 
-func (h *Host) readArtifact(ctx context.Context, a struct {
-	Path   string
-	Offset int64
+func (h *Host) readArtifact(ctx context.Context, _ agent.Call, a struct {
+	Path   string `json:"path" jsonschema:"As runs/ID/NAME."`
+	Offset int64  `json:"offset,omitempty" jsonschema:"In bytes."`
 }) (agent.Output, error) {
 	id, name, found := strings.Cut(strings.TrimPrefix(a.Path, "runs/"), "/")
 	if !found || a.Offset < 0 {
