@@ -85,3 +85,20 @@ func unpack(t *testing.T, path string) map[string]string {
 		files[header.Name] = string(content)
 	}
 }
+
+func TestABackupHoldsNoEarlierBackupWhateverItsName(t *testing.T) {
+	w := demo(t, "")
+	w.write("old/format-1.tgz", fileText(t, releases(t)[0], "sqlite.tar.gz"))
+	if out, err := exec.Command("tar", "-C", w.dir, "-czf", filepath.Join(w.dir, "mine.tar.gz"), "scan.yaml").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	w.run(0, "backup", "mon.tar.gz")
+	w.run(0, "backup", "old/tuesday")
+	files := unpack(t, ask[backup.Result](w, 0, "backup", "wed.tar.gz").File)
+	equal(t, "the user's own archive", files["mine.tar.gz"], w.read("mine.tar.gz"))
+	for _, name := range []string{"old/format-1.tgz", "mon.tar.gz", "old/tuesday"} {
+		if _, held := files[name]; held {
+			t.Errorf("the archive holds %s", name)
+		}
+	}
+}

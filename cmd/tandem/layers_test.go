@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"ops"},
 	{"doctor"},
 	{"app", "access"},
-	{"tools", "metrics", "backup"},
+	{"tools", "metrics", "backup", "upkeep"},
 	{"task", "coding", "compute"},
 	{"modules", "security"},
 	{"agent", "git", "python"},

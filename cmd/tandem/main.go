@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"os"
-	"strings"
 
 	"tandem/internal/app"
 	"tandem/internal/cli"
@@ -35,8 +34,8 @@ func tangoChannels(ctx context.Context, source string) (entries []catalog.Entry,
 	for _, a := range listing.Attributes {
 		entries = append(entries, catalog.Entry{Channel: a.Name, Description: a.Description, Subsystem: a.Subsystem, Units: a.Units})
 	}
-	if silent := listing.Silent; len(silent) > 0 {
-		err = catalog.Incomplete.New("the catalog lacks the TANGO devices that did not answer (%d, such as %s)", len(silent), strings.Join(silent[:min(3, len(silent))], ", "))
+	if len(listing.Silent) > 0 {
+		err = catalog.Incomplete.New("%w", catalog.Silent(listing.Silent))
 	}
 	return entries, err
 }

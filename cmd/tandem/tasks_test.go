@@ -56,6 +56,8 @@ func TestATaskIsRejectedBeforeItRunsOrAfterOrSentBack(t *testing.T) {
 		m.approve("task")
 		m.run(0, "approvals", "reject", m.waiting("response").ID, "--revise", "--comment", "give units")
 		m.approve("response")
+		equal(t, "the send-backs", len(ask[[]gate.Entry](m.workspace, 0, "audit", "list", "--run", id, "--action", "approval.sent_back")), 1)
+		equal(t, "the rejections", len(ask[[]gate.Entry](m.workspace, 0, "audit", "list", "--run", id, "--action", "approval.rejected")), 0)
 		contains(t, m.ends(id, run.Done).Reply, "ada, has sent your response back: give units")
 	})
 }
@@ -78,7 +80,7 @@ func TestAnUndecidedTaskExpires(t *testing.T) {
 	})
 }
 
-func TestEachBudgetRefuses(t *testing.T) {
+func TestEachBudgetHoldsATask(t *testing.T) {
 	for _, table := range []string{"budget", "budget.projects.p", "budget.agents.device_search"} {
 		for key, limit := range map[string]string{"daily_tokens": "10_000", "thread_tokens": "10_000", "daily_usd": "1", "thread_usd": "1"} {
 			t.Run(table+"."+key, func(t *testing.T) {
@@ -87,13 +89,13 @@ func TestEachBudgetRefuses(t *testing.T) {
 					id := m.submit("p", "costly work", agent)
 					m.approve("task")
 					m.call(200, "POST", "/api/v1/approvals/"+m.waiting("response").ID+"/reject", `{"comment": "again", "revise": true}`)
-					contains(t, m.ends(id, run.Refused).Error.Message, key)
+					contains(t, m.held(id), key)
 					equal(t, "the model calls", len(m.model.Requests()), 1)
-					contains(t, m.start("runs", "watch", id).expect("Budget: ").log.String(), key)
+					m.start("runs", "watch", id).expect("Budget: ").expect(key).expect("Waiting")
 
 					// The stop holds the project for a daily limit, and otherwise only the conversation.
 					if next := m.submit("p", "more", agent); strings.HasPrefix(key, "daily") {
-						contains(t, m.ends(next, run.Refused).Error.Message, "model calls of project p are stopped")
+						contains(t, m.held(next), "model calls of project p are stopped")
 					} else {
 						m.approve("task", "response")
 						m.ends(next, run.Done)
@@ -104,16 +106,22 @@ func TestEachBudgetRefuses(t *testing.T) {
 	}
 }
 
-func TestAManualStopEndsAModelStreamOnAWorker(t *testing.T) {
+func TestAManualStopEndsAModelStreamAndTheTaskGoesOnAfterTheRelease(t *testing.T) {
 	eachTeam(t, "[server]\nworkers = 0\n", func(t *testing.T, m *team) {
 		worker := m.start("worker", "--workers", "1")
 		id := m.submit("p", "hang on", "")
 		m.approve("task")
 		m.model.Await(1)
 		contains(t, m.call(200, "POST", "/api/v1/stop", `{"reason": "smoke"}`), `"unacknowledged":[]`)
-		m.ends(id, run.Stopped)
-		m.ends(m.submit("other", "anything", ""), run.Refused)
+		contains(t, m.held(id), "the emergency stop is on")
+		late := m.submit("other", "anything", "")
+		contains(t, m.held(late), "the emergency stop is on")
+		equal(t, "the model calls", len(m.model.Requests()), 1)
 		m.call(200, "DELETE", "/api/v1/stop", "")
+		m.model.Await(2)
+		m.run(0, "tasks", "cancel", id)
+		m.approve("task", "response")
+		m.ends(late, run.Done)
 		equal(t, "who released it", ask[[]gate.Entry](m.workspace, 0, "audit", "list", "--action", "stop.released")[0].Operator, "grace")
 
 		// With one slot, a task that waits for a person must not be holding it.
@@ -131,13 +139,20 @@ func TestAutomaticStopsHaltOnlyTheirOwnModelCalls(t *testing.T) {
 	eachTeam(t, "[agent]\nerror_limit = 2\n", func(t *testing.T, m *team) {
 		id := m.submit("p", "loop forever", "")
 		m.approve("task")
-		contains(t, m.ends(id, run.Refused).Error.Message, "model calls of thread", "same call")
-		for _, state := range []run.State{run.Failed, run.Refused} {
-			id = m.submit("p", "fail now", "")
-			m.approve("task")
-			m.ends(id, state)
-		}
-		contains(t, m.ends(m.submit("p", "anything", ""), run.Refused).Error.Message, "failed in 2 runs in a row")
+		contains(t, m.held(id), "model calls of thread", "same call")
+		calls := len(m.model.Requests())
+		m.run(0, "release")
+		contains(t, m.model.Await(calls+1).Last().Text, "Tandem stopped you", "same call")
+		m.held(id)
+		m.run(0, "tasks", "cancel", id)
+		equal(t, "what a cancelled task waits for", m.ends(id, run.Cancelled).WaitsFor, nil)
+		id = m.submit("p", "fail now", "")
+		m.approve("task")
+		m.ends(id, run.Failed)
+		id = m.submit("p", "fail now", "")
+		m.approve("task")
+		m.held(id)
+		contains(t, m.held(m.submit("p", "anything", "")), "failed in 2 runs in a row")
 		id = m.submit("other", "trim it", "")
 		m.approve("task", "plan", "response")
 		m.ends(id, run.Done)

@@ -29,6 +29,7 @@ import (
 	"tandem/internal/store"
 	"tandem/internal/task"
 	"tandem/internal/tools"
+	"tandem/internal/upkeep"
 )
 
 // A Kit is the model providers and the drivers that a binary is built with.
@@ -101,6 +102,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	}
 	a.Loop.Register()
 	metrics.Register(a.Runs)
+	upkeep.Register(a.Runs)
 	a.rememberErrors()
 	a.Tasks = task.Register(a.Loop)
 	a.Coding = coding.Register(a.Loop, &worktree.Bench{Config: c, Host: a.host(), Confine: a.Python.Confine})

@@ -96,6 +96,9 @@ func (a *App) match(ctx context.Context, pattern string) ([]string, error) {
 	}
 	fit, prefix := channels.Match, address.Scheme+"://"
 	if address.Scheme == "tango" {
+		if err := channels.Covers(address.Name); err != nil {
+			return nil, err
+		}
 		fit = channels.MatchAnyCase
 	}
 	names, err := fit(pattern)

@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
 
+	"tandem/internal/fault"
+	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/limits"
 )
 
@@ -94,13 +97,7 @@ func (a *App) Writable(ctx context.Context, names []string) ([]string, error) {
 	if len(names) > 0 {
 		names, err = a.expand(ctx, names)
 	} else {
-		for _, table := range set.Tables() {
-			matches := []string{table.Name}
-			if table.Pattern {
-				matches, _ = a.match(ctx, table.Name) // a pattern that the catalog lacks names nothing
-			}
-			names = append(names, matches...)
-		}
+		names, err = a.limited(ctx, set)
 	}
 	if err != nil {
 		return nil, err
@@ -113,6 +110,32 @@ func (a *App) Writable(ctx context.Context, names []string) ([]string, error) {
 		}
 	}
 	return writable, err
+}
+
+// limited names every channel that the limits might let be written. It fails rather than leave a family out.
+func (a *App) limited(ctx context.Context, set *limits.Set) (names []string, err error) {
+	for _, table := range set.Tables() {
+		if !table.Pattern {
+			names = append(names, table.Name)
+			continue
+		}
+		if table.Keys["writable"] == false || table.Keys["restore"] == false {
+			continue
+		}
+		channels, err := a.Catalog(ctx)
+		if err == nil && channels.Stale != nil {
+			err = fault.From(channels.Stale).WithHint("Start the catalog's service, or name the patterns to use the old list.")
+		}
+		var matches []string
+		if err == nil {
+			matches, err = a.match(ctx, table.Name)
+		}
+		if err != nil && !errors.Is(err, catalog.NoMatch) { // a whole catalog that lacks the pattern says that it names nothing
+			return nil, fmt.Errorf("the channels that the limits call %s cannot be listed: %w", table.Name, err)
+		}
+		names = append(names, matches...)
+	}
+	return names, nil
 }
 
 func fileSum(path string) (sum [sha256.Size]byte, err error) {

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"tandem/internal/config"
@@ -26,11 +27,17 @@ var (
 	Failed = fault.Define("backup.failed", fault.Failed, "Check that the archive's folder can be written and has room.")
 )
 
-// NameLayout makes an archive's default name from the time, and defaultNames matches every such name.
+// NameLayout makes an archive's default name from the time.
+const NameLayout = "tandem-20060102-150405.tar.gz"
+
+// The store's names in an archive, unless store.url gives it one.
 const (
-	NameLayout   = "tandem-20060102-150405.tar.gz"
-	defaultNames = "tandem-????????-??????.tar.gz"
+	sqliteName   = ".tandem/tandem.db"
+	postgresName = "store.pgdump"
 )
+
+// scratchName matches the folder in which an archive is made. Another backup may be using one, or have died in it.
+var scratchName = regexp.MustCompile(`^\.backup\d+$`)
 
 // A Result says what an archive holds.
 type Result struct {
@@ -50,10 +57,10 @@ func Write(ctx context.Context, c *config.Config, db *store.DB, host sandbox.Hos
 		return Result{}, Failed.New("%w", err)
 	}
 	defer os.RemoveAll(scratch)
-	result, copied := Result{File: target, Store: ".tandem/tandem.db"}, filepath.Join(scratch, "store")
+	result, copied := Result{File: target, Store: sqliteName}, filepath.Join(scratch, "store")
 	// The store comes first, so that every artifact that it lists is in the archive.
 	if db.Postgres {
-		result.Store, err = "store.pgdump", dump(ctx, host, c.Store.URL, copied)
+		result.Store, err = postgresName, dump(ctx, host, c.Store.URL, copied)
 	} else {
 		// Where the restored tandem.toml will look for it.
 		if filepath.IsLocal(c.Store.URL) {
@@ -64,7 +71,7 @@ func Write(ctx context.Context, c *config.Config, db *store.DB, host sandbox.Hos
 	if err != nil {
 		return Result{}, err
 	}
-	files, err := list(c, scratch)
+	files, err := list(c, result.Store)
 	files = append(files, member{result.Store, copied})
 	draft := filepath.Join(scratch, "archive")
 	if err == nil {
@@ -102,13 +109,14 @@ func dump(ctx context.Context, host sandbox.Host, address, to string) error {
 type member struct{ name, path string }
 
 // list follows links, since a lab often keeps its limits, scripts or runs elsewhere.
-func list(c *config.Config, scratch string) (files []member, err error) {
+func list(c *config.Config, storeName string) (files []member, err error) {
 	own := c.Path(c.Store.URL) // a SQLite store that the config has put elsewhere in the workspace
-	leftOut := []string{own, own + "-wal", own + "-shm", own + ".lock", scratch, c.Path("data"), c.Path("work"), c.Path(".venvs"), c.Path(".git"), config.StateDir(c.Dir)}
+	leftOut := []string{own, own + "-wal", own + "-shm", own + ".lock", own + store.ReserveSuffix,
+		c.Path("data"), c.Path("work"), c.Path(".venvs"), c.Path(".git"), config.StateDir(c.Dir)}
 	var walk func(name string, above []fs.FileInfo) error
 	walk = func(name string, above []fs.FileInfo) error {
 		path := filepath.Join(c.Dir, name)
-		if earlier, _ := filepath.Match(defaultNames, name); earlier || name != "" && slices.Contains(leftOut, path) {
+		if scratchName.MatchString(filepath.Base(name)) || name != "" && slices.Contains(leftOut, path) {
 			return nil
 		}
 		info, err := os.Stat(path)
@@ -117,7 +125,7 @@ func list(c *config.Config, scratch string) (files []member, err error) {
 			return nil
 		case err != nil:
 			return err
-		case info.Mode().IsRegular():
+		case info.Mode().IsRegular() && !isBackup(path, storeName, sqliteName, postgresName):
 			files = append(files, member{filepath.ToSlash(name), path})
 		}
 		if !info.IsDir() || slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }) {
@@ -143,6 +151,7 @@ func pack(path string, files []member) error {
 		return err
 	}
 	squeezed := gzip.NewWriter(file)
+	squeezed.Comment = mark
 	archive := tar.NewWriter(squeezed)
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = add(archive, files[i])

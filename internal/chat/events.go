@@ -12,6 +12,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/coding"
 	"tandem/internal/compute/job"
+	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
 	"tandem/internal/machine/display"
@@ -56,6 +57,9 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		w.write(w.out, block.Plain(run.DataOf[python.Printed](e).Text))
 	case job.EventProgress:
 		w.Live(block.Line(run.DataOf[job.Progress](e).Text))
+	case gate.EventHeld:
+		why := run.DataOf[fault.Error](e)
+		w.Note("Waiting, because %s. %s", why.Message, why.Hint)
 	case gate.EventBudgetWarning:
 		m := run.DataOf[gate.Meter](e)
 		w.Note("Budget: %s of the %s limit of %s are used.", m.Amount(m.Used), m.Label(), m.Amount(*m.Limit))

@@ -23,7 +23,7 @@ func approvalsTable(title string, approvals []gate.Approval) block.Block {
 	}
 	var rows [][]string
 	for _, ap := range approvals {
-		rows = append(rows, []string{ap.ID, ap.Run, ap.Kind, ap.State, ap.Authors[0], ap.Deadline("15:04"), ap.Summary})
+		rows = append(rows, []string{ap.ID, ap.Run, ap.Kind, ap.Verdict(), ap.Authors[0], ap.Deadline("15:04"), ap.Summary})
 	}
 	return block.OfTable(title, []string{"approval", "run", "kind", "state", "asked by", "expires", "summary"}, rows)
 }
@@ -48,7 +48,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 		}
 		state := fmt.Sprintf("Asked for by %s. It is %s, and expires %s.", ap.Authors[0], ap.State, ap.Deadline("at "+time.DateTime))
 		if ap.State != gate.Pending {
-			state = fmt.Sprintf("Asked for by %s. It is %s; decided by: %s.", ap.Authors[0], ap.State, cmp.Or(ap.DecidedBy, "nobody"))
+			state = fmt.Sprintf("Asked for by %s. It is %s; decided by: %s.", ap.Authors[0], ap.Verdict(), cmp.Or(ap.DecidedBy, "nobody"))
 		}
 		return in.show(ap, append(chat.ApprovalBlocks(ap), lines(state, "Hash: "+ap.Hash))...)
 	})
@@ -76,7 +76,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 			} else if approve && in.serverURL() == "" && stranded(ctx, service, ap.Run) {
 				in.console.Note("Nothing has started it, so the command that asked may have gone. `tandem runs watch %s` executes it.", ap.Run)
 			}
-			return in.show(ap, lines(fmt.Sprintf("Approval %s of run %s is %s: %s", ap.ID, ap.Run, ap.State, ap.Summary)))
+			return in.show(ap, lines(fmt.Sprintf("Approval %s of run %s is %s: %s", ap.ID, ap.Run, ap.Verdict(), ap.Summary)))
 		}
 	}
 	approve := in.command("approve ID", "Approve all of it, part of it, or an edit", cobra.ExactArgs(1), decide(true))

@@ -70,7 +70,7 @@ func (in *invocation) runsCommand() *cobra.Command {
 		return in.watch(ctx, service, how, r, err)
 	})
 	post.Flags().StringVar(&comment, "comment", "", "text to add below the report")
-	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), in.showRun(), watch, keep, artifact, post,
+	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), in.showRun(), watch, keep, artifact, post, in.pruneRuns(),
 		in.controlRun("pause RUN", "Hold a plan before its next write", run.Pause),
 		in.controlRun("resume RUN", "Let a paused plan go on", run.Carry),
 		in.controlRun("cancel RUN", "End a run, and roll back what it changed", run.Cancel),

@@ -27,7 +27,8 @@ type Code struct {
 	Read      []string          `toml:"read" doc:"Further toolchains and caches that they may read."`
 	Env       map[string]string `toml:"env" doc:"Variables that they get."`
 	Timeout   Duration          `toml:"timeout" doc:"The longest that each may run."`
-	MemoryMB  int               `toml:"memory_mb" doc:"The address space of each of their processes."`
+	MemoryMB  int               `toml:"memory_mb" doc:"The memory of all their processes together, and the address space of each."`
+	DiskMB    int               `toml:"disk_mb" doc:"The most that the checkout and all that they write may take."`
 	Processes int               `toml:"processes" doc:"The most processes and threads."`
 
 	Model    string         `toml:"model" doc:"The model that writes code, if not the default."`
@@ -41,7 +42,7 @@ type Code struct {
 
 func defaultCode() Code {
 	return Code{Remote: "origin", Allow: []string{"**"}, MaxFiles: 50, MaxFileKB: 512, MaxKB: 2048,
-		Lock: "requirements.txt", Timeout: Duration{10 * time.Minute}, MemoryMB: 8192, Processes: 512,
+		Lock: "requirements.txt", Timeout: Duration{10 * time.Minute}, MemoryMB: 8192, DiskMB: 16384, Processes: 512,
 		Energy: 100, Tokens: 3_000_000, Fixes: 3, Attempts: 5, Rounds: 3}
 }
 
@@ -49,6 +50,7 @@ func (c *Config) validateCode() error {
 	code := c.Code
 	faults := []error{c.knownModel("code.model", code.Model), positive("code.max_files", code.MaxFiles), positive("code.max_file_kb", code.MaxFileKB),
 		positive("code.max_kb", code.MaxKB), positive("code.timeout", code.Timeout.Seconds()), positive("code.memory_mb", code.MemoryMB),
+		positive("code.disk_mb", code.DiskMB),
 		positive("code.energy", code.Energy), positive("code.tokens", float64(code.Tokens)), notNegative("code.fixes", &code.Fixes),
 		positive("code.attempts", code.Attempts), positive("code.rounds", code.Rounds), enoughProcesses("code.processes", code.Processes)}
 	for _, pattern := range slices.Concat(code.Allow, code.Protected) {

@@ -9,7 +9,7 @@ import (
 type Jobs struct {
 	XTB      string   `toml:"xtb" doc:"The xtb program: a name on PATH, or a path."`
 	Timeout  Duration `toml:"timeout" doc:"The longest that one job may run."`
-	MemoryMB int      `toml:"memory_mb" doc:"The address space of each of its programs."`
+	MemoryMB int      `toml:"memory_mb" doc:"The memory of all its processes together, and the address space of each."`
 	Threads  int      `toml:"threads" doc:"The threads that xtb uses for one job."`
 }
 

@@ -12,9 +12,10 @@ type Sandbox struct {
 	Read      []string `toml:"read" doc:"Further folders that it may read."`
 	Backend   string   `toml:"backend" doc:"bubblewrap or landlock; by default the first that works."`
 	Timeout   Duration `toml:"timeout" doc:"The longest that it may run."`
-	MemoryMB  int      `toml:"memory_mb" doc:"The address space of each of its processes."`
+	MemoryMB  int      `toml:"memory_mb" doc:"The memory of all its processes together, and the address space of each."`
 	Processes int      `toml:"processes" doc:"The most processes and threads."`
 	FileMB    int      `toml:"file_mb" doc:"The largest file that it may write."`
+	DiskMB    int      `toml:"disk_mb" doc:"The most that all the files in its work folder may take."`
 	OutputMB  int      `toml:"output_mb" doc:"The most that it may print."`
 
 	Checks         bool     `toml:"checks" doc:"Check a script's imports and calls before it runs, for early and clear messages."`
@@ -24,7 +25,7 @@ type Sandbox struct {
 }
 
 func defaultSandbox() Sandbox {
-	return Sandbox{Python: "python3", Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Processes: 64, FileMB: 512, OutputMB: 64, Checks: true,
+	return Sandbox{Python: "python3", Timeout: Duration{2 * time.Minute}, MemoryMB: 2048, Processes: 64, FileMB: 512, DiskMB: 2048, OutputMB: 64, Checks: true,
 		BlockedImports: []string{"socket", "subprocess", "ctypes", "epics", "caproto", "p4p", "pvaccess", "tango", "doocs4py", "pydoocs"},
 		BlockedCalls:   []string{"eval", "exec", "os.system", "os.popen", "os.fork"}}
 }
@@ -36,7 +37,7 @@ func (s *Sandbox) validate() error {
 		}
 	}
 	return cmp.Or(enoughProcesses("sandbox.processes", s.Processes), positive("sandbox.timeout", s.Timeout.Seconds()), positive("sandbox.memory_mb", s.MemoryMB),
-		positive("sandbox.file_mb", s.FileMB), positive("sandbox.output_mb", s.OutputMB))
+		positive("sandbox.file_mb", s.FileMB), positive("sandbox.disk_mb", s.DiskMB), positive("sandbox.output_mb", s.OutputMB))
 }
 
 func enoughProcesses(key string, count int) error {

@@ -48,7 +48,9 @@ func (x *examination) surveyed(ctx context.Context) *survey {
 		for _, table := range s.set.Tables() {
 			names := []string{table.Name}
 			if table.Pattern {
-				if names, _ = x.Machine.Match(ctx, table.Name); len(names) == 0 { // the catalog's own faults are reported once
+				var err error
+				// The catalog's own faults are reported once.
+				if names, err = x.Machine.Match(ctx, table.Name); len(names) == 0 && !errors.Is(err, catalog.Incomplete) {
 					s.unmatched = append(s.unmatched, table)
 				}
 			}

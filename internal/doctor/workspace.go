@@ -10,8 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/config"
@@ -22,9 +20,6 @@ import (
 	"tandem/internal/store"
 	"tandem/internal/system"
 )
-
-// leastFree is the room, in bytes, below which a plan's journal is at risk.
-const leastFree = 200 << 20
 
 // config looks at all that tandem.toml names, since it has been read already.
 func (x *examination) config(context.Context) {
@@ -92,8 +87,10 @@ func (x *examination) ignored() {
 func (x *examination) store(ctx context.Context) {
 	from, kind := x.DB.Read(ctx), "PostgreSQL"
 	disk, unmeasured := system.DiskOf(ctx, x.Config.Dir)
-	if unmeasured == nil && disk.Free < leastFree {
-		x.fail("Make room; old folders under runs/ can go once `tandem backup` has them.", "the workspace's disk has only %s free", humanize.IBytes(disk.Free))
+	if unmeasured != nil {
+		x.warn("Check the workspace's disk.", "its free room cannot be measured: %s", unmeasured)
+	} else {
+		x.space(disk)
 	}
 	if !x.DB.Postgres {
 		kind = "SQLite"
@@ -122,7 +119,7 @@ func (x *examination) store(ctx context.Context) {
 		locked[lock.Run] = append(locked[lock.Run], lock.Channel)
 	}
 	for _, id := range slices.Sorted(maps.Keys(locked)) {
-		if r, err := run.Brief(from, id); err == nil && r.State.Ended() {
+		if r, err := run.Brief(from, id); !x.failed("", err) && r.State.Ended() {
 			x.fail("Look at the machine, then `tandem undo "+id+"` to go back or `tandem runs keep "+id+"` to stay.",
 				"run %s ended %s, and still locks %s", id, r.State, block.Some(locked[id], ", "))
 		}

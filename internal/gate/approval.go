@@ -22,7 +22,10 @@ const (
 	Cancelled = "cancelled" // its run ended, or asked again, before its work began
 )
 
-// EventApproval is the prefix of an approval's events: its state follows. The data is the Approval without its payload.
+// SentBack is the Verdict on a task's response that went back to its agent with a comment.
+const SentBack = "sent_back"
+
+// EventApproval is the prefix of an approval's events: its Verdict follows. The data is the Approval without its payload.
 const EventApproval = "approval."
 
 // Faults about approvals.
@@ -41,6 +44,7 @@ type Approval struct {
 	Run       string          `json:"run"`
 	Kind      string          `json:"kind"`
 	State     string          `json:"state" enum:"pending,approved,rejected,expired,cancelled"`
+	SentBack  bool            `json:"sent_back,omitempty" doc:"The response went back to its agent, and the task goes on. Its state is then rejected."`
 	Summary   string          `json:"summary"`
 	Hash      string          `json:"hash"`
 	Expires   time.Time       `json:"expires"`
@@ -72,7 +76,9 @@ func (ap Approval) Standing() string {
 	if ap.DecidedBy != "" {
 		before = "was approved by " + ap.DecidedBy + ", and then "
 	}
-	switch ap.State {
+	switch ap.Verdict() {
+	case SentBack:
+		return "was sent back by " + ap.DecidedBy
 	case Pending:
 		return "is pending, and expires " + ap.Deadline("at "+time.DateTime)
 	case Expired:
@@ -81,6 +87,15 @@ func (ap Approval) Standing() string {
 		return cmp.Or(before, "was ") + "withdrawn: " + cmp.Or(strings.TrimSuffix(ap.Withdrawn, "."), "its run ended, or asked again")
 	}
 	return "was " + ap.State + " by " + ap.DecidedBy
+}
+
+// Verdict is the approval's state as it is recorded and shown. It tells a send-back from a rejection,
+// which State cannot, since clients of the API know only its five values.
+func (ap Approval) Verdict() string {
+	if ap.SentBack {
+		return SentBack
+	}
+	return ap.State
 }
 
 // Usable reports whether the approval is granted and its work has yet to begin.
@@ -100,10 +115,11 @@ func (ap Approval) digest() string {
 
 func selectApprovals(from store.Reader, payload, where string, args ...any) ([]Approval, error) {
 	return store.All(from, func(ap *Approval) []any {
-		return []any{&ap.ID, &ap.Seq, &ap.Run, &ap.Kind, &ap.State, &ap.Summary, &ap.Hash, store.JSON(&ap.Authors), &ap.DecidedBy, &ap.Comment,
+		return []any{&ap.ID, &ap.Seq, &ap.Run, &ap.Kind, &ap.State, &ap.SentBack, &ap.Summary, &ap.Hash, store.JSON(&ap.Authors), &ap.DecidedBy, &ap.Comment,
 			&ap.Edited, &ap.Withdrawn, store.Time(&ap.Created), store.Time(&ap.Expires), store.Time(&ap.Decided), store.Time(&ap.Used),
 			(*[]byte)(&ap.Payload)}
-	}, `SELECT id, seq, run, kind, state, summary, hash, authors, decided_by, comment, edited, withdrawn,
+	}, `SELECT id, seq, run, kind, REPLACE(state, 'sent_back', 'rejected'), state = 'sent_back',
+		summary, hash, authors, decided_by, comment, edited, withdrawn,
 		created_at, expires_at, decided_at, used_at, `+payload+` FROM approvals`+where, args...)
 }
 
@@ -157,7 +173,7 @@ func CountPending(from store.Reader) (int, error) {
 func record(tx *store.Tx, ap Approval, by run.Person, action string, detail map[string]any) error {
 	err := tx.Exec(`UPDATE approvals SET state = $2, summary = $3, authors = $4, decided_by = $5, comment = $6, expires_at = $7, decided_at = $8,
 			edited = $9, withdrawn = $10 WHERE id = $1`,
-		ap.ID, ap.State, ap.Summary, store.JSON(ap.Authors), ap.DecidedBy, ap.Comment, ap.Expires, ap.Decided, ap.Edited, ap.Withdrawn)
+		ap.ID, ap.Verdict(), ap.Summary, store.JSON(ap.Authors), ap.DecidedBy, ap.Comment, ap.Expires, ap.Decided, ap.Edited, ap.Withdrawn)
 	if err != nil {
 		return err
 	}
@@ -165,12 +181,15 @@ func record(tx *store.Tx, ap Approval, by run.Person, action string, detail map[
 	if err != nil {
 		return err
 	}
-	ap.Payload = nil
-	if err := run.Emit(tx, r, EventApproval+ap.State, ap); err != nil {
-		return err
-	}
 	if detail == nil {
 		detail = map[string]any{}
+	}
+	if channels := ap.channels(); len(channels) > 0 && ap.State != Pending { // the summary names only the first few
+		detail["channels"] = channels
+	}
+	ap.Payload = nil
+	if err := run.Emit(tx, r, EventApproval+ap.Verdict(), ap); err != nil {
+		return err
 	}
 	detail["approval"], detail["kind"], detail["hash"] = ap.ID, ap.Kind, ap.Hash
 	if ap.Withdrawn != "" {

@@ -45,7 +45,7 @@ func (g *Gate) Ask(a *run.Active, q Question) (ap Approval, err error) {
 		}
 		if a.Parent != "" { // whoever sent a task's response back has had a say in what its agent proposes
 			reviewers, err := store.Column[string](tx, `SELECT DISTINCT decided_by FROM approvals WHERE run = $1 AND kind = $2 AND state = $3 AND decided_by <> $4 ORDER BY 1`,
-				a.Root, KindResponse, Rejected, a.Operator)
+				a.Root, KindResponse, SentBack, a.Operator)
 			if ap.Authors = append(ap.Authors, reviewers...); err != nil {
 				return false, err
 			}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"tandem/internal/fault"
@@ -29,6 +28,7 @@ type Entry struct {
 	Summary  string          `json:"summary"`
 	Detail   json.RawMessage `json:"detail"`
 	Hash     string          `json:"hash"`
+	Damaged  string          `json:"damaged,omitempty" doc:"Why it is not as it was written. Its summary then starts with that too."`
 }
 
 // hashAfter chains the entry to the one before it. Each field is hashed as
@@ -84,42 +84,6 @@ func Audit(tx *store.Tx, by run.Person, action, runID, summary string, detail an
 	return tx.Exec(`UPDATE audit_head SET seq = $1, hash = $2`, e.Seq, e.Hash)
 }
 
-// An AuditFilter picks entries. Its zero fields pick all.
-type AuditFilter struct {
-	Run      string
-	Operator string
-	Action   string // or the part of one before its dot
-	Text     string // words that must all stand in the entry, in any letter case
-	Since    time.Time
-	After    int64 // a Seq
-	Before   int64 // a Seq
-	Limit    int
-	Oldest   bool // first; the default is newest first
-}
-
-// Entries returns the entries that match.
-func Entries(from store.Reader, f AuditFilter) ([]Entry, error) {
-	var where store.Where
-	where.If(f.Run != "", `run = ?`, f.Run)
-	where.If(f.Operator != "", `operator = ?`, f.Operator)
-	where.If(f.Action != "", `action = ? OR SUBSTR(action, 1, LENGTH(?) + 1) = ? || '.'`, f.Action)
-	for word := range strings.FieldsSeq(f.Text) {
-		where.If(true, `LOWER(operator || ' ' || action || ' ' || run || ' ' || summary || ' ' || detail) LIKE LOWER(?) ESCAPE '!'`,
-			"%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(word)+"%")
-	}
-	where.If(!f.Since.IsZero(), `at >= ?`, f.Since)
-	where.If(f.After > 0, `seq > ?`, f.After)
-	where.If(f.Before > 0, `seq < ?`, f.Before)
-	query := `SELECT seq, at, operator, login, action, run, summary, detail, hash FROM audit` + where.String() + ` ORDER BY seq`
-	if !f.Oldest {
-		query += ` DESC`
-	}
-	query += where.Limit(f.Limit)
-	return store.All(from, func(e *Entry) []any {
-		return []any{&e.Seq, store.Time(&e.Time), &e.Operator, &e.Login, &e.Action, &e.Run, &e.Summary, (*[]byte)(&e.Detail), &e.Hash}
-	}, query, where.Args...)
-}
-
 // Verify recomputes the whole chain and returns its head. If anchor is not "", some entry must have that hash.
 func Verify(from store.Reader, anchor string) (Head, error) {
 	recorded, err := head(from)
@@ -128,7 +92,7 @@ func Verify(from store.Reader, anchor string) (Head, error) {
 	}
 	var at Head
 	for anchored := anchor == ""; ; {
-		page, err := Entries(from, AuditFilter{After: at.Entries, Limit: 2000, Oldest: true})
+		page, err := stored(from, AuditFilter{After: at.Entries, Limit: 2000, Oldest: true})
 		if err != nil {
 			return at, err
 		}

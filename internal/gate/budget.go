@@ -3,6 +3,8 @@ package gate
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,13 +17,14 @@ import (
 	"tandem/internal/store"
 )
 
-// EventBudgetWarning is sent when spending passes 80% of a limit. The data is the Meter.
+// EventBudgetWarning is sent when the next model call may take spending past 80% of a limit. The data is the Meter.
 const EventBudgetWarning = "budget.warning"
 
 // Faults about budgets.
 var (
-	OverBudget = fault.Define("budget.exhausted", fault.Refused, "Raise the limit or wait for the next day, then run `tandem release`.")
-	NoPrice    = fault.Define("budget.no_price", fault.Refused, "Give the model input_usd and output_usd in tandem.toml; 0 is a price too.")
+	OverBudget    = fault.Define("budget.exhausted", fault.Refused, "Raise the limit, or wait for the next day and run `tandem release`.")
+	BudgetChanged = fault.Define("budget.changed", fault.Conflict, "Look at the limits as they are now, and save your change again.")
+	NoPrice       = fault.Define("budget.no_price", fault.Refused, "Give the model input_usd and output_usd in tandem.toml; 0 is a price too.")
 )
 
 // A Cost is an amount of model use.
@@ -109,7 +112,7 @@ func meter(scope, name string, a config.Allowance, all []spent) []Meter {
 		for _, s := range all {
 			switch {
 			case m.Daily() && !s.today, !m.Daily() && !s.thread:
-			case m.Daily() && scope == "project" && projectKey(s.project) != projectKey(name):
+			case m.Daily() && scope == "project" && store.Fold(s.project) != store.Fold(name):
 			case scope == "agent" && !slices.Contains(strings.Split(s.agentTypes, "\n"), name):
 			case s.reserved:
 				m.Reserved += m.share(s.cost)
@@ -122,32 +125,74 @@ func meter(scope, name string, a config.Allowance, all []spent) []Meter {
 }
 
 // Allowance returns a project's limits: those set while running, else those of the config.
+// Every spelling of a project has the same, so that none escapes its budget.
 func (g *Gate) Allowance(from store.Reader, project string) (config.Allowance, error) {
-	set, err := store.All(from, func(a *config.Allowance) []any { return []any{store.JSON(a)} }, `SELECT allowance FROM budgets WHERE project = $1`, projectKey(project))
+	set, err := budgetsOf(from, project)
 	if len(set) > 0 {
-		return set[0], err
+		return set[0].allowance, err
 	}
 	for name, allowance := range g.config.Budget.Projects {
-		if projectKey(name) == projectKey(project) {
+		if store.Fold(name) == store.Fold(project) {
 			return allowance, err
 		}
 	}
 	return config.Allowance{}, err
 }
 
-// projectKey is the same for every spelling of a project, so that none escapes its budget or its stop.
-func projectKey(name string) string { return strings.ToLower(name) }
+type storedBudget struct {
+	project   string
+	allowance config.Allowance
+}
 
-// SetAllowance replaces a project's limits.
-func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project string, a config.Allowance) error {
+// budgetsOf returns what is stored under any spelling of a project.
+func budgetsOf(from store.Reader, project string) ([]storedBudget, error) {
+	all, err := store.All(from, func(b *storedBudget) []any { return []any{&b.project, store.JSON(&b.allowance)} }, `SELECT project, allowance FROM budgets ORDER BY project`)
+	return slices.DeleteFunc(all, func(b storedBudget) bool { return store.Fold(b.project) != store.Fold(project) }), err
+}
+
+// projectNames shows every spelling of a project as the first that it was given, in lower case.
+type projectNames map[string]string
+
+func (names projectNames) of(project string) string {
+	key := store.Fold(project)
+	names[key] = cmp.Or(names[key], strings.ToLower(project))
+	return names[key]
+}
+
+// Version differs for any two allowances that differ.
+func Version(a config.Allowance) string {
+	text, _ := json.Marshal(a) // it holds only numbers that were checked
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
+}
+
+// SetAllowance replaces a project's limits, and lifts the stops of those that it raises.
+// Given the Version that its caller has seen, it refuses if someone else has changed them since.
+func (g *Gate) SetAllowance(ctx context.Context, by run.Person, project, seen string, a config.Allowance) error {
 	if err := cmp.Or(run.CheckProject(project), a.Validate(project)); err != nil {
 		return fault.Usage.New("%w", err)
 	}
-	return g.db.Write(ctx, func(tx *store.Tx) error {
-		return cmp.Or(
-			tx.Exec(`INSERT INTO budgets (project, allowance) VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET allowance = $2`, projectKey(project), store.JSON(a)),
+	err := g.db.Write(ctx, func(tx *store.Tx) error {
+		now, err := g.Allowance(tx, project)
+		if err != nil {
+			return err
+		}
+		if seen != "" && seen != Version(now) && Version(a) != Version(now) {
+			return BudgetChanged.New("someone else has changed the budget of project %s since you read it, so nothing was saved", project)
+		}
+		earlier, err := budgetsOf(tx, project)
+		for i := 0; i < len(earlier) && err == nil; i++ {
+			err = tx.Exec(`DELETE FROM budgets WHERE project = $1`, earlier[i].project)
+		}
+		if err != nil {
+			return err
+		}
+		return cmp.Or(tx.Exec(`INSERT INTO budgets (project, allowance) VALUES ($1, $2)`, strings.ToLower(project), store.JSON(a)),
 			Audit(tx, by, "budget.set", "", "set the budget of project "+project, a))
 	})
+	if err == nil {
+		_ = g.reviewHolds(ctx, by) // the budget stands, and every sweep tries this again
+	}
+	return err
 }
 
 // Meters returns every meter that a model call of r counts against, with or without a limit.
@@ -196,8 +241,9 @@ func (g *Gate) Today(from store.Reader) ([]Meter, error) {
 		return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 	}
 	meters := meter("overall", "", g.config.Budget.Allowance, all)
+	shown := projectNames{}
 	for i := range projects {
-		projects[i] = projectKey(projects[i])
+		projects[i] = shown.of(projects[i])
 	}
 	for _, name := range distinct(projects) {
 		allowance, failed := g.Allowance(from, name)

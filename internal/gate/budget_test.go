@@ -94,7 +94,7 @@ func TestEveryLimitOfZeroAllowsNothing(t *testing.T) {
 		}
 		h.config.Budget = config.Budget{}
 		h.ok(h.call(b, cost, cost))
-		h.ok(h.SetAllowance(h.ctx, bob, "p", config.Allowance{DailyTokens: new(int64(1))}))
+		h.ok(h.SetAllowance(h.ctx, bob, "p", "", config.Allowance{DailyTokens: new(int64(1))}))
 		h.fails(h.call(b, cost, cost), OverBudget)
 	})
 }
@@ -129,17 +129,88 @@ func TestAnOrphanedReservationBecomesSpendAndWarnsLikeAnyOther(t *testing.T) {
 	})
 }
 
-func TestTheWarningComesOnceAtFourFifths(t *testing.T) {
+func (h *host) warnings() int {
+	h.Helper()
+	warnings, err := run.Events(h.from(), run.EventFilter{Type: EventBudgetWarning})
+	h.ok(err)
+	return len(warnings)
+}
+
+func TestTheWarningComesOnceWhenTheNextCallMayReachFourFifths(t *testing.T) {
 	both(t, func(h *host) {
 		h.config.Budget.DailyTokens = new(int64(100))
 		b := h.busy(run.Spec{})
-		for i, cost := range []int64{79, 1, 10} {
-			h.ok(h.call(b, tokens(cost), tokens(cost)))
-			warnings, err := run.Events(h.from(), run.EventFilter{Type: EventBudgetWarning})
-			if h.ok(err); len(warnings) != min(i, 1) || i > 0 && run.DataOf[Meter](warnings[0]).Used != 80 {
-				h.Fatalf("after call %d the warnings are %v", i+1, warnings)
+		for call := 1; call <= 10; call++ {
+			if h.ok(h.call(b, tokens(10), tokens(10))); (h.warnings() == 1) != (call >= 7) {
+				h.Fatalf("after call %d there are %d warnings", call, h.warnings())
 			}
 		}
+	})
+}
+
+func TestABudgetOfAnySizeWarnsBeforeItsFirstRefusal(t *testing.T) {
+	both(t, func(h *host) {
+		for i, limit := range []int64{0, 5_000, 13_000, 20_000, 61_000} {
+			h.config.Budget.ThreadTokens = &limit
+			b, warnedAhead := h.busy(run.Spec{}), false
+			for h.call(b, tokens(12_500), tokens(3_000)) == nil {
+				warnedAhead = h.warnings() == i+1
+			}
+			if h.warnings() != i+1 || warnedAhead != (limit > 12_500) {
+				h.Errorf("a limit of %d: %d warnings, and ahead of the refusal: %v", limit, h.warnings()-i, warnedAhead)
+			}
+		}
+	})
+}
+
+func TestRaisingALimitLiftsOnlyTheStopThatItCaused(t *testing.T) {
+	both(t, func(h *host) {
+		b := h.busy(run.Spec{Project: "Straße", Thread: "t"})
+		h.ok(h.SetAllowance(h.ctx, bob, "STRASSE", "", config.Allowance{DailyTokens: new(int64(10))}))
+		h.fails(h.call(b, tokens(20), tokens(20)), OverBudget)
+		h.fails(h.StopCalls(h.busy(run.Spec{Thread: "other"}).Active, ScopeThread, "it loops"), Stopped)
+		h.ok(h.SetAllowance(h.ctx, bob, "straße", "", config.Allowance{DailyTokens: new(int64(9)), ThreadTokens: new(int64(500))}))
+		h.fails(h.call(b, tokens(1), tokens(1)), Stopped)
+		h.ok(h.SetAllowance(h.ctx, bob, "strasse", "", config.Allowance{DailyTokens: new(int64(50))}))
+		h.ok(h.call(b, tokens(20), tokens(20)))
+		h.ok(h.call(h.busy(run.Spec{Project: "STRASSE"}), tokens(5), tokens(5)))
+		if stops, err := h.Stops(h.from()); err != nil || len(stops) != 1 || stops[0].Target != "other" {
+			h.Errorf("the stops are %v (%v)", stops, err)
+		}
+		if usage, err := UsageSince(h.from(), time.Now().AddDate(0, 0, -1)); err != nil || len(usage) != 1 || usage[0].Tokens != 25 {
+			h.Errorf("the usage is %v (%v)", usage, err)
+		}
+	})
+}
+
+func TestAChangeToABudgetThatSomeoneElseHasChangedIsRefused(t *testing.T) {
+	both(t, func(h *host) {
+		seen := Version(config.Allowance{})
+		h.ok(h.SetAllowance(h.ctx, bob, "p", seen, config.Allowance{DailyTokens: new(int64(10))}))
+		h.fails(h.SetAllowance(h.ctx, cat, "p", seen, config.Allowance{DailyUSD: new(5.0)}), BudgetChanged)
+		now, err := h.Allowance(h.from(), "p")
+		if h.ok(err); now.DailyTokens == nil || now.DailyUSD != nil {
+			h.Fatalf("the budget is %+v", now)
+		}
+		h.ok(h.SetAllowance(h.ctx, cat, "p", Version(now), config.Allowance{DailyTokens: now.DailyTokens, DailyUSD: new(5.0)}))
+	})
+}
+
+func TestTenPressesOfTheStopNeedOneRelease(t *testing.T) {
+	both(t, func(h *host) {
+		for range 9 {
+			h.stop()
+		}
+		last, err := h.Stop(h.ctx, cat, "fire")
+		h.ok(err)
+		if stops, err := h.Stops(h.from()); err != nil || len(stops) != 1 || stops[0].Reason != "smoke; again by cat: fire" {
+			h.Fatalf("the stops are %v (%v)", stops, err)
+		}
+		if presses := h.find(AuditFilter{Action: EventStopped}); len(presses) != 10 {
+			h.Errorf("%d presses were audited", len(presses))
+		}
+		_, err = h.Release(h.ctx, bob, last.ID)
+		h.ok(errors.Join(err, h.Allows(h.from(), ""), h.latch.check()))
 	})
 }
 

@@ -101,7 +101,7 @@ func (g *Gate) Decide(ctx context.Context, id string, by run.Person, d Decision)
 func (g *Gate) mayDecide(ap Approval, by run.Person, d Decision) error {
 	switch {
 	case ap.State == Approved || ap.State == Rejected:
-		return Decided.New("approval %s was already decided by %s, and is %s", ap.ID, ap.DecidedBy, ap.State)
+		return Decided.New("approval %s was already decided by %s, and is %s", ap.ID, ap.DecidedBy, ap.Verdict())
 	case ap.State != Pending:
 		return Decided.New("approval %s %s", ap.ID, ap.Standing())
 	case d.Hash != "" && d.Hash != ap.Hash:
@@ -143,7 +143,9 @@ func (g *Gate) approve(tx *store.Tx, ap *Approval, by run.Person, d Decision, re
 		}
 	}
 	ap.State, ap.DecidedBy, ap.Decided, ap.Comment = Approved, by.Name, tx.Now, d.Comment
-	ap.Expires = tx.Now.Add(g.config.Approval.Timeout.Duration)
+	if !ap.Expires.Equal(Never) {
+		ap.Expires = tx.Now.Add(g.config.Approval.Timeout.Duration)
+	}
 	if err := record(tx, *ap, by, Approved, detail); err != nil {
 		return err
 	}
@@ -152,7 +154,8 @@ func (g *Gate) approve(tx *store.Tx, ap *Approval, by run.Person, d Decision, re
 
 func (g *Gate) reject(tx *store.Tx, ap *Approval, by run.Person, d Decision) error {
 	ap.State, ap.DecidedBy, ap.Decided, ap.Comment = Rejected, by.Name, tx.Now, d.Comment
-	if err := record(tx, *ap, by, Rejected, map[string]any{"revise": d.Revise}); err != nil {
+	ap.SentBack = d.Revise
+	if err := record(tx, *ap, by, ap.Verdict(), map[string]any{"revise": d.Revise}); err != nil {
 		return err
 	}
 	if d.Revise {

@@ -30,6 +30,7 @@ func Export(ctx context.Context, to io.Writer, format string, filter AuditFilter
 	default:
 		return fault.Usage.New("--format must be jsonl, json or csv")
 	}
+	separator := ""
 	for filter.Oldest, filter.Limit = true, 1000; ; {
 		page, err := read(ctx, filter)
 		if err != nil {
@@ -41,13 +42,14 @@ func Export(ctx context.Context, to io.Writer, format string, filter AuditFilter
 		for _, e := range page {
 			if format == "csv" {
 				_ = sheet.Write([]string{strconv.FormatInt(e.Seq, 10), e.Time.Format(time.RFC3339Nano), block.Cell(e.Operator), block.Cell(e.Login),
-					e.Action, e.Run, block.Cell(e.Summary), block.Cell(string(e.Detail)), e.Hash})
+					block.Cell(e.Action), block.Cell(e.Run), block.Cell(e.Summary), block.Cell(string(e.Detail)), block.Cell(e.Hash)})
 			} else if text, err := json.Marshal(e); err != nil {
 				return err
-			} else if format == "json" && filter.After > 0 {
-				fmt.Fprintf(out, ",%s\n", block.SafeJSON(text))
 			} else {
-				fmt.Fprintf(out, "%s\n", block.SafeJSON(text))
+				fmt.Fprintf(out, "%s%s\n", separator, block.SafeJSON(text))
+			}
+			if format == "json" {
+				separator = ","
 			}
 			filter.After = e.Seq
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tandem/internal/fault"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -39,16 +40,57 @@ func (g *Gate) fit(from store.Reader, now time.Time, r run.Run, model string, co
 	return nil, crowded, err
 }
 
-func (m Meter) shortfall(cost Cost) string {
+// A shortfall is a call that does not fit a limit.
+type shortfall struct {
+	meter Meter
+	cost  Cost
+}
+
+func (s shortfall) Error() string {
+	m := s.meter
 	return fmt.Sprintf("the budget's %s is %s, of which %s are used, and the next model call may take up to %s",
-		m.Label(), m.Amount(*m.Limit), m.Amount(m.Used), m.Amount(m.share(cost)))
+		m.Label(), m.Amount(*m.Limit), m.Amount(m.Used), m.Amount(m.share(s.cost)))
+}
+
+func (s shortfall) refusal() *fault.Error {
+	if !s.meter.Daily() {
+		return OverBudget.New("%w", s).WithHint("Raise the limit.")
+	}
+	return OverBudget.New("%w", s)
+}
+
+// warn sends EventBudgetWarning for each limit whose last fifth the next call may reach, once in its day or
+// conversation. It counts that call because a small budget refuses one long before four fifths are used.
+func (g *Gate) warn(tx *store.Tx, r run.Run, next Cost) error {
+	meters, err := g.Meters(tx, tx.Now, r)
+	if err != nil {
+		return err
+	}
+	for _, m := range meters {
+		if m.Limit == nil || m.Used+m.share(next) < 0.8**m.Limit {
+			continue
+		}
+		period := "thread " + threadOf(r)
+		if m.Daily() {
+			period = day(tx.Now)
+		}
+		name := fmt.Sprint(store.Fold(m.Label()), " ", *m.Limit) // so that a limit which was raised warns again
+		first, err := tx.Count(`INSERT INTO budget_warnings (period, meter) VALUES ($1, $2) ON CONFLICT DO NOTHING`, period, name)
+		if err == nil && first > 0 {
+			err = run.Emit(tx, r, EventBudgetWarning, m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Affords refuses a run that is stopped, or whose budgets have no room for cost. It reserves nothing.
 func (g *Gate) Affords(from store.Reader, r run.Run, model string, cost Cost) error {
 	exhausted, _, err := g.fit(from, time.Now(), r, model, cost)
 	if exhausted != nil {
-		return OverBudget.New("%s", exhausted.shortfall(cost)).WithHint("Raise the limit, or wait for the next day.")
+		return OverBudget.New("%w", shortfall{*exhausted, cost}).WithHint("Raise the limit, or wait for the next day if it is a daily one.")
 	}
 	return err
 }
@@ -71,12 +113,10 @@ func (g *Gate) Reserve(ctx context.Context, a *run.Active, model string, bound C
 			case err != nil || crowded:
 				return err
 			case exhausted != nil:
-				scope := ScopeThread
-				if exhausted.Daily() {
-					scope = ScopeProject
-				}
-				refusal = OverBudget.New("%s", exhausted.shortfall(bound))
-				_, err = g.stopCalls(tx, a.Run, scope, refusal.Error())
+				refusal = shortfall{*exhausted, bound}.refusal()
+				return g.stopForBudget(tx, a.Run, *exhausted, bound)
+			}
+			if err := g.warn(tx, a.Run, bound); err != nil {
 				return err
 			}
 			types, err := agentTypes(tx, a.Run)
@@ -112,13 +152,7 @@ func (g *Gate) Settle(tx *store.Tx, r run.Run, reservation Reservation, cost Cos
 	if err != nil {
 		return err
 	}
-	meters, err := g.Meters(tx, tx.Now, r)
-	for i := 0; i < len(meters) && err == nil; i++ {
-		if m := meters[i]; m.Limit != nil && m.Used >= 0.8**m.Limit && m.Used-m.share(cost) < 0.8**m.Limit {
-			err = run.Emit(tx, r, EventBudgetWarning, m)
-		}
-	}
-	return err
+	return g.warn(tx, r, reservation.Bound) // the next call is seldom smaller
 }
 
 // settleOrphans turns the reservations that a run leaves behind into spend, in full.

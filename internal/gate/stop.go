@@ -47,6 +47,7 @@ type Stop struct {
 	Operator string    `json:"operator"`
 	Login    string    `json:"login,omitempty"`
 	Time     time.Time `json:"time"`
+	Budget   *Meter    `json:"budget,omitempty" doc:"The limit that caused it, as it was then. Raising that lifts the stop."`
 }
 
 // Emergency tells a person's stop from an automatic one.
@@ -56,16 +57,44 @@ func (s Stop) refusal() error {
 	if s.Emergency() {
 		return Stopped.New("the emergency stop is on (%s: %s)", s.Operator, s.Reason)
 	}
-	return Stopped.New("model calls of %s %s are stopped: %s", s.Scope, s.Target, s.Reason).
-		WithHint("Once the cause is mended, a person runs `tandem release %s`.", s.ID)
+	refusal := Stopped.New("model calls of %s %s are stopped: %s", s.Scope, s.Target, s.Reason)
+	if s.Budget != nil {
+		return refusal.WithHint("Raising the limit lifts the stop. Otherwise a person runs `tandem release %s` once there is room.", s.ID)
+	}
+	return refusal.WithHint("Once the cause is mended, a person runs `tandem release %s`.", s.ID)
 }
 
-// Stops returns the stops in force, oldest first.
+// Stops returns the stops in force, oldest first. However often the emergency stop was pressed, it is one stop.
 func (g *Gate) Stops(from store.Reader) ([]Stop, error) {
+	stops, err := g.everyStop(from)
+	return mergePresses(stops), err
+}
+
+// mergePresses makes the first press of the emergency stop stand for all, and adds the others' reasons to its own.
+func mergePresses(stops []Stop) []Stop {
+	merged, first := []Stop{}, -1
+	said := map[[2]string]bool{}
+	for _, s := range stops {
+		switch {
+		case !s.Emergency():
+			merged = append(merged, s)
+			continue
+		case first < 0:
+			first, merged = len(merged), append(merged, s)
+		case !said[[2]string{s.Operator, s.Reason}]:
+			merged[first].Reason += fmt.Sprintf("; again by %s: %s", s.Operator, s.Reason)
+		}
+		said[[2]string{s.Operator, s.Reason}] = true
+	}
+	return merged
+}
+
+// everyStop lists each press apart. A press is always stored as a stop of its own, so that a release which is under way cannot swallow it.
+func (g *Gate) everyStop(from store.Reader) ([]Stop, error) {
 	stops, err := store.All(from, func(s *Stop) []any {
-		return []any{&s.ID, &s.Scope, &s.Target, &s.Reason, &s.Operator, store.Time(&s.Time)}
+		return []any{&s.ID, &s.Scope, &s.Target, &s.Reason, &s.Operator, store.Time(&s.Time), store.JSON(&s.Budget)}
 	},
-		`SELECT id, scope, target, reason, operator, at FROM stops WHERE released_at = 0 ORDER BY at`)
+		`SELECT id, scope, target, reason, operator, at, budget FROM stops WHERE released_at = 0 ORDER BY at`)
 	filed, latched := g.latch.get()
 	if !latched || slices.ContainsFunc(stops, func(s Stop) bool { return s.ID == filed.ID }) {
 		return stops, err
@@ -81,7 +110,7 @@ func (g *Gate) Stops(from store.Reader) ([]Stop, error) {
 func (g *Gate) stopped(from store.Reader, caller *run.Run) error {
 	stops, err := g.Stops(from)
 	for _, s := range stops {
-		if s.Emergency() || caller != nil && (s.Scope == ScopeProject && projectKey(s.Target) == projectKey(caller.Project) || s.Scope == ScopeThread && s.Target == threadOf(*caller)) {
+		if s.Emergency() || caller != nil && s.halts(*caller) {
 			return s.refusal()
 		}
 	}
@@ -90,8 +119,8 @@ func (g *Gate) stopped(from store.Reader, caller *run.Run) error {
 
 // storeStop records a stop, unless it is recorded already.
 func (g *Gate) storeStop(tx *store.Tx, s Stop, by run.Person, cause run.Run) error {
-	added, err := tx.Count(`INSERT INTO stops (id, scope, target, reason, operator, at) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		s.ID, s.Scope, s.Target, s.Reason, s.Operator, s.Time)
+	added, err := tx.Count(`INSERT INTO stops (id, scope, target, reason, operator, at, budget) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		s.ID, s.Scope, s.Target, s.Reason, s.Operator, s.Time, store.JSON(s.Budget))
 	if err != nil || added == 0 {
 		return err
 	}
@@ -104,24 +133,6 @@ func (g *Gate) storeStop(tx *store.Tx, s Stop, by run.Person, cause run.Run) err
 		err = g.runs.Ask(tx, executing[i].ID, run.Stop, by)
 	}
 	return err
-}
-
-// StopCalls latches an automatic stop on the model calls of a run's thread or project, and returns its fault.
-func (g *Gate) StopCalls(a *run.Active, scope, reason string) error {
-	var refusal error
-	err := a.Write(func(tx *store.Tx) (err error) {
-		refusal, err = g.stopCalls(tx, a.Run, scope, reason)
-		return err
-	})
-	return cmp.Or(err, refusal)
-}
-
-func (g *Gate) stopCalls(tx *store.Tx, r run.Run, scope, reason string) (refusal, err error) {
-	s := Stop{ID: store.NewID("s"), Scope: scope, Target: threadOf(r), Reason: reason, Operator: run.Tandem.Name, Time: tx.Now}
-	if scope == ScopeProject {
-		s.Target = r.Project
-	}
-	return s.refusal(), g.storeStop(tx, s, run.Tandem, r)
 }
 
 // A StopReport says how far a manual stop has taken hold.
@@ -190,6 +201,7 @@ func (g *Gate) Stop(ctx context.Context, by run.Person, reason string) (StopRepo
 }
 
 // Release lifts one stop or, with no id, all of them, and returns those it lifted.
+// The id of any press of the emergency stop stands for them all.
 func (g *Gate) Release(ctx context.Context, by run.Person, id string) (released []Stop, err error) {
 	if strings.TrimSpace(by.Name) == "" {
 		return nil, fault.Usage.New("a release needs the name of a person").WithHint("Set operator in tandem.toml, or TANDEM_OPERATOR.")
@@ -198,22 +210,37 @@ func (g *Gate) Release(ctx context.Context, by run.Person, id string) (released 
 		return nil, err
 	}
 	err = g.db.Write(ctx, func(tx *store.Tx) error {
-		released, err = g.Stops(tx)
-		released = slices.DeleteFunc(released, func(s Stop) bool { return id != "" && s.ID != strings.ToLower(id) })
-		if err == nil && id != "" && len(released) == 0 {
-			return NoStop.New("there is no stop %.60q in force", id)
+		stops, err := g.everyStop(tx)
+		if err != nil {
+			return err
 		}
-		for i := 0; i < len(released) && err == nil; i++ {
-			s := released[i]
-			err = cmp.Or(tx.Exec(`UPDATE stops SET released_at = $2 WHERE id = $1`, s.ID, tx.Now),
-				run.Emit(tx, run.Run{}, EventReleased, s), Audit(tx, by, EventReleased, "", s.Reason, s))
+		if id != "" {
+			at := slices.IndexFunc(stops, func(s Stop) bool { return s.ID == strings.ToLower(id) })
+			if at < 0 {
+				return NoStop.New("there is no stop %.60q in force", id)
+			}
+			named := stops[at]
+			stops = slices.DeleteFunc(stops, func(s Stop) bool { return s.ID != named.ID && (!named.Emergency() || !s.Emergency()) })
 		}
+		for i := 0; i < len(stops) && err == nil; i++ {
+			err = release(tx, stops[i], by, stops[i].Reason)
+		}
+		released = mergePresses(stops)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return released, g.syncLatch(ctx)
+	if err := g.syncLatch(ctx); err != nil {
+		return released, err
+	}
+	_ = g.reviewHolds(ctx, run.Tandem) // the release stands, and every sweep tries this again
+	return released, nil
+}
+
+func release(tx *store.Tx, s Stop, by run.Person, summary string) error {
+	return cmp.Or(tx.Exec(`UPDATE stops SET released_at = $2 WHERE id = $1`, s.ID, tx.Now),
+		run.Emit(tx, run.Run{}, EventReleased, s), Audit(tx, by, EventReleased, "", summary, s))
 }
 
 // syncLatch stores a stop that is only in the file, and removes the file of one that

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"tandem/internal/store"
@@ -18,9 +20,28 @@ type Usage struct {
 
 // UsageSince sums the settled calls from the day of a time on, oldest first.
 func UsageSince(from store.Reader, since time.Time) ([]Usage, error) {
-	return store.All(from, func(u *Usage) []any { return []any{&u.Day, &u.Project, &u.Model, &u.Calls, &u.Tokens, &u.USD} },
-		`SELECT day, LOWER(project), model, COUNT(*), CAST(SUM(tokens) AS BIGINT), SUM(usd) FROM spend
-		WHERE day >= $1 AND NOT reserved GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, day(since))
+	spelt, err := store.All(from, func(u *Usage) []any { return []any{&u.Day, &u.Project, &u.Model, &u.Calls, &u.Tokens, &u.USD} },
+		`SELECT day, project, model, COUNT(*), CAST(SUM(tokens) AS BIGINT), SUM(usd) FROM spend
+		WHERE day >= $1 AND NOT reserved GROUP BY 1, 2, 3
+		UNION ALL SELECT day, project, model, calls, tokens, usd FROM spend_pruned WHERE day >= $1 ORDER BY 1, 2, 3`, day(since))
+	shown := projectNames{}
+	for i := range spelt {
+		spelt[i].Project = shown.of(spelt[i].Project)
+	}
+	order := func(a, b Usage) int {
+		return cmp.Or(cmp.Compare(a.Day, b.Day), cmp.Compare(a.Project, b.Project), cmp.Compare(a.Model, b.Model))
+	}
+	slices.SortStableFunc(spelt, order)
+	sums := []Usage{}
+	for _, u := range spelt {
+		if len(sums) == 0 || order(sums[len(sums)-1], u) != 0 {
+			sums = append(sums, u)
+			continue
+		}
+		sum := &sums[len(sums)-1]
+		sum.Calls, sum.Tokens, sum.USD = sum.Calls+u.Calls, sum.Tokens+u.Tokens, sum.USD+u.USD
+	}
+	return sums, err
 }
 
 // Spent adds up the model calls of a thread.

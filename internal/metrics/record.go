@@ -67,7 +67,7 @@ func measure(from store.Reader, id string) (tally, error) {
 		if ap.Decided.IsZero() {
 			ap.Decided = slices.MinFunc([]time.Time{r.Ended, ap.Expires}, time.Time.Compare)
 		}
-		t.add(approvalWait.sample(ap.Decided.Sub(ap.Created).Seconds(), ap.Kind, ap.State))
+		t.add(approvalWait.sample(ap.Decided.Sub(ap.Created).Seconds(), ap.Kind, ap.Verdict()))
 	}
 	return t, cmp.Or(err, listed)
 }

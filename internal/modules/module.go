@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
 
 	"tandem/internal/fault"
@@ -142,19 +143,28 @@ func (s *Shelf) path(names ...string) string {
 	return filepath.Join(append([]string{s.dir}, names...)...)
 }
 
-func (s *Shelf) names() (names []string) {
-	entries, _ := os.ReadDir(s.dir) // with no folder, there are no modules
+// names lists the modules' folders. With no modules/ folder, there are none.
+func (s *Shelf) names() (names []string, err error) {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, userfile.Unreadable.New("modules/ cannot be listed: %w", err)
+	}
 	for _, entry := range entries {
-		if info, err := os.Stat(s.path(entry.Name())); err == nil && info.IsDir() && !strings.ContainsAny(entry.Name()[:1], "._") {
+		// Get says what is wrong with one that cannot be looked at.
+		if info, err := os.Stat(s.path(entry.Name())); (err != nil || info.IsDir()) && !strings.ContainsAny(entry.Name()[:1], "._") {
 			names = append(names, entry.Name())
 		}
 	}
-	return names
+	return names, nil
 }
 
 // Get reads one module's manifest.
 func (s *Shelf) Get(name string) (Module, error) {
-	if all := s.names(); !slices.Contains(all, name) {
+	all, err := s.names()
+	if err != nil {
+		return Module{Name: name}, err
+	}
+	if !slices.Contains(all, name) {
 		return Module{Name: name}, NotFound.New("there is no module %.60q%s", name, fault.DidYouMean(name, all))
 	}
 	text, err := userfile.Read(s.path(name, manifestFile), 1)
@@ -167,7 +177,11 @@ func (s *Shelf) Get(name string) (Module, error) {
 // List returns every module by name. One that cannot be used says why.
 func (s *Shelf) List() []Module {
 	all := []Module{}
-	for _, name := range s.names() {
+	names, err := s.names()
+	if err != nil {
+		return []Module{{Name: "*", Error: fault.From(err)}}
+	}
+	for _, name := range names {
 		m, err := s.Get(name)
 		if err == nil {
 			_, err = s.Used(m)
@@ -209,7 +223,7 @@ func (s *Shelf) Used(m Module) (used []Module, err error) {
 
 // sources reads a module's Python files.
 func (s *Shelf) sources(name string) (map[string]string, error) {
-	found, err := fs.Glob(os.DirFS(s.path(name)), "*.py")
+	found, err := doublestar.Glob(os.DirFS(s.path(name)), "*.py", doublestar.WithFailOnIOErrors())
 	files := map[string]string{}
 	for i := 0; i < len(found) && err == nil; i++ {
 		files[found[i]], err = userfile.Read(s.path(name, found[i]), python.MaxSourceMB)

@@ -79,7 +79,11 @@ func (s *Shelf) request(m Module, own map[string]string, args ...string) (python
 
 // CheckEnv checks the Python environment against every script and module.
 func (s *Shelf) CheckEnv(ctx context.Context) (python.Health, error) {
-	asked, unusable := python.Inspection{Sources: map[string]string{}, Own: s.names()}, map[string]string{}
+	own, err := s.names()
+	if err != nil {
+		return python.Health{}, err
+	}
+	asked, unusable := python.Inspection{Sources: map[string]string{}, Own: own}, map[string]string{}
 	for _, m := range s.List() {
 		files, err := s.sources(m.Name)
 		for name, source := range files {

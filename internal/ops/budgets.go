@@ -15,12 +15,14 @@ import (
 type Budget struct {
 	Project string `json:"project"`
 	config.Allowance
-	Usage []gate.Meter `json:"usage" doc:"The project's own meters and the overall ones. A conversation's appear if thread_id is given."`
+	Version string       `json:"version" doc:"Changes with the limits. Send it back with new ones."`
+	Usage   []gate.Meter `json:"usage" doc:"The project's own meters and the overall ones. A conversation's appear if thread_id is given."`
 }
 
 // An Allowance is a project's new limits. It takes a Budget as it was read.
 type Allowance struct {
 	config.Allowance
+	Version string       `json:"version,omitempty" doc:"As it was read. If the limits have changed since, the answer is 409 and nothing is saved."`
 	Project string       `json:"project,omitempty" readOnly:"true" doc:"Ignored: the path names the project."`
 	Usage   []gate.Meter `json:"usage,omitempty" readOnly:"true" doc:"Ignored."`
 }
@@ -31,6 +33,7 @@ func (s Session) budget(ctx context.Context, project, thread string) (b Budget, 
 	if b.Allowance, err = s.Gate.Allowance(from, project); err != nil {
 		return b, err
 	}
+	b.Version = gate.Version(b.Allowance)
 	b.Usage, err = s.Gate.Meters(from, time.Now(), run.Run{Project: project, Thread: thread})
 	b.Usage = slices.DeleteFunc(b.Usage, func(m gate.Meter) bool { return thread == "" && !m.Daily() })
 	return b, err
@@ -51,7 +54,7 @@ var _ = define(Info{At: "PUT /api/v1/budgets/{project}", ID: "set-budget", Role:
 		Project string `path:"project" maxLength:"100" example:"optics"`
 		Body    Allowance
 	}) (Budget, error) {
-		if err := s.Gate.SetAllowance(ctx, s.By, in.Project, in.Body.Allowance); err != nil {
+		if err := s.Gate.SetAllowance(ctx, s.By, in.Project, in.Body.Version, in.Body.Allowance); err != nil {
 			return Budget{}, err
 		}
 		return s.budget(ctx, in.Project, "")

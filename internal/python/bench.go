@@ -2,6 +2,7 @@ package python
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
@@ -36,8 +37,10 @@ type bench struct {
 	sandbox.Confined
 	root     *os.Root // nothing that the code leaves there can lead out of it
 	before   map[string]stamp
+	began    time.Time
 	planFile string
-	reserved []string // names of artifacts that are not the code's
+	reserved []string            // names of artifacts that are not the code's
+	kept     map[string]keptFile // this run's artifacts, by their paths in the folder
 	close    func()
 }
 
@@ -59,20 +62,24 @@ func (r *Runner) Confine(work string) sandbox.Confined {
 		}
 	}
 	return sandbox.Confined{Work: work, Private: private, Backend: s.Backend,
-		Limits: sandbox.Limits{Timeout: s.Timeout.Duration, MemoryMB: s.MemoryMB, Processes: s.Processes, FileMB: s.FileMB, OutputMB: s.OutputMB},
+		Limits: sandbox.Limits{Timeout: s.Timeout.Duration, MemoryMB: s.MemoryMB, Processes: s.Processes, FileMB: s.FileMB, DiskMB: s.DiskMB, OutputMB: s.OutputMB},
 		// Numerical libraries would otherwise start a thread, and reserve memory, for every core.
 		Env: []string{"PATH=" + systemPath, "WORK_DIR=" + work, "LANG=C.UTF-8", "MPLBACKEND=Agg",
 			"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1", "MALLOC_ARENA_MAX=2", "PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1"}}
 }
 
+// workFolder is that of a conversation, or of a run that has none.
+// A conversation's id is its user's text, so it never names a folder as it stands.
+func workFolder(workspace, id string) string {
+	return filepath.Join(workspace, "work", fmt.Sprintf("%.8x", sha256.Sum256([]byte(id))))
+}
+
 // prepare sets a request up. A conversation keeps its work folder; any other run has one for its own length.
-func (r *Runner) prepare(a *run.Active, request Request, python Interpreter) (b *bench, err error) {
+func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request, python Interpreter) (b *bench, err error) {
 	c := r.config
-	// A conversation's id is its user's text, so it never names a folder as it stands.
-	name := fmt.Sprintf("%x", sha256.Sum256([]byte(cmp.Or(a.Thread, a.ID))))[:16]
 	sources := slices.Sorted(maps.Keys(request.Files))
 	b = &bench{planFile: ".plan-" + a.ID, reserved: append([]string{request.Name, outputFile, run.MetricsFile}, sources...)}
-	b.Work = filepath.Join(c.Dir, "work", name)
+	b.Confined, b.kept = r.Confine(workFolder(c.Dir, cmp.Or(a.Thread, a.ID))), map[string]keptFile{}
 	if err = os.MkdirAll(b.Work, 0o755); err == nil {
 		b.root, err = os.OpenRoot(b.Work)
 	}
@@ -80,15 +87,25 @@ func (r *Runner) prepare(a *run.Active, request Request, python Interpreter) (b 
 		return nil, run.ArtifactFailed.New("the work folder cannot be made: %w", err)
 	}
 	b.dropNotes() // of a try that was cut off
+	shared := &sharedFolder{workspace: c.Dir, work: b.Work, root: b.root, user: b.User()}
 	b.close = func() {
+		defer b.root.Close()
 		b.dropNotes()
-		if _ = b.root.Close(); a.Thread == "" {
+		if a.Thread == "" {
 			_ = os.RemoveAll(b.Work)
+		} else {
+			_ = shared.leave(b.kept) // then the files stay as they are, which costs only room
 		}
 	}
-	b.before = b.files()
+	if a.Thread != "" {
+		if err := shared.enter(ctx); err != nil {
+			b.close()
+			return nil, cmp.Or(context.Cause(ctx), error(run.ArtifactFailed.New("the conversation's files cannot be put in its work folder: %w", err)))
+		}
+	}
+	b.before, _ = b.files() // collect reports what cannot be listed
+	b.began = time.Now()
 
-	b.Confined = r.Confine(b.Work)
 	b.ReadOnly = append([]string{c.Path("data"), c.Path("scripts"), c.Path("runs")}, python.Folders...)
 	for _, folder := range c.Sandbox.Read {
 		b.ReadOnly = append(b.ReadOnly, c.Path(folder))
@@ -134,13 +151,18 @@ func keep(a *run.Active, name string, content io.Reader) (string, error) {
 }
 
 // files lists the plain files of the work folder, without the hidden ones, which hold caches.
-func (b *bench) files() map[string]stamp {
-	files := map[string]stamp{}
-	_ = fs.WalkDir(b.root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
+// If the list is not whole, unlisted says why.
+func (b *bench) files() (files map[string]stamp, unlisted error) {
+	files = map[string]stamp{}
+	_ = fs.WalkDir(b.root.FS(), ".", func(path string, entry fs.DirEntry, err error) error { // it is told only to skip
 		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
 		case len(files) > 100*mostArtifacts:
+			unlisted = fmt.Errorf("there are more than %d", 100*mostArtifacts)
 			return fs.SkipAll
-		case err != nil || hidden && entry.IsDir():
+		case err != nil:
+			unlisted = err
+			return fs.SkipDir
+		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case !hidden && entry.Type().IsRegular():
 			if info, err := entry.Info(); err == nil {
@@ -149,7 +171,27 @@ func (b *bench) files() map[string]stamp {
 		}
 		return nil
 	})
-	return files
+	return files, unlisted
+}
+
+// discard gives back the room of every file that the code wrote, hidden ones too.
+func (b *bench) discard() {
+	// A file's time comes from a clock that lags by up to a tick.
+	since := b.began.Add(-10 * time.Millisecond)
+	_ = fs.WalkDir(b.root.FS(), ".", func(path string, entry fs.DirEntry, err error) error { // what stays still counts against disk_mb
+		if err != nil || !entry.Type().IsRegular() {
+			return nil //nolint:nilerr // the rest can still go
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return nil //nolint:nilerr // it has gone already
+		}
+		was, existed := b.before[path]
+		if unchanged := existed && was.size == info.Size() && was.modified.Equal(info.ModTime()); !unchanged && info.ModTime().After(since) {
+			_ = b.root.Remove(path)
+		}
+		return nil
+	})
 }
 
 var errAbsent = errors.New("there is no such plain file")
@@ -195,7 +237,11 @@ func (b *bench) missing() (packages []string) {
 // collect keeps the files that the code made or changed, and shows its pictures.
 func (b *bench) collect(a *run.Active) error {
 	var changed []string
-	for path, now := range b.files() {
+	files, unlisted := b.files()
+	if unlisted != nil {
+		a.Blocks = append(a.Blocks, block.OfLines("", fmt.Sprintf("Not all of its files could be listed, so some may not be kept: %s.", unlisted)))
+	}
+	for path, now := range files {
 		if was, existed := b.before[path]; !existed || was.size != now.size || !was.modified.Equal(now.modified) {
 			changed = append(changed, path)
 		}
@@ -212,12 +258,18 @@ func (b *bench) collect(a *run.Active) error {
 		b.reserved = append(b.reserved, name)
 		file, err := b.open(path)
 		if err != nil {
+			a.Blocks = append(a.Blocks, block.OfLines("", fmt.Sprintf("Its file %s cannot be read, so it is not kept.", name)))
 			continue
 		}
-		kept, err := keep(a, name, file)
+		info, err := file.Stat()
+		var kept string
+		if err == nil {
+			kept, err = keep(a, name, file)
+		}
 		if _ = file.Close(); err != nil {
 			return err
 		}
+		b.kept[path] = keptFile{Artifact: kept, Size: info.Size(), Modified: info.ModTime(), Mode: info.Mode().Perm()}
 		if isFigure(path, changed) {
 			a.Blocks = append(a.Blocks, block.Block{Type: "image", Image: &block.Image{Path: kept}})
 		}

@@ -189,7 +189,7 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	if err != nil {
 		return result, err
 	}
-	bench, err := r.prepare(a, o.Request, python)
+	bench, err := r.prepare(ctx, a, o.Request, python)
 	if err != nil {
 		return result, err
 	}
@@ -216,7 +216,10 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	var saved error
 	result.Output, saved = out.close(result.Status != 0)
 	err = cmp.Or(err, saved)
-	if ctx.Err() == nil {
+	if errors.Is(err, sandbox.OverDisk) {
+		bench.discard()
+		err = fmt.Errorf("%w; the files that it wrote were removed", err)
+	} else if ctx.Err() == nil {
 		err = cmp.Or(err, bench.collect(a))
 	}
 	switch {

@@ -1,6 +1,7 @@
 package python
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -28,12 +29,12 @@ func (r *Runner) scriptNames() []string {
 }
 
 func (r *Runner) scriptFiles() (names []string) {
-	// A missing or unreadable folder has no scripts.
+	// A folder that cannot be listed stands in for its scripts, so that whoever reads them meets its error.
 	_ = fs.WalkDir(os.DirFS(r.config.Path("scripts")), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
-		if err == nil && entry.Type().IsRegular() && path.Ext(name) == ".py" {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) || err == nil && entry.Type().IsRegular() && path.Ext(name) == ".py" {
 			names = append(names, name)
 		}
 		return nil

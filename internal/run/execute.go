@@ -112,6 +112,7 @@ func (rs *Runs) execute(process context.Context, a *Active) error {
 		defer context.AfterFunc(signal, func() { a.halt(WasInterrupted.New(shutDown + ", and told not to go back")) })()
 	}
 
+	a.checkRoom(rs.DB.KeepRoom())
 	why := a.call(a.ctx)
 	if a.parked {
 		return nil

@@ -61,12 +61,16 @@ func repeat(ctx context.Context, period time.Duration, chore func()) {
 	}
 }
 
-// checkAll halts the runs whose lease has run out, and all of them on a stop.
+// checkAll halts the runs whose lease has run out, and all of them on a stop. It also minds a full disk.
 func (rs *Runs) checkAll() {
 	active := rs.keeper.all()
 	stop := rs.Halt()
 	for _, a := range active {
 		a.checkLocally(stop)
+	}
+	full := rs.DB.KeepRoom()
+	for _, a := range active {
+		a.checkRoom(full)
 	}
 }
 

@@ -1,11 +1,13 @@
 package run
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"tandem/internal/fault"
+	"tandem/internal/store"
 )
 
 // CheckProject refuses a name that looks like another project's but would not share its budget, or that no label can hold.
@@ -15,4 +17,10 @@ func CheckProject(name string) error {
 		return fault.Usage.New("%.120q cannot be a project's name: use up to 100 visible characters, with single spaces between words", name)
 	}
 	return nil
+}
+
+// spellingsOf lists a project's name as it is given, and in every other letter case that a run has it in.
+func spellingsOf(from store.Reader, project string) ([]string, error) {
+	all, err := store.Column[string](from, `SELECT DISTINCT project FROM runs`)
+	return append(slices.DeleteFunc(all, func(name string) bool { return store.Fold(name) != store.Fold(project) }), project), err
 }

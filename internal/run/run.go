@@ -142,6 +142,7 @@ type Run struct {
 	Started     time.Time    `json:"started,omitzero"`
 	Ended       time.Time    `json:"ended,omitzero"`
 	Error       *fault.Error `json:"error,omitempty"`
+	WaitsFor    *fault.Error `json:"waits_for,omitempty" doc:"The budget, stop or outage that a waiting task has met."`
 	Artifacts   []string     `json:"artifacts" doc:"Paths within the workspace."`
 	Outcome
 

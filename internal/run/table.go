@@ -88,6 +88,9 @@ func (rs *Runs) Create(tx *store.Tx, spec Spec) (r Run, created bool, err error)
 			return was, false, nil
 		}
 	}
+	if full := rs.DB.KeepRoom(); full != nil && !r.goesBack() {
+		return r, false, full
+	}
 	r.Seq, err = store.Scalar[int64](tx, `
 		INSERT INTO runs (id, seq, kind, state, summary, operator, login, parent, root, subject, project, thread, agent_type,
 			once_key, detached, created_at, moved_at)
@@ -145,6 +148,9 @@ func selectRuns(from store.Reader, where string, args ...any) ([]Run, error) {
 	for i := 0; i < len(runs) && err == nil; i++ {
 		r := &runs[i]
 		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name = $2, name`, r.ID, MetricsFile)
+		if err == nil && r.State == Waiting {
+			r.WaitsFor, err = heldFor(from, r.ID)
+		}
 		for j, name := range r.Artifacts {
 			r.Artifacts[j] = path.Join("runs", r.ID, name)
 		}
@@ -197,7 +203,13 @@ func List(from store.Reader, f Filter) ([]Run, error) {
 	where.If(f.State != "", `state = ?`, string(f.State))
 	where.If(f.Open, sqlOpen, nil)
 	where.If(f.Effects, `effects`, nil)
-	where.If(f.Project != "", `project = ?`, f.Project)
+	if f.Project != "" {
+		spellings, err := spellingsOf(from, f.Project)
+		if err != nil {
+			return nil, err
+		}
+		where.In(`project`, spellings)
+	}
 	where.If(f.Thread != "", `thread = ?`, f.Thread)
 	where.If(f.Parent != "", `parent = ?`, f.Parent)
 	where.If(f.Root != "", `root = ?`, f.Root)

@@ -24,14 +24,16 @@ var (
 		"Install bubblewrap and allow user namespaces, or use Linux 6.2 or later with Landlock switched on.")
 	Exposed   = fault.Define("sandbox.exposed", fault.Refused, "Name a folder that holds neither the workspace's settings and state nor your home folder.")
 	OverLimit = fault.Define("sandbox.over_limit", fault.Failed, "Do less at a time, or raise the limit in tandem.toml's [sandbox] table.")
+	OverDisk  = fault.Define("sandbox.over_disk", fault.Failed, "Write less, delete files that are no longer needed, or raise disk_mb in tandem.toml.")
 )
 
-// Limits bound a confined program. Memory and file size are for each process and each file.
+// Limits bound a confined program. It is ended when it passes one.
 type Limits struct {
 	Timeout   time.Duration
-	MemoryMB  int
+	MemoryMB  int // that its processes hold together, and the address space of each
 	Processes int // threads count too
-	FileMB    int
+	FileMB    int // for each file
+	DiskMB    int // for all that is in its folder
 	OutputMB  int
 }
 

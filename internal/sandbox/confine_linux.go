@@ -75,6 +75,10 @@ func (c Confined) runIn(ctx context.Context, cell cell) (status int, err error) 
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", errSetUp, err)
 	}
+	totals, err := newTotals(c.Work, c.Limits)
+	if err != nil {
+		return 0, err
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer time.AfterFunc(c.Limits.Timeout, func() { end(OverLimit.New("it ran for longer than sandbox.timeout, which is %s", c.Limits.Timeout)) }).Stop()
@@ -97,6 +101,7 @@ func (c Confined) runIn(ctx context.Context, cell cell) (status int, err error) 
 		return 0, cmp.Or(context.Cause(ctx), error(NotStarted.New("%w", err)))
 	}
 	defer context.AfterFunc(ctx, kill)()
+	totals.watch(ctx, cmd.SysProcAttr.Pgid, end)
 
 	// The program gets input only once it has started, so that a second back end would find all of it.
 	said := make([]byte, len(entered))
@@ -123,6 +128,9 @@ func (c Confined) runIn(ctx context.Context, cell cell) (status int, err error) 
 	}
 	if !started {
 		return 0, fmt.Errorf("%w: %s%s", errSetUp, said[:n], lastWords(complaints))
+	}
+	if err := totals.checkFiles(nil); err != nil { // it may have been quicker than the watch
+		return 0, err
 	}
 	if how := cmd.ProcessState.Sys().(syscall.WaitStatus); how.Signaled() {
 		return 128 + int(how.Signal()), nil

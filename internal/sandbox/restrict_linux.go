@@ -42,6 +42,12 @@ func (c cell) restrict() error {
 		return err
 	}
 	barred = slices.DeleteFunc(barred, func(name string) bool { _, exists := processor.SyscallNames[name]; return !exists })
+	// fallocate could take a whole disk between two looks at it. Programs write instead when it is "not supported".
+	unsupported := seccomp.SyscallGroup{Action: seccomp.ActionErrno | seccomp.Action(unix.EOPNOTSUPP), Names: []string{"fallocate"}}
+	err = seccomp.LoadFilter(seccomp.Filter{NoNewPrivs: true, Policy: seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{unsupported}}})
+	if err != nil {
+		return err
+	}
 	return seccomp.LoadFilter(seccomp.Filter{NoNewPrivs: true, Policy: seccomp.Policy{DefaultAction: seccomp.ActionAllow,
 		Syscalls: []seccomp.SyscallGroup{{Action: seccomp.ActionErrno, Names: barred, NamesWithCondtions: rules}}}})
 }

@@ -65,6 +65,8 @@ func (c cell) lock() error {
 	if c.Backend == Landlock && c.User == 0 {
 		processes += ownThreads() // without a namespace, the kernel counts all of the user's
 	}
+	// If the host runs out of memory between two looks at the total, the kernel ends this program and not Tandem.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	steps := []func() error{
 		c.dropRoot,
 		func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) },

@@ -3,6 +3,7 @@ package security
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -81,7 +82,10 @@ func Permissions(c *config.Config) (found []Finding) {
 			if err == nil && entry.Type()&fs.ModeSymlink == 0 {
 				look(path, 0o002, "change")
 			}
-			return nil // what cannot be listed is not open
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				found = append(found, Finding{Check: check, Verdict: Warn, Message: "not all could be checked: " + err.Error(), Fix: "Check again as a user who can read it."})
+			}
+			return nil
 		})
 	}
 	for _, private := range []string{config.StateDir(c.Dir), c.Store.URL, c.Server.TLSKey} {

@@ -32,7 +32,7 @@ var safetyGuide = strings.ReplaceAll(`Approvals, budgets and the stop.
 2. ~GET /api/v1/approvals?run=RUN~ gives its approval, and ~GET /api/v1/approvals/ID~ all that will run.
 3. ~POST /api/v1/approvals/ID/approve~ with ~{"hash": "HASH"}~. A 409 means that it has changed or is decided.
 
-**To limit spending**, ~PUT /api/v1/budgets/optics~ with ~{"daily_tokens": 200000}~. A ~budget.warning~ event comes at 80%.
+**To limit spending**, ~PUT /api/v1/budgets/optics~ with ~{"daily_tokens": 200000}~. A ~budget.warning~ event comes when a call may pass 80%.
 At the limit the project's model calls stop: raise the limit, then release that stop.
 
 **To stop**

@@ -8,6 +8,7 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/coding"
 	"tandem/internal/compute/job"
+	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
 	"tandem/internal/machine/plan"
@@ -30,6 +31,7 @@ func (s *Server) describeShapes() {
 		agent.EventCompacted: schemaOf[agent.Text](s), job.EventProgress: schemaOf[job.Progress](s), coding.EventProgress: schemaOf[agent.Text](s),
 		plan.EventProgress: schemaOf[plan.Progress](s), plan.EventPaused: schemaOf[plan.Notice](s), plan.EventResumed: schemaOf[plan.Notice](s),
 		gate.EventStopped: schemaOf[gate.Stop](s), gate.EventReleased: schemaOf[gate.Stop](s), gate.EventBudgetWarning: schemaOf[gate.Meter](s),
+		gate.EventHeld: schemaOf[fault.Error](s),
 	})
 	payloads, results := shapes{}, shapes{}
 	for name, kind := range s.app.Runs.Kinds {

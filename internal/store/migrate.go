@@ -41,6 +41,7 @@ func (db *DB) Ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 6*patience)
 	defer cancel()
 
+	db.reserve.draw(false)                              // even reading a SQLite store makes files beside it
 	files, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is well formed
 	var version int
 	// A store that is new, or out of reach, fails here; migrate tells which.

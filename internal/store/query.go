@@ -110,6 +110,15 @@ func (w *Where) If(wanted bool, condition string, value any) {
 	w.conditions = append(w.conditions, "("+condition+")")
 }
 
+// In adds the condition that a column has one of some values, of which there must be at least one.
+func (w *Where) In(column string, values []string) {
+	var places []string
+	for _, value := range values {
+		places = append(places, w.arg(value))
+	}
+	w.conditions = append(w.conditions, column+" IN ("+strings.Join(places, ", ")+")")
+}
+
 func (w *Where) String() string {
 	return strings.Join(append([]string{" WHERE TRUE"}, w.conditions...), " AND ")
 }

@@ -43,6 +43,7 @@ type DB struct {
 	Postgres bool
 
 	path      string // of a SQLite store
+	reserve   reserve
 	writer    chan struct{}
 	turn      turn // guarded by writer
 	migrating sync.Mutex
@@ -69,7 +70,7 @@ func Open(address string) (*DB, error) {
 		settings.RuntimeParams["idle_in_transaction_session_timeout"] = "5000"
 		db.SQL = stdlib.OpenDB(*settings)
 	} else {
-		db.path = address
+		db.path, db.reserve = address, reserve(address+ReserveSuffix)
 		location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(address), "/"),
 			RawQuery: "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"}
 		db.SQL = sql.OpenDB(sqliteFile(location.String()))
@@ -115,6 +116,9 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
 			begun = true
 			return change(tx)
 		})
+		if lacksRoom(err) && db.reserve.draw(true) {
+			err = Unavailable.New("%w", &outage{text: err.Error(), broken: true}) // so that whoever can try again does
+		}
 		if begun {
 			return nil
 		}
@@ -134,6 +138,7 @@ func (db *DB) write(ctx context.Context, change func(*Tx) error) error {
 		return context.Cause(ctx)
 	}
 	db.turn.wait()
+	db.reserve.draw(false)
 	ctx, cancel := db.bounded(ctx)
 	defer cancel()
 	begun, err := db.SQL.BeginTx(ctx, nil)

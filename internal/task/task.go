@@ -3,7 +3,8 @@
 //	stop and budget checked -> cost estimated -> approved -> the agent runs -> response approved -> done
 //
 // No setting skips a stage, and no model is called before the first approval. Where a
-// task stands is read from its approvals and its transcript, so it survives a restart.
+// task stands is read from its approvals and its transcript, so it survives a restart,
+// and waits out a budget, a stop or a model's outage.
 package task
 
 import (
@@ -64,7 +65,11 @@ type Tasks struct{ loop *agent.Loop }
 // Register makes tasks a kind of run.
 func Register(loop *agent.Loop) *Tasks {
 	t := &Tasks{loop}
-	loop.Runs.Kinds[Kind] = run.Kind{Run: t.run, Approvals: map[string]any{Kind: Order{}, gate.KindResponse: Response{}}}
+	loop.Runs.Kinds[Kind] = run.Kind{Run: t.patiently(t.run), Approvals: map[string]any{Kind: Order{}, gate.KindResponse: Response{}}}
+	subagent := loop.Runs.Kinds[agent.KindSubagent]
+	subagent.Run = t.patiently(subagent.Run)
+	loop.Runs.Kinds[agent.KindSubagent] = subagent
+	loop.Gate.WatchHolds()
 	return t
 }
 
@@ -117,7 +122,7 @@ func (t *Tasks) run(ctx context.Context, a *run.Active) error {
 	case err != nil:
 	case first.Used.IsZero():
 		err = t.begin(from, a, first, order, brief)
-	case second.State == gate.Rejected:
+	case second.SentBack:
 		err = sendBack(a, second)
 	}
 	if err == nil {
@@ -220,7 +225,7 @@ func (t *Tasks) respond(from store.Reader, a *run.Active) error {
 	if response.Result != nil {
 		response.Blocks = append(response.Blocks, block.Block{Type: "json", Title: "Its result", JSON: response.Result})
 	}
-	_, err = t.loop.Gate.Ask(a, gate.Question{Kind: gate.KindResponse, Summary: "accept the response: " + run.Headline(response.Response), Payload: response})
+	_, err = t.loop.Gate.Ask(a, gate.Question{Kind: gate.KindResponse, Summary: "accept the response: " + run.Headline(response.Response), Payload: response, Patient: true})
 	return err
 }
 

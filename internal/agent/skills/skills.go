@@ -14,6 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"tandem/internal/fault"
 	"tandem/internal/userfile"
 )
@@ -44,7 +46,10 @@ func Load(folder string) ([]Skill, error) {
 	own, _ := fs.Sub(shipped, "shipped") // it is embedded
 	byName := map[string]Skill{}
 	for _, all := range []fs.FS{own, os.DirFS(folder)} {
-		files, _ := fs.Glob(all, "*/SKILL.md") // the pattern is well formed
+		files, err := doublestar.Glob(all, "*/SKILL.md", doublestar.WithFailOnIOErrors())
+		if err != nil {
+			return nil, Bad.New("skills/ cannot be listed: %w", err)
+		}
 		for _, file := range files {
 			skill, err := parse(all, path.Dir(file))
 			if err != nil {

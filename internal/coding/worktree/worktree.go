@@ -87,6 +87,7 @@ func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktre
 	w := &Worktree{confined: b.Confine(work), folder: filepath.Join(work, name), lock: lock}
 	c := &w.confined
 	c.Limits.Timeout, c.Limits.MemoryMB, c.Limits.Processes = code.Timeout.Duration, code.MemoryMB, code.Processes
+	c.Limits.DiskMB = code.DiskMB
 	tools := b.toolchains(ctx, home, w.folder, tree)
 	c.ReadOnly = append(c.ReadOnly, tools.folders...)
 	c.Env[0] = "PATH=" + strings.Join(append(tools.programs, strings.TrimPrefix(c.Env[0], "PATH=")), ":")
@@ -164,7 +165,7 @@ func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verd
 	c.Stdout, c.Stderr = io.MultiWriter(&all, &out, log), io.MultiWriter(&all, log)
 	_, _ = fmt.Fprintf(log, "$ %s\n", command) // the command's own output fails likewise
 	exit, err := c.Run(ctx)
-	if errors.Is(err, sandbox.OverLimit) {
+	if errors.Is(err, sandbox.OverLimit) || errors.Is(err, sandbox.OverDisk) {
 		_, _ = fmt.Fprintf(c.Stderr, "\nIt was ended, because %s.\n", strings.ReplaceAll(err.Error(), "sandbox.timeout", "code.timeout"))
 		exit.Status, err = -1, nil
 	}

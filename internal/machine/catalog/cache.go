@@ -20,7 +20,7 @@ import (
 )
 
 // cacheFormat must change with the layout of an index, and with how text becomes entries, terms or handicaps.
-const cacheFormat = 3
+const cacheFormat = 4
 
 // A receipt says what an index was built from. A cache file is a receipt on one line,
 // the arrays, and a checksum of both.
@@ -32,6 +32,7 @@ type receipt struct {
 	Fetched time.Time         // zero if no service was asked
 	Origin  string
 	Gaps    []string
+	Silent  Silent
 	Sizes   []int
 }
 
@@ -88,7 +89,7 @@ func openIndex(ctx context.Context, o Options) (*Catalog, error) {
 	if caching {
 		_ = x.save(path, r) // a read-only workspace still works, only more slowly
 	}
-	return &Catalog{index: x, gaps: r.Gaps}, nil
+	return &Catalog{index: x, gaps: r.Gaps, silent: r.Silent}, nil
 }
 
 // save replaces the file in one step, as other processes may have the old one mapped.
@@ -153,5 +154,5 @@ func load(path string, o Options) (*Catalog, time.Time) {
 		}
 		rest = rest[size:]
 	}
-	return &Catalog{index: x, gaps: r.Gaps, release: mapped.Unmap}, r.Fetched
+	return &Catalog{index: x, gaps: r.Gaps, silent: r.Silent, release: mapped.Unmap}, r.Fetched
 }

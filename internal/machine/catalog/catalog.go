@@ -54,7 +54,8 @@ type Catalog struct {
 	// Stale is why a service could not be asked again, if its old list is in use.
 	Stale error
 
-	gaps []string // what the sources left out
+	gaps   []string // what the sources left out
+	silent Silent
 	*index
 	glossary vocabulary
 	release  func() error

@@ -31,7 +31,8 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 		if scheme, _, remote := strings.Cut(source, "://"); remote && !strings.Contains(scheme, "?") {
 			r.Fetched = time.Now()
 			if entries, err = fetch(ctx, o, strings.ToLower(scheme), source); errors.Is(err, Incomplete) {
-				r.Gaps, err = append(r.Gaps, err.Error()), nil
+				silent, _ := errors.AsType[Silent](err)
+				r.Gaps, r.Silent, err = append(r.Gaps, err.Error()), append(r.Silent, silent...), nil
 			}
 		} else {
 			entries, err = readFile(o.Dir, source, func(path string) (string, error) {

@@ -148,6 +148,9 @@ func Locks(locks []plan.Lock) block.Block {
 func Runs(title string, runs []run.Run) block.Block {
 	var rows [][]string
 	for _, r := range runs {
+		if r.WaitsFor != nil {
+			r.Summary += " (waits: " + r.WaitsFor.Message + ")"
+		}
 		rows = append(rows, []string{r.ID, clock(r.Created), r.Kind, string(r.State), r.Operator, r.Summary})
 	}
 	return table(title, []string{"run", "created", "kind", "state", "operator", "summary"}, rows)
@@ -165,6 +168,9 @@ func Stops(stops []gate.Stop) block.Block {
 // Run lays out one run: how it ended, what it has to show, and where its rollback left the machine.
 func Run(r run.Run) []block.Block {
 	blocks := slices.Clone(r.Blocks)
+	if r.WaitsFor != nil {
+		blocks = append(blocks, block.OfLines("It is waiting", r.WaitsFor.Message, r.WaitsFor.Hint))
+	}
 	if len(r.Rollback) > 0 {
 		show := func(v any) string {
 			value, known := v.(channel.Value)

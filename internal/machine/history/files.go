@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -29,6 +31,10 @@ func readFiles(ctx context.Context, log config.Log, s *sieve) error {
 	if _, err := os.Stat(log.Path); err != nil {
 		if paths, _ = filepath.Glob(log.Path); paths == nil { // a malformed pattern matches nothing too
 			return Unreadable.New("%w", err)
+		}
+		// Glob passes over a folder that it cannot list, whose entries would then seem never to have been logged.
+		if _, err := doublestar.FilepathGlob(log.Path, doublestar.WithFailOnIOErrors()); errors.Is(err, fs.ErrPermission) {
+			return Unreadable.New("not every folder of %s can be listed: %w", log.Path, err)
 		}
 	}
 	read := 0

@@ -27,6 +27,8 @@ interface Data {
   "approval.pending": Approval;
   "approval.approved": Approval;
   "approval.rejected": Approval;
+  "approval.sent_back": Approval;
+  "run.held": NonNullable<Run["error"]>;
   "approval.expired": Approval;
   "approval.cancelled": Approval;
   "budget.warning": Meter;

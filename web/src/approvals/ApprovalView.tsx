@@ -121,10 +121,10 @@ export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): Re
     <div className="stack" role="group" aria-label={`Approval of a ${approval.kind}`}>
       {alone && <h2 className="summary">{visible(approval.summary)}</h2>}
       <div className="row">
-        {approval.state === "pending" ? <TimeLeft until={approval.expires} /> : <State of={approval.state} />}
+        {approval.state === "pending" ? <TimeLeft until={approval.expires} /> : <State of={approval.sent_back ? "sent back" : approval.state} />}
         <span className="quiet">
           Asked by {approval.authors?.join(", then edited by ")} at {moment(approval.created)}
-          {approval.decided_by && approval.decided && ` · ${approval.state} by ${approval.decided_by} at ${moment(approval.decided)}`}
+          {approval.decided_by && approval.decided && ` · ${approval.sent_back ? "sent back" : approval.state} by ${approval.decided_by} at ${moment(approval.decided)}`}
           {approval.comment && `: ${visible(approval.comment)}`}
         </span>
         <span className="gap" />

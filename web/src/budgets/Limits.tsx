@@ -30,15 +30,26 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
   const may = useMay("admin");
   const [typed, setTyped] = useState(keys.map((key) => String(budget[key] ?? "")));
   const limits = keys.map((key, i) => limitOf(key, typed[i]!));
+  const [seen, setSeen] = useState(budget);
+  const params = { path: { project: budget.project } };
   const save = useMutation({
     mutationFn: () =>
       call(
         api.PUT("/api/v1/budgets/{project}", {
-          params: { path: { project: budget.project } },
-          body: Object.fromEntries(keys.map((key, i) => [key, limits[i]])),
+          params,
+          body: { ...Object.fromEntries(keys.map((key, i) => [key, limits[i]])), version: seen.version },
         }),
       ),
-    onSuccess: () => void refresh("status"),
+    onSuccess: (saved) => {
+      setSeen(saved);
+      void refresh("status");
+    },
+    // If someone else has saved meanwhile, the fields that they changed now show their values, and the others keep what was typed.
+    onError: async () => {
+      const now = await call(api.GET("/api/v1/budgets/{project}", { params })).catch(() => seen);
+      setTyped((typed) => keys.map((key, i) => (now[key] === seen[key] ? typed[i]! : String(now[key] ?? ""))));
+      setSeen(now);
+    },
   });
   return (
     <Form className="stack" onSubmit={() => save.mutate()}>

@@ -59,7 +59,7 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
   const blocks = useMemo(() => run.ui_blocks?.filter((block) => !(plotted && block.type === "chart")), [run.ui_blocks, plotted]);
   return (
     <>
-      <Failure error={run.error} />
+      <Failure error={run.error ?? run.waits_for} />
       {pendingOf(events).map((id) => (
         <ApprovalView key={id} id={id} />
       ))}

@@ -19,6 +19,10 @@ function told(event: Event): string {
     case "approval.approved":
     case "approval.rejected":
       return `${event.data.decided_by} ${event.data.state} it${event.data.comment ? `: ${event.data.comment}` : ""}`;
+    case "approval.sent_back":
+      return `${event.data.decided_by} sent it back: ${event.data.comment}`;
+    case "run.held":
+      return `Waiting, because ${event.data.message}`;
     case "model.reply":
       return (
         event.data.error ?? `${event.data.model} answered in ${duration(event.data.seconds)}, for ${count(event.data.cost.tokens, "token")}`
