@@ -28,6 +28,13 @@ var layers = [][]string{
 	{"machine/logbook", "machine/display"},
 	{"machine/handover", "machine/restore"},
 	{"machine/plan"},
+	{"machine/twin"},
+	{"machine/action"},
+	{"machine/report", "machine/tune"},
+	{"machine/measure"},
+	{"machine/writer"},
+	{"machine/device"},
+	{"machine/envelope"},
 	{"machine/limits", "machine/catalog", "machine/history", "machine/snapshot", "machine/driver"},
 	{"machine/channel"},
 	{"llm", "sandbox", "incident", "system", "manual"},
@@ -95,7 +102,7 @@ func TestImportsPointDown(t *testing.T) {
 	})
 }
 
-func TestOnlyPlansCallADriversPut(t *testing.T) {
+func TestOnlyTheWriterCallsADriversPut(t *testing.T) {
 	var callers []string
 	eachSource(t, func(pkg string, file *ast.File) {
 		ast.Inspect(file, func(node ast.Node) bool {
@@ -108,7 +115,7 @@ func TestOnlyPlansCallADriversPut(t *testing.T) {
 			return true
 		})
 	})
-	if want := []string{"machine/channel", "machine/plan"}; !slices.Equal(callers, want) {
-		t.Errorf("Put is called in %v, not only by the router and once in plan", callers)
+	if want := []string{"machine/channel", "machine/writer"}; !slices.Equal(callers, want) {
+		t.Errorf("Put is called in %v, not only by the router and once in writer", callers)
 	}
 }

@@ -4,18 +4,22 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
 	"tandem/internal/machine/history"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/twin"
 	"tandem/internal/sandbox"
 )
 
@@ -96,23 +100,23 @@ func (a *App) Describe(ctx context.Context, names []string) ([]channel.Info, err
 
 // twin is where plans are rehearsed. It has no way to the live machine: the simulator's is a copy
 // in memory, and any other has only the drivers of its own system, with only its own addresses.
-func (a *App) twin() *plan.Twin {
+func (a *App) twin() *twin.Twin {
 	c := a.Config.Twin
 	if c.System == "" {
 		return nil
 	}
-	twin := &plan.Twin{Name: "the simulator", Settle: c.Settle.Duration}
+	stand := &twin.Twin{Name: "the simulator", Settle: c.Settle.Duration}
 	if c.System == "sim" {
 		c.Beam = cmp.Or(c.Beam, sim.BeamCurrent)
-		twin.Open = func(context.Context) (*channel.Router, error) {
+		stand.Open = func(context.Context) (*channel.Router, error) {
 			return &channel.Router{System: "sim", Timeout: a.Config.Control.Timeout.Duration,
 				Openers: map[string]channel.Opener{"sim": func() (channel.Driver, error) { return sim.Copy(a.Runs.State) }}}, nil
 		}
 	} else {
-		twin.Name = "the virtual accelerator"
+		stand.Name, stand.Reserve = "the virtual accelerator", a.reserveTwin
 		env := map[string]string{"EPICS_CA_AUTO_ADDR_LIST": "NO", "EPICS_PVA_AUTO_ADDR_LIST": "NO"}
 		maps.Copy(env, c.Env)
-		twin.Open = func(ctx context.Context) (*channel.Router, error) {
+		stand.Open = func(ctx context.Context) (*channel.Router, error) {
 			r := a.router(c.System, channel.Setup{Getenv: func(name string) string { return env[name] }})
 			maps.DeleteFunc(r.Openers, func(scheme string, _ channel.Opener) bool {
 				return channel.Address{Scheme: scheme}.System() != c.System
@@ -125,9 +129,28 @@ func (a *App) twin() *plan.Twin {
 		}
 	}
 	if c.Beam != "" {
-		twin.Beam = &channel.Condition{Channel: c.Beam, Above: &c.BeamAbove}
+		stand.Beam = &channel.Condition{Channel: c.Beam, Above: &c.BeamAbove}
 	}
-	return twin
+	return stand
+}
+
+// reserveTwin has rehearsals take turns: those of this workspace by a file, and those of other hosts through the store.
+func (a *App) reserveTwin(ctx context.Context) (release func(), err error) {
+	if err := os.MkdirAll(a.Runs.State, 0o770); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(a.Runs.State, "twin.lock"), flock.SetPermissions(0o666))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	releaseShared, err := a.DB.Hold(ctx, "twin")
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return func() {
+		releaseShared()
+		_ = lock.Close()
+	}, nil
 }
 
 func (a *App) openLogs() (*history.Logs, error) {

@@ -18,6 +18,7 @@ import (
 	"tandem/internal/machine/display"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/plan"
+	"tandem/internal/machine/report"
 	"tandem/internal/python"
 	"tandem/internal/run"
 )
@@ -113,7 +114,7 @@ func (w *watcher) progress(e run.Event) {
 			w.rows = nil
 		}
 		if w.rows = append(w.rows, rows...); len(w.rows) > 1 && r.Width > 0 {
-			lines = append([]string{r.Chart("", plan.ObjectiveChart(w.rows))}, lines...)
+			lines = append([]string{r.Chart("", report.ObjectiveChart(w.rows))}, lines...)
 		}
 	}
 	lines = append(lines, r.Progress(p.Done, p.Total, time.Duration(float64(p.Left)*float64(time.Second))))

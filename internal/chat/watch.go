@@ -13,7 +13,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/machine/display"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/measure"
 	"tandem/internal/ops"
 	"tandem/internal/python"
 	"tandem/internal/run"
@@ -52,7 +52,7 @@ type watcher struct {
 	cancelled map[string]bool
 	text      strings.Builder // of the reply that is streaming
 	speaker   string          // the run that it belongs to
-	rows      []plan.Row      // of the optimisation under way
+	rows      []measure.Row   // of the optimisation under way
 	plot      *display.Live   // to be shown once the run has ended
 	announced string          // what a reply need not say again
 	exit      int

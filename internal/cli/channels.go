@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/report"
 	"tandem/internal/ops"
 	"tandem/internal/tools"
 	"tandem/internal/userfile"
@@ -40,7 +39,6 @@ func (in *invocation) names(args []string) ([]string, error) {
 func (in *invocation) getCommand() *cobra.Command {
 	return in.command("get CHANNEL...", "Read channels or patterns afresh; - reads names from standard input", cobra.MinimumNArgs(1),
 		func(ctx context.Context, service ops.Service, args []string) error {
-			debug.SetGCPercent(800) // the process is about to end, and collecting would take a tenth of its time
 			names, err := in.names(args)
 			if err != nil {
 				return err
@@ -51,7 +49,7 @@ func (in *invocation) getCommand() *cobra.Command {
 			}
 			var blocks []block.Block
 			if !in.json {
-				blocks = append(blocks, plan.Readings("", readings))
+				blocks = append(blocks, report.Readings("", readings))
 			}
 			if err := in.show(readings, blocks...); err != nil {
 				return err

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +34,6 @@ func (in *invocation) readPlan(path string) (p plan.Plan, err error) {
 func (in *invocation) starter(use, short string, start func(ops.Service, context.Context, string, app.Start) (run.Run, error)) *cobra.Command {
 	var how func() app.Start
 	command := in.command(use, short, cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
-		runtime.GOMAXPROCS(1) // a plan is one chain of round trips, and a second processor only adds wake-ups to each
 		r, err := start(service, ctx, args[0], how())
 		return in.watch(ctx, service, how(), r, err)
 	})

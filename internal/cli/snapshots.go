@@ -130,7 +130,7 @@ func (in *invocation) restoreSnapshot() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if p.Actions[0].Type != "write" { // there will be no approval to show the description
+			if len(p.Actions[0].Channels().Written) == 0 { // there will be no approval to show the description
 				in.console.Note("%s", p.Description)
 			}
 			r, err := service.RunPlan(ctx, p, how())

@@ -9,6 +9,7 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/machine/plan"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -38,17 +39,17 @@ func (x *examination) performance(ctx context.Context) {
 
 func (x *examination) slowChannels(from store.Reader) (int, error) {
 	plans, err := run.List(from, run.Filter{Kind: plan.Kind, Effects: true, Limit: latestPlans})
-	slow := map[string]plan.Settling{}
+	slow := map[string]writer.Settling{}
 	for _, r := range plans {
 		var result struct {
-			Slow []plan.Settling `json:"slow_channels"`
+			Slow []writer.Settling `json:"slow_channels"`
 		}
 		_ = json.Unmarshal(r.Result, &result) // a plan that crashed has no result
 		for _, s := range result.Slow {
-			slow[s.Channel] = plan.Settling{Channel: s.Channel, Puts: slow[s.Channel].Puts + s.Puts, Seconds: slow[s.Channel].Seconds + s.Seconds}
+			slow[s.Channel] = writer.Settling{Channel: s.Channel, Puts: slow[s.Channel].Puts + s.Puts, Seconds: slow[s.Channel].Seconds + s.Seconds}
 		}
 	}
-	worst := slices.SortedFunc(maps.Values(slow), func(a, b plan.Settling) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	worst := slices.SortedFunc(maps.Values(slow), func(a, b writer.Settling) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	for _, s := range worst[:min(3, len(worst))] {
 		if s.Puts >= fewestCalls {
 			x.warn("Every step waits for it. See how often its readback updates, and whether max_step or tolerance is tighter than the device needs.",

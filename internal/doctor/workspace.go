@@ -14,7 +14,7 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/gate"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/security"
 	"tandem/internal/store"
@@ -109,7 +109,7 @@ func (x *examination) store(ctx context.Context) {
 	x.failed("", err)
 	stops, err := x.Gate.Stops(x.Read(ctx))
 	x.failed("", err)
-	locks, err := plan.Locks(from)
+	locks, err := writer.Locks(from)
 	x.failed("", err)
 	for _, stop := range stops {
 		x.warn("When it is safe: `tandem release "+stop.ID+"`.", "a stop is in force (%s): %s", stop.Scope, stop.Reason)

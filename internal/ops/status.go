@@ -8,7 +8,7 @@ import (
 	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/gate"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 )
 
@@ -26,7 +26,7 @@ type Status struct {
 	Stopped      bool              `json:"stopped" doc:"The emergency stop is on."`
 	Stops        []gate.Stop       `json:"stops"`
 	Budgets      []gate.Meter      `json:"budgets"`
-	Locks        []plan.Lock       `json:"locks"`
+	Locks        []writer.Lock     `json:"locks"`
 	Approvals    []gate.Approval   `json:"approvals" doc:"The newest pending ones."`
 	Runs         []run.Run         `json:"runs" doc:"The newest open ones."`
 	WhyQueued    map[string]string `json:"why_queued,omitempty" doc:"By id, what each of those that are queued is waiting for."`
@@ -41,7 +41,7 @@ var getStatus = define(Info{At: "GET /api/v1/status", ID: "get-status", Role: ac
 		var failed [6]error
 		status.Stops, failed[0] = s.Gate.Stops(from)
 		status.Budgets, failed[1] = s.Gate.Today(from)
-		status.Locks, failed[2] = plan.Locks(from)
+		status.Locks, failed[2] = writer.Locks(from)
 		status.Approvals, failed[3] = gate.Approvals(from, gate.ApprovalFilter{Limit: statusLists})
 		status.Runs, failed[4] = run.List(from, run.Filter{Open: true, Limit: statusLists})
 		status.WhyQueued, failed[5] = run.WhyQueued(from, status.Runs)

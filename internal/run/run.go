@@ -159,6 +159,7 @@ type Run struct {
 type Outcome struct {
 	Reply    string          `json:"reply,omitempty"`
 	Rollback []Restoration   `json:"rollback,omitempty"`
+	Sequel   *Sequel         `json:"sequel,omitempty" doc:"What became of its changes afterwards."`
 	Scalars  map[string]any  `json:"scalars,omitempty"`
 	Blocks   []block.Block   `json:"ui_blocks,omitempty"`
 	Result   json.RawMessage `json:"result,omitempty" doc:"Its shape depends on the kind of run."`

@@ -14,6 +14,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/config"
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/channel"
 )
 
@@ -52,6 +53,12 @@ func schemaName(t reflect.Type, hint string) string {
 	switch {
 	case pkg == "fault":
 		return "Fault"
+	case t == action.Flat():
+		return "PlanAction"
+	case t == reflect.TypeFor[action.Setting]():
+		return "PlanWrite"
+	case slices.Contains([]string{"action", "envelope", "measure", "report", "twin", "writer"}, pkg): // the parts of a plan
+		return "Plan" + name
 	case pkg == "gate" && name == "Entry":
 		return "AuditEntry"
 	case t.PkgPath() == "" || slices.Contains([]string{"server", "ops", "api", "access", "app", "run", "gate", "config"}, pkg) || strings.EqualFold(pkg, name):
@@ -64,6 +71,7 @@ func (s *Server) describeAPI() {
 	useProblems()
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[channel.Value](), reflect.TypeFor[json.RawMessage]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[action.List](), reflect.SliceOf(action.Flat()))
 	s.api = humago.New(s.mux, huma.Config{Formats: huma.DefaultFormats, DefaultFormat: "application/json", OpenAPI: &huma.OpenAPI{
 		OpenAPI: "3.1.0",
 		Info:    &huma.Info{Title: "Tandem", Version: s.version, Description: overview},

@@ -15,8 +15,8 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/gate"
 	"tandem/internal/llm/llmtest"
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/driver/sim"
-	"tandem/internal/machine/plan"
 	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -102,7 +102,7 @@ func TestAPlanIsReadAsPeopleWriteIt(t *testing.T) {
 	equal(t, "the state", u.ended(r.ID).State, run.Done)
 	equal(t, "the repeated request's run", decode[run.Run](u.do("POST /api/v1/plans?approve=true", yaml, "Idempotency-Key", "k").body).ID, r.ID)
 	equal(t, "another plan with that key", u.do("POST /api/v1/plans", scanPlan, "Idempotency-Key", "k").status, 409)
-	contains(t, u.do("POST /api/v1/plans", `{"actions": [{"type": "write", "chanel": "X"}]}`).body, plan.Malformed.Name, `did you mean`, `"status":422`, `"hint":"Correct`)
+	contains(t, u.do("POST /api/v1/plans", `{"actions": [{"type": "write", "chanel": "X"}]}`).body, action.Malformed.Name, `did you mean`, `"status":422`, `"hint":"Correct`)
 	equal(t, "the runs", len(must(u.Runs(u.ctx, run.Filter{}))), 1)
 
 	document := u.do("GET /openapi.json", "").body

@@ -9,7 +9,7 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/machine/channel"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/report"
 )
 
 // GetParameter reads channels.
@@ -17,8 +17,8 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 	const most = 1000
 	return agent.Define("get_parameter", "Read the present value, units and alarm state of channels.",
 		func(ctx context.Context, _ agent.Call, a struct {
-			Channels plan.Names `json:"channels" jsonschema:"Exact names, or patterns with *."`
-			Channel  plan.Names
+			Channels channel.Names `json:"channels" jsonschema:"Exact names, or patterns with *."`
+			Channel  channel.Names
 		}) (agent.Output, error) {
 			names := append(a.Channels, a.Channel...)
 			if len(names) == 0 {
@@ -38,6 +38,6 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 				summary = strings.TrimSpace(fmt.Sprintf("%s = %s %s", r.Channel, r.Value, r.Units))
 			}
 			failed := !slices.ContainsFunc(readings, func(r channel.Reading) bool { return r.Err == nil })
-			return agent.Output{Summary: summary, Data: readings, Failed: failed, Blocks: []block.Block{plan.Readings("", readings)}}, nil
+			return agent.Output{Summary: summary, Data: readings, Failed: failed, Blocks: []block.Block{report.Readings("", readings)}}, nil
 		})
 }

@@ -12,8 +12,8 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/config"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/display"
-	"tandem/internal/machine/plan"
 )
 
 // LaunchDisplay proposes a configured display, or a plot.
@@ -31,7 +31,7 @@ func LaunchDisplay(displays map[string]config.Display) agent.Tool {
 	}
 	return agent.Define("launch_display", description,
 		func(_ context.Context, call agent.Call, a struct {
-			Channels plan.Names        `json:"channels,omitempty"`
+			Channels channel.Names     `json:"channels,omitempty"`
 			From     string            `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
 			To       string            `json:"to,omitempty"`
 			Display  string            `json:"display,omitempty"`

@@ -9,8 +9,9 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/block/picture"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/envelope"
 	"tandem/internal/machine/history"
-	"tandem/internal/machine/plan"
 	"tandem/internal/store"
 )
 
@@ -18,10 +19,10 @@ import (
 func ReadHistory(read func(context.Context, history.Span) ([]history.Series, error)) agent.Tool {
 	return agent.Define("read_history", "Summarise and plot archived values of channels. The samples are saved as a CSV file.",
 		func(ctx context.Context, call agent.Call, a struct {
-			Channels plan.Names   `json:"channels"`
-			From     string       `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
-			To       string       `json:"to,omitempty"`
-			Bin      plan.Seconds `json:"bin,omitempty" jsonschema:"Average over bins of this many seconds; use it for more than a day."`
+			Channels channel.Names    `json:"channels"`
+			From     string           `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
+			To       string           `json:"to,omitempty"`
+			Bin      envelope.Seconds `json:"bin,omitempty" jsonschema:"Average over bins of this many seconds; use it for more than a day."`
 		}) (agent.Output, error) {
 			from, to, err := between(cmp.Or(a.From, "1h"), cmp.Or(a.To, "now"))
 			if err != nil {

@@ -9,8 +9,8 @@ import (
 
 	"tandem/internal/agent"
 	"tandem/internal/block"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/history"
-	"tandem/internal/machine/plan"
 )
 
 // between reads a time range, of which either end may be left open.
@@ -28,13 +28,13 @@ func between(from, to string) (start, end time.Time, err error) {
 func ReadLog(sources []string, read func(context.Context, history.Query) ([]history.Entry, bool, error)) agent.Tool {
 	return agent.Define("read_log", "Read the latest log entries that match. The logs are: "+cmp.Or(strings.Join(sources, ", "), "none")+".",
 		func(ctx context.Context, _ agent.Call, a struct {
-			Source   string     `json:"source,omitempty" jsonschema:"One log; all by default."`
-			From     string     `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
-			To       string     `json:"to,omitempty"`
-			Contains plan.Names `json:"contains,omitempty"`
-			Level    string     `json:"level,omitempty" jsonschema:"The least severe wanted: info, warning or error."`
-			Channel  string     `json:"channel,omitempty"`
-			Limit    int        `json:"limit,omitempty"`
+			Source   string        `json:"source,omitempty" jsonschema:"One log; all by default."`
+			From     string        `json:"from,omitempty" jsonschema:"Such as \"8h\" for eight hours ago, \"yesterday 14:00\" or \"2026-03-01 14:00\"."`
+			To       string        `json:"to,omitempty"`
+			Contains channel.Names `json:"contains,omitempty"`
+			Level    string        `json:"level,omitempty" jsonschema:"The least severe wanted: info, warning or error."`
+			Channel  string        `json:"channel,omitempty"`
+			Limit    int           `json:"limit,omitempty"`
 		}) (agent.Output, error) {
 			from, to, err := between(a.From, a.To)
 			if err != nil {

@@ -15,7 +15,7 @@ import (
 	"tandem/internal/incident"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/history"
-	"tandem/internal/machine/plan"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -77,7 +77,7 @@ func listed(summary string, blocks ...block.Block) agent.Output {
 
 func (r Records) status(from store.Reader) (agent.Output, error) {
 	stops, err := r.Gate.Stops(from)
-	locks, locked := plan.Locks(from)
+	locks, locked := writer.Locks(from)
 	waiting, counted := gate.CountPending(from)
 	meters, metered := r.Gate.Today(from)
 	summary := fmt.Sprintf("Stops in force: %d. Locked channels: %d. Pending approvals: %d.", len(stops), len(locks), waiting)

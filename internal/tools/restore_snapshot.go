@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tandem/internal/agent"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/plan"
 	"tandem/internal/machine/restore"
@@ -12,9 +13,9 @@ import (
 )
 
 type restoration struct {
-	File     string     `json:"file,omitempty" jsonschema:"A snapshot's path in the workspace."`
-	At       string     `json:"at,omitempty" jsonschema:"In place of file: an archived time, such as 2h or yesterday 14:00."`
-	Channels plan.Names `json:"channels,omitempty" jsonschema:"With at; by default every writable one."`
+	File     string        `json:"file,omitempty" jsonschema:"A snapshot's path in the workspace."`
+	At       string        `json:"at,omitempty" jsonschema:"In place of file: an archived time, such as 2h or yesterday 14:00."`
+	Channels channel.Names `json:"channels,omitempty" jsonschema:"With at; by default every writable one."`
 }
 
 // RestoreSnapshot proposes to write back a snapshot file of the workspace, or the archived values of a past time.

@@ -57,3 +57,14 @@ func (c Condition) String() string {
 	}
 	return c.Channel + " " + strings.Join(parts, " and ")
 }
+
+// Finding says what a reading showed, as the clause that explains why a condition does not hold.
+func (r Reading) Finding() string {
+	switch {
+	case r.Err != nil:
+		return "it cannot be read"
+	case r.Severity == Invalid:
+		return "it is INVALID"
+	}
+	return strings.TrimSpace("it is " + r.Value.String() + " " + r.Units)
+}

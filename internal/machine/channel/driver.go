@@ -83,6 +83,7 @@ type Reading struct {
 	Set      Value        `json:"set_value,omitzero"` // only where the system reports it beside the value
 	Unset    bool         `json:"unset,omitempty"`    // Set is what the server reports until the first write, and Value does not bear it out
 	Server   string       `json:"-"`                  // whose clock Time is on; "" if the driver cannot tell
+	Instant  bool         `json:"-"`                  // it is worked out when it is read, so it cannot lag a write
 	Err      *fault.Error `json:"error,omitempty"`
 }
 

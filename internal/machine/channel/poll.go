@@ -63,3 +63,16 @@ func alike(a, b Reading) bool {
 	}
 	return a.Severity == b.Severity && a.Status == b.Status && a.Units == b.Units && a.Value.Equal(b.Value) && a.Set.Equal(b.Set)
 }
+
+// Sleep waits, unless ctx ends first. It returns the cause if ctx has ended.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		timer := time.NewTimer(d)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	return context.Cause(ctx)
+}

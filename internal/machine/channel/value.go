@@ -230,3 +230,9 @@ func arrayOf(items []any) (Value, error) {
 	}
 	return Value{}, errors.New("a list must hold only numbers or only text")
 }
+
+// Clone copies a value with its items.
+func (v Value) Clone() Value {
+	v.Numbers, v.Texts, v.Columns = slices.Clone(v.Numbers), slices.Clone(v.Texts), slices.Clone(v.Columns)
+	return v
+}

@@ -12,19 +12,20 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/plan"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
 
 // A Report covers the plans that were under way at or after Since.
 type Report struct {
-	Since    time.Time   `json:"since"`
-	Until    time.Time   `json:"until"`
-	Plans    []Plan      `json:"plans" doc:"Those that wrote, oldest first."`
-	Channels []Net       `json:"channels"`
-	Locks    []plan.Lock `json:"locks"`
-	Open     []run.Run   `json:"open_runs"`
-	Stops    []gate.Stop `json:"stops"`
+	Since    time.Time     `json:"since"`
+	Until    time.Time     `json:"until"`
+	Plans    []Plan        `json:"plans" doc:"Those that wrote, oldest first."`
+	Channels []Net         `json:"channels"`
+	Locks    []writer.Lock `json:"locks"`
+	Open     []run.Run     `json:"open_runs"`
+	Stops    []gate.Stop   `json:"stops"`
 }
 
 // A Plan is who changed what.
@@ -95,7 +96,7 @@ func Gather(from store.Reader, g *gate.Gate, since time.Time, read func([]string
 		}
 	}
 	var locked, listed error
-	report.Locks, locked = plan.Locks(from)
+	report.Locks, locked = writer.Locks(from)
 	report.Open, listed = run.List(from, run.Filter{Open: true})
 	report.Stops, err = g.Stops(from)
 	return report, cmp.Or(locked, listed, err)
@@ -136,7 +137,7 @@ func table(title string, columns []string, rows [][]string) block.Block {
 }
 
 // Locks lays out locks.
-func Locks(locks []plan.Lock) block.Block {
+func Locks(locks []writer.Lock) block.Block {
 	var rows [][]string
 	for _, l := range locks {
 		rows = append(rows, []string{l.Channel, l.Run, string(l.State)})

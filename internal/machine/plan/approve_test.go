@@ -27,16 +27,16 @@ func TestAPlanIsShownApprovedCarriedOutAndAudited(t *testing.T) {
 		r := simRigAt(t, address)
 		j := r.propose(example)
 		_, p := j.asks()
-		r.says(shown(p), "2 | "+quad+" | 70 A | 70.5 A | 50 to 90 A", "-1 to 1, ends at 0", "on the simulator")
+		r.says(shown(p), "2 | "+quad+" | 70 A | 70.5 A | +0.5 A | 50 to 90 A", "-1 to 1, ends at 0", "on the simulator")
 		r.wrote()
 		r.locked(0)
 
 		e := j.approve().ends(run.Done)
 		r.wrote(quad+"=70.5", h1+"=-0.5", h1+"=-1", h1+"=-0.5", h1+"=0", h1+"=0.5", h1+"=1", h1+"=0.5", h1+"=0")
-		if rows := e.table("scan-4.csv"); !slices.Equal(rows[0], []string{h1, bpm}) || e.column("scan-4.csv", 0) != "-1 -0.5 0 0.5 1" {
+		if rows := e.table("scan-4.csv"); !slices.Equal(rows[0], []string{h1, bpm, "time"}) || e.column("scan-4.csv", 0) != "-1 -0.5 0 0.5 1" {
 			t.Errorf("the table is %v", rows)
 		}
-		if want := []string{"runs/" + e.ID + "/scan-4.csv", "runs/" + e.ID + "/scan-4.png"}; !slices.Equal(e.Artifacts, want) {
+		if want := []string{"runs/" + e.ID + "/read-1.csv", "runs/" + e.ID + "/scan-4.csv", "runs/" + e.ID + "/scan-4.png"}; !slices.Equal(e.Artifacts, want) {
 			t.Errorf("the artifacts are %v", e.Artifacts)
 		}
 		if len(e.result.Reads) != 1 || len(e.result.Writes) != 1 || e.result.Writes[0].State != "confirmed" {

@@ -7,47 +7,12 @@ import (
 	"strings"
 
 	"tandem/internal/block"
-	"tandem/internal/fault"
-	"tandem/internal/machine/channel"
+	"tandem/internal/machine/action"
+	"tandem/internal/machine/envelope"
+	"tandem/internal/machine/report"
+	"tandem/internal/machine/twin"
+	"tandem/internal/machine/writer"
 )
-
-// Unmet is the fault of a plan that would write a channel while a condition in its limits does not hold.
-var Unmet = fault.Define("plan.condition_unmet", fault.Refused, "Bring the machine into that state first, or do so earlier in the plan.")
-
-// A Draft is what is to be checked.
-type Draft struct {
-	Plan    Plan  `json:"plan" doc:"With its patterns expanded."`
-	ByModel bool  `json:"by_model,omitempty" doc:"A model wrote the description."`
-	Skip    []int `json:"skip,omitempty" doc:"The actions that are not chosen."`
-
-	Undoes  string         `json:"undoes,omitempty" doc:"The run whose old values it writes."`
-	Remarks map[int]string `json:"remarks,omitempty" doc:"What Tandem has to say about an action, or under 0 about the whole."`
-	Leaves  []string       `json:"leaves,omitempty" doc:"Channels of that run that it cannot put back."`
-
-	Resumes string `json:"resumes,omitempty" doc:"The run, perhaps this one, whose first steps are done."`
-	Done    int    `json:"done,omitempty" doc:"How many steps those are."`
-}
-
-// A Proposal is a checked plan: all that an approver sees, and all that will run.
-// Every figure in it comes from the runtime.
-type Proposal struct {
-	Draft
-	Actions    []ActionView `json:"actions"`
-	Targets    []*Target    `json:"targets"`
-	Seconds    Seconds      `json:"seconds" doc:"The least time that it will take."`
-	Live       bool         `json:"live" doc:"It writes to something other than the simulator."`
-	Notes      []string     `json:"notes,omitempty"`
-	Prediction *Prediction  `json:"prediction,omitempty"`
-
-	survey *survey
-	entry  []step // before steps[Done:]
-	steps  []step
-}
-
-// chosen lists the channels that will be written.
-func (p *Proposal) chosen() []*Target {
-	return slices.DeleteFunc(slices.Clone(p.Targets), func(t *Target) bool { return !t.Chosen })
-}
 
 // Check holds a whole plan against the machine and its limits, rehearses it if there is a twin, and writes nothing.
 func (m *Machine) Check(ctx context.Context, p Plan) (*Proposal, error) {
@@ -62,193 +27,199 @@ func (m *Machine) Check(ctx context.Context, p Plan) (*Proposal, error) {
 	return proposal, err
 }
 
+// rehearse runs a proposal on the twin, if there is one, and attaches what happened.
+func (m *Machine) rehearse(ctx context.Context, p *Proposal) {
+	if targets := p.chosen(); m.Twin != nil && len(targets) > 0 {
+		p.Prediction = m.Twin.Rehearse(ctx, twin.Plan{Actions: p.Plan.Actions, Survey: p.survey.Survey, Targets: targets, Steps: p.steps,
+			Machine: m.Router, Live: p.Live})
+	}
+}
+
 // check makes a proposal. earlier is the journal of a plan that resumes.
-func (m *Machine) check(ctx context.Context, d Draft, earlier []entry) (*Proposal, error) {
+func (m *Machine) check(ctx context.Context, d Draft, earlier []writer.Entry) (*Proposal, error) {
 	skipped := map[int]bool{}
 	for _, number := range d.Skip {
 		skipped[number] = true
 	}
-	var written, unchosen, others []string
+	var written, unchosen, triggers, read, others []string
 	for i, a := range d.Plan.Actions {
+		uses := a.Channels()
+		names := action.Behind(slices.Concat(uses.Written, uses.Triggers), d.Plan.Knobs)
 		if skipped[i+1] {
-			unchosen = append(unchosen, a.written()...)
+			unchosen = append(unchosen, names...)
 			continue
 		}
-		written, others = append(written, a.written()...), append(others, a.measured()...)
-		if a.Until != nil {
-			others = append(others, a.Until.Channel)
-		}
+		written, triggers = append(written, names...), append(triggers, action.Behind(uses.Triggers, nil)...)
+		read, others = append(read, uses.Read...), append(others, uses.Optional...)
 	}
-	read := slices.Clone(others)
 	for _, guard := range d.Plan.Guards {
 		others = append(others, guard.Channel)
 	}
-	s, err := m.survey(ctx, append(written, unchosen...), others)
+	s, err := m.survey(ctx, slices.Concat(written, unchosen), triggers, slices.Concat(read, others))
 	if err != nil {
 		return nil, err
 	}
-	p := &Proposal{Draft: d, Targets: append([]*Target{}, s.targets...), survey: s}
+	s.Knobs = d.Plan.Knobs
+	p := &Proposal{Draft: d, Targets: append([]*envelope.Target{}, s.ordered...), survey: s}
 	p.inherit(earlier)
-
-	c := newCompiler(s, d.Undoes != "")
-	for i, a := range d.Plan.Actions {
-		if !skipped[i+1] {
-			if err := c.compile(i+1, a); err != nil {
-				return nil, p.within(i+1, err)
-			}
-		}
+	if err := p.layOut(skipped); err != nil {
+		return nil, err
 	}
-	p.steps, p.Done = c.steps, min(d.Done, len(c.steps))
-	p.entry = reentry(p.steps, p.Done, s.targets)
 	if err := p.walk(skipped); err != nil {
 		return nil, err
 	}
+	p.Envelope = p.envelope().Digest()
+
 	for _, name := range read {
-		if err := s.readings[name].Err; err != nil {
+		if err := s.Readings[name].Err; err != nil {
 			return nil, m.Suggest(ctx, name, err)
 		}
 	}
 	for _, guard := range d.Plan.Guards {
-		if r := s.readings[guard.Channel]; r.Err != nil {
-			return nil, fmt.Errorf("a guard cannot be read: %w", m.Suggest(ctx, guard.Channel, r.Err))
+		now := s.Readings[guard.Channel]
+		if now.Err != nil {
+			return nil, fmt.Errorf("a guard cannot be read: %w", m.Suggest(ctx, guard.Channel, now.Err))
 		}
-		p.Notes = append(p.Notes, guard.describe(s.readings[guard.Channel]))
+		p.Notes = append(p.Notes, report.DescribeGuard(guard, now))
 	}
 	if remark := d.Remarks[0]; remark != "" {
 		p.Notes = append(p.Notes, remark)
 	}
+	p.Notes = append(p.Notes, p.Splits...)
 	return p, nil
 }
 
 // within says which action a fault belongs to, where there is more than one.
-func (p *Proposal) within(action int, err error) error {
-	if len(p.Plan.Actions) == 1 || action == 0 {
+func (p *Proposal) within(number int, err error) error {
+	if len(p.Plan.Actions) == 1 || number == 0 {
 		return err
 	}
-	return fmt.Errorf("action %d: %w", action, err)
+	return fmt.Errorf("action %d: %w", number, err)
 }
 
 // inherit makes the way back lead to where the plan first started.
-func (p *Proposal) inherit(earlier []entry) {
-	byID := entriesByID(earlier)
-	for _, t := range p.Targets {
-		if e, journalled := byID[t.ID]; journalled {
-			if t.Old, t.NoUndo = e.Old, e.NoUndo; e.Unknown {
-				p.Notes = append(p.Notes, "An earlier write to "+t.Channel+" was never answered, and may still land.")
-			}
+func (p *Proposal) inherit(earlier []writer.Entry) {
+	for _, e := range earlier {
+		t := p.survey.byID[e.ID]
+		if t == nil {
+			continue
+		}
+		t.Old, t.NoUndo = e.Old, e.NoUndo
+		if e.Unknown {
+			p.Notes = append(p.Notes, "An earlier write to "+t.Channel+" was never answered, and may still land.")
 		}
 	}
 }
 
-// walk follows the steps that are still to do from the present values, holds every put
-// against the limits, and describes what it passes.
-func (p *Proposal) walk(skipped map[int]bool) error {
-	views := make([]*ActionView, len(p.Plan.Actions)+1)
-	views[0] = &ActionView{Type: "write", Chosen: true, Text: "return to where the plan was"}
-	for i, a := range p.Plan.Actions {
-		views[i+1] = p.describe(i+1, a, !skipped[i+1])
-	}
-	at := map[*Target]channel.Value{}
-	for _, t := range p.Targets {
-		if !t.invalid {
-			at[t] = t.Now
+// layOut has the chosen actions lay out their steps, and keeps those that are still to do.
+func (p *Proposal) layOut(skipped map[int]bool) error {
+	layout := action.NewLayout(p.survey.Survey, p.Undoes != "")
+	actions := p.joinGroups(skipped)
+	for i, a := range actions {
+		if a == nil || skipped[i+1] {
+			continue
+		}
+		if err := layout.Add(i+1, a); err != nil {
+			return p.within(i+1, err)
 		}
 	}
-	for _, s := range p.steps {
-		for _, m := range s.moves {
-			m.target.Chosen = true
-			p.Live = p.Live || !strings.HasPrefix(m.target.ID, "sim://")
-		}
-	}
-	puts := 0
-	undecided := map[*Target]*channel.Range{} // where an optimisation may have left a channel
-	for _, s := range slices.Concat(p.entry, p.steps[p.Done:]) {
-		view, slowest := views[s.action], Seconds(0)
-		if err := p.required(s.moves, at); err != nil {
-			return p.within(s.action, err)
-		}
-		for _, m := range s.moves {
-			path, err := m.path(at[m.target])
-			if puts += len(path); err == nil && puts > maxPuts {
-				err = Malformed.New("the plan needs more than %d writes", maxPuts).WithHint("Split it into several plans.")
-			}
-			if err != nil {
-				return p.within(s.action, err)
-			}
-			if bounds := undecided[m.target]; bounds != nil {
-				w := view.write(m.target, channel.Value{})
-				w.Range = widened(widened(w.Range, channel.Number(bounds.Min)), channel.Number(bounds.Max))
-			}
-			undecided[m.target] = m.bounds
-			slowest = max(slowest, view.note(m, at[m.target], path))
-			if len(path) > 0 {
-				at[m.target] = path[len(path)-1]
-			}
-		}
-		// Channels that move together must not take away each other's conditions.
-		if err := p.required(s.moves, at); err != nil && len(s.moves) > 1 {
-			return p.within(s.action, err)
-		}
-		view.Seconds += p.duration(s, slowest)
-		view.remaining = true
-	}
-	for _, view := range views {
-		if view.Number > 0 || view.remaining {
-			view.finish(p)
-			p.Actions, p.Seconds = append(p.Actions, *view), p.Seconds+view.Seconds
-		}
+	p.choose(layout.Steps)
+	p.Done = min(p.Done, len(layout.Steps))
+	p.steps = p.wayBackTo(layout.Steps)
+	p.reentry = len(p.steps)
+	for i, step := range layout.Steps[p.Done:] {
+		step.Repeat = min(step.Repeat, i+1)
+		p.steps = append(p.steps, step)
 	}
 	return nil
 }
 
-// duration is the least that a step takes, given the time of its slowest move.
-func (p *Proposal) duration(s step, moving Seconds) Seconds {
-	if !s.read && !s.search {
-		return moving + s.dwell
-	}
-	a := p.Plan.Actions[s.action-1]
-	point := s.dwell + a.Interval*Seconds(or(a.Samples, 1)-1)
-	if s.search { // a typical move of an optimisation crosses a fifth of its bounds
-		return (point + moving/5) * Seconds(a.MaxEvaluations)
-	}
-	return moving + point
-}
-
-// required holds the conditions for moves against the machine, as the plan will have left it by then.
-func (p *Proposal) required(moves []move, at map[*Target]channel.Value) error {
-	for _, m := range moves {
-		for _, condition := range m.target.Rule.Requires {
-			reading, other := p.survey.readings[condition.Channel], p.survey.byName[condition.Channel]
-			shows := found(reading)
-			if planned := at[other]; !planned.IsZero() && !planned.Equal(other.Now) {
-				reading, shows = channel.Reading{Value: planned}, "the plan sets it to "+other.quantity(planned)
+// joinGroups returns the actions with each group of an undo as one write, in the place of its first chosen member.
+func (p *Proposal) joinGroups(skipped map[int]bool) action.List {
+	actions := slices.Clone(p.Plan.Actions)
+	for _, group := range p.Groups {
+		joined := &action.Write{}
+		var going []string
+		staying := slices.Clone(group.Stuck)
+		for _, number := range group.Actions {
+			member := p.Plan.Actions[number-1].(*action.Write) // an undo has nothing else
+			if skipped[number] {
+				staying = append(staying, member.Channel)
+				continue
 			}
-			if !condition.Holds(reading) {
-				return Unmet.New("%s may be written only while %s, but %s", m.target.Channel, condition, shows)
+			actions[number-1] = nil
+			if len(going) == 0 {
+				actions[number-1] = joined
 			}
+			going = append(going, member.Channel)
+			joined.Writes = append(joined.Writes, action.Setting{Channel: member.Channel, Value: member.Value})
+		}
+		if len(going) > 0 && len(staying) > 0 {
+			p.Splits = append(p.Splits, fmt.Sprintf("A group is split: %s would go back without %s, which moved with it. That can do harm, as half of a closed bump does.",
+				block.Some(going, ", "), block.Some(staying, ", ")))
+		} else if len(going) > 1 {
+			p.Notes = append(p.Notes, fmt.Sprintf("These moved together, and go back together: %s.", block.Some(going, ", ")))
 		}
 	}
-	return nil
+	return actions
 }
 
-// differences says how the chosen channels differ from what was shown, or "".
-func (p *Proposal) differences(shown []*Target) string {
-	was := map[string]*Target{}
-	for _, t := range shown {
-		was[t.ID] = t
+// choose marks the targets that steps write, and numbers their groups.
+func (p *Proposal) choose(steps []action.Step) {
+	var groups envelope.Groups
+	mark := func(id string) {
+		p.survey.byID[id].Chosen = true
+		p.Live = p.Live || !strings.HasPrefix(id, "sim://")
 	}
-	var changes []string
+	for _, step := range steps {
+		together := step.Together()
+		groups.Join(together...)
+		for _, id := range together {
+			mark(id)
+		}
+		if step.Trigger != nil {
+			mark(step.Trigger.Target)
+		}
+	}
+	var ids []string
 	for _, t := range p.chosen() {
-		switch before := was[t.ID]; {
-		case before == nil:
-			changes = append(changes, t.Channel+" now names another channel")
-		case !t.Now.Equal(before.Now):
-			changes = append(changes, fmt.Sprintf("%s has changed from %s to %s", t.Channel, before.Now, t.quantity(t.Now)))
-		case !t.Rule.Equal(before.Rule):
-			changes = append(changes, "the limits of "+t.Channel+" have changed")
-		case t.NoUndo != before.NoUndo:
-			changes = append(changes, "whether "+t.Channel+" can be undone has changed")
+		ids = append(ids, t.ID)
+	}
+	for id, number := range groups.Numbers(ids) {
+		p.survey.byID[id].Group = number
+	}
+}
+
+// wayBackTo lists the steps that take each group to where the steps that are done had left it. It repeats
+// no command, leaves alone what the run chose for itself, and leaves to the next step a group that it moves anyway.
+func (p *Proposal) wayBackTo(steps []action.Step) (way []action.Step) {
+	left := map[string]envelope.Move{}
+	for _, step := range steps[:p.Done] {
+		for _, id := range step.Together() {
+			delete(left, id)
+		}
+		for _, m := range step.Moves {
+			m.IfNeeded = true
+			left[m.Target] = m
 		}
 	}
-	return block.Some(changes, "; ")
+	next := map[string]bool{}
+	if p.Done < len(steps) {
+		for _, id := range steps[p.Done].Together() {
+			next[id] = true
+		}
+	}
+	for _, group := range envelope.Gather(p.chosen(), func(t envelope.Target) int { return t.Group }) {
+		var moves []envelope.Move
+		needed := false
+		for _, t := range group {
+			if m, moved := left[t.ID]; moved && t.Keeps() && !t.Now.Equal(m.To) {
+				moves, needed = append(moves, m), needed || !next[t.ID]
+			}
+		}
+		if needed {
+			way = append(way, action.Step{Step: envelope.Step{Moves: moves}})
+		}
+	}
+	return way
 }

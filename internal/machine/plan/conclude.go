@@ -1,18 +1,18 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/gate"
-	"tandem/internal/machine/channel"
+	"tandem/internal/machine/device"
+	"tandem/internal/machine/report"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -21,14 +21,6 @@ import (
 var RollbackFailed = fault.Define("plan.rollback_failed", fault.Failed,
 	"Look at the machine, then `tandem undo RUN` to go back or `tandem runs keep RUN` to stay.")
 
-// The states of a channel after a rollback.
-const (
-	restored = "restored"
-	failed   = "failed"
-	skipped  = "skipped"
-	unknown  = "unknown"
-)
-
 // conclude rolls back after a failure or a cancel, and reports from one last read of all the channels.
 func (x *execution) conclude(why error) error {
 	x.concluded = true
@@ -36,48 +28,110 @@ func (x *execution) conclude(why error) error {
 		why = halt
 	}
 	_ = x.report(true) // a failure halts the run, which the rollback heeds
-	var obstacles map[*Target]error
-	if why != nil && x.touched() {
+	var obstacles writer.Obstacles
+	if why != nil && x.writer.Touched() {
 		obstacles = x.rollBack()
 		if halt := context.Cause(x.active.Halted()); halt != nil && !errors.Is(why, halt) {
 			why = fmt.Errorf("%w, while rolling back after this: %s", halt, why.Error())
 		}
 	}
-	if err := x.leave(); err != nil {
-		x.result.Notes = append(x.result.Notes, "The table could not be saved whole: "+err.Error())
+	final := x.writer.LastRead()
+	x.collect()
+	x.noteCycling(why, final, obstacles)
+
+	finished, unlock := why == nil, true
+	var leaves []string // targets of an undo's subject that stay locked
+	if finished {
+		leaves, why = x.judgeFinished(final)
+	} else if unlock = x.judgeRollback(final, obstacles); !unlock {
+		why = x.incomplete(why)
+		x.result.Notes = append(x.result.Notes, lockedNote(x.active.ID))
 	}
-	final := x.lastRead()
-	whole := true
-	for _, t := range slices.Backward(x.proposal.chosen()) {
-		r, listed := x.judge(t, final, obstacles[t])
-		if listed && why != nil {
-			x.active.Rollback = append(x.active.Rollback, r)
-			whole = whole && (r.State == restored || r.State == skipped && (t.NoUndo != "" || !x.hand.held[t].touched))
+	x.active.Result, _ = json.Marshal(x.result) // it holds only plain data
+	x.active.Blocks = x.result.Blocks(slices.Concat(x.active.Blocks, x.stage.Charts))
+	if x.effects {
+		entries := x.writer.Journal(final)
+		x.active.AtEnd(func(tx *store.Tx) error { return x.settle(tx, entries, finished, unlock, leaves) })
+	}
+	return why
+}
+
+func (x *execution) rollBack() writer.Obstacles {
+	if x.active.Check() == nil {
+		err := x.active.Write(func(tx *store.Tx) error {
+			return gate.Audit(tx, run.Tandem, "plan.rollback", x.active.ID, "rolling back", nil)
+		})
+		if err != nil {
+			_ = x.active.LostStore(err) // it halts the writer
 		}
-		back := r.State == restored || why == nil && x.proposal.Undoes != ""
-		if state := x.hand.held[t]; back && state.touched && t.Rule.Approach != "" && !state.cycled {
+	}
+	return x.writer.RollBack()
+}
+
+// noteCycling lists the magnets that are back at their setpoints, but not on their hysteresis loops.
+func (x *execution) noteCycling(why error, final device.Readings, obstacles writer.Obstacles) {
+	for _, t := range slices.Backward(x.proposal.chosen()) {
+		status := x.writer.Status(t.ID)
+		if !status.Touched || status.Cycled || t.Rule.Approach == "" {
+			continue
+		}
+		r, _ := x.writer.Restoration(t.ID, final, obstacles[t.ID])
+		if r.State == writer.Restored || why == nil && x.proposal.Undoes != "" {
 			x.result.NeedsCycling = append(x.result.NeedsCycling, t.Channel)
 		}
 	}
-	if why != nil && x.active.Halted().Err() != nil {
-		whole = !x.effects
+}
+
+// judgeFinished holds a plan that ran to its end against the last read. What it did stays done, but it
+// fails if a channel is not as it claims. It returns the targets that an undo has not answered for.
+func (x *execution) judgeFinished(final device.Readings) (leaves []string, err error) {
+	p := x.proposal
+	_, returned := x.writer.Changed(final, false)
+	moved, claims := x.writer.Changed(final, true)
+	x.result.Warnings = slices.Concat(claims, p.Splits, x.result.Warnings, returned)
+	if p.Undoes == "" && len(claims) > 0 {
+		return nil, writer.Disturbed.New("%s", block.Some(claims, " "))
 	}
-	if !whole {
-		why = x.incomplete(why)
-		x.result.Notes = append(x.result.Notes, fmt.Sprintf("Its channels stay locked until `tandem undo %s` or `tandem runs keep %s`.", x.active.ID, x.active.ID))
+	if p.Undoes != "" {
+		owners := map[string]int{}
+		for _, view := range p.Actions {
+			for _, w := range view.Writes {
+				owners[w.Channel] = view.Number
+			}
+		}
+		for i, w := range x.result.Writes { // a group was carried out under its first action's number
+			x.result.Writes[i].Action = owners[w.Channel]
+		}
 	}
-	x.result.count(x.hand)
-	x.active.Result, _ = json.Marshal(x.result) // it holds only plain data
-	x.active.Blocks = x.result.blocks(x.active.Blocks)
-	if x.effects {
-		entries := x.journal(final)
-		x.active.AtEnd(func(tx *store.Tx) error { return x.settle(tx, entries, why == nil, whole) })
+	leaves = slices.Concat(p.Leaves, moved)
+	if len(leaves) > 0 {
+		err = RollbackFailed.New("the undo did what it could, but %s could not be put back", block.Some(leaves, ", ")).
+			WithHint("Once that is mended, run `tandem undo %s` again.", p.Undoes)
 	}
-	if left := x.proposal.Leaves; why == nil && len(left) > 0 { // what it did put back stays back
-		return RollbackFailed.New("the undo did what it could, but %s could not be put back", block.Some(left, ", ")).
-			WithHint("Once that is mended, run `tandem undo %s` again.", x.proposal.Undoes)
+	for _, t := range p.Targets {
+		if !t.Chosen {
+			leaves = append(leaves, t.ID)
+		}
 	}
-	return why
+	return leaves, err
+}
+
+// judgeRollback reports where each channel stands, and whether all that can be back is back.
+func (x *execution) judgeRollback(final device.Readings, obstacles writer.Obstacles) (whole bool) {
+	whole = true
+	for _, t := range slices.Backward(x.proposal.chosen()) {
+		r, listed := x.writer.Restoration(t.ID, final, obstacles[t.ID])
+		if !listed {
+			continue
+		}
+		x.active.Rollback = append(x.active.Rollback, r)
+		excused := r.State == writer.Skipped && (t.NoUndo != "" || !x.writer.Status(t.ID).Touched)
+		whole = whole && (r.State == writer.Restored || excused)
+	}
+	if x.active.Halted().Err() != nil {
+		return !x.effects
+	}
+	return whole
 }
 
 // incomplete adds to a run's fault the channels that its rollback did not put back. A cancel or a
@@ -89,10 +143,10 @@ func (x *execution) incomplete(why error) error {
 	}
 	var left []string
 	for _, r := range x.active.Rollback {
-		if r.State != restored {
+		if r.State != writer.Restored {
 			left = append(left, r.Channel+" ("+r.Detail+")")
 		}
-		if (r.State == failed || r.State == unknown) && cause.Kind != fault.Failed {
+		if (r.State == writer.Failed || r.State == writer.Unknown) && cause.Kind != fault.Failed {
 			cause = RollbackFailed.New("%s", why)
 		}
 	}
@@ -100,101 +154,34 @@ func (x *execution) incomplete(why error) error {
 	return cause.WithHint("%s", RollbackFailed.Hint)
 }
 
-func (x *execution) touched() bool {
-	return slices.ContainsFunc(x.proposal.chosen(), func(t *Target) bool { return x.hand.held[t].touched })
-}
-
-// lastRead reads every channel, even after a stop, which forbids only writes.
-func (x *execution) lastRead() map[string]channel.Reading {
-	ctx := context.WithoutCancel(x.active.Halted())
-	if x.active.Halted().Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Second) // the stop is waiting for this run
-		defer cancel()
-	}
-	for _, state := range x.hand.held {
-		// A put that was on its way when the run was stopped is usually answered within moments.
-		for end := state.putAt.Add(200 * time.Millisecond); state.pending != nil && state.unknown() && time.Now().Before(end); {
-			time.Sleep(time.Millisecond)
-		}
-		// Settle this now: an answer that comes after the read below says nothing about what it read.
-		state.lost = state.unknown()
-		state.pending = nil
-	}
-	return byChannel(x.machine.Router.Read(ctx, watched(x.proposal.chosen())))
-}
-
-// judge says where a channel stands against its old value. listed is false for one that was neither written nor changed.
-func (x *execution) judge(t *Target, final map[string]channel.Reading, obstacle error) (r run.Restoration, listed bool) {
-	state, own := x.hand.held[t], final[t.Channel]
-	r = run.Restoration{Channel: t.Channel, Value: t.Old, Now: own.Setpoint()}
-	old, _ := t.info.Fit(t.Channel, t.Old) // if it does not fit, NoUndo decides below
-	mismatch, _ := t.verdict(final, old)
-	_, forbidden := errors.AsType[*trip](obstacle)
-	_, alone := errors.AsType[leftAlone](obstacle)
-	switch {
-	case state.unknown():
-		r.State, r.Detail = unknown, "a write was not answered, and may still land"
-	case !state.touched && (own.Err != nil || own.Setpoint().Equal(t.Old)):
-		return r, false
-	case !state.touched:
-		r.State, r.Detail = skipped, "it has changed, though this run never wrote it"
-	case t.NoUndo != "":
-		r.State, r.Detail = skipped, "it cannot be undone: "+t.NoUndo
-	case own.Err != nil:
-		r.State, r.Detail = unknown, mismatch
-	case t.doubts(final) && !own.Setpoint().Equal(state.own):
-		r.State, r.Detail = unknown, placeholder
-	case mismatch == "" && (own.Setpoint().Equal(t.Old) || obstacle == nil && own.Setpoint().Equal(state.own)):
-		r.State = restored
-	case alone || forbidden:
-		r.State, r.Detail = skipped, obstacle.Error()
-	case x.active.Halted().Err() != nil:
-		r.State, r.Detail = skipped, "the run was halted, so it wrote nothing more"
-	case obstacle != nil:
-		r.State, r.Detail = failed, obstacle.Error()
-	default:
-		r.State, r.Detail = failed, cmp.Or(mismatch, "it changed again after it was written back")
-	}
-	return r, true
-}
-
-// journal is what the run knows of its channels. With no final readings it is not settled.
-func (x *execution) journal(final map[string]channel.Reading) (entries []entry) {
-	for _, t := range x.proposal.chosen() {
-		state, own := x.hand.held[t], final[t.Channel]
-		e := entry{ID: t.ID, Channel: t.Channel, Units: t.Units, Old: t.Old, NoUndo: t.NoUndo, Touched: state.touched, Last: state.own, Unknown: state.unknown()}
-		if e.Settled = final != nil && own.Err == nil && !e.Unknown; e.Settled {
-			e.Left = own.Setpoint()
-			e.Foreign = !e.Left.Equal(e.Last)
-		}
-		entries = append(entries, e)
-	}
-	return entries
-}
-
 // settle stores how the channels were left, and releases the locks if nothing is in doubt.
-func (x *execution) settle(tx *store.Tx, entries []entry, done, whole bool) error {
+// An undo that has finished, or a continuation, has then answered for its subject, but for the targets in leaves.
+func (x *execution) settle(tx *store.Tx, entries []writer.Entry, finished, unlock bool, leaves []string) error {
 	a := x.active
-	summary := fmt.Sprintf("%s to %s", count(x.result.Puts, "write"), count(len(entries), "channel"))
-	err := cmp.Or(writeJournal(tx, a.ID, entries),
-		gate.Audit(tx, a.Requester(), "plan.ended", a.ID, summary, map[string]any{"channels": entries, "rollback": a.Rollback}))
-	if err != nil || !whole {
+	if err := writer.WriteJournal(tx, a.ID, entries); err != nil {
 		return err
 	}
-	if err := tx.Exec(`DELETE FROM locks WHERE run = $1`, a.ID); err != nil || a.Subject == "" || !done && !x.request.Continue {
+	summary := fmt.Sprintf("%s to %s", report.Count(x.result.Puts, "write"), report.Count(len(entries), "channel"))
+	detail := map[string]any{"channels": entries, "rollback": a.Rollback, "approved_by": x.result.ApprovedBy}
+	if len(x.result.Warnings) > 0 {
+		detail["warnings"] = x.result.Warnings
+	}
+	if err := gate.Audit(tx, a.Requester(), "plan.ended", a.ID, summary, detail); err != nil || !unlock {
 		return err
 	}
-	// An undo or a continuation has now answered for its subject, but for the channels that it left out.
-	except := slices.Clone(x.proposal.Leaves)
-	for _, t := range x.proposal.Targets {
-		if !t.Chosen {
-			except = append(except, t.ID)
-		}
+	if err := writer.ReleaseOwn(tx, a.ID); err != nil || a.Subject == "" || !finished && !x.request.Continue {
+		return err
 	}
 	settled, err := x.answersFor(tx)
-	if err == nil {
-		_, err = unlock(tx, settled, except)
+	if err != nil {
+		return err
 	}
-	return err
+	if _, err := writer.ReleaseEnded(tx, settled, leaves); err != nil {
+		return err
+	}
+	sequel := run.Sequel{What: "undone", Run: a.ID, By: a.Operator, Partly: len(leaves) > 0}
+	if x.request.Continue {
+		sequel.What, sequel.Partly = "continued", false
+	}
+	return noteSequel(tx, a.Subject, settled, sequel)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"tandem/internal/machine/action"
 	"tandem/internal/testenv"
 )
 
@@ -13,9 +14,9 @@ func TestTheManualNamesEveryKeyAndItsExamplesPassTheCheck(t *testing.T) {
 	r := simRig(t)
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "plans.md"))
 	r.ok(err)
-	for kind, keys := range actionKeys {
-		r.says(string(page), "### "+kind)
-		r.says(string(page), cells(keys, func(key string) string { return "`" + key })...)
+	for _, kind := range action.Types() {
+		r.says(string(page), "### "+kind.Name)
+		r.says(string(page), cells(action.Keys(kind.New()), func(key string) string { return "`" + key })...)
 	}
 	examples := strings.Split(string(page), "```yaml\n")[1:]
 	if len(examples) == 0 {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,11 +8,8 @@ import (
 
 	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/machine/action"
 )
-
-// editable lists the keys that an approver may change: amounts, never channels or types.
-var editable = []string{"value", "values", "start", "stop", "steps", "dwell", "seconds", "timeout", "samples", "interval",
-	"low", "high", "cycles", "decay", "max_evaluations", "keep"}
 
 // edited applies an approver's choice of actions and new values.
 func (d Draft) edited(edit gate.Edit) (Draft, error) {
@@ -32,7 +28,8 @@ func (d Draft) edited(edit gate.Edit) (Draft, error) {
 	if edit.Only != nil {
 		chosen := map[int]bool{}
 		for _, number := range edit.Only {
-			if chosen[number] = true; number < 1 || number > total {
+			chosen[number] = true
+			if number < 1 || number > total {
 				return usage("there is no action %d: the plan has %d", number, total)
 			}
 		}
@@ -44,7 +41,7 @@ func (d Draft) edited(edit gate.Edit) (Draft, error) {
 		}
 	}
 
-	changes := map[int]map[string]any{}
+	changes, editable := map[int]map[string]any{}, action.Editable()
 	for _, path := range slices.Sorted(maps.Keys(edit.Set)) {
 		place, key, _ := strings.Cut(strings.ToLower(path), ".")
 		number, _ := strconv.Atoi(place)
@@ -56,20 +53,15 @@ func (d Draft) edited(edit gate.Edit) (Draft, error) {
 		case slices.Contains(d.Skip, number):
 			return usage("action %d is edited but not chosen", number)
 		case changes[number] == nil:
-			text, _ := json.Marshal(d.Plan.Actions[number-1]) // it was read from JSON
-			var object map[string]any
-			if err := json.Unmarshal(text, &object); err != nil {
-				return d, err
-			}
-			changes[number] = object
+			changes[number] = map[string]any{}
 		}
 		changes[number][key] = edit.Set[path]
 	}
 	d.Plan.Actions = slices.Clone(d.Plan.Actions)
-	for number, object := range changes {
+	for number, values := range changes {
 		var err error
-		if d.Plan.Actions[number-1], err = decodeAction(object); err != nil {
-			return d, Malformed.New("action %d: %w", number, err)
+		if d.Plan.Actions[number-1], err = action.Edit(d.Plan.Actions[number-1], values); err != nil {
+			return d, action.Malformed.New("action %d: %w", number, err)
 		}
 	}
 	return d, nil

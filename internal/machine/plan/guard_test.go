@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"fmt"
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,17 +37,6 @@ func TestAGuardParksAScanThroughABeamLossAndRetakesThePoint(t *testing.T) {
 	if got, held := e.column("scan-2.csv", 1), r.sent()[5].at.Sub(recovered); got != "100 200 300" || held < 200*time.Millisecond {
 		t.Errorf("it read %s, and held for %s", got, held)
 	}
-}
-
-func TestAGuardCatchesALossThatIsOverBeforeItLooks(t *testing.T) {
-	r := iocRig(t, beamline, beamLimits)
-	g := watchGuards(r.ctx, r.machine.Router, r.parse(guarded("above: 10")).Guards)
-	r.ok(g.check(r.ctx, nil))
-	for g.tripped.Load() == nil && r.ctx.Err() == nil {
-		r.set("B:CURRENT", 0)
-		r.set("B:CURRENT", 100)
-	}
-	r.says(fmt.Sprint(g.check(r.ctx, nil)), "but it is 0")
 }
 
 func TestAGuardThatDoesNotRecoverOrCannotBeReadCancelsThePlan(t *testing.T) {
@@ -100,10 +90,85 @@ func TestACommandIsNotSentAgainAfterAPause(t *testing.T) {
 	r.wrote("SHUTTER:CMD=Close")
 }
 
-func TestAParkedChannelReturnsToThePlansOwnValueAndNotToSomeoneElses(t *testing.T) {
+func TestParkingNeverWritesOverSomeoneElsesValue(t *testing.T) {
 	r := iocRig(t, beamline, beamLimits)
 	r.after(2, func() { r.set("B:KNOB", 50); r.set("B:CURRENT", 0) })
-	r.after(4, func() { r.set("B:CURRENT", 100) })
-	r.start(`{guards: [{channel: B:CURRENT, above: 10, park: true}], actions: ` + list(write("B:KNOB", "1"), write("B:SECOND", "5"), write("B:KNOB", "2")) + `}`).ends(run.Done)
-	r.says(fmt.Sprint(r.sent()), "[B:KNOB=1 B:SECOND=5 B:SECOND=0 B:KNOB=0 B:KNOB=1 ", " B:KNOB=2]") // a late monitor may park it again
+	r.start(`{guards: [{channel: B:CURRENT, above: 10, park: true}], actions: `+list(write("B:KNOB", "1"), write("B:SECOND", "5"), write("B:KNOB", "2"))+`}`).
+		ends(run.Failed, "plan.disturbed", "from 1 to 50").left("B:SECOND=restored", "B:KNOB=skipped")
+	r.wrote("B:KNOB=1", "B:SECOND=5", "B:SECOND=0")
+}
+
+// aperture loses the beam for as long as its knob is at 0.3 or more, and counts how often that happens.
+const aperture = `
+record(ao, "A:KNOB")   { field(VAL, "0") field(PINI, "YES") field(FLNK, "A:COST") }
+record(calc, "A:COST") { field(INPA, "A:KNOB") field(CALC, "(A-0.2)**2") field(FLNK, "A:LOSS") }
+record(calc, "A:LOSS") { field(INPA, "A:KNOB") field(CALC, "A") field(FLNK, "A:TRIPS") }
+record(calc, "A:TRIPS") { field(INPA, "A:KNOB") field(CALC, "VAL+(A>=0.3)") }
+`
+
+func withinAperture(actions ...string) string {
+	return `{guards: [{channel: A:LOSS, below: 0.3, park: true}], actions: ` + list(actions...) + `}`
+}
+
+func TestAPointThatTripsAGuardTwiceEndsThePlanAndIsNamed(t *testing.T) {
+	for name, actions := range map[string][]string{
+		"a scan":               {`{type: scan, channel: A:KNOB, values: [0.1, 0.5, 0.2], read: A:COST}`},
+		"a write, then a wait": {write("A:KNOB", "0.5"), `{type: wait, seconds: 1h}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := iocRig(t, aperture, "[\"A:KNOB\"]\nmin = -2\nmax = 2")
+			r.start(withinAperture(actions...)).ends(run.Failed, "plan.point_trips_guard", "A:KNOB = 0.5").left("A:KNOB=restored")
+			r.reads("A:TRIPS", "2")
+		})
+	}
+}
+
+func TestAnOptimisationLeavesOutAPointThatTripsAGuardAndGoesOn(t *testing.T) {
+	r := iocRig(t, aperture, "[\"A:KNOB\"]\nmin = -2\nmax = 2")
+	e := r.start(withinAperture(`{type: optimize, knobs: [{channel: A:KNOB, min: -1, max: 1}], objective: {goal: minimize, read: A:COST}, max_evaluations: 30}`)).ends(run.Done)
+	r.says(strings.Join(e.result.Warnings, " "), "tripped a guard twice", "forbidden")
+	visits := map[float64]int{}
+	for _, put := range r.sent() {
+		if visits[put.value.Number]++; put.value.Number >= 0.3 && visits[put.value.Number] > 2 {
+			t.Errorf("it went to %s more than twice", put)
+		}
+	}
+	if end := r.read("A:KNOB").Number; math.Abs(end-0.2) > 0.05 {
+		t.Errorf("it ended at %v", end)
+	}
+}
+
+func TestOutsideLossesAtDifferentPointsEachPauseAndResume(t *testing.T) {
+	r := iocRig(t, beamline, beamLimits)
+	for _, put := range []int{1, 4, 7} { // each point's own put, then one to park and one to return
+		r.after(put, func() { r.set("B:CURRENT", 0) })
+		r.after(put+1, func() { r.set("B:CURRENT", 100) })
+	}
+	e := r.start(`{guards: [{channel: B:CURRENT, above: 10, park: true}], actions: [{type: scan, channel: B:KNOB, values: [1, 2, 3], read: B:SIGNAL}]}`).ends(run.Done)
+	if got := e.column("scan-1.csv", 1); got != "100 200 300" || e.result.Pauses != 3 {
+		t.Errorf("it read %s, with %d pauses", got, e.result.Pauses)
+	}
+}
+
+func TestOnlyTripsThatThePointMayHaveCausedCountAgainstIt(t *testing.T) {
+	type trip struct{ after, recovery time.Duration }
+	for name, c := range map[string]struct {
+		trips   []trip
+		tooMany bool
+	}{
+		"prompt, with a slow refill":     {[]trip{{time.Second, time.Hour}, {time.Second, time.Hour}}, true},
+		"late, but cleared by parking":   {[]trip{{time.Minute, time.Second}, {time.Hour, time.Second}}, true},
+		"after the same build-up":        {[]trip{{time.Minute, time.Hour}, {70 * time.Second, time.Hour}}, true},
+		"hours apart in one long wait":   {[]trip{{time.Hour, time.Minute}, {time.Hour, time.Minute}, {time.Hour, time.Minute}}, false},
+		"one prompt, and one much later": {[]trip{{time.Second, time.Minute}, {time.Hour, time.Minute}}, false},
+	} {
+		var counted trips
+		for _, trip := range c.trips {
+			counted.note(1, trip.after)
+			counted.recovered(trip.recovery)
+		}
+		if counted.tooMany() != c.tooMany {
+			t.Errorf("%s: %+v", name, counted)
+		}
+	}
 }

@@ -55,13 +55,13 @@ func TestRollbackLeavesAChannelThatSomeoneElseChanged(t *testing.T) {
 func TestAValueThatWasOnlyReadIsNotTakenForTheRunsOwn(t *testing.T) {
 	r := simRig(t)
 	r.after(2, func() { r.set(h1, 7) })
-	r.start(`[`+two[1:len(two)-1]+`, {type: write, channel: `+h1+`, value: 1}]`).ends(run.Refused, "on the way from 7", "NOT PUT BACK").left(h2+"=restored", h1+"=skipped")
+	r.start(`[`+two[1:len(two)-1]+`, {type: write, channel: `+h1+`, value: 1}]`).ends(run.Failed, "from 0.5 to 7 A", "NOT PUT BACK").left(h2+"=restored", h1+"=skipped")
 	r.reads(h1, "7")
 }
 
 func TestAScanEndsRatherThanWriteOverSomeoneElsesValue(t *testing.T) {
 	r := simRig(t)
-	r.onRead(bpm, 3, func() { r.set(h1, 0.3) }) // the first two reads are the checks'
+	r.onRead(bpm, 4, func() { r.set(h1, 0.3) }) // after those of the two checks, and the one before the first move
 	r.start(`[{type: scan, channel: `+h1+`, values: [0.1, 0.2], read: `+bpm+`, samples: 2, interval: 30ms}]`).ends(run.Failed, "plan.disturbed").left(h1 + "=skipped")
 	r.wrote(h1 + "=0.1")
 }

@@ -10,6 +10,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/report"
 	"tandem/internal/run"
 	"tandem/internal/testenv/ioc"
 )
@@ -129,7 +130,7 @@ func TestEveryKindOfValueIsWrittenAndUndone(t *testing.T) {
 		_, p := j.asks()
 		r.says(shown(p), "on the LIVE machine")
 		e := j.approve().ends(run.Done)
-		if got := strings.Join(cells(e.result.Writes, func(w Written) string { return w.State }), " "); got != strings.Repeat("accepted ", 6)+"confirmed" {
+		if got := strings.Join(cells(e.result.Writes, func(w report.Written) string { return w.State }), " "); got != strings.Repeat("accepted ", 6)+"confirmed" {
 			t.Errorf("the writes were %s", got)
 		}
 		r.reads("T:LAGS:RB", "3")

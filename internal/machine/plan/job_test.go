@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"tandem/internal/gate"
+	"tandem/internal/machine/report"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -115,7 +117,7 @@ func (r *rig) says(text string, words ...string) {
 type ended struct {
 	rig *rig
 	run.Run
-	result Result
+	result report.Result
 }
 
 // left checks the rollback report, given as NAME=STATE.
@@ -144,7 +146,7 @@ func (e ended) column(name string, i int) string {
 
 func (r *rig) locked(want int) {
 	r.Helper()
-	locks, err := Locks(r.from())
+	locks, err := writer.Locks(r.from())
 	r.ok(err)
 	if len(locks) != want {
 		r.Fatalf("the locks are %v, want %d", locks, want)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store/storetest"
 )
@@ -66,7 +67,7 @@ func (m *meddled) Read(_ context.Context, names []string) []channel.Reading {
 			m.changes--
 			m.story = append(m.story, fmt.Sprint("another's ", name, "=", m.values[name]))
 		}
-		return channel.Reading{Value: channel.Number(m.values[name]), Severity: channel.NoAlarm}
+		return channel.Reading{Value: channel.Number(m.values[name]), Severity: channel.NoAlarm, Instant: true}
 	})
 }
 
@@ -134,8 +135,8 @@ func TestWhateverAnotherClientDoesEachPutKeepsToItsLimitsAndItsApproval(t *testi
 			t.Fatalf("seed %d: %s\n%s\n%s\n%s\n%v", seed, fmt.Sprintf(format, args...), text, shown(proposal), strings.Join(m.story, ", "), ended.Error)
 		}
 		for _, p := range m.puts {
-			target := proposal.survey.byName[p.name]
-			covered := widened(target.planned, target.Old)
+			target := proposal.survey.Targets[p.name]
+			covered := target.Range.Widened(target.Old)
 			if strings.Contains(shown(proposal), p.name+" is approached from below, so a way back may overshoot by 1") {
 				covered.Min -= overshoot
 			}
@@ -147,7 +148,7 @@ func TestWhateverAnotherClientDoesEachPutKeepsToItsLimitsAndItsApproval(t *testi
 			}
 		}
 		for _, left := range ended.Rollback {
-			if left.State == restored && left.Value != m.values[left.Channel] {
+			if left.State == writer.Restored && left.Value != m.values[left.Channel] {
 				breach("%s is said to be restored, but is at %v", left.Channel, m.values[left.Channel])
 			}
 		}

@@ -11,8 +11,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/channel"
-	"tandem/internal/machine/limits"
+	"tandem/internal/machine/envelope"
 )
 
 func TestAPlanAsPeopleTypeItEqualsTheCleanOne(t *testing.T) {
@@ -34,44 +35,48 @@ func TestAPlanAsPeopleTypeItEqualsTheCleanOne(t *testing.T) {
 var malformed = map[string]string{
 	`{actions: [{type: scan, channel: A, values: [0,5, 1,5]}]}`: "one number or two",
 	``: "empty", `[]`: "an object", `{"actions": []}`: "1 to 20000", `{"action": []}`: `did you mean "actions"`,
-	"{\"actions\":\n[{\"type\": \"wait\" \"seconds\": 1}]}":                                    "line 2",
-	`actions: [{type: wirte}]`:                                                                 `did you mean "write"`,
-	`actions: [5]`:                                                                             `action 1: "type"`,
-	`actions: [{type: write, channel: A, value: 1, value: 2}]`:                                 "twice",
-	`actions: [{type: write, channel: A, valeu: 1}]`:                                           `did you mean "value"`,
-	`actions: [{type: write, channel: A, value: [1, a]}]`:                                      "only numbers or only text",
-	`actions: [{type: write, value: 1}]`:                                                       `needs either "channel" or "for_each"`,
-	`actions: [{type: write, writes: [{value: 1}]}]`:                                           `needs a "channel"`,
-	`actions: [{type: write, writes: [{channel: A, value: 1, relative: true}]}]`:               `unknown key "relative"`,
-	`actions: [{type: read, channels: [A], value: 1}]`:                                         `unknown key "value"`,
-	`actions: [{type: wait, seconds: -1}]`:                                                     "from 0 seconds",
-	`actions: [{type: wait, seconds: .nan}]`:                                                   `"seconds"`,
-	`actions: [{type: wait, until: {channel: A, above: 1}}]`:                                   `"timeout"`,
-	`actions: [{type: scan, channel: A, start: 0, stop: 1, steps: 1}]`:                         "both ends",
-	`actions: [{type: scan, channel: A, start: 0, stop: 1, steps: 2.5}]`:                       "a whole number",
-	`actions: [{type: scan, channel: A, start: 0x10, stop: 1, steps: 2}]`:                      "a number is needed",
-	`actions: [{type: scan, channel: A, start: "1,5", stop: 1e999, steps: 2}]`:                 "a number is needed",
-	`actions: [{type: scan, channel: A, values: [1], samples: 0}]`:                             `"samples"`,
-	`actions: [{type: scan, channel: A, values: [1], steps: 3}]`:                               `takes no`,
-	`actions: [{type: cycle, channel: A, cycles: 0}]`:                                          `"cycles"`,
-	`actions: [{type: optimize, knobs: [{channel: A, min: 1, max: 1}], objective: {read: B}}]`: `"min" below`,
-	`{guards: [{channel: A}], actions: [{type: wait, seconds: 1}]}`:                            "guard 1",
-	`{guards: [{channel: A, above: 1, hold: 11m}], actions: [{type: wait, seconds: 1}]}`:       `"max_pause"`,
-	`{guards: [{channel: A, above: 1, parks: true}], actions: [{type: wait, seconds: 1}]}`:     `did you mean "park"`,
+	"{\"actions\":\n[{\"type\": \"wait\" \"seconds\": 1}]}":                                                                 "line 2",
+	`actions: [{type: wirte}]`:                                                                                              `did you mean "write"`,
+	`actions: [5]`:                                                                                                          `action 1: "type"`,
+	`actions: [{type: write, channel: A, value: 1, value: 2}]`:                                                              "twice",
+	`actions: [{type: write, channel: A, valeu: 1}]`:                                                                        `did you mean "value"`,
+	`actions: [{type: write, channel: A, value: [1, a]}]`:                                                                   "only numbers or only text",
+	`actions: [{type: write, value: 1}]`:                                                                                    `needs either "channel" or "for_each"`,
+	`actions: [{type: write, writes: [{value: 1}]}]`:                                                                        `needs a "channel"`,
+	`actions: [{type: write, writes: [{channel: A, value: 1, relative: true}]}]`:                                            `unknown key "relative"`,
+	`actions: [{type: read, channels: [A], value: 1}]`:                                                                      `unknown key "value"`,
+	`actions: [{type: wait, seconds: -1}]`:                                                                                  "from 0 seconds",
+	`actions: [{type: wait, seconds: .nan}]`:                                                                                `"seconds"`,
+	`actions: [{type: wait, until: {channel: A, above: 1}}]`:                                                                `"timeout"`,
+	`actions: [{type: scan, channel: A, start: 0, stop: 1, steps: 1}]`:                                                      "both ends",
+	`actions: [{type: scan, channel: A, start: 0, stop: 1, steps: 2.5}]`:                                                    "a whole number",
+	`actions: [{type: scan, channel: A, start: 0x10, stop: 1, steps: 2}]`:                                                   "a number is needed",
+	`actions: [{type: scan, channel: A, start: "1,5", stop: 1e999, steps: 2}]`:                                              "a number is needed",
+	`actions: [{type: scan, channel: A, values: [1], samples: 0}]`:                                                          `"samples"`,
+	`actions: [{type: scan, channel: A, values: [1], steps: 3}]`:                                                            `takes no`,
+	`actions: [{type: scan, channel: "A*", values: [1]}]`:                                                                   `where one channel is needed; "for_each" takes a pattern`,
+	`actions: [{type: wait, until: {channel: "A*", above: 1}, timeout: 1}]`:                                                 "where one channel is needed",
+	`actions: [{type: write, channel: A, value: 1, VALUE: 2}]`:                                                              "twice",
+	`actions: [{type: optimize, knobs: [{channel: A, min: 0, max: 1}], objective: {goal: minimize, read: B, target: [1]}}]`: `"objective.target" is [1]`,
+	`actions: [{type: cycle, channel: A, cycles: 0}]`:                                                                       `"cycles"`,
+	`actions: [{type: optimize, knobs: [{channel: A, min: 1, max: 1}], objective: {read: B}}]`:                              `"min" below`,
+	`{guards: [{channel: A}], actions: [{type: wait, seconds: 1}]}`:                                                         "guard 1",
+	`{guards: [{channel: A, above: 1, hold: 11m}], actions: [{type: wait, seconds: 1}]}`:                                    `"max_pause"`,
+	`{guards: [{channel: A, above: 1, parks: true}], actions: [{type: wait, seconds: 1}]}`:                                  `did you mean "park"`,
 }
 
 func TestAMalformedPlanIsRefusedWithItsCause(t *testing.T) {
 	for text, words := range malformed {
-		if _, err := Parse(text); !errors.Is(err, Malformed) || !strings.Contains(err.Error(), words) {
+		if _, err := Parse(text); !errors.Is(err, action.Malformed) || !strings.Contains(err.Error(), words) {
 			t.Errorf("%s gave %v, want %s", text, err, words)
 		}
 	}
-	if _, err := Parse(strings.Repeat(" ", MaxFileMB<<20) + example); !errors.Is(err, Malformed) {
+	if _, err := Parse(strings.Repeat(" ", MaxFileMB<<20) + example); !errors.Is(err, action.Malformed) {
 		t.Errorf("an oversized plan gave %v", err)
 	}
 }
 
-func randomAction(r *rand.Rand) Action {
+func randomAction(r *rand.Rand) action.Action {
 	name := func() string {
 		return []string{"A:B", "pva://x.VAL$", "on", "010", "é \"q\"", "null", "1e3"}[r.IntN(7)]
 	}
@@ -79,24 +84,27 @@ func randomAction(r *rand.Rand) Action {
 	value := func() channel.Value {
 		return []channel.Value{channel.Number(x()), channel.Text(name()), channel.Numbers([]float64{x(), x()}), channel.Texts([]string{name()})}[r.IntN(4)]
 	}
-	return []Action{
-		{Type: "read", Channels: Names{name(), name()}},
-		{Type: "write", Axis: Axis{Channel: name(), Relative: r.IntN(2) == 0}, Value: value()},
-		{Type: "write", Writes: []Write{{name(), value()}, {name(), value()}}},
-		{Type: "wait", Seconds: new(Seconds(r.IntN(3)) / 8)},
-		{Type: "wait", Until: &channel.Condition{Channel: name(), Equals: value()}, Timeout: 1},
-		{Type: "scan", ForEach: Names{name()}, Axis: Axis{Start: new(x()), Stop: new(0.0), Steps: 2 + r.IntN(maxSteps-1)}, Samples: new(1 + r.IntN(9))},
-		{Type: "scan", Axis: Axis{Channel: name(), Values: []channel.Value{value()}}, Outer: &Axis{Channel: name(), Values: []channel.Value{value()}}, Dwell: Seconds(r.Float64())},
-		{Type: "cycle", Axis: Axis{Channel: name()}, Low: new(x()), Decay: new(0.5), Value: channel.Number(0)},
-		{Type: "optimize", Knobs: []Knob{{name(), new(0.0), new(1.0)}}, Objective: &Objective{"maximize", Names{name()}, "rms", x()}, MaxEvaluations: 9, Keep: "original"},
+	return []action.Action{
+		&action.Read{Names: channel.Names{name(), name()}},
+		&action.Write{Channel: name(), Relative: r.IntN(2) == 0, Value: value()},
+		&action.Write{Writes: []action.Setting{{Channel: name(), Value: value()}, {Channel: name(), Value: value()}}},
+		&action.Wait{Seconds: new(envelope.Seconds(r.IntN(3)) / 8)},
+		&action.Wait{Until: &channel.Condition{Channel: name(), Equals: value()}, Timeout: 1},
+		&action.Scan{ForEach: channel.Names{name()}, Axis: action.Axis{Start: new(x()), Stop: new(0.0), Steps: 2 + r.IntN(action.MostSteps-1)},
+			Sampling: action.Sampling{Samples: new(1 + r.IntN(9)), Settle: new(false)}},
+		&action.Scan{Axis: action.Axis{Channel: name(), Values: []channel.Value{value()}}, Outer: &action.Axis{Channel: name(), Values: []channel.Value{value()}},
+			Sampling: action.Sampling{Dwell: envelope.Seconds(r.Float64())}, Trigger: &action.Trigger{Channel: name(), Value: value()}},
+		&action.Cycle{Channel: name(), Low: new(x()), Decay: new(0.5), Value: channel.Number(0)},
+		&action.Optimize{Knobs: []action.Knob{{Channel: name(), Min: new(0.0), Max: new(1.0)}}, MaxEvaluations: 9, Keep: "original",
+			Objective: &action.Objective{Goal: "maximize", Read: channel.Names{name()}, Combine: "rms"}},
 	}[r.IntN(9)]
 }
 
 func TestAnyPlanReadsBackFromItsJSONAndItsYAML(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
-		want := Plan{Description: "a: b", Actions: []Action{randomAction(r), randomAction(r)},
-			Guards: []Guard{{Condition: channel.Condition{Channel: "G", Below: new(0.0)}, Hold: 2, Park: true}}}
+		want := Plan{Description: "a: b", Actions: action.List{randomAction(r), randomAction(r)},
+			Guards: []envelope.Guard{{Condition: channel.Condition{Channel: "G", Below: new(0.0)}, Hold: 2, Park: true}}}
 		asJSON, _ := json.Marshal(want)
 		var tree any
 		_ = json.Unmarshal(asJSON, &tree)
@@ -120,7 +128,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := Parse(text)
 		if err != nil {
-			if !errors.Is(err, Malformed) {
+			if !errors.Is(err, action.Malformed) {
 				t.Fatal(err)
 			}
 			return
@@ -131,52 +139,9 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%s became %s (%v)", stored, restored, err)
 		}
 		for _, a := range p.Actions {
-			a.describe()
+			a.Describe()
 		}
 	})
-}
-
-func TestEveryRampStaysWithinItsStepRangeAndRateAndEndsOnItsValue(t *testing.T) {
-	r := rand.New(rand.NewPCG(3, 4))
-	for range 5000 {
-		scale := math.Pow(10, float64(r.IntN(12)-6))
-		info := channel.Info{Kind: channel.KindNumber, Single: r.IntN(4) == 0}
-		round := func(x float64) float64 { return significant(x, 1+r.IntN(6)) }
-		if r.IntN(4) == 0 {
-			scale, round, info = 200, math.Round, channel.Info{Kind: channel.KindNumber, Integer: &channel.Range{Min: -1e9, Max: 1e9}}
-		}
-		low := round(scale * r.NormFloat64())
-		high := significant(low+scale, 6)
-		inside := func() float64 { return min(max(round(low+scale*r.Float64()), low), high) }
-		rule := limits.Rule{Writable: true, Min: &low, Max: &high, MaxStep: scale * (0.01 + r.Float64()/2), MaxRate: r.Float64() + 0.1,
-			Approach: []string{"", "below", "above"}[r.IntN(3)], Overshoot: scale / 20}
-		target := &Target{Channel: "X", Rule: rule, info: info}
-		from, to := inside(), inside()
-		if info.Single {
-			low, high, from, to = channel.Shorten32(float32(low)), channel.Shorten32(float32(high)), channel.Shorten32(float32(from)), channel.Shorten32(float32(to))
-		}
-		path, err := move{target: target, to: channel.Number(to)}.path(channel.Number(from))
-		if err != nil {
-			t.Fatalf("%v to %v under %s: %v", from, to, rule.Summary(), err)
-		}
-		at, before, slack := from, from, rule.MaxStep*1e-9
-		if info.Single {
-			slack = 3e-7 * max(math.Abs(low), math.Abs(high))
-		}
-		for _, put := range path {
-			step, takes := math.Abs(put.Number-at), float64(target.pace(channel.Number(at), put))
-			if step > rule.MaxStep+slack || put.Number < low || put.Number > high || step > takes*rule.MaxRate*(1+1e-9) || info.Integer != nil && put.Number != math.Trunc(put.Number) {
-				t.Fatalf("%v to %v under %s goes by %v", from, to, rule.Summary(), path)
-			}
-			before, at = at, put.Number
-		}
-		if at != to || rule.Approach == "below" && before > to && to > low || rule.Approach == "above" && before < to && to < high {
-			t.Fatalf("%v to %v under %s ends badly: %v", from, to, rule.Summary(), path)
-		}
-	}
-	if crawl := (&Target{Rule: limits.Rule{MaxRate: 1e-300}}).pace(channel.Number(0), channel.Number(1)); crawl.duration() <= 0 {
-		t.Errorf("the slowest rate waits %s", crawl.duration())
-	}
 }
 
 func TestAScanOfTooManyValuesIsRefusedBeforeItIsStored(t *testing.T) {

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"time"
 
 	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/device"
+	"tandem/internal/machine/envelope"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -23,13 +27,45 @@ const (
 	EventResumed = "plan.resumed"
 )
 
+// lookEvery is how often a paused plan looks at its requests and conditions.
+const lookEvery = 50 * time.Millisecond
+
 // A Notice is something to tell whoever is watching.
 type Notice struct {
 	Text string `json:"text"`
 }
 
+// RideOut implements action.Host.
+func (x *execution) RideOut(ctx context.Context, interruption error, mayGiveUp bool) error {
+	var forbidden error
+	for interruption != nil {
+		trip, tripped := errors.AsType[*writer.Trip](interruption)
+		if !tripped && !errors.Is(interruption, errPaused) {
+			return interruption
+		}
+		began := time.Now()
+		var err error
+		if tripped {
+			err = x.outlast(ctx, trip, mayGiveUp && forbidden == nil)
+		} else {
+			err = x.pause(ctx)
+		}
+		if errors.Is(err, action.ErrForbidden) {
+			forbidden = err
+		} else if err != nil {
+			return err
+		}
+		x.writer.Resumed(time.Since(began))
+		interruption = x.writer.Unpark(ctx, func() error { return x.Ready(ctx) })
+	}
+	return forbidden
+}
+
 func (x *execution) announce(state run.State, eventType, text string) error {
-	err := cmp.Or(x.report(true), x.active.Show(state, eventType, Notice{text}))
+	err := x.report(true)
+	if err == nil {
+		err = x.active.Show(state, eventType, Notice{text})
+	}
 	if err == nil {
 		err = x.active.Write(func(tx *store.Tx) error { return gate.Audit(tx, run.Tandem, eventType, x.active.ID, text, nil) })
 	}
@@ -41,37 +77,130 @@ func (x *execution) announce(state run.State, eventType, text string) error {
 
 // pause holds until a person resumes the run.
 func (x *execution) pause(ctx context.Context) error {
-	if err := cmp.Or(x.announce(run.Paused, EventPaused, "paused on request"), x.whilePaused(ctx)); err != nil {
+	if err := x.announce(run.Paused, EventPaused, "paused by "+cmp.Or(x.active.AskedBy(), "a person")); err != nil {
 		return err
 	}
-	return x.resume(ctx, "resumed")
+	if err := x.whilePaused(ctx); err != nil {
+		return err
+	}
+	return x.resume(ctx, "resumed by "+cmp.Or(x.active.AskedBy(), "a person"))
 }
 
-func (x *execution) whilePaused(ctx context.Context) (err error) {
-	for err == nil && x.active.Asked() == run.Pause {
-		err = sleep(ctx, lookEvery)
+func (x *execution) whilePaused(ctx context.Context) error {
+	if x.active.Asked() != run.Pause {
+		return context.Cause(ctx)
 	}
-	return err
+	defer x.active.Idle()()
+	for x.active.Asked() == run.Pause {
+		if err := channel.Sleep(ctx, lookEvery); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// outlast waits, parked if the guard says so, until the guards hold again, and resumes. A point that has
+// tripped a guard twice is not gone back to: the plan fails or, with mayGiveUp, goes on without that point.
+func (x *execution) outlast(ctx context.Context, trip *writer.Trip, mayGiveUp bool) error {
+	counts := trip.Guard.Park && x.writer.Displaced()
+	if counts {
+		x.trips.note(x.writer.Point().Serial, time.Since(x.writer.Arrival().Ended))
+	}
+	if counts && x.trips.tooMany() && !mayGiveUp {
+		return x.tripping(trip)
+	}
+	x.result.Pauses++
+	if err := x.announce(run.Paused, EventPaused, "paused: "+trip.Error()); err != nil {
+		return err
+	}
+	cause, recoveredAfter, err := x.awaitRecovery(ctx, trip)
+	if err != nil {
+		return err
+	}
+	if counts {
+		x.trips.recovered(recoveredAfter)
+	}
+	giveUp := counts && x.trips.tooMany()
+	if giveUp && !mayGiveUp {
+		return x.tripping(trip)
+	}
+	if err := x.resume(ctx, "resumed: "+cause.Guard.String()+" holds again"); err != nil || !giveUp {
+		return err
+	}
+	x.writer.GiveUpPoint()
+	x.trips = trips{}
+	return fmt.Errorf("at %s, %w (%s)", x.describePoint(), action.ErrForbidden, trip.Guard.Condition)
+}
+
+func (x *execution) tripping(trip *writer.Trip) error {
+	return action.Tripping.New("the plan's own point, %s, has tripped a guard twice: %s", x.describePoint(), trip)
+}
+
+// awaitRecovery waits until every condition has held for its hold time. It returns the last trip, and how
+// long after parking the conditions first held again.
+func (x *execution) awaitRecovery(ctx context.Context, first *writer.Trip) (cause *writer.Trip, recoveredAfter time.Duration, err error) {
+	defer x.active.Idle()()
+	began := time.Now()
+	var parked, good time.Time // good is since when every condition has been seen to hold
+	var holdFor envelope.Seconds
+	for latest := first; ; {
+		if latest != nil {
+			good, cause, holdFor = time.Time{}, latest, max(holdFor, latest.Guard.Hold)
+		}
+		if cause.Guard.Park && parked.IsZero() {
+			if err := x.writer.Park(ctx, func() error { return x.whilePaused(ctx) }); err != nil {
+				return nil, 0, err
+			}
+			parked = time.Now()
+		}
+		if longest := cause.Guard.LongestPause(); time.Since(began) > longest.Duration() {
+			return nil, 0, GuardTimedOut.New("cancelled after a pause of %s: %s", longest, cause)
+		}
+		if err := channel.Sleep(ctx, lookEvery); err != nil {
+			return nil, 0, err
+		}
+		err := x.writer.CheckGuards(ctx, first.Guard)
+		if latest, _ = errors.AsType[*writer.Trip](err); latest != nil {
+			continue
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		if good.IsZero() {
+			good = time.Now()
+		}
+		if time.Since(good) >= holdFor.Duration() && x.active.Asked() != run.Pause {
+			return cause, good.Sub(parked), nil
+		}
+	}
 }
 
 // resume reads the channels and the limits again, and goes on only if they are as they were left.
 func (x *execution) resume(ctx context.Context, why string) error {
-	if err := cmp.Or(x.active.Check(), context.Cause(ctx), x.announce(run.Running, EventResumed, why)); err != nil {
+	if err := x.active.Check(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err := x.announce(run.Running, EventResumed, why); err != nil {
 		return err
 	}
 	draft := x.proposal.Draft
-	draft.Resumes, draft.Done = x.active.ID, x.done
+	draft.Resumes, draft.Done = x.active.ID, x.done()
 	p, err := x.check(ctx, draft)
 	if err != nil {
 		return err
 	}
-	var left []*Target
-	for t, state := range x.hand.held {
-		expected := *t
-		if state.touched {
-			expected.Now = state.last
+	var left []*envelope.Target
+	for _, t := range x.proposal.chosen() {
+		if status := x.writer.Status(t.ID); status.Touched {
+			t.Now = status.Value
 		}
-		left = append(left, &expected)
+		if now := p.survey.byID[t.ID]; now != nil && t.Trigger { // it may have reset itself
+			t.Now = now.Now
+		}
+		left = append(left, &t)
 	}
 	differences := p.differences(left)
 	if differences == "" {
@@ -79,84 +208,17 @@ func (x *execution) resume(ctx context.Context, why string) error {
 	}
 	// If nobody approves again, this is how the run leaves its channels, and an undo must know which are another's doing.
 	if x.request.ApprovedBy == nil {
-		if err := x.storeJournal(p.survey.readings); err != nil {
+		if err := x.storeJournal(p.survey.Readings); err != nil {
 			return err
 		}
 	}
 	return x.surprised(p, differences+" during the pause")
 }
 
-func (x *execution) storeJournal(final map[string]channel.Reading) error {
-	if err := x.active.Write(func(tx *store.Tx) error { return writeJournal(tx, x.active.ID, x.journal(final)) }); err != nil {
+func (x *execution) storeJournal(final device.Readings) error {
+	entries := x.writer.Journal(final)
+	if err := x.active.Write(func(tx *store.Tx) error { return writer.WriteJournal(tx, x.active.ID, entries) }); err != nil {
 		return x.active.LostStore(err)
 	}
 	return nil
-}
-
-// outlast waits, parked if the guard says so, until every condition has held for its hold time.
-func (x *execution) outlast(ctx context.Context, first *trip) error {
-	x.result.Pauses++
-	if err := x.announce(run.Paused, EventPaused, "paused: "+first.Error()); err != nil {
-		return err
-	}
-	began, cause := time.Now(), first
-	var parked []move
-	var holdFor Seconds
-	var good time.Time // since when every condition has been seen to hold
-	for latest := first; ; {
-		if latest != nil {
-			good, cause, holdFor = time.Time{}, latest, max(holdFor, latest.guard.Hold)
-			if latest.guard.Park && parked == nil {
-				var err error
-				if parked, err = x.park(ctx); err != nil {
-					return err
-				}
-			}
-		}
-		if longest := cause.guard.longestPause(); time.Since(began) > longest.duration() {
-			return GuardTimedOut.New("cancelled after a pause of %s: %s", longest, cause)
-		}
-		if err := sleep(ctx, lookEvery); err != nil {
-			return err
-		}
-		err := cmp.Or(x.guards.check(ctx, nil), hold(ctx, x.machine.Router, []Guard{first.guard}))
-		if latest, _ = errors.AsType[*trip](err); latest == nil && err != nil {
-			return err
-		}
-		if latest == nil && good.IsZero() {
-			good = time.Now()
-		}
-		if latest == nil && time.Since(good) >= holdFor.duration() && x.active.Asked() != run.Pause {
-			break
-		}
-	}
-	if err := x.resume(ctx, "resumed: "+cause.guard.String()+" holds again"); err != nil {
-		return err
-	}
-	for _, m := range slices.Backward(parked) {
-		if err := x.perform(ctx, step{moves: []move{m}}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// park takes the channels to their starting values, last first, and returns the moves that undo that.
-// A channel stays where it is while its limits forbid writing to it.
-func (x *execution) park(ctx context.Context) ([]move, error) {
-	unpark := []move{}
-	for _, t := range slices.Backward(x.proposal.chosen()) {
-		state := x.hand.held[t]
-		if !state.touched || t.NoUndo != "" || state.last.Equal(t.Old) {
-			continue
-		}
-		// Its last reading may be another's value, which nobody approved.
-		unpark = append(unpark, move{target: t, to: state.own, back: true, lazy: true})
-		if err := x.goBack(ctx, t, x.whilePaused); err != nil {
-			if _, forbidden := errors.AsType[*trip](err); !forbidden {
-				return nil, err
-			}
-		}
-	}
-	return unpark, nil
 }

@@ -3,7 +3,9 @@ package plan
 import (
 	"time"
 
-	"tandem/internal/machine/channel"
+	"tandem/internal/machine/envelope"
+	"tandem/internal/machine/measure"
+	"tandem/internal/machine/report"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -16,57 +18,99 @@ const reportEvery = 100 * time.Millisecond
 
 // Progress is how far the action under way has come.
 type Progress struct {
-	Step    int      `json:"step"` // of the whole plan, that are done
-	Action  int      `json:"action"`
-	Text    string   `json:"text"`
-	Done    int      `json:"done"` // points, or steps of an action without a table
-	Total   int      `json:"total"`
-	Left    Seconds  `json:"seconds_left"`
-	Columns []string `json:"columns,omitempty"`
-	Lead    int      `json:"lead,omitempty"`  // columns that were set, before those that were read
-	Units   []string `json:"units,omitempty"` // of the columns, with the first rows only
-	Rows    []Row    `json:"rows,omitempty"`
+	Step    int              `json:"step" doc:"The steps of the whole plan that are done."`
+	Action  int              `json:"action"`
+	Text    string           `json:"text"`
+	Done    int              `json:"done" doc:"Points, or steps of an action without a table."`
+	Total   int              `json:"total"`
+	Left    envelope.Seconds `json:"seconds_left"`
+	Table   string           `json:"table,omitempty" doc:"The name of the table that the rows belong to."`
+	Columns []string         `json:"columns,omitempty"`
+	Lead    int              `json:"lead,omitempty" doc:"The columns that were set, before those that were read."`
+	Units   []string         `json:"units,omitempty" doc:"Of the columns, with the first rows only."`
+	Rows    []measure.Row    `json:"rows,omitempty" doc:"They are the last of the points that are done. Any earlier rows in their places have been retaken."`
 }
 
-// A Row is one point of a scan or an optimisation.
-type Row struct {
-	Values []channel.Value `json:"values"`
-	// Stale and Invalid are the places, among the channels read, of readings that deserve doubt.
-	Stale   []int `json:"stale,omitempty"`
-	Invalid []int `json:"invalid,omitempty"`
-}
-
+// progress is what has been reported of the action under way.
 type progress struct {
-	view     ActionView
+	view     report.ActionView
 	began    time.Time
 	reported time.Time
-	step     int // x.done at the last report
-	first    int // x.done at the start of the action
-	before   int // points that it had then
+	step     int // of the stage, at the last report
+	first    int // of the stage, at the start of the action
 	total    int
+	charts   int // that the earlier actions made
+
+	table  *measure.Table
+	before int // rows that it had from before an interruption
+	stored int // rows that are in the store
 }
 
-func (p *progress) begin(x *execution, view ActionView) {
-	*p = progress{view: view, began: time.Now(), first: x.done}
-	for _, s := range x.proposal.steps[x.done:] {
-		if s.action != view.Number {
+// done counts the steps of the whole plan that are done.
+func (x *execution) done() int { return x.proposal.Done + max(0, x.stage.Next-x.proposal.reentry) }
+
+func (x *execution) startProgress(view report.ActionView) {
+	x.progress = progress{view: view, began: time.Now(), first: x.stage.Next, charts: len(x.stage.Charts)}
+	for _, step := range x.stage.Steps[x.stage.Next:] {
+		if step.Action != view.Number {
 			break
 		}
-		if x.sheet == nil || s.read {
-			p.total++
-		}
-	}
-	if x.sheet != nil {
-		p.before = len(x.sheet.rows)
-		p.total = max(p.total+p.before, x.sheet.action.MaxEvaluations)
+		x.progress.total++
 	}
 }
 
-// report stores progress if it is due. In a long wait that is once a second.
+// Follow implements action.Host. With no table, it stores the rest of the last one.
+func (x *execution) Follow(table *measure.Table, more int) error {
+	p := &x.progress
+	if table == nil {
+		err := x.report(true)
+		p.table, p.began = nil, time.Time{}
+		return err
+	}
+	p.table, p.began, p.before, p.stored = table, time.Now(), 0, 0
+	if resumes := x.proposal.Resumes; resumes != "" {
+		earlier, err := run.Brief(x.from, resumes)
+		if err != nil {
+			return err
+		}
+		err = replay(x.from, earlier, func(event Progress) {
+			if event.Action == p.view.Number && (event.Table == table.Name || event.Table == "" && event.Columns != nil) {
+				kept := min(len(table.Rows), max(0, event.Done-len(event.Rows)))
+				table.Rows = append(table.Rows[:kept], event.Rows...)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		p.before = len(table.Rows)
+		if earlier.ID == x.active.ID {
+			p.stored = p.before
+		}
+	}
+	p.total = more
+	if x.stage.Steps[x.stage.Next].Freedom == nil {
+		p.total += p.before
+	}
+	return nil
+}
+
+// Retake implements action.Host.
+func (x *execution) Retake() error {
+	p := &x.progress
+	p.stored, p.began = min(p.stored, len(p.table.Rows)), time.Now()
+	return x.report(true)
+}
+
+// Progress implements action.Host.
+func (x *execution) Progress() error { return x.report(false) }
+
+// report stores progress if it is due. In a long wait that is once a second, and never for a plan that writes nothing.
 func (x *execution) report(now bool) error {
 	p := &x.progress
-	fresh := x.done != p.step || x.sheet != nil && x.sheet.stored < len(x.sheet.rows)
-	if since := time.Since(p.reported); p.began.IsZero() || !now && (since < reportEvery || !fresh && since < time.Second) {
+	news := x.stage.Next != p.step || p.table != nil && p.stored < len(p.table.Rows)
+	since := time.Since(p.reported)
+	due := news && since >= reportEvery || x.effects && since >= time.Second
+	if p.view.Text == "" || !now && !due {
 		return nil
 	}
 	return x.record(func(*store.Tx) error { return nil })
@@ -75,18 +119,20 @@ func (x *execution) report(now bool) error {
 // record stores progress, and whatever else belongs in the same commit. If it cannot, the run halts.
 func (x *execution) record(also func(*store.Tx) error) error {
 	p := &x.progress
-	event := Progress{Step: x.done, Action: p.view.Number, Text: p.view.Text, Done: x.done - p.first, Total: p.total}
-	if s := x.sheet; s != nil {
-		event.Done, event.Columns, event.Rows = len(s.rows), s.columns, s.rows[s.stored:]
-		if event.Lead = s.lead; s.stored == 0 {
-			event.Units = cells(s.columns, func(name string) string { return s.units[name] })
+	event := Progress{Step: x.done(), Action: p.view.Number, Text: p.view.Text, Done: x.stage.Next - p.first, Total: p.total}
+	if t := p.table; t != nil {
+		event.Table, event.Columns, event.Lead = t.Name, t.Columns(), len(t.Set)
+		event.Done, event.Rows = len(t.Rows), t.Rows[p.stored:]
+		if p.stored == 0 {
+			for _, name := range event.Columns {
+				event.Units = append(event.Units, t.Units[name])
+			}
 		}
-		s.save()
+		t.Flush()
+	} else if p.began.IsZero() { // its table is closed
+		event.Done = p.total
 	}
-	elapsed := Seconds(time.Since(p.began).Seconds())
-	if event.Left = max(0, p.view.Seconds-elapsed); event.Done > p.before {
-		event.Left = elapsed * Seconds(max(0, event.Total-event.Done)) / Seconds(event.Done-p.before)
-	}
+	event.Left = p.timeLeft(event)
 	err := x.active.Write(func(tx *store.Tx) error {
 		if err := also(tx); err != nil {
 			return err
@@ -96,10 +142,23 @@ func (x *execution) record(also func(*store.Tx) error) error {
 	if err != nil {
 		return x.active.LostStore(err)
 	}
-	if p.reported, p.step = time.Now(), x.done; x.sheet != nil {
-		x.sheet.stored = len(x.sheet.rows)
+	p.reported, p.step = time.Now(), x.stage.Next
+	if p.table != nil {
+		p.stored = len(p.table.Rows)
 	}
 	return nil
+}
+
+// timeLeft goes by the points so far or, before there are any, by the approval's estimate.
+func (p *progress) timeLeft(event Progress) envelope.Seconds {
+	if p.began.IsZero() {
+		return 0
+	}
+	elapsed := envelope.Seconds(time.Since(p.began).Seconds())
+	if event.Done <= p.before {
+		return max(0, p.view.Seconds-elapsed)
+	}
+	return elapsed * envelope.Seconds(max(0, event.Total-event.Done)) / envelope.Seconds(event.Done-p.before)
 }
 
 // replay passes on the progress that a run has stored.

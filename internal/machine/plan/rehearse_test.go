@@ -11,12 +11,13 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
+	"tandem/internal/machine/twin"
 	"tandem/internal/run"
 	"tandem/internal/testenv/ioc"
 )
 
 func (r *rig) twin(beam string, openers map[string]channel.Opener) {
-	r.machine.Twin = &Twin{Name: "the twin", Beam: &channel.Condition{Channel: beam, Above: new(10.0)}, Open: func(context.Context) (*channel.Router, error) {
+	r.machine.Twin = &twin.Twin{Name: "the twin", Beam: &channel.Condition{Channel: beam, Above: new(10.0)}, Open: func(context.Context) (*channel.Router, error) {
 		return &channel.Router{System: r.machine.Router.System, Timeout: 20 * time.Second, Openers: openers}, nil
 	}}
 }
@@ -43,7 +44,7 @@ func TestARehearsalNeverReachesALiveServer(t *testing.T) {
 	r := iocRig(t, beamline, beamLimits, ioc.PVA())
 	virtual := ioc.Start(t, beamline)
 	address := func(server *ioc.IOC) string { return "127.0.0.1:" + server.Getenv("EPICS_CA_SERVER_PORT") }
-	rehearse := func(addresses string, openers map[string]channel.Opener) *Prediction {
+	rehearse := func(addresses string, openers map[string]channel.Opener) *twin.Prediction {
 		if openers == nil {
 			openers = epicsOpeners(func(name string) string {
 				if name == "EPICS_CA_ADDR_LIST" {

@@ -124,13 +124,19 @@ func newRig(t *testing.T, address, system, limitsText string, open map[string]ch
 			return spy{driver, r}, err
 		}
 	}
+	parsed := map[string]*limits.Set{}
+	load := func(context.Context) (_ *limits.Set, err error) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if parsed[r.limits] == nil {
+			parsed[r.limits], err = limits.Parse(r.limits, system)
+		}
+		return parsed[r.limits], err
+	}
 	r.machine = &Machine{
-		Router: router,
-		Limits: func(context.Context) (*limits.Set, error) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			return limits.Parse(r.limits, system)
-		},
+		Router:    router,
+		Limits:    load,
+		LimitsNow: load,
 		Match: func(_ context.Context, pattern string) (names []string, _ error) {
 			for line := range strings.Lines(sim.Catalog()) {
 				name, _, _ := strings.Cut(line, ",")
@@ -189,6 +195,14 @@ func iocRig(t *testing.T, db, limitsText string, options ...ioc.Option) *rig {
 	r := newRig(t, storetest.SQLite(t), "epics", limitsText, epicsOpeners(server.Getenv))
 	r.ioc = server
 	return r
+}
+
+func cells[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
 }
 
 func (r *rig) ok(err error) {

@@ -1,15 +1,18 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"tandem/internal/fault"
 	"tandem/internal/gate"
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/report"
+	"tandem/internal/machine/writer"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -40,7 +43,7 @@ type Runner struct {
 // Register makes plans a kind of run.
 func Register(runs *run.Runs, g *gate.Gate, m *Machine) *Runner {
 	r := &Runner{machine: m, gate: g, runs: runs}
-	runs.Kinds[Kind] = run.Kind{Run: r.run, Undo: undoSpec, Policy: "write", Result: Result{}, Approvals: map[string]any{Kind: Proposal{}}}
+	runs.Kinds[Kind] = run.Kind{Run: r.run, Undo: undoSpec, Policy: "write", Result: report.Result{}, Approvals: map[string]any{Kind: Proposal{}}}
 	runs.UndoBelow, g.Revisers[Kind] = undoSpec, r.revise
 	runs.OnMove = append(runs.OnMove, releaseUnused)
 	return r
@@ -70,13 +73,26 @@ func (r *Runner) revise(ctx context.Context, ap gate.Approval, edit gate.Edit) (
 		return gate.Revision{}, err
 	}
 	r.machine.rehearse(ctx, p)
-	surprise := p.differences(shown.Targets)
-	if p.Prediction.warns() && !shown.Prediction.warns() {
-		surprise = cmp.Or(surprise, "the rehearsal now warns: "+p.Prediction.Warnings[0])
-	} else if doubt := p.doubt(); doubt != nil && shown.doubt() == nil {
-		surprise = cmp.Or(surprise, doubt.Error())
+	return gate.Revision{Summary: p.Summary(), Payload: p, Surprise: p.newsSince(shown)}, nil
+}
+
+// newsSince says what an approver who edited one proposal into another has not seen, or "".
+func (p *Proposal) newsSince(shown *Proposal) string {
+	if differences := p.differences(shown.Targets); differences != "" {
+		return differences
 	}
-	return gate.Revision{Summary: p.Summary(), Payload: p, Surprise: surprise}, nil
+	if p.Prediction.Warns() && !shown.Prediction.Warns() {
+		return "the rehearsal now warns: " + p.Prediction.Warnings[0]
+	}
+	if err := p.rehearsalFault(); err != nil && shown.rehearsalFault() == nil {
+		return err.Error()
+	}
+	for _, split := range p.Splits {
+		if !slices.Contains(shown.Splits, split) {
+			return split
+		}
+	}
+	return ""
 }
 
 func (r *Runner) run(ctx context.Context, a *run.Active) error {
@@ -88,6 +104,11 @@ func (r *Runner) run(ctx context.Context, a *run.Active) error {
 		request.ApprovedBy = nil
 	}
 	x := &execution{Runner: r, active: a, request: request, from: r.runs.DB.Read(ctx), effects: a.Effects}
+	if a.Result != nil { // it has waited midway for a new approval
+		if err := json.Unmarshal(a.Result, &x.result); err != nil {
+			return err
+		}
+	}
 	err := x.run(ctx)
 	if err == nil || x.concluded || errors.Is(err, run.ErrWaiting) {
 		return err
@@ -118,7 +139,7 @@ func (x *execution) run(ctx context.Context) error {
 			return err
 		}
 		if len(p.chosen()) == 0 && !x.releasesLocks(p) {
-			// Nothing was approved, and nothing can be written: a hand that holds no channel has no put to make.
+			// Nothing was approved, and nothing can be written: a writer that holds no channel has no put to make.
 			return x.carryOut(ctx, p)
 		}
 		if ap, err = x.ask(ctx, p, ""); err != nil {
@@ -170,7 +191,7 @@ func (x *execution) propose(ctx context.Context, earlier gate.Approval) (*Propos
 	case x.request.Continue:
 		draft, err = x.continuation(ctx)
 	default:
-		draft, err = x.undoing(ctx)
+		draft, err = x.undo(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -179,7 +200,7 @@ func (x *execution) propose(ctx context.Context, earlier gate.Approval) (*Propos
 }
 
 func (x *execution) check(ctx context.Context, d Draft) (*Proposal, error) {
-	earlier, err := readJournal(x.from, d.Resumes)
+	earlier, err := writer.ReadJournal(x.from, d.Resumes)
 	if err != nil {
 		return nil, err
 	}
@@ -187,7 +208,13 @@ func (x *execution) check(ctx context.Context, d Draft) (*Proposal, error) {
 }
 
 func (x *execution) ask(ctx context.Context, p *Proposal, because string) (ap gate.Approval, err error) {
-	if err := cmp.Or(x.gate.Allows(x.from, "write"), x.runs.Sweep(ctx), free(x.from, x.active.Run, p.chosen(), true)); err != nil {
+	if err := x.gate.Allows(x.from, "write"); err != nil {
+		return ap, err
+	}
+	if err := x.runs.Sweep(ctx); err != nil {
+		return ap, err
+	}
+	if err := writer.CheckFree(x.from, x.active.Run, p.chosen(), true); err != nil {
 		return ap, err
 	}
 	x.machine.rehearse(ctx, p)
@@ -195,9 +222,9 @@ func (x *execution) ask(ctx context.Context, p *Proposal, because string) (ap ga
 		x.active.Blocks = p.Blocks()
 		return ap, channel.ReadOnly.New("the plan passes every check, but this workspace is read-only")
 	}
-	if doubt := p.doubt(); doubt != nil && x.request.ApprovedBy != nil {
+	if err := p.rehearsalFault(); err != nil && x.request.ApprovedBy != nil {
 		x.active.Blocks = p.Blocks()
-		return ap, doubt
+		return ap, err
 	}
 	// What writes nothing comes here only to release locks, and that too is for a person to decide.
 	ap, err = x.gate.Ask(x.active, gate.Question{Kind: Kind, Action: "write", Summary: p.Summary(), Payload: p, Live: p.Live || len(p.chosen()) == 0,
@@ -211,13 +238,13 @@ func (x *execution) ask(ctx context.Context, p *Proposal, because string) (ap ga
 // begin locks the approved channels, checks the approved plan again, and journals the old values.
 func (x *execution) begin(ctx context.Context, ap gate.Approval) (*Proposal, error) {
 	shown, err := Shown(ap)
-	if err == nil {
-		err = x.runs.Sweep(ctx)
-	}
-	if err == nil {
-		err = x.active.Write(func(tx *store.Tx) error { return lock(tx, x.active.Run, shown.chosen()) })
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := x.runs.Sweep(ctx); err != nil {
+		return nil, err
+	}
+	if err := x.active.Write(func(tx *store.Tx) error { return writer.TakeLocks(tx, x.active.Run, shown.chosen()) }); err != nil {
 		return nil, err
 	}
 	p, err := x.check(ctx, shown.Draft)
@@ -227,15 +254,19 @@ func (x *execution) begin(ctx context.Context, ap gate.Approval) (*Proposal, err
 	if differences := p.differences(shown.Targets); differences != "" {
 		return nil, x.surprised(p, differences)
 	}
-	var entries []entry
-	for _, t := range p.chosen() {
-		entries = append(entries, entry{ID: t.ID, Channel: t.Channel, Units: t.Units, Old: t.Old, NoUndo: t.NoUndo})
+	// An approval of format 1 has no digest. Its plan, values and limits, which are compared above, decide the same moves.
+	if shown.Envelope != "" && shown.Envelope != p.Envelope {
+		return nil, x.surprised(p, "the plan would now make other moves than those that were shown")
 	}
-	err = x.gate.Begin(x.active, ap, "write", func(tx *store.Tx) error {
-		return cmp.Or(lock(tx, x.active.Run, p.chosen()), writeJournal(tx, x.active.ID, entries), x.active.TakeEffect(tx),
-			gate.Audit(tx, x.active.Requester(), "plan.started", x.active.ID, p.Summary(),
-				map[string]any{"approval": ap.ID, "approved_by": ap.DecidedBy, "hash": ap.Hash, "old_values": entries}))
-	})
+	var entries []writer.Entry
+	for _, t := range p.chosen() {
+		entries = append(entries, writer.EntryOf(t))
+	}
+	err = x.gate.Grant(x.active, ap).Begin("plan.started", map[string]any{"old_values": entries},
+		func(tx *store.Tx) error { return writer.TakeLocks(tx, x.active.Run, p.chosen()) },
+		func(tx *store.Tx) error { return writer.WriteJournal(tx, x.active.ID, entries) },
+		func(tx *store.Tx) error { return x.creditApproval(tx, ap, p) },
+		x.active.TakeEffect)
 	x.effects = x.effects || err == nil
 	return p, err
 }
@@ -250,24 +281,21 @@ func (x *execution) cancelWaiting(ap gate.Approval) error {
 	if err != nil {
 		return err
 	}
-	shown.Done = maxSteps + maxActions // nothing more is to be written, so nothing more is held against the limits
+	shown.Done = action.MostSteps + maxActions // nothing more is to be written, so nothing more is held against the limits
 	p, err := x.check(x.active.Halted(), shown.Draft)
 	if err != nil {
 		return err
 	}
-	entries, err := readJournal(x.from, x.active.ID)
+	entries, err := writer.ReadJournal(x.from, x.active.ID)
 	if err != nil {
 		return err
 	}
-	done, err := x.prepare(p)
+	closeWriter, err := x.openWriter(x.active.Halted(), p)
 	if err != nil {
 		return err
 	}
-	defer done()
-	journalled := entriesByID(entries)
-	for t, state := range x.hand.held {
-		state.own, state.touched = journalled[t.ID].Last, journalled[t.ID].Touched
-	}
+	defer closeWriter()
+	x.writer.Recall(entries)
 	_ = x.storeJournal(nil) // no longer settled, since writes follow; a failure halts the run, which the rollback heeds
 	return x.conclude(fault.Cancelled.New("cancelled by %s", x.active.AskedBy()))
 }

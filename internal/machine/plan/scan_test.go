@@ -32,7 +32,7 @@ func TestAGridScansItsInnerChannelForEachOuterValue(t *testing.T) {
 	r := simRig(t)
 	e := r.start(`[{type: scan, channel: ` + h1 + `, values: [0.1, 0.2], outer: {channel: ` + h2 + `, start: -0.1, stop: 0.1, steps: 2}, read: ` + bpm + `}]`).ends(run.Done)
 	r.wrote(h1+"=0.1", h2+"=-0.1", h1+"=0.2", h1+"=0.1", h2+"=0.1", h1+"=0.2", h1+"=0", h2+"=0")
-	if rows := e.table("scan-1.csv"); !slices.Equal(rows[0], []string{h1, h2, bpm}) || e.column("scan-1.csv", 1) != "-0.1 -0.1 0.1 0.1" {
+	if rows := e.table("scan-1.csv"); !slices.Equal(rows[0], []string{h1, h2, bpm, "time"}) || e.column("scan-1.csv", 1) != "-0.1 -0.1 0.1 0.1" {
 		t.Errorf("the table is %v", rows)
 	}
 }
@@ -72,7 +72,7 @@ func TestOneActionMeasuresTheResponseMatrixWithinTheNoise(t *testing.T) {
 func TestChannelsThatAreSetTogetherArriveTogether(t *testing.T) {
 	r := simRig(t)
 	r.start(`[{type: write, writes: [{channel: ` + h1 + `, value: 2}, {channel: ` + h2 + `, value: -1}]}]`).ends(run.Done)
-	r.wrote(h1+"=0.5", h1+"=1", h2+"=-0.5", h1+"=1.5", h1+"=2", h2+"=-1")
+	r.wrote(h1+"=0.5", h2+"=-0.25", h1+"=1", h2+"=-0.5", h1+"=1.5", h2+"=-0.75", h1+"=2", h2+"=-1")
 }
 
 func TestAWaitEndsWhenItsConditionComesAbout(t *testing.T) {
@@ -149,7 +149,7 @@ func TestPointsTakenWithoutBeamAreFlaggedAndLeftOutOfTheSlope(t *testing.T) {
 func TestTextInATableStaysTextInASpreadsheet(t *testing.T) {
 	r := simRig(t)
 	r.set("SR-CS-MSG-01:TEXT", "=1+1")
-	if got := r.start(`[{type: scan, channel: ` + h1 + `, values: [-0.5], read: SR-CS-MSG-01:TEXT}]`).ends(run.Done).table("scan-1.csv")[1]; !slices.Equal(got, []string{"-0.5", "'=1+1"}) {
+	if got := r.start(`[{type: scan, channel: ` + h1 + `, values: [-0.5], read: SR-CS-MSG-01:TEXT}]`).ends(run.Done).table("scan-1.csv")[1][:2]; !slices.Equal(got, []string{"-0.5", "'=1+1"}) {
 		t.Errorf("the row is %q", got)
 	}
 }

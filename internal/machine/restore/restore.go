@@ -12,7 +12,9 @@ import (
 
 	"tandem/internal/block"
 	"tandem/internal/fault"
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/envelope"
 	"tandem/internal/machine/plan"
 	"tandem/internal/machine/snapshot"
 )
@@ -112,14 +114,14 @@ func Plan(ctx context.Context, m Machine, s snapshot.Snapshot, source string) (p
 	infos, err := m.Describe(ctx, s.Channels())
 	for i := 0; i < len(s.Entries) && err == nil; i++ {
 		if e := s.Entries[i]; write[e.Channel] {
-			action := plan.Action{Type: "write", Axis: plan.Axis{Channel: e.Channel}}
-			action.Value, err = e.Value(infos[i])
-			p.Actions = append(p.Actions, action)
+			step := &action.Write{Channel: e.Channel}
+			step.Value, err = e.Value(infos[i])
+			p.Actions = append(p.Actions, step)
 		}
 	}
 	if len(p.Actions) == 0 {
 		left = append(left, fmt.Sprintf("All %d channels already have their saved values.", len(s.Entries)))
-		p.Actions = []plan.Action{{Type: "wait", Seconds: new(plan.Seconds)}}
+		p.Actions = action.List{&action.Wait{Seconds: new(envelope.Seconds)}}
 	}
 	p.Description = strings.Join(append([]string{"Restore " + source + "."}, left...), " ")
 	return p, err

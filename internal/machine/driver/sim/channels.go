@@ -178,7 +178,7 @@ func title(p plane) string { return [2]string{"Horizontal", "Vertical"}[p] }
 func gaugeName(cell int) string { return fmt.Sprintf("SR%02dA-VA-IMG-01:P", cell+1) }
 
 func (p *point) read(r *ring, now time.Time) channel.Reading {
-	reading := channel.Reading{Units: p.Units, Severity: channel.NoAlarm, Time: now}
+	reading := channel.Reading{Units: p.Units, Severity: channel.NoAlarm, Time: now, Instant: true}
 	switch {
 	case p.needsBeam && !r.hasBeam():
 		reading.Value, reading.Severity, reading.Status = channel.Number(0), channel.Invalid, "NO_BEAM"

@@ -1,0 +1,222 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"tandem/internal/block"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/measure"
+	"tandem/internal/machine/report"
+)
+
+// scanning is a scan under way.
+type scanning struct {
+	*Scan
+	stage *Stage
+	table *measure.Table
+
+	atRest []channel.Reading // before the line under way; nil if not known
+	misses [][]float64       // for each reading, how far it was from that after each return
+}
+
+// Run implements Action.
+func (a *Scan) Run(ctx context.Context, s *Stage) error {
+	table := &measure.Table{Name: "scan", Set: a.Channels().Written, Reads: a.Read, Spreads: a.samples() > 1}
+	if len(a.ForEach) > 0 {
+		table.Set = []string{"channel", "value"}
+	}
+	first, points := s.Next, 0
+	for _, step := range s.Steps[first : first+s.remaining()] {
+		if step.Set != nil {
+			points++
+		}
+	}
+	if err := s.openTable(table, points); err != nil {
+		return err
+	}
+	run := &scanning{Scan: a, stage: s, table: table}
+	earlier := len(table.Rows)
+	unsettled, err := run.pass(ctx, earlier)
+	if err == nil && len(unsettled) > 0 && s.Steps[s.Next-1].Repeat == s.Next-first {
+		s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d was taken twice, since %s had not settled the first time.", s.Number, block.Some(unsettled, ", ")))
+		s.Next = first
+		if err = cmp.Or(table.Truncate(s.Files, earlier), s.Host.Retake()); err == nil {
+			unsettled, err = run.pass(ctx, earlier)
+		}
+	}
+	doubt := run.conclude(err == nil)
+	if err == nil && len(unsettled) > 0 {
+		return Untrusted.New("the scan of action %d cannot be trusted: %s had not settled", s.Number, block.Some(unsettled, ", "))
+	}
+	return cmp.Or(err, doubt)
+}
+
+// pass takes the scan's remaining steps, and names the readings that had not settled at some point.
+func (r *scanning) pass(ctx context.Context, earlierRows int) (unsettled []string, err error) {
+	s := r.stage
+	r.misses, r.atRest = make([][]float64, len(r.Read)), nil
+	s.Meter.TakenTooSoon(r.Read) // what came before is not this pass's
+	if earlierRows == 0 && r.checksReturn() {
+		if r.atRest, err = s.Meter.AtRest(ctx, r.Read); err != nil {
+			return nil, err
+		}
+	}
+	err = s.each(func(step Step) error {
+		if step.Set == nil {
+			return r.comeBack(ctx, step)
+		}
+		request := r.request(r.Read)
+		request.Knob = step.Line
+		if step.Trigger != nil {
+			request.Trigger = func() error { return s.Writer.Trigger(ctx, func() error { return s.Host.Ready(ctx) }) }
+		}
+		p, err := s.point(ctx, settingsOf(step), request, false)
+		if err == nil {
+			r.table.Add(step.Set, p)
+		}
+		return err
+	})
+	tooSoon := s.Meter.TakenTooSoon(r.Read)
+	flagged := map[int]bool{}
+	for i := earlierRows; i < len(r.table.Rows); i++ {
+		row := &r.table.Rows[i]
+		for _, place := range tooSoon {
+			if row.Moved && row.Waited < s.Meter.Delay(r.Read[place]) && !slices.Contains(row.Unsettled, place) {
+				row.Unsettled = append(row.Unsettled, place)
+			}
+		}
+		for _, place := range row.Unsettled {
+			flagged[place] = true
+		}
+	}
+	for place, name := range r.Read {
+		if flagged[place] {
+			unsettled = append(unsettled, name)
+		}
+	}
+	return unsettled, err
+}
+
+// checksReturn reports whether the readings are taken again once the channel is back. A triggered reading would need a further acquisition.
+func (r *scanning) checksReturn() bool {
+	return len(r.Read) > 0 && valueOr(r.Settle, true) && r.Trigger == nil && !r.stage.rehearsing()
+}
+
+// comeBack returns the scanned channel, waits until the readings have followed, and notes how near they come to where they began.
+func (r *scanning) comeBack(ctx context.Context, step Step) error {
+	s, settings := r.stage, settingsOf(step)
+	if len(settings) == 0 || !r.checksReturn() {
+		r.atRest = nil
+		return s.persist(ctx, false, func() error { return s.move(ctx, settings, nil) })
+	}
+	request := measure.Request{Names: r.Read, Settle: true, Partial: true, Knob: step.Line, Last: s.remaining() == 1, Before: r.atRest}
+	p, err := s.point(ctx, settings, request, false)
+	if err != nil {
+		return err
+	}
+	for place, before := range r.atRest {
+		after := p.Readings[place]
+		if before.Value.IsNumber() && after.Value.IsNumber() && before.Severity != channel.Invalid && after.Severity != channel.Invalid {
+			r.misses[place] = append(r.misses[place], after.Value.Number-before.Value.Number)
+		}
+	}
+	r.atRest = p.Readings
+	return nil
+}
+
+// noise is the standard deviation of a reading's points: the largest that watching it, its samples and its returns suggest.
+// A return is a single sample, so it counts only as far as that noise does not explain it.
+func (r *scanning) noise(place int) float64 {
+	single := r.stage.Meter.Noise(r.Read[place])
+	if r.table.Spreads {
+		var spreads []float64
+		for _, row := range r.table.Rows {
+			if v := r.table.Reading(row, len(r.Read)+place); v.IsNumber() {
+				spreads = append(spreads, v.Number)
+			}
+		}
+		single = max(single, rms(spreads))
+	}
+	unexplained := rms(r.misses[place]) / math.Sqrt2
+	if unexplained < 3*single {
+		unexplained = 0
+	}
+	return max(single/math.Sqrt(float64(r.samples())), unexplained)
+}
+
+func rms(xs []float64) float64 {
+	squares := 0.0
+	for _, x := range xs {
+		squares += x * x
+	}
+	return math.Sqrt(squares / float64(max(len(xs), 1)))
+}
+
+// lines splits the rows into those of each channel of a for_each, or each outer value of a grid.
+func (r *scanning) lines() (lines []report.Line) {
+	for _, row := range r.table.Rows {
+		line := report.Line{Name: r.Channel}
+		if len(r.ForEach) > 0 {
+			line = report.Line{Name: row.Values[0].Text, Across: 1}
+		} else if r.Outer != nil {
+			line.Name = r.Outer.Channel + " = " + row.Values[1].String()
+		}
+		if len(lines) == 0 || lines[len(lines)-1].Name != line.Name {
+			lines = append(lines, line)
+		}
+		lines[len(lines)-1].Rows = append(lines[len(lines)-1].Rows, row)
+	}
+	return lines
+}
+
+// conclude saves the table with its slopes and its chart. If the scan is whole, it fails a response matrix that is mostly noise.
+func (r *scanning) conclude(whole bool) error {
+	s, lines := r.stage, r.lines()
+	if s.rehearsing() {
+		return nil
+	}
+	var fit report.Fit
+	if r.Outer == nil {
+		fit = report.FitLines(r.table, lines, r.noise)
+	}
+	if len(r.ForEach) > 0 {
+		var scanned []string
+		for _, line := range lines {
+			scanned = append(scanned, line.Name)
+		}
+		s.saveFit(r.table.Name, scanned, r.Read, fit)
+	}
+	summary := report.Table{Slopes: fit.Slopes, Uncertainties: fit.Uncertainties}
+	s.closeTable(r.table, summary, report.ScanChart(r.table, lines, cmp.Or(r.Channel, "value")))
+	if !whole || !valueOr(r.Settle, true) {
+		return nil
+	}
+	return s.judgeFit(fit, len(r.ForEach) > 0)
+}
+
+func (s *Stage) saveFit(name string, scanned, reads []string, fit report.Fit) {
+	_, err := report.SaveMatrix(s.Files, name+"-slopes.csv", scanned, reads, fit.Slopes)
+	s.noteUnsaved(err)
+	_, err = report.SaveMatrix(s.Files, name+"-uncertainties.csv", scanned, reads, fit.Uncertainties)
+	s.noteUnsaved(err)
+}
+
+// judgeFit warns of slopes that cannot be trusted. Where the slopes are the result, it fails if that is most of them.
+func (s *Stage) judgeFit(fit report.Fit, isResult bool) error {
+	if len(fit.Uncertain) > 0 {
+		s.Result.Warn(fmt.Sprintf("Action %d: the slopes of %s are untrustworthy. Noise, or a failure to come back, leaves them uncertain by more than 5%%.",
+			s.Number, block.Some(fit.Uncertain, ", ")))
+	}
+	if len(fit.Silent) > 0 && (isResult || len(fit.Good) == 0) {
+		s.Result.Warn(fmt.Sprintf("Action %d: the slopes of %s cannot be told from zero.", s.Number, block.Some(fit.Silent, ", ")))
+	}
+	if isResult && len(fit.Uncertain) > len(fit.Good) {
+		return Untrusted.New("the slopes of action %d cannot be trusted: those of %s are uncertain by more than 5%%",
+			s.Number, report.Count(len(fit.Uncertain), "reading"))
+	}
+	return nil
+}

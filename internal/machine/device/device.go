@@ -1,0 +1,105 @@
+// Package device says what readings mean for a channel that is written: whether its set value can be
+// believed, how far it still has to go, and whether it has arrived. It writes nothing itself.
+package device
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/envelope"
+)
+
+// Readings are by the names that Watched gave.
+type Readings = map[string]channel.Reading
+
+// Watched lists what is read to see where a target stands: itself, then any readback.
+func Watched(t *envelope.Target) (names []string) {
+	if !t.Info.Command {
+		names = append(names, t.Channel)
+	}
+	if t.Rule.Readback != "" {
+		names = append(names, t.Rule.Readback)
+	}
+	return names
+}
+
+// HasPlaceholder reports whether the target's set value may say nothing about the hardware: it looks like
+// a placeholder, and the readback, or else the read value, is not within tolerance of it.
+func HasPlaceholder(t *envelope.Target, readings Readings) bool {
+	own := readings[t.Channel]
+	if !own.Unset {
+		return false
+	}
+	witness := own
+	if t.Rule.Readback != "" {
+		witness = readings[t.Rule.Readback]
+	}
+	echo := witness.Unset && witness.Value.Equal(witness.Set) // a write-only attribute reads as it was set
+	return witness.Err != nil || witness.Severity == channel.Invalid || echo || !Agrees(t, witness.Value, own.Set)
+}
+
+// Agrees reports whether a reading is within the target's tolerance of what was written.
+func Agrees(t *envelope.Target, got, want channel.Value) bool {
+	near := func(a, b float64) bool { return math.Abs(a-b) <= t.Rule.Tolerance+1e-12*math.Abs(b) }
+	switch {
+	case want.Kind == channel.KindNumber && (got.Kind == channel.KindNumber || got.Kind == channel.KindEnum):
+		return near(got.Number, want.Number)
+	case want.Kind == channel.KindEnum && got.Kind == channel.KindNumber:
+		return got.Number == want.Number
+	case want.Kind == channel.KindNumbers && got.Kind == channel.KindNumbers:
+		return slices.EqualFunc(got.Numbers, want.Numbers, near)
+	}
+	return got.Equal(want)
+}
+
+// NotArrived says why readings do not show the target at a value, or "". final means that waiting will not help.
+func NotArrived(t *envelope.Target, readings Readings, want channel.Value) (why string, final bool) {
+	if own := readings[t.Channel]; !t.Info.Command {
+		momentary := t.Trigger || !t.Rule.Restore && want.Kind == channel.KindEnum
+		switch {
+		case own.Err != nil:
+			return "it cannot be read: " + own.Err.Message, true
+		case own.Disabled:
+			return "the record is disabled", true
+		case own.Severity == channel.Invalid:
+			return "it is INVALID (" + own.Status + ")", true
+		case !momentary && !Agrees(t, own.Setpoint(), want):
+			return "it reads " + t.Quantity(own.Setpoint()), false
+		}
+	}
+	if t.Rule.Readback == "" || want.IsZero() || t.Trigger {
+		return "", false
+	}
+	switch back := readings[t.Rule.Readback]; {
+	case back.Err != nil || back.Severity == channel.Invalid:
+		return fmt.Sprintf("of its readback %s, %s", back.Channel, back.Finding()), false
+	case back.Disabled:
+		return fmt.Sprintf("its readback %s is disabled", back.Channel), true
+	case !Agrees(t, back.Value, want):
+		return fmt.Sprintf("its readback %s reads %s, and the tolerance is %v", back.Channel, t.Quantity(back.Value), t.Rule.Tolerance), false
+	}
+	return "", false
+}
+
+// Position is where the hardware is, as its readback tells. It is zero if there is no valid one.
+func Position(t *envelope.Target, readings Readings) channel.Value {
+	back := readings[t.Rule.Readback]
+	if !t.Separate || back.Err != nil || back.Severity == channel.Invalid {
+		return channel.Value{}
+	}
+	return back.Value
+}
+
+// Alarm names the MINOR or MAJOR alarm of a target's readback or of the target itself, or is "".
+func Alarm(t *envelope.Target, readings Readings) string {
+	for _, severity := range []channel.Severity{channel.Major, channel.Minor} {
+		for _, name := range slices.Backward(Watched(t)) {
+			if r := readings[name]; r.Err == nil && r.Severity == severity {
+				return fmt.Sprintf("%s is in %s alarm (%s) at %s", name, severity, r.Status, t.Quantity(r.Value))
+			}
+		}
+	}
+	return ""
+}

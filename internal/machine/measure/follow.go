@@ -1,0 +1,260 @@
+package measure
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tandem/internal/machine/channel"
+)
+
+const (
+	// Horizon is how long a channel is watched before it is taken not to respond. A dwell can make it longer.
+	Horizon = 4 * time.Second
+	// longestLag is what the horizon must leave, besides the period of a channel that updates slowly.
+	longestLag = 3250 * time.Millisecond
+	// giveUpAfter ends the wait for a channel that keeps changing.
+	giveUpAfter = 20 * time.Second
+	// leastQuiet is how long a channel must hold still after a move of several puts.
+	leastQuiet = 20 * time.Millisecond
+)
+
+// A watch is the wait for some channels to follow one move.
+type watch struct {
+	request Request
+	traces  []*trace // nil for a channel that has already been seen after this move
+	now     time.Duration
+	// slowestSeen is the longest known delay among the channels that have responded to this move, or -1.
+	slowestSeen time.Duration
+}
+
+// follow reads until every channel has followed the last move, and returns the last readings.
+func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]channel.Reading, error) {
+	arrival, dwellEnds := m.source.Arrival(), time.Now().Add(request.Dwell)
+	w := &watch{request: request, traces: make([]*trace, len(request.Names))}
+	// A move of long ago has had its time. What was still changing then is watched from now on.
+	since, longAgo := arrival.Ended, time.Since(arrival.Ended) > giveUpAfter
+	if longAgo {
+		since = time.Now()
+	}
+	for i, name := range request.Names {
+		h := m.habit(name)
+		if h.unsettled || !longAgo && h.serial != arrival.Serial && !h.instant {
+			w.traces[i] = newTrace(h, since)
+			w.traces[i].clean = arrival.Puts == 1 && h.serial == arrival.Serial-1
+		}
+	}
+	var periods <-chan map[string]time.Duration
+	for first := true; ; first = false {
+		if !w.watching() {
+			if err := request.Wait(time.Until(dwellEnds)); err != nil {
+				return nil, err
+			}
+		}
+		asked := time.Now()
+		readings, err := m.source.Read(ctx, request.Names)
+		if err != nil {
+			return nil, err
+		}
+		// What the first look finds has followed at once, unless that look came late.
+		if w.now = asked.Sub(since); first && w.now < leastQuiet {
+			w.now = 0
+		}
+		for i, t := range w.traces {
+			if t != nil && !t.proven {
+				t.proven = readings[i].Err != nil || first && t.habit.provenBy(arrival, readings[i])
+				t.add(readings[i], w.now)
+				t.checkReturn(readings[i], request.Before, i)
+			}
+		}
+		if first && w.watching() {
+			periods = m.askPeriods(ctx, w)
+		}
+		w.takePeriods(periods)
+		if waiting := w.waiting(); !waiting && !asked.Before(dwellEnds) || !waiting && request.Dwell == 0 {
+			p.Moved = slices.ContainsFunc(w.traces, func(t *trace) bool { return t != nil })
+			p.Waited = w.now
+			p.Unsettled = w.learn()
+			return readings, nil
+		}
+		if w.watching() {
+			if err := request.Wait(pollInterval(w.now, time.Since(asked))); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// pollInterval grows with the wait, and leaves a server that is slow to read alone for most of the time.
+func pollInterval(waited, readTook time.Duration) time.Duration {
+	return max(min(max(waited/10, 2*time.Millisecond), 40*time.Millisecond), min(2*readTook, 100*time.Millisecond))
+}
+
+// askPeriods asks, in the background, about the channels that are watched for the first time.
+func (m *Meter) askPeriods(ctx context.Context, w *watch) <-chan map[string]time.Duration {
+	var names []string
+	for i, t := range w.traces {
+		if t != nil && !t.proven && !t.habit.studied {
+			names = append(names, w.request.Names[i])
+		}
+	}
+	if m.periods == nil || len(names) == 0 {
+		return nil
+	}
+	answer := make(chan map[string]time.Duration, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, Horizon/2)
+		defer cancel()
+		answer <- m.periods(ctx, names)
+	}()
+	return answer
+}
+
+func (w *watch) takePeriods(answer <-chan map[string]time.Duration) {
+	select {
+	case periods := <-answer:
+		for i, t := range w.traces {
+			if t != nil {
+				t.habit.period = max(t.habit.period, periods[w.request.Names[i]])
+			}
+		}
+	default:
+	}
+}
+
+func (w *watch) watching() bool {
+	return slices.ContainsFunc(w.traces, func(t *trace) bool { return t != nil && !t.proven })
+}
+
+// waiting reports whether some channel may yet change because of the move.
+func (w *watch) waiting() (waiting bool) {
+	w.slowestSeen = -1
+	for _, t := range w.traces {
+		if t != nil && !t.proven && t.response.seen {
+			w.slowestSeen = max(w.slowestSeen, t.habit.longestDelay())
+		}
+	}
+	for _, t := range w.traces {
+		if t == nil || t.proven || w.now >= w.needed(t) {
+			continue
+		}
+		if w.now >= t.horizon() && t.response.seen {
+			t.explainByDrift(w.now)
+		}
+		if w.now >= t.givenUp() {
+			t.explainByWander()
+			continue
+		}
+		waiting = waiting || w.now < w.needed(t)
+	}
+	return waiting
+}
+
+func (t *trace) horizon() time.Duration {
+	return max(Horizon, longestLag+max(t.habit.period, t.period())*11/10)
+}
+
+func (t *trace) givenUp() time.Duration {
+	return max(giveUpAfter, 3*t.horizon(), 3*t.habit.longestDelay())
+}
+
+// studies reports whether a channel must be watched for the whole horizon, since too little is known of it.
+func (w *watch) studies(t *trace) bool {
+	h := t.habit
+	switch newKnob := h.knob != w.request.Knob; {
+	case !h.studied || t.astray && !t.response.seen && !h.checkedReturn:
+		return true
+	case !h.responds():
+		missed := w.request.Last && h.updates && h.shortestBlind < Horizon
+		return t.response.seen || missed || newKnob && w.slowestSeen < 0
+	case t.response.seen || w.hasPeer(t):
+		return false
+	default:
+		// Nothing like it has followed yet, though it was expected to. With noise, that may be a step too small to see.
+		return newKnob || h.responded && !h.noisy()
+	}
+}
+
+// hasPeer reports whether a channel that is about as slow has responded to this move.
+func (w *watch) hasPeer(t *trace) bool { return w.slowestSeen >= t.habit.longestDelay()*7/10 }
+
+// needed is how long after the move a channel may be taken, by what its trace shows so far.
+func (w *watch) needed(t *trace) time.Duration {
+	h, last := t.habit, t.response.last
+	if w.studies(t) {
+		return max(t.horizon(), 2*last+max(h.period, t.period()))
+	}
+	if !h.responds() {
+		return 0
+	}
+	delay := h.longestDelay()
+	usual := delay*5/4 + h.period
+	if h.gradual {
+		usual = delay*3/2 + h.period
+	}
+	switch {
+	case !t.response.seen && h.responded && !w.hasPeer(t):
+		return 3*delay + h.period
+	case !t.response.seen:
+		return max(usual, w.latestChange()+delay/8)
+	}
+	// One put gives one change. After several, a change may still be that of an earlier one.
+	quiet := delay / 8
+	if !t.clean {
+		quiet = max(leastQuiet, usual)
+	}
+	if h.gradual || t.response.steps > 1 && t.clean {
+		return max(usual, last+max(quiet, last/3, 2*h.period))
+	}
+	if h.noisy() {
+		return max(usual, last+quiet)
+	}
+	return max(slices.Min(h.delays)/2, last+quiet)
+}
+
+func (w *watch) latestChange() (last time.Duration) {
+	for _, t := range w.traces {
+		if t != nil && !t.proven {
+			last = max(last, t.response.last)
+		}
+	}
+	return last
+}
+
+// learn updates the habits from a finished watch, and lists the channels that had not settled.
+func (w *watch) learn() (unsettled []int) {
+	for i, t := range w.traces {
+		if t == nil || t.habit.instant {
+			continue
+		}
+		h := t.habit
+		if t.proven || !t.response.seen {
+			h.shortestBlind = min(h.shortestBlind, w.now)
+		}
+		if t.proven {
+			continue
+		}
+		h.unsettled = t.response.seen && w.now >= t.givenUp() && t.response.last > w.now*4/5
+		if h.unsettled {
+			unsettled = append(unsettled, i)
+			continue
+		}
+		if w.now >= Horizon {
+			h.period = max(h.period, t.period())
+			h.studied = true
+		}
+		h.checkedReturn = h.checkedReturn || t.astray
+		h.noise, h.knob, h.responded = t.noise, w.request.Knob, t.response.seen
+		h.updates = h.updates || len(t.stamped) > 0 || len(t.values) > 1
+		if t.response.seen {
+			h.delays, h.silences = latest(append(h.delays, t.response.last), 5), 0
+			h.gradual = h.gradual || t.response.steps > 2 && (t.clean || h.period > 0)
+			continue
+		}
+		// A channel that changed once, and never again with a move, did so by itself.
+		if h.silences++; h.silences >= 3 && len(h.delays) == 1 {
+			h.delays = nil
+		}
+	}
+	return unsettled
+}

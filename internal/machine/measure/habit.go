@@ -1,0 +1,144 @@
+package measure
+
+import (
+	"hash/fnv"
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/writer"
+)
+
+const never = time.Duration(math.MaxInt64)
+
+// A habit is what a run has learned about how one channel follows moves.
+type habit struct {
+	// Its last reading, and the count of moves at that time.
+	level  []float64
+	stamp  time.Time
+	at     time.Time
+	serial int
+
+	instant bool // it cannot lag: it is worked out when read, or is a setpoint or its confirming readback
+	still   bool // it does not update by itself
+	studied bool // it has been watched for the whole horizon
+	updates bool // its value or stamp has been seen to change
+	period  time.Duration
+	noise   []noise // for each probe
+
+	delays    []time.Duration // of its latest responses; none if it does not seem to respond
+	gradual   bool            // it responds in several steps
+	knob      string          // of its last move
+	responded bool            // to its last move
+	unsettled bool            // it was still changing when its last watch was given up
+	silences  int             // moves in a row that it has not responded to
+
+	// checkedReturn says that it has once been watched for the whole horizon because it had not come back.
+	checkedReturn bool
+	// shortestBlind is the shortest wait after which it was recorded without having been seen to follow.
+	shortestBlind time.Duration
+}
+
+// rest notes a reading as the one that the next move starts from.
+func (h *habit) rest(r channel.Reading, serial int) {
+	if r.Err == nil {
+		h.level, h.stamp, h.at, h.serial = probes(r), r.Time, time.Now(), serial
+		h.instant = h.instant || r.Instant
+	}
+}
+
+// provenBy reports whether a reading was stamped while its server was completing the move's last puts.
+func (h *habit) provenBy(arrival writer.Arrival, r channel.Reading) bool {
+	for _, c := range arrival.Completions {
+		if r.Instant || r.Channel == c.Channel || r.Channel == c.Readback {
+			h.instant = true
+		}
+		during := !c.Stamp.IsZero() && !r.Time.Before(c.Stamp) && r.Time.Sub(c.Stamp) <= c.Took
+		// One that has been seen to lag, or that updates all the time, falls into that window only by chance.
+		// So may any channel if the put was slow to complete, until a study has shown that it does neither.
+		slow := c.Took > 50*time.Millisecond && !c.Trigger
+		chance := h.typicalDelay() > 0 || h.period > 0 || slow && !h.studied
+		if c.Server != "" && r.Server == c.Server && during && r.Time.After(h.stamp) && !chance {
+			return true
+		}
+	}
+	return h.instant
+}
+
+func (h *habit) responds() bool { return len(h.delays) > 0 }
+
+func (h *habit) longestDelay() time.Duration {
+	if !h.responds() {
+		return 0
+	}
+	return slices.Max(h.delays)
+}
+
+func (h *habit) typicalDelay() time.Duration { return median(h.delays) }
+
+func (h *habit) noisy() bool {
+	return slices.ContainsFunc(h.noise, func(n noise) bool { return n.sigma() > 0 })
+}
+
+func median(times []time.Duration) time.Duration {
+	if len(times) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+// latest keeps the last items of a list.
+func latest[T any](items []T, most int) []T { return items[max(0, len(items)-most):] }
+
+// probes reduces a reading to the few numbers by which its changes are watched.
+func probes(r channel.Reading) []float64 {
+	const mostProbes = 16
+	v := r.Value
+	switch {
+	case r.Err != nil || r.Severity == channel.Invalid:
+		return nil
+	case v.Kind == channel.KindEnum || v.IsNumber():
+		return []float64{v.Number}
+	case v.Kind == channel.KindNumbers && len(v.Numbers) > 0:
+		// The means of equal parts: a spot on a camera changes some of them, wherever it lies.
+		means := make([]float64, min(mostProbes, len(v.Numbers)))
+		for i := range means {
+			mean := stat.Mean(v.Numbers[i*len(v.Numbers)/len(means):(i+1)*len(v.Numbers)/len(means)], nil)
+			if channel.Finite(mean) {
+				means[i] = mean
+			}
+		}
+		return means
+	}
+	sum := fnv.New32a()
+	_, _ = sum.Write([]byte(v.Whole())) // a hash cannot fail
+	return []float64{float64(sum.Sum32())}
+}
+
+// noise is how one probe varies by itself.
+//
+// A response goes one way, and noise turns round. So wherever two successive changes have opposite
+// signs, the smaller of them is a swing, and the swings measure the noise, whatever else is going on.
+type noise struct {
+	swings []float64
+	wander float64 // the spread of a probe that never came to rest
+	drift  float64 // a second
+}
+
+// A swing's median is about this many standard deviations of Gaussian noise.
+const swingInSigmas = 0.8
+
+func (n noise) sigma() float64 {
+	if len(n.swings) == 0 {
+		return n.wander
+	}
+	return max(n.wander, slices.Sorted(slices.Values(n.swings))[len(n.swings)/2]/swingInSigmas)
+}
+
+// band is the least difference between two readings that noise does not explain. It is wider while few swings are known.
+func (n noise) band() float64 {
+	return 6 * n.sigma() * (1 + 2/float64(max(len(n.swings), 2)))
+}

@@ -1,0 +1,209 @@
+package measure
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+
+	"tandem/internal/machine/channel"
+)
+
+// A response counts as complete once it is within this share of its end.
+const closeEnough = 0.01
+
+// A trace is one channel's updates since a move. The first is its reading from before the move.
+type trace struct {
+	habit   *habit
+	times   []time.Duration // since the move ended
+	values  [][]float64
+	stamp   time.Time
+	stamped []time.Duration // when its time stamp was seen to advance
+
+	proven bool
+	astray bool // it is not where it was at this setting before
+	clean  bool // exactly one put lies between the first reading and the rest
+
+	noise    []noise // the habit's, with this trace's swings
+	response response
+}
+
+// A response is what a trace shows of the move.
+type response struct {
+	seen  bool
+	last  time.Duration // when it came to the value that it has now
+	steps int           // significant ones
+}
+
+func newTrace(h *habit, ended time.Time) *trace {
+	t := &trace{habit: h, stamp: h.stamp, noise: h.noise}
+	if h.level != nil {
+		t.times, t.values = []time.Duration{h.at.Sub(ended)}, [][]float64{h.level}
+	}
+	return t
+}
+
+// add takes a reading that was asked for at a time since the move.
+func (t *trace) add(r channel.Reading, at time.Duration) {
+	values := probes(r)
+	if values == nil {
+		return
+	}
+	if !r.Time.Equal(t.stamp) {
+		t.stamp, t.stamped = r.Time, append(t.stamped, at)
+	}
+	if len(t.values) > 0 && len(values) != len(t.values[0]) { // an array of another length: all of it has changed
+		t.times, t.values = t.times[:1], [][]float64{make([]float64, len(values))}
+	}
+	if len(t.values) > 0 && slices.Equal(values, t.values[len(t.values)-1]) {
+		return
+	}
+	t.times, t.values = append(t.times, at), append(t.values, values)
+	t.analyse()
+}
+
+// checkReturn notes whether a reading is back where it was, as far as its noise can tell.
+// One that seemed fresh by its time stamp, but has not moved back, is watched after all.
+func (t *trace) checkReturn(r channel.Reading, before []channel.Reading, place int) {
+	if before == nil || t.habit.instant || t.habit.checkedReturn || len(t.values) == 0 {
+		return
+	}
+	was, now, left := probes(before[place]), probes(r), t.values[0]
+	t.astray = false
+	if len(was) != len(now) || len(now) != len(left) {
+		return
+	}
+	for probe := range now {
+		allowed := math.Abs(left[probe]-was[probe]) / 2
+		if len(t.noise) == len(now) {
+			allowed = max(allowed, t.noise[probe].band())
+		}
+		t.astray = t.astray || math.Abs(now[probe]-was[probe]) > allowed
+	}
+	t.proven = t.proven && !t.astray
+}
+
+// analyse works out the noise and the response afresh from the whole trace.
+func (t *trace) analyse() {
+	t.noise, t.response = make([]noise, len(t.values[0])), response{}
+	if len(t.habit.noise) == len(t.noise) {
+		copy(t.noise, t.habit.noise)
+	}
+	for probe := range t.noise {
+		n, xs := &t.noise[probe], t.column(probe)
+		if swings := swingsOf(xs); len(swings) > 1 { // a single one may be an overshoot
+			n.swings = latest(slices.Concat(n.swings, swings), 64)
+		}
+		r := t.responseOf(xs, *n)
+		t.response = response{seen: t.response.seen || r.seen, last: max(t.response.last, r.last), steps: max(t.response.steps, r.steps)}
+	}
+}
+
+func (t *trace) column(probe int) []float64 {
+	xs := make([]float64, len(t.values))
+	for i, values := range t.values {
+		xs[i] = values[probe]
+	}
+	return xs
+}
+
+func swingsOf(xs []float64) (swings []float64) {
+	previous := 0.0
+	for i := 1; i < len(xs); i++ {
+		change := xs[i] - xs[i-1]
+		if change*previous < 0 {
+			swings = append(swings, min(math.Abs(change), math.Abs(previous)))
+		}
+		if change != 0 {
+			previous = change
+		}
+	}
+	return swings
+}
+
+// responseOf finds when one probe last differed from its present value by more than its noise and its drift.
+func (t *trace) responseOf(xs []float64, n noise) (r response) {
+	end := len(xs) - 1
+	offsets, excursion := make([]float64, len(xs)), 0.0
+	for i, x := range xs {
+		// A reading can be a period old, and a drift is known only roughly.
+		span := (t.times[end] - t.times[i]).Seconds()
+		slack := math.Abs(n.drift) * (span/2 + 2*t.habit.period.Seconds())
+		offsets[i] = max(0, math.Abs(xs[end]-x-n.drift*span)-slack)
+		excursion = max(excursion, offsets[i])
+	}
+	band := max(n.band(), closeEnough*excursion)
+	for i := range end {
+		outlier := n.band() > 0 && i > 0 && offsets[i-1] <= band
+		if offsets[i] > band && !outlier {
+			r.seen, r.last = true, max(0, t.times[i+1])
+			if math.Abs(xs[i+1]-xs[i]) > n.band()/2 {
+				r.steps++
+			}
+		}
+	}
+	return r
+}
+
+// period is how often the channel updates by itself, or 0 if this trace does not show that.
+func (t *trace) period() time.Duration {
+	gaps := func(times []time.Duration) (gaps []time.Duration) {
+		for i := 1; i < len(times); i++ {
+			gaps = append(gaps, times[i]-times[i-1])
+		}
+		return gaps
+	}
+	var period time.Duration
+	if len(t.stamped) > 3 || len(t.stamped) > 1 && t.clean {
+		period = median(gaps(t.stamped))
+	}
+	if len(t.times) > 3 && slices.ContainsFunc(t.noise, func(n noise) bool { return n.sigma() > 0 }) {
+		period = max(period, median(gaps(t.times[1:])))
+	}
+	return period
+}
+
+// explainByDrift takes a change that has gone on at one rate for the whole trace, as a stored beam's decay does, for a drift.
+func (t *trace) explainByDrift(now time.Duration) {
+	if len(t.times) < 4 || t.times[1] > now/2 || t.response.last < now/2 {
+		return
+	}
+	seconds := make([]float64, len(t.times))
+	for i, at := range t.times {
+		seconds[i] = at.Seconds()
+	}
+	drifts := make([]float64, len(t.noise))
+	for probe, n := range t.noise {
+		xs := t.column(probe)
+		start, rate := stat.LinearRegression(seconds[1:], xs[1:], nil, false)
+		allowed := n.band() + math.Abs(rate)*(now.Seconds()/20+t.period().Seconds())
+		for i, x := range xs {
+			if !(math.Abs(x-start-rate*seconds[i]) <= allowed) {
+				return
+			}
+		}
+		drifts[probe] = rate
+	}
+	t.revise(func(probe int, n *noise) { n.drift = drifts[probe] })
+}
+
+// explainByWander takes the spread of a trace that goes up and down without end for its noise.
+func (t *trace) explainByWander() {
+	t.revise(func(probe int, n *noise) {
+		if xs := t.column(probe); len(swingsOf(xs)) > 1 {
+			n.wander = stat.StdDev(xs[len(xs)/3:], nil)
+		}
+	})
+}
+
+func (t *trace) revise(change func(probe int, n *noise)) {
+	if len(t.habit.noise) != len(t.noise) {
+		t.habit.noise = make([]noise, len(t.noise))
+	}
+	for probe := range t.habit.noise {
+		change(probe, &t.habit.noise[probe])
+	}
+	t.habit.period = max(t.habit.period, t.period())
+	t.analyse()
+}

@@ -1,0 +1,120 @@
+// Package report puts a plan into words, tables and charts: what it will do, for an approver, and what it did.
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tandem/internal/block"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/writer"
+)
+
+// A Result is what a plan did and read.
+type Result struct {
+	Warnings     []string          `json:"warnings,omitempty" doc:"Whatever was read that casts doubt on the rest."`
+	ApprovedBy   string            `json:"approved_by,omitempty"`
+	EditedBy     []string          `json:"edited_by,omitempty"`
+	Skipped      []int             `json:"skipped,omitempty" doc:"The actions that were not chosen."`
+	Reads        []channel.Reading `json:"reads,omitempty"`
+	Writes       []Written         `json:"writes,omitempty"`
+	Tables       []Table           `json:"tables,omitempty"`
+	Puts         int               `json:"puts"`
+	Pauses       int               `json:"guard_pauses,omitempty"`
+	NeedsCycling []string          `json:"needs_cycling,omitempty"`
+	Slow         []writer.Settling `json:"slow_channels,omitempty"`
+	Notes        []string          `json:"notes,omitempty"`
+}
+
+// Written is one finished write. Its state is "confirmed" by a separate readback, or else only "accepted".
+type Written struct {
+	Action  int           `json:"action"`
+	Channel string        `json:"channel"`
+	Value   channel.Value `json:"value"`
+	Units   string        `json:"units,omitempty"`
+	State   string        `json:"state"`
+	Alarm   string        `json:"alarm,omitempty"`
+}
+
+// Warn adds to the warnings whatever is not among them yet.
+func (r *Result) Warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
+}
+
+// NoteSlow keeps the few channels that held the run up the longest.
+func (r *Result) NoteSlow(all []writer.Settling) {
+	const slowSeconds, most = 0.25, 5 // for a put to be confirmed, on average
+	for _, s := range all {
+		if s.Seconds > slowSeconds*float64(s.Puts) {
+			r.Slow = append(r.Slow, s)
+		}
+	}
+	slices.SortFunc(r.Slow, func(a, b writer.Settling) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	r.Slow = r.Slow[:min(len(r.Slow), most)]
+}
+
+// Blocks lays the result out for a person, around the actions' own charts. The warnings stand first.
+func (r *Result) Blocks(charts []block.Block) (blocks []block.Block) {
+	const mostWarnings = 10
+	if len(r.Warnings) > 0 {
+		var lines []string
+		for _, warning := range r.Warnings[:min(len(r.Warnings), mostWarnings)] {
+			lines = append(lines, "WARNING: "+warning)
+		}
+		if more := len(r.Warnings) - mostWarnings; more > 0 {
+			lines = append(lines, "The run's JSON has "+Count(more, "more warning")+".")
+		}
+		blocks = append(blocks, block.OfLines("", lines...))
+	}
+	if len(r.Reads) > 0 {
+		blocks = append(blocks, Readings("Read", r.Reads))
+	}
+	if len(r.Writes) > 0 {
+		var rows [][]string
+		for _, w := range r.Writes {
+			state := w.State
+			if w.Alarm != "" {
+				state += ", in alarm"
+			}
+			rows = append(rows, []string{strconv.Itoa(w.Action), w.Channel, Plain(w.Value), w.Units, state})
+		}
+		blocks = append(blocks, block.OfTable("Written", []string{"#", "channel", "value", "units", "result"}, rows))
+	}
+	blocks = append(blocks, charts...)
+	notes := slices.Clone(r.Notes)
+	if len(r.NeedsCycling) > 0 {
+		notes = append(notes, "Back at its setpoint, but needs cycling before its field is the same: "+strings.Join(r.NeedsCycling, ", ")+".")
+	}
+	if len(notes) > 0 {
+		blocks = append(blocks, block.OfLines("", notes...))
+	}
+	return blocks
+}
+
+// Readings lays readings out for a person.
+func Readings(title string, readings []channel.Reading) block.Block {
+	rows := make([][]string, len(readings))
+	for i, r := range readings {
+		rows[i] = []string{r.Channel, r.Value.String(), r.Units, ""}
+		if r.Err != nil {
+			rows[i][3] = r.Err.Message
+		} else if r.Severity != channel.NoAlarm {
+			rows[i][3] = strings.TrimSpace(string(r.Severity) + " " + r.Status)
+		}
+	}
+	return block.OfTable(title, []string{"channel", "value", "units", "alarm"}, rows)
+}
+
+// Count puts a number before a noun, in the singular or the plural.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+
+	"tandem/internal/block"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/measure"
+)
+
+// A Matrix has a number for each channel scanned and each channel read.
+type Matrix = map[string]map[string]float64
+
+// A slope is trusted if 2.5 standard errors are within 5% of it, and tells of a response at all from 3 standard errors on.
+const (
+	trustedErrors     = 50
+	significantErrors = 3
+)
+
+// A Fit is the straight lines through a scan.
+type Fit struct {
+	Slopes, Uncertainties Matrix
+
+	// The readings, by the steepest of their slopes: measured within 5%, responding but less certain than that, and not responding.
+	Good, Uncertain, Silent []string
+}
+
+// FitLines fits each reading against each line's scanned value. noise gives the standard deviation of a reading's
+// points, by its place. A slope's uncertainty also counts the scatter about its line; the verdict on a reading does
+// not, since a curve is no fault of the measurement.
+func FitLines(t *measure.Table, lines []Line, noise func(place int) float64) Fit {
+	fit := Fit{Slopes: Matrix{}, Uncertainties: Matrix{}}
+	for _, line := range lines {
+		fit.Slopes[line.Name], fit.Uncertainties[line.Name] = map[string]float64{}, map[string]float64{}
+	}
+	for place, reading := range t.Reads {
+		sigma, fitted, clearest := noise(place), false, 0.0
+		for _, line := range lines {
+			x, y := line.series(t, place)
+			if len(x) < 2 {
+				continue
+			}
+			start, slope := stat.LinearRegression(x, y, nil, false)
+			if !channel.Finite(slope) {
+				continue
+			}
+			lever := math.Sqrt(stat.Variance(x, nil) * float64(len(x)-1))
+			fit.Slopes[line.Name][reading] = slope
+			fit.Uncertainties[line.Name][reading] = channel.Significant(max(sigma, scatter(x, y, start, slope))/lever, 2)
+			fitted = true
+			if slope != 0 {
+				clearest = max(clearest, math.Abs(slope)*lever/sigma)
+			}
+		}
+		switch {
+		case !fitted:
+		case clearest >= trustedErrors:
+			fit.Good = append(fit.Good, reading)
+		case clearest >= significantErrors:
+			fit.Uncertain = append(fit.Uncertain, reading)
+		default:
+			fit.Silent = append(fit.Silent, reading)
+		}
+	}
+	return fit
+}
+
+// scatter is the standard deviation of points about their line, or 0 for two.
+func scatter(x, y []float64, start, slope float64) float64 {
+	if len(x) < 3 {
+		return 0
+	}
+	squares := 0.0
+	for i := range x {
+		squares += math.Pow(y[i]-start-slope*x[i], 2)
+	}
+	return math.Sqrt(squares / float64(len(x)-2))
+}
+
+// SaveMatrix writes a row for each channel scanned, with a column for each channel read.
+func SaveMatrix(files measure.Files, name string, scanned, reads []string, matrix Matrix) (path string, err error) {
+	rows := [][]string{{"channel"}}
+	for _, reading := range reads {
+		rows[0] = append(rows[0], block.Cell(reading))
+	}
+	for _, knob := range scanned {
+		row := []string{block.Cell(knob)}
+		for _, reading := range reads {
+			cell := ""
+			if x, known := matrix[knob][reading]; known {
+				cell = channel.FormatNumber(x)
+			}
+			row = append(row, cell)
+		}
+		rows = append(rows, row)
+	}
+	return SaveCSV(files, name, rows)
+}

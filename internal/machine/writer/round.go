@@ -1,0 +1,254 @@
+package writer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"tandem/internal/fault"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/device"
+	"tandem/internal/machine/envelope"
+)
+
+// NotConfirmed is the fault of a write that did not do what was planned.
+var NotConfirmed = fault.Define("plan.not_confirmed", fault.Failed, "Look at the device. If it is only slow, raise its timeout in safety_limits.toml.")
+
+// lookEvery is the longest time between two looks at a device that is on its way.
+const lookEvery = 50 * time.Millisecond
+
+// A flight is a put from its sending to its confirmation.
+type flight struct {
+	put
+	before   channel.Value // the setpoint that it replaces
+	start    channel.Value // the readback at that time
+	took     time.Duration // until its answer
+	nearest  float64       // that the readback has come to the value
+	advanced time.Time     // when it last came nearer
+}
+
+// round sends puts, waits for every answer, and confirms them. last says that it ends a move.
+func (w *Writer) round(ctx context.Context, puts []put, last bool) error {
+	channels := make([]*channelState, len(puts))
+	for i, p := range puts {
+		channels[i] = p.channel
+	}
+	if err := w.checkUnchanged(channels); err != nil {
+		return err
+	}
+	w.arrival.Completions = nil
+	var sent, answered []*flight
+	var failure error
+	for _, p := range puts {
+		f := &flight{put: p, before: p.channel.last, start: p.channel.position, nearest: math.Inf(1)}
+		if failure = w.send(ctx, p); failure != nil {
+			break
+		}
+		f.advanced = time.Now()
+		f.observe(f.start)
+		sent = append(sent, f)
+	}
+	for _, f := range sent {
+		if err := w.await(f); err != nil {
+			failure = cmp.Or(failure, err)
+			continue
+		}
+		answered = append(answered, f)
+	}
+	if failure != nil {
+		w.noteResults(answered, w.look(channelsOf(answered)), true)
+		return failure
+	}
+	return w.confirm(ctx, answered, last)
+}
+
+func channelsOf(flights []*flight) []*channelState {
+	channels := make([]*channelState, len(flights))
+	for i, f := range flights {
+		channels[i] = f.channel
+	}
+	return channels
+}
+
+// send makes the last checks and the put.
+func (w *Writer) send(ctx context.Context, p put) error {
+	c := p.channel
+	if c.unanswered() {
+		return c.blame(channel.Unanswered.New("%s has an earlier write that was never answered", c.Channel))
+	}
+	if err := p.permitted(); err != nil {
+		return err
+	}
+	w.putting.Lock()
+	defer w.putting.Unlock()
+	if err := w.config.MayPut(); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	sentAt := time.Now()
+	answer, err := w.config.Driver.Put(w.config.Halted, c.Channel, p.value)
+	if err != nil {
+		return cmp.Or(context.Cause(w.config.Halted), c.blame(err))
+	}
+	w.puts++
+	c.pending, c.putAt, c.lastPut = answer, sentAt, w.puts
+	c.touched, c.held, c.cycled, c.confirmed = true, c.Keeps(), false, false
+	return nil
+}
+
+// await waits for a put's answer, even through a cancel: the way back needs it.
+func (w *Writer) await(f *flight) error {
+	c := f.channel
+	last, own := c.last, c.own
+	c.last, c.own = f.value, f.value // if it lands late, or cannot be read back, this is ours
+	tick := time.NewTicker(lookEvery)
+	defer tick.Stop()
+	for {
+		select {
+		case err := <-c.pending:
+			f.took = time.Since(c.putAt)
+			c.pending, c.lost = nil, errors.Is(err, channel.Unanswered)
+			if err == nil {
+				return nil
+			}
+			if errors.Is(err, channel.PutFailed) && !c.Info.Command {
+				if now := w.look([]*channelState{c})[c.Channel]; !now.Setpoint().Equal(f.value) {
+					c.last, c.own = last, own
+				}
+			}
+			return c.blame(err)
+		case <-w.config.Halted.Done():
+			return context.Cause(w.config.Halted)
+		case <-tick.C:
+		}
+		if c.Separate && c.Rule.Timeout == 0 {
+			f.observe(device.Position(&c.Target, w.look([]*channelState{c})))
+		}
+		if w.overdue(f) && len(c.pending) == 0 {
+			return c.blame(channel.Unanswered.New("the write of %s to %s was not answered within %s", c.Quantity(f.value), c.Channel, w.patience(c)))
+		}
+	}
+}
+
+// observe notes whether the readback has come nearer to the value, by more than noise within the tolerance could.
+func (f *flight) observe(position channel.Value) {
+	if !position.IsNumber() || !f.value.IsNumber() {
+		return
+	}
+	if distance := math.Abs(position.Number - f.value.Number); distance < f.nearest-f.channel.Rule.Tolerance/4 {
+		f.nearest, f.advanced = distance, time.Now()
+	}
+}
+
+func (w *Writer) patience(c *channelState) time.Duration {
+	return cmp.Or(envelope.Seconds(c.Rule.Timeout).Duration(), w.config.Timeout)
+}
+
+// overdue reports whether a put has had its time. A timeout in the limits counts from the put.
+// The default counts from the readback's last advance, so a slow device fails only when it stalls.
+func (w *Writer) overdue(f *flight) bool {
+	since := f.advanced
+	if f.channel.Rule.Timeout > 0 {
+		since = f.channel.putAt
+	}
+	return time.Since(since) > w.patience(f.channel)
+}
+
+// noteResults takes what the setpoints read after their puts as the run's own values. A device may round a value,
+// so the first read after the answer counts whatever it shows, unless the server may have restarted.
+func (w *Writer) noteResults(flights []*flight, readings device.Readings, first bool) {
+	for _, f := range flights {
+		c, r := f.channel, readings[f.channel.Channel]
+		if r.Err != nil || c.Info.Command {
+			continue
+		}
+		if first && !device.HasPlaceholder(&c.Target, readings) || device.Agrees(&c.Target, r.Setpoint(), f.value) {
+			w.note(c, r.Setpoint(), readings)
+			c.own = r.Setpoint()
+		}
+	}
+}
+
+// confirm reads until every device has arrived, or one will not.
+func (w *Writer) confirm(ctx context.Context, flights []*flight, last bool) error {
+	for pause, first := time.Millisecond, true; len(flights) > 0; pause, first = min(2*pause, lookEvery), false {
+		readings := w.look(channelsOf(flights))
+		if w.config.Halted.Err() != nil {
+			return context.Cause(w.config.Halted)
+		}
+		w.noteResults(flights, readings, first)
+		var waiting []*flight
+		for _, f := range flights {
+			arrived, err := w.judgeFlight(f, readings, last)
+			if err != nil {
+				return err
+			}
+			if !arrived {
+				waiting = append(waiting, f)
+			}
+		}
+		if flights = waiting; len(flights) == 0 {
+			break
+		}
+		if err := channel.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// judgeFlight reports whether a put has arrived, and records how. It fails one that will not.
+func (w *Writer) judgeFlight(f *flight, readings device.Readings, last bool) (arrived bool, err error) {
+	c := f.channel
+	position := device.Position(&c.Target, readings)
+	f.observe(position)
+	why, final := device.NotArrived(&c.Target, readings, f.value)
+	if why != "" && (final || w.overdue(f)) {
+		return false, c.blame(NotConfirmed.New("%s was set to %s, but %s", c.Channel, c.Quantity(f.value), why))
+	}
+	if why != "" {
+		return false, nil
+	}
+	c.confirmed = c.Separate && !c.Trigger && !f.value.IsZero() && f.shownBy(position)
+	if !c.confirmed && c.Separate && f.value.IsNumber() && !c.Trigger && last && !c.coarse {
+		if !w.overdue(f) {
+			return false, nil
+		}
+		c.coarse = true // so that a fine scan waits for it only once
+		w.warn(fmt.Sprintf("%s was set from %s to %s, and its readback %s did not follow: it reads %s. That is within the tolerance of %v, so it proves nothing.",
+			c.Channel, f.leg.From, c.Quantity(f.value), c.Rule.Readback, c.Quantity(position), c.Rule.Tolerance))
+	}
+	alarm := device.Alarm(&c.Target, readings)
+	if alarm != "" && c.alarm == "" {
+		w.warn(fmt.Sprintf("With %s set to %s, %s.", c.Channel, c.Quantity(f.value), alarm))
+	}
+	c.alarm = alarm
+	c.settling.Puts++
+	c.settling.Seconds += time.Since(c.putAt).Seconds()
+
+	own := readings[c.Channel]
+	completion := Completion{Channel: c.Channel, Server: own.Server, Stamp: own.Time, Took: f.took, Trigger: c.Trigger}
+	if c.confirmed {
+		completion.Readback = c.Rule.Readback
+	}
+	w.arrival.Completions = append(w.arrival.Completions, completion)
+	return true, nil
+}
+
+// shownBy reports whether a readback that agrees with the value is evidence of the put. It is not if it
+// agreed before the put, unless it has since gone at least half of the step in the right direction.
+func (f *flight) shownBy(position channel.Value) bool {
+	if !f.value.IsNumber() || !f.before.IsNumber() || !f.start.IsNumber() || !position.IsNumber() {
+		return true
+	}
+	step := f.value.Number - f.before.Number
+	if step == 0 || !device.Agrees(&f.channel.Target, f.start, f.value) || position.Number == f.value.Number {
+		return true
+	}
+	return (position.Number-f.start.Number)/step >= 0.5
+}
