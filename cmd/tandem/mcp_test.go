@@ -25,7 +25,10 @@ type mcpClient struct {
 	out   *bufio.Reader
 	log   *screen
 	tools []string
+	hints map[string]mcpHints
 }
+
+type mcpHints struct{ ReadOnlyHint, DestructiveHint bool }
 
 func (w *workspace) mcpClient(mode string, target ...string) *mcpClient {
 	script := filepath.Join(testenv.Root(), "cmd", "tandem", "testdata", "mcp_client.py")
@@ -43,6 +46,7 @@ func (w *workspace) mcpClient(mode string, target ...string) *mcpClient {
 	})
 	c.in, c.out = in, bufio.NewReader(out)
 	c.tools = decode[[]string](w.t, c.line())
+	c.hints = decode[map[string]mcpHints](w.t, c.line())
 	return c
 }
 
@@ -125,6 +129,10 @@ func TestAnMCPClientIsHeldToItsTokenAndGetsLargeResultsInParts(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"tandem.toml": "logs.big.path = \"big.log\"", "big.log": strings.Repeat("2026-01-01 00:00:00 INFO "+strings.Repeat("é", 200)+"\n", 200)})
 	c := w.with("TANDEM_TOKEN="+w.token("vic", "viewer")).mcpClient("auto", self, "mcp")
 	contains(t, c.call(true, "propose_plan", examplePlan), "access.forbidden")
+	for tool, want := range map[string]mcpHints{"get_parameter": {true, false}, "get_run": {true, false}, "run_cj": {false, false},
+		"propose_plan": {false, true}, "execute_code": {false, true}, "stop": {false, true}} {
+		equal(t, "the hints of "+tool, c.hints[tool], want)
+	}
 
 	path := decode[struct{ Whole string }](t, c.call(false, "read_log", `{"source": "big", "limit": 200}`)).Whole
 	if path == "" {

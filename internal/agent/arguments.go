@@ -55,3 +55,20 @@ func simplify(s *jsonschema.Schema) {
 		simplify(property)
 	}
 }
+
+// inWords names a type as a schema's reader knows it.
+func inWords(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Map, reflect.Struct:
+		return "an object"
+	case reflect.Float32, reflect.Float64:
+		return "a number"
+	}
+	return "a whole number"
+}

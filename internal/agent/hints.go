@@ -9,7 +9,7 @@ import (
 
 // A fault's hint is written for a person, who has a terminal and the workspace's files. A model has only its tools.
 
-var forPeople = regexp.MustCompile("`tandem|\\.toml|docs/|README|(^|[ `])--[a-z]|/\\w+ in the chat")
+var forPeople = regexp.MustCompile("`tandem|\\.toml|\\.md|README|(^|[ `])--[a-z]|/\\w+ in the chat")
 
 const (
 	lookUp      = "Look the name up with search_device."

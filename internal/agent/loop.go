@@ -49,6 +49,7 @@ type Brief struct {
 	ForceTool string // for the first call after the person's message
 
 	success *schema.Schema // from Expect
+	listed  []llm.Tool     // fixed while Converse runs
 }
 
 // Request is the model call that follows a conversation.
@@ -71,6 +72,7 @@ func (b Brief) Request(entries []Entry) llm.Request {
 func (l *Loop) Converse(ctx context.Context, a *run.Active, brief Brief) error {
 	m, err := recall(l.Runs.DB.Read(ctx), a.Run)
 	brief.System += dateLine(m.began)
+	brief.listed = brief.Listed()
 	if brief.Model.Free {
 		m.began = time.Time{} // fixed phrases must come as they were typed
 	}

@@ -2,10 +2,10 @@ package agent
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
+	"tandem/internal/fault"
 	"tandem/internal/llm"
 )
 
@@ -25,21 +25,30 @@ func toolBytes(tools []llm.Tool) (size int) {
 
 // Listed is the tools as a request carries them.
 func (b Brief) Listed() []llm.Tool {
+	if b.listed != nil {
+		return b.listed
+	}
 	var all, listed []llm.Tool
 	var gists strings.Builder
 	for _, tool := range b.Tools {
+		if tool.Useful != nil && tool.Name != b.ForceTool && !tool.Useful() {
+			continue
+		}
 		all = append(all, tool.Tool)
-		if tool.Gist == "" || tool.Name == b.ForceTool {
-			listed = append(listed, tool.Tool)
-		} else {
+		switch {
+		case tool.Short != nil:
+			listed = append(listed, *tool.Short)
+		case tool.Gist != "" && tool.Name != b.ForceTool:
 			gists.WriteString("\n" + tool.Name + ": " + tool.Gist)
+		default:
+			listed = append(listed, tool.Tool)
 		}
 	}
-	if gists.Len() == 0 || toolBytes(all) <= fewTools {
+	if toolBytes(all) <= max(fewTools, toolBytes(listed)) {
 		return all
 	}
 	return append(listed, llm.Tool{Name: useTool,
-		Description: "Use one of these further tools. First give only its name, to get its description and schema." + gists.String(),
+		Description: "Given only a name, returns any tool's full manual. With arguments, calls it. Further tools, whose manual you need first:" + gists.String(),
 		Schema:      json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name"]}`)})
 }
 
@@ -72,12 +81,16 @@ func (t Tool) manual() Output {
 	return Output{Summary: t.Description, Data: map[string]any{"schema": t.Schema}}
 }
 
-// failure is Failure, and shows the schema to a model that has guessed at the arguments of a tool that is not listed.
+// failure is Failure, and shows the manual to a model that has guessed at the arguments of a tool that is not listed in full.
 func (b Brief) failure(call llm.Call, err error) Output {
 	output := Failure(err)
 	at := slices.Index(names(b.Tools), call.Name)
-	if at >= 0 && b.Tools[at].Gist != "" && errors.Is(err, BadArguments) {
-		output.Data = map[string]any{"error": BadArguments.Name, "schema": b.Tools[at].Schema}
+	if at < 0 {
+		return output
+	}
+	tool, f := b.Tools[at], fault.From(err)
+	if tool.Gist != "" && f.Is(BadArguments) || tool.Short != nil && (f.Kind == fault.Invalid || f.Is(BadResult)) {
+		output.Data = map[string]any{"error": f.Code, "manual": tool.Description, "schema": tool.Schema}
 	}
 	return output
 }

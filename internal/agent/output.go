@@ -13,6 +13,7 @@ type Output struct {
 	Summary  string        // one line, in the runtime's words
 	Warnings []string      // what casts doubt on it; every list named "warnings" within Data joins them
 	Data     any           // for the model, as JSON
+	Terse    any           // the same in fewer bytes, if there is such a form. Condensed takes it for Data.
 	Images   []string      // artifacts, for a model that takes them
 	Blocks   []block.Block // for people
 	Failed   bool
@@ -73,6 +74,9 @@ func (o Output) Within(bytes int, save Saver) string {
 // Condensed is the output as JSON, with sensible digits, many numbers summed up, and data of at most
 // about so many bytes. If anything but digits is lost, the whole goes to save, and the text names the file.
 func (o Output) Condensed(bytes int, save Saver) string {
+	if o.Terse != nil {
+		o.Data = o.Terse
+	}
 	head, whole := o.parts()
 	data := condense.MapObjects(whole, func(object condense.Object) condense.Object {
 		if _, moved := object.Get("warnings").([]any); moved {

@@ -42,12 +42,16 @@ func (g given) shown() []block.Block {
 
 // giveResult is the same tool whatever the schema, which comes in the request, so that the prompt's start never changes.
 func giveResult() Tool {
+	arguments := json.RawMessage(`{"type":"object","properties":{"result":{"description":"Any JSON."},` +
+		`"ui_blocks":{"type":"array","items":{"type":"object","additionalProperties":true}}}}`)
 	return Tool{
+		Short: &llm.Tool{Name: resultTool, Schema: arguments,
+			Description: "Give a structured result. For ui_blocks (a table, chart, panel or form for the person), get its manual from use_tool."},
 		Tool: llm.Tool{Name: resultTool, Description: `Give a structured result, and blocks to show. A block has "type", an optional "title", and one field named as its type: ` +
-			`text (Markdown), json, table {columns, rows of strings}, chart {x_label, y_label, series: [{name, x, y}]}, image {path: "runs/ID/NAME"}, ` +
+			`text (Markdown), json, table {columns, rows of strings}, chart {x_label, y_label, series: [{name, x, y (null is a gap)}]}, image {path: "runs/ID/NAME"}, ` +
 			`panel {items: [{label, value, units, status: ok|warning|alarm}]} or form {fields: [{name, label, type: text|number|boolean|choice, choices, default, required}]}. ` +
 			`Values and defaults are strings. A form's answers come as the next message.`,
-			Schema: json.RawMessage(`{"type":"object","properties":{"result":{"description":"Any JSON, or what the request's schema demands."},"ui_blocks":{"type":"array","items":{"type":"object"}}}}`)},
+			Schema: arguments},
 		Run: func(_ context.Context, call Call) (Output, error) {
 			var g given
 			decoder := json.NewDecoder(strings.NewReader(call.Arguments))

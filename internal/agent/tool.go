@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -23,8 +24,30 @@ type Tool struct {
 	Parallel bool
 	// Gist marks a tool that is rarely used. These few words stand for it until a model asks for the rest.
 	Gist string
+	// Short, if set, is listed in its place: enough for common calls. A model asks for the rest as it does with a Gist.
+	Short *llm.Tool
 	// Reads says that it changes nothing and proposes nothing.
 	Reads bool
+	// Useful, if set, says whether the workspace has anything for it to work on. If not, no model is told of it.
+	Useful func() bool
+}
+
+// OnDemand sets Gist.
+func (t Tool) OnDemand(gist string) Tool {
+	t.Gist = gist
+	return t
+}
+
+// ReadOnly sets Reads.
+func (t Tool) ReadOnly() Tool {
+	t.Reads = true
+	return t
+}
+
+// OnlyIf sets Useful.
+func (t Tool) OnlyIf(useful func() bool) Tool {
+	t.Useful = useful
+	return t
 }
 
 // A Call is one use of a tool.
@@ -49,7 +72,11 @@ type Call struct {
 func (c Call) Decode(tool string, into any) error {
 	decoder := json.NewDecoder(strings.NewReader(cmp.Or(strings.TrimSpace(c.Arguments), "{}")))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
+	err := decoder.Decode(into)
+	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is && wrong.Field != "" {
+		return BadArguments.New("%q of %s must be %s, but is a JSON %s", wrong.Field, tool, inWords(wrong.Type), wrong.Value)
+	}
+	if err != nil {
 		return BadArguments.New("the arguments of %s cannot be read: %s", tool, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil

@@ -94,7 +94,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
 	compute.Register(a.Runs, a.Gate, c, a.Python)
 	a.Modules = modules.Register(a.Runs, a.Gate, c, a.Python)
-	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Tools: a.tools()}
+	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Writable: a.writableInWords, Tools: a.tools()}
 	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
 	if c.Policy.Execute != config.Deny {
 		a.Loop.More = func() []agent.Tool { return tools.Modules(a.Modules) }

@@ -11,6 +11,7 @@ import (
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/catalog"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/limits"
 )
 
@@ -43,13 +44,7 @@ func (a *App) LimitsInForce(ctx context.Context) (*limits.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	tables := func() map[string]any {
-		keys := map[string]any{}
-		for _, table := range set.Tables() {
-			keys[table.Name] = table.Keys
-		}
-		return keys
-	}
+	tables := func() map[string]any { return keysByTable(set) }
 	return set, a.Gate.Enforce(ctx, a.itself().By, set.Digest(), tables, a.Worker)
 }
 
@@ -64,6 +59,9 @@ type Limits struct {
 
 // Limits explains what may be written to one channel.
 func (a *App) Limits(ctx context.Context, name string) (Limits, error) {
+	if err := channel.NeedOne(name); err != nil {
+		return Limits{}, err
+	}
 	set, err := a.readLimits()
 	if err != nil {
 		return Limits{}, err

@@ -41,7 +41,8 @@ func (a *App) health(ctx context.Context, h *system.Health) error {
 
 func (a *App) records() tools.Records {
 	return tools.Records{DB: a.DB, Gate: a.Gate,
-		Changes: a.Report,
+		Changes:   a.Report,
+		AllLimits: a.allLimits,
 		Limits: func(ctx context.Context, name string) (string, any, error) {
 			view, err := a.Limits(ctx, name)
 			return view.Summary(), view, err

@@ -94,6 +94,8 @@ var getPrompt = define(Info{At: "GET /api/v1/prompt", ID: "get-prompt", Role: ac
 		prompt := Prompt{Bytes: len(text), Sources: sources}
 		for _, tool := range s.Loop.Offered() {
 			prompt.Tools = append(prompt.Tools, tool.Name)
+		}
+		for _, tool := range (agent.Brief{Tools: s.Loop.Offered()}).Listed() {
 			prompt.Bytes += len(tool.Description) + len(tool.Schema)
 		}
 		if err == nil {

@@ -98,3 +98,6 @@ func docstring(source string) string {
 	}
 	return ""
 }
+
+// HasScripts reports whether the workspace has any.
+func (r *Runner) HasScripts() bool { return len(r.scriptNames()) > 0 }

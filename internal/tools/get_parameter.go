@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,10 +13,15 @@ import (
 	"tandem/internal/machine/report"
 )
 
+const (
+	mostReadings = 20_000
+	mostShown    = 1000
+	longestValue = 300 // bytes, in a summary
+)
+
 // GetParameter reads channels.
 func GetParameter(read func(context.Context, []string) ([]channel.Reading, error)) agent.Tool {
-	const most = 1000
-	return agent.Define("get_parameter", "Read the present value, units and alarm state of channels.",
+	return agent.Define("get_parameter", "Read the present value, units and alarm state of channels. Many are summed up by family.",
 		func(ctx context.Context, _ agent.Call, a struct {
 			Channels channel.Names `json:"channels" jsonschema:"Exact names, or patterns with *."`
 			Channel  channel.Names
@@ -28,16 +34,39 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 			if err != nil {
 				return agent.Output{}, err
 			}
-			summary := fmt.Sprintf("Read %d channels.", len(readings))
-			if len(readings) > most {
-				readings, summary = readings[:most], fmt.Sprintf("Read %d channels; these are the first %d.", len(readings), most)
+			if len(readings) == 1 && readings[0].Err != nil {
+				return agent.Output{}, readings[0].Err
 			}
-			if r := readings[0]; len(readings) == 1 && r.Err != nil {
-				return agent.Output{}, r.Err
-			} else if len(readings) == 1 {
-				summary = strings.TrimSpace(fmt.Sprintf("%s = %s %s", r.Channel, r.Value, r.Units))
+			output := agent.Output{Summary: fmt.Sprintf("Read %d channels.", len(readings)), Warnings: troubles(readings),
+				Data:   readings[:min(len(readings), mostReadings)],
+				Failed: !slices.ContainsFunc(readings, func(r channel.Reading) bool { return r.Err == nil }),
+				Blocks: []block.Block{report.Readings("", readings[:min(len(readings), mostShown)])}}
+			switch r := readings[0]; {
+			case len(readings) == 1:
+				output.Summary = strings.TrimSpace(fmt.Sprintf("%s = %s %s", r.Channel, block.Clip(r.Value.String(), longestValue), r.Units))
+			case len(readings) > mostReadings:
+				output.Warnings = append(output.Warnings, fmt.Sprintf("The data covers only the first %d channels.", mostReadings))
+			case len(readings) > mostShown:
+				output.Summary += fmt.Sprintf(" The operator's table has the first %d.", mostShown)
 			}
-			failed := !slices.ContainsFunc(readings, func(r channel.Reading) bool { return r.Err == nil })
-			return agent.Output{Summary: summary, Data: readings, Failed: failed, Blocks: []block.Block{report.Readings("", readings)}}, nil
-		})
+			return output, nil
+		}).ReadOnly()
+}
+
+// troubles counts the readings that failed or are in alarm, and names a few of each kind.
+func troubles(readings []channel.Reading) (warnings []string) {
+	names := map[string][]string{}
+	for _, r := range readings {
+		switch {
+		case r.Err != nil:
+			names["Not read"] = append(names["Not read"], r.Channel)
+		case r.Severity != channel.NoAlarm:
+			kind := "In " + string(r.Severity) + " alarm"
+			names[kind] = append(names[kind], r.Channel)
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(names)) {
+		warnings = append(warnings, fmt.Sprintf("%s (%d): %s.", kind, len(names[kind]), block.Some(names[kind], ", ")))
+	}
+	return warnings
 }

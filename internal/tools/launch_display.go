@@ -50,5 +50,5 @@ func LaunchDisplay(displays map[string]config.Display) agent.Tool {
 			if len(displays) == 0 {
 				agent.Withhold(s, "display", "macros")
 			}
-		})
+		}).OnDemand("show the operator a live plot, or open a display")
 }

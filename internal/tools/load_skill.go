@@ -24,5 +24,5 @@ func LoadSkill(folder string) agent.Tool {
 			}
 			text, err := skill.Text(a.File)
 			return agent.Output{Summary: "Loaded skill " + skill.Name + ".", Data: text}, err
-		})
+		}).ReadOnly()
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"tandem/internal/agent"
@@ -21,7 +23,7 @@ func ProposeModule() agent.Tool {
 				return agent.Output{}, agent.BadArguments.New("a module's file has at most %d MB", python.MaxSourceMB)
 			}
 			return handOver(call, draft.Spec())
-		})
+		}).OnDemand("keep analysis code as a reusable module")
 }
 
 // Modules gives a tool for each module that can be used.
@@ -50,7 +52,8 @@ func CallModule(shelf *modules.Shelf, m modules.Module, arguments json.RawMessag
 		return python.Request{}, err
 	}
 	if err := takes.Validate(arguments); err != nil {
-		return python.Request{}, agent.BadArguments.New("the arguments do not fit module %s: %s", m.Name, err).WithHint("Its README lists them.")
+		return python.Request{}, agent.BadArguments.New("the arguments do not fit module %s: %s", m.Name, err).
+			WithHint("Its arguments are: %s.", strings.Join(slices.Sorted(maps.Keys(m.Arguments)), ", "))
 	}
 	if len(arguments) > 100<<10 {
 		return python.Request{}, agent.BadArguments.New("a module takes at most 100 kB of arguments").WithHint("Pass the path of a file instead.")

@@ -20,5 +20,5 @@ func PostLogbook(db *store.DB) agent.Tool {
 				return agent.Output{}, err
 			}
 			return handOver(call, logbook.Request{Run: subject.ID, Comment: request.Comment}.Spec())
-		})
+		}).OnDemand("post a run's report to the logbook")
 }

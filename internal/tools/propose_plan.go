@@ -15,7 +15,7 @@ const planGuide = "Propose a plan. It is checked whole, shown to a person and, i
 
 // ProposePlan puts a plan before the gate.
 func ProposePlan() agent.Tool {
-	return agent.Tool{
+	return withShortForm(agent.Tool{
 		Tool: llm.Tool{Name: "propose_plan", Description: planGuide + action.Guide(), Schema: plan.Schema()},
 		Run: func(_ context.Context, call agent.Call) (agent.Output, error) {
 			// Arguments that were cut short must not pass as YAML.
@@ -28,7 +28,7 @@ func ProposePlan() agent.Tool {
 			}
 			return handOver(call, PlanSpec(plan.Request{Plan: &p, ByModel: true}, ""))
 		},
-	}
+	})
 }
 
 // PlanSpec describes the run of a plan or, given a subject, of its undoing or continuation.

@@ -44,6 +44,6 @@ func ReadHistory(read func(context.Context, history.Span) ([]history.Series, err
 			if err == nil {
 				files["plot"], err = call.Save(name+".png", png.Bytes())
 			}
-			return agent.Output{Summary: strings.Join(sentences, "\n"), Data: files, Blocks: []block.Block{block.OfChart("History", chart)}}, err
-		})
+			return agent.Output{Summary: strings.Join(sentences, "\n"), Data: files, Images: []string{files["plot"]}, Blocks: []block.Block{block.OfChart("History", chart)}}, err
+		}).ReadOnly()
 }

@@ -59,5 +59,5 @@ func ReadLog(sources []string, read func(context.Context, history.Query) ([]hist
 				}
 			}
 			return agent.Output{Summary: summary, Data: entries, Blocks: []block.Block{block.OfTable("", []string{"time", "log", "level", "message"}, rows)}}, nil
-		})
+		}).ReadOnly().OnlyIf(func() bool { return len(sources) > 0 })
 }

@@ -25,15 +25,16 @@ const mostRecords = 20
 
 // Records is where read_records looks.
 type Records struct {
-	DB      *store.DB
-	Gate    *gate.Gate
-	Changes func(ctx context.Context, since time.Time) (handover.Report, error)
-	Limits  func(ctx context.Context, channel string) (summary string, view any, err error)
+	DB        *store.DB
+	Gate      *gate.Gate
+	Changes   func(ctx context.Context, since time.Time) (handover.Report, error)
+	Limits    func(ctx context.Context, channel string) (summary string, view any, err error)
+	AllLimits func() (map[string]any, error) // each table's keys, by its name
 }
 
 // ReadRecords answers what `tandem status`, `report`, `runs`, `approvals`, `errors` and `limits` do.
 func ReadRecords(records Records) agent.Tool {
-	return agent.Define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of a channel.",
+	return agent.Define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of one channel, or all.",
 		func(ctx context.Context, _ agent.Call, a struct {
 			View    string `json:"view"`
 			Since   string `json:"since,omitempty"`
@@ -61,13 +62,17 @@ func ReadRecords(records Records) agent.Tool {
 				report, err := incident.Gather(from, since, now)
 				return agent.Output{Summary: report.Text, Data: report.Patterns, Blocks: []block.Block{incident.Table(report.Patterns)}}, err
 			case "limits":
+				if a.Channel == "" {
+					tables, err := records.AllLimits()
+					return agent.Output{Summary: fmt.Sprintf("Tables of limits: %d. What none names cannot be written.", len(tables)), Data: tables}, err
+				}
 				summary, view, err := records.Limits(ctx, a.Channel)
 				return agent.Output{Summary: a.Channel + ": " + summary + ".", Data: view}, err
 			}
 			return agent.Output{}, agent.BadArguments.New("read_records has no view %.100q", a.View)
 		}, func(s *jsonschema.Schema) {
 			s.Properties["view"].Enum = []any{"status", "changes", "runs", "approvals", "errors", "limits"}
-		})
+		}).ReadOnly()
 }
 
 // listed gives a model the same tables that people see.
@@ -86,6 +91,7 @@ func (r Records) status(from store.Reader) (agent.Output, error) {
 			summary += fmt.Sprintf(" Budget %s: %s of %s.", m.Label(), m.Amount(m.Used), m.Amount(*m.Limit))
 		}
 	}
+	summary += " The time is " + time.Now().Format(time.DateTime) + "."
 	return listed(summary, handover.Stops(stops), handover.Locks(locks)), cmp.Or(err, locked, counted, metered)
 }
 
@@ -98,5 +104,5 @@ func pending(from store.Reader) (agent.Output, error) {
 	for _, ap := range approvals {
 		rows = append(rows, []string{ap.ID, ap.Kind, ap.Summary})
 	}
-	return listed("These wait for a person: `tandem approvals show ID`.", block.OfTable("", []string{"approval", "kind", "summary"}, rows)), err
+	return listed("These wait for a person to decide.", block.OfTable("", []string{"approval", "kind", "summary"}, rows)), err
 }

@@ -40,7 +40,7 @@ func RestoreSnapshot(machine restore.Machine, workspace string) agent.Tool {
 				output.Summary += " Its plan was: " + asked.Plan.Description
 			}
 			return output, nil
-		})
+		}).OnDemand("restore saved or archived settings")
 }
 
 func (a restoration) plan(ctx context.Context, machine restore.Machine, workspace string) (p plan.Plan, err error) {

@@ -25,7 +25,7 @@ func RunJobs(workspace string) (all []agent.Tool) {
 		all = append(all, agent.Define("run_"+kind.Name, kind.About+".",
 			func(_ context.Context, call agent.Call, payload map[string]any) (agent.Output, error) {
 				return runJob(call, kind, payload, workspace)
-			}, func(s *jsonschema.Schema) { s.Properties = properties }))
+			}, func(s *jsonschema.Schema) { s.Properties = properties }).OnDemand(kind.About))
 	}
 	return all
 }

@@ -24,7 +24,7 @@ func ListScripts(runner *python.Runner) agent.Tool {
 			}
 			return agent.Output{Summary: fmt.Sprintf("Scripts found: %d.", len(scripts)), Data: scripts,
 				Blocks: []block.Block{block.OfTable("", []string{"script", "does"}, rows)}}, nil
-		})
+		}).ReadOnly().OnlyIf(runner.HasScripts)
 }
 
 // RunScript runs one of them, confined.
@@ -39,5 +39,5 @@ func RunScript(runner *python.Runner) agent.Tool {
 				return agent.Output{}, err
 			}
 			return handOver(call, request.Spec())
-		})
+		}).OnlyIf(runner.HasScripts)
 }

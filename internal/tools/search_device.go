@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"tandem/internal/agent"
 	"tandem/internal/block"
@@ -42,12 +43,20 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 			}
 			found := map[string]any{"channels": hits}
 			output = agent.Output{Summary: fmt.Sprintf("Channels found: %d.", len(hits)), Data: found}
+			terse := map[string][]string{}
+			output.Terse = terse
 			if len(hits) <= screenful {
+				for _, h := range hits {
+					terse["channels"] = append(terse["channels"], line(h.Channel, h.Description, h.Units))
+				}
 				output.Blocks = []block.Block{Hits(hits)}
 			} else {
 				families := catalog.Families(hits)
 				output.Summary += fmt.Sprintf(" Families: %d.", len(families))
 				families = families[:min(len(families), screenful)]
+				for _, f := range families {
+					terse["families"] = append(terse["families"], familyLine(f))
+				}
 				found = map[string]any{"families": families}
 				output.Data, output.Blocks = found, []block.Block{Families(families)}
 			}
@@ -56,10 +65,25 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 				for _, f := range weaker[:min(len(weaker), screenful/2)] {
 					lines = append(lines, f.Pattern+" "+f.Description)
 				}
-				found["weaker_matches"] = lines
+				found["weaker_matches"], terse["weaker_matches"] = lines, lines
 			}
 			return output, nil
-		})
+		}).ReadOnly()
+}
+
+// line is an entry of the catalog in few bytes.
+func line(name, description, units string) string {
+	if units != "" {
+		description += " [" + units + "]"
+	}
+	return strings.TrimSpace(name + " " + description)
+}
+
+func familyLine(f catalog.Family) string {
+	if f.Count == 1 {
+		return line(f.First, f.Description, f.Units)
+	}
+	return line(f.Pattern, fmt.Sprintf("(%d, from %s) %s", f.Count, f.First, f.Description), f.Units)
 }
 
 // Hits lays out the channels that a search found.

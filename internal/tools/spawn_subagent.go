@@ -30,5 +30,5 @@ func SpawnSubagent(types map[string]config.AgentType) agent.Tool {
 			return handOver(call, agent.Errand{Agent: a.Agent, Task: a.Task, Schema: a.Schema, Model: call.Model, Tools: call.Tools}.Spec())
 		})
 	tool.Parallel = true
-	return tool
+	return tool.OnDemand("hand work that would fill your context to another agent")
 }

@@ -22,5 +22,5 @@ func SystemStatus(read func(context.Context, []string) (system.Report, error)) a
 			for _, topic := range system.Topics {
 				s.Properties["topic"].Enum = append(s.Properties["topic"].Enum, topic)
 			}
-		})
+		}).ReadOnly().OnDemand("this computer's disks, memory and load")
 }

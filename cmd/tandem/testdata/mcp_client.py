@@ -22,7 +22,9 @@ async def main(mode: str, target: str, *arguments: str) -> None:
         web = httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False)
         server = streamable_http_client(target, http_client=web)
     async with Client(server, mode=mode) as client:
-        print(json.dumps([tool.name for tool in (await client.list_tools()).tools]), flush=True)
+        tools = (await client.list_tools()).tools
+        print(json.dumps([tool.name for tool in tools]), flush=True)
+        print(json.dumps({tool.name: tool.model_dump(by_alias=True)["annotations"] for tool in tools}), flush=True)
         while line := await asyncio.to_thread(sys.stdin.readline):
             result = await client.call_tool(*json.loads(line))
             print(result.model_dump_json(by_alias=True), flush=True)

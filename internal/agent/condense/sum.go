@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	smallFamily = 4 // members, which are listed and not summed up
-	shortRow    = 8 // numbers, which are taken to be columns of different things
-	mostNamed   = 8 // members of a family in alarm
+	smallFamily = 4  // members, which are listed and not summed up
+	shortRow    = 8  // numbers, which are taken to be columns of different things
+	fewReadings = 48 // of which each keeps its value
+	mostNamed   = 8  // members of a family in alarm
 )
 
 var digitRuns = regexp.MustCompile(`\d+`)
@@ -132,9 +133,9 @@ func summedReadings(list []any) (all []any) {
 	var calm []any
 	for _, group := range groups.list {
 		if group.isTroubled() {
-			all = append(all, group.readings()...)
+			all = append(all, group.readings(len(list) <= fewReadings)...)
 		} else {
-			calm = append(calm, group.readings()...)
+			calm = append(calm, group.readings(len(list) <= fewReadings)...)
 		}
 	}
 	return append(all, calm...)
@@ -166,7 +167,7 @@ func (f *family) isTroubled() bool {
 	return severity != "" && severity != "NO_ALARM" || f.shared.Get("error") != nil || f.shared.Get("disabled") != nil
 }
 
-func (f *family) readings() (all []any) {
+func (f *family) readings(each bool) (all []any) {
 	if !f.isLarge() {
 		for _, m := range f.members {
 			all = append(all, m.whole)
@@ -174,7 +175,13 @@ func (f *family) readings() (all []any) {
 		return all
 	}
 	summary := slices.Concat(Object{{"channels", f.pattern()}}, f.shared, f.statistics())
-	if f.isTroubled() || f.shared.Get("value") != nil {
+	if each {
+		var values Object
+		for _, m := range f.members {
+			values = append(values, Field{m.name, m.value})
+		}
+		summary = append(summary, Field{"values", values})
+	} else if f.isTroubled() || f.shared.Get("value") != nil {
 		var names []any
 		for _, m := range f.members[:min(len(f.members), mostNamed)] {
 			names = append(names, m.name)

@@ -43,7 +43,7 @@ func (p provider) chat(ctx context.Context, request wire.Attempt, stream func(st
 		function := object{"name": tool.Name, "description": tool.Description}
 		if !request.PlainSchemas {
 			function["parameters"] = wire.Schema(tool)
-		} else if schema := schemaOf(tool); !isFreeForm(schema) {
+		} else if schema := schemaOf(tool); len(objectAt(schema, "properties")) > 0 {
 			function["parameters"] = plainSchema(schema)
 		}
 		tools = append(tools, object{"type": "function", "function": function})

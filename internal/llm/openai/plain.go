@@ -15,6 +15,7 @@ import (
 
 func schemaOf(tool llm.Tool) (schema object) {
 	_ = json.Unmarshal(wire.Schema(tool), &schema) // tools are made with a JSON object
+	delete(schema, "additionalProperties")         // the arguments as a whole cannot be text
 	return schema
 }
 
@@ -38,7 +39,7 @@ func objectAt(fields object, key string) object {
 
 func isFreeForm(schema object) bool {
 	kind := typeOf(schema)
-	return kind == "" || kind == "object" && len(objectAt(schema, "properties")) == 0
+	return kind == "" || kind == "object" && (len(objectAt(schema, "properties")) == 0 || schema["additionalProperties"] == true)
 }
 
 func plainSchema(schema object) object {

@@ -190,3 +190,12 @@ func (p Pattern) Fill(template Pattern, name string) (string, bool) {
 	}
 	return strings.Join(pieces, ""), true
 }
+
+// NeedOne refuses a pattern where one channel is needed, which a server would only leave unanswered.
+// Brackets may be part of a name, and anything may stand within a filter's braces.
+func NeedOne(name string) error {
+	if record, _, _ := strings.Cut(name, ".{"); strings.ContainsAny(record, "*?") {
+		return BadName.New("%.200s is a pattern, where one channel is needed", name)
+	}
+	return nil
+}

@@ -29,6 +29,9 @@ type Router struct {
 
 func (r *Router) route(name string) (Driver, Address, error) {
 	address, err := Parse(name, r.System)
+	if err == nil && address.Scheme != "doocs" { // whose servers answer to a * themselves
+		err = NeedOne(name)
+	}
 	if err != nil {
 		return nil, address, err
 	}

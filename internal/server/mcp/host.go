@@ -70,12 +70,20 @@ func newServer(version string) *sdk.Server {
 func (h *Host) server() *sdk.Server {
 	server := newServer(h.Version)
 	for _, tool := range slices.Concat(h.Session.Loop.Tools, h.ownTools()) {
-		server.AddTool(&sdk.Tool{Name: tool.Name, Description: tool.Description + forClients[tool.Name], InputSchema: tool.Schema},
+		server.AddTool(&sdk.Tool{Name: tool.Name, Description: tool.Description + forClients[tool.Name], InputSchema: tool.Schema, Annotations: hintsOf(tool)},
 			func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 				return h.call(ctx, tool, string(request.Params.Arguments)), nil
 			})
 	}
 	return server
+}
+
+// harmless are the tools that are not read-only, but can neither lead to a write to the machine nor end a run.
+var harmless = []string{"launch_display", "post_logbook", "propose_module", "run_xtb", "run_cj"}
+
+// hintsOf lets a client read without asking its user each time. A tool that is not known to be harmless counts as destructive.
+func hintsOf(tool agent.Tool) *sdk.ToolAnnotations {
+	return &sdk.ToolAnnotations{ReadOnlyHint: tool.Reads, DestructiveHint: new(!tool.Reads && !slices.Contains(harmless, tool.Name))}
 }
 
 // Handler serves Streamable HTTP without sessions, so that every request is identified afresh.

@@ -38,7 +38,7 @@ func (h *Host) ownTools() []agent.Tool {
 			}) (agent.Output, error) {
 				wait := time.Duration(max(0, min(a.Wait, longestWait.Seconds())) * float64(time.Second))
 				return h.report(ctx, a.Run, wait, ended)
-			}),
+			}).ReadOnly(),
 		agent.Define("cancel_run", "Withdraw a proposal of yours, or cancel it midway, which rolls back what it has changed.",
 			func(ctx context.Context, _ agent.Call, a struct {
 				Run string `json:"run"`
@@ -53,7 +53,7 @@ func (h *Host) ownTools() []agent.Tool {
 				}
 				return output, err
 			}),
-		agent.Define(artifactTool, "Read a file that a result names, such as a scan's CSV or a plot.", h.readArtifact),
+		agent.Define(artifactTool, "Read a file that a result names, such as a scan's CSV or a plot.", h.readArtifact).ReadOnly(),
 		h.stopTool(),
 	}
 }
