@@ -18,6 +18,8 @@ x-tandem: &tandem
   depends_on:
     postgres: {condition: service_healthy}
   init: true
+  # Runs that are writing go back before a container ends.
+  stop_grace_period: 1h
   restart: unless-stopped
 
 services:

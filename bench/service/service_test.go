@@ -58,6 +58,7 @@ type site struct {
 	client     *remote.Client
 	machine    *ioc.IOC
 	model      *llmtest.Server
+	lastWrite  string // the run
 }
 
 func must[T any](value T, err error) T {
@@ -84,9 +85,14 @@ func (s *site) start(args ...string) (*exec.Cmd, map[string]any) {
 	return cmd, said
 }
 
-func newSite(b *testing.B) *site {
+func builtSite(b *testing.B) *site {
 	s := &site{b: b, binary: filepath.Join(b.TempDir(), "tandem")}
 	must(exec.Command("go", "build", "-o", s.binary, "tandem/cmd/tandem").Output())
+	return s
+}
+
+func newSite(b *testing.B) *site {
+	s := builtSite(b)
 	var db strings.Builder
 	for i := 0; i < tasks; i += writeEvery {
 		fmt.Fprintf(&db, `record(ao, "SET:%d") { field(VAL, "0") field(PINI, "YES") }`+"\n", i)
@@ -106,12 +112,16 @@ func newSite(b *testing.B) *site {
 		models.m = {model = "scripted", base_url = %q, max_output_tokens = 100}
 		server = {listen = "127.0.0.1:0", workers = 0, requests_per_second = 100000}
 		budget.projects.tight.daily_tokens = %d`, s.model.URL, tightBudget)}
+	s.serve()
+	return s
+}
+
+func (s *site) serve() {
 	s.token = strings.TrimSpace(string(must(s.command("tokens", "create", "bench", "--role", "operator").Output())))
 	var said map[string]any
 	s.server, said = s.start("serve")
 	s.url = said["url"].(string)
 	s.client = must(remote.New(s.url, s.token, ""))
-	return s
 }
 
 // approveAll approves whatever is pending, until no run is open. each is called between rounds.

@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"machine/envelope"},
 	{"machine/limits", "machine/catalog", "machine/history", "machine/snapshot", "machine/driver"},
 	{"machine/channel"},
-	{"llm", "sandbox", "incident", "system", "manual"},
+	{"llm", "sandbox", "incident", "system", "manual", "webhook"},
 	{"gate"},
 	{"run"},
 	{"store"},

@@ -3,13 +3,16 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
 
 	"tandem/internal/gate"
+	"tandem/internal/incident"
 	"tandem/internal/run"
 	"tandem/internal/store/storetest"
+	"tandem/internal/testenv"
 )
 
 func TestTheChatAndTheCommandsWorkThroughAServer(t *testing.T) {
@@ -85,5 +88,34 @@ func TestAWorkerExecutesWhatAServerQueuesAndLetsGoOnSIGTERM(t *testing.T) {
 	until(t, "a write", func() bool { return machine.Get("COR:SETI") != "0.25" })
 	_ = worker.cmd.Process.Signal(syscall.SIGTERM)
 	worker.exits(0)
-	equal(t, "the state", decode[run.Run](t, scan.exits(5)).State, run.Interrupted)
+	equal(t, "the state", decode[run.Run](t, scan.exits(4)).State, run.Cancelled)
+	equal(t, "the corrector", machine.Get("COR:SETI"), "0.25")
+}
+
+func TestTheHostsCommandsWorkThroughAServer(t *testing.T) {
+	w := demo(t, fmt.Sprintf("[sandbox]\npython = %q\n", testenv.Program(t, "python3")))
+	w.run(0, "modules", "new", "gain")
+	_, url := w.serving()
+	grace, bot := w.afar(url, "grace", "admin"), w.afar(url, "bot", "agent")
+	w.run(2, "runs", "show", "nope")
+	pattern := ask[[]incident.Pattern](grace, 0, "errors", "list")[0]
+	for _, command := range []string{"errors show " + pattern.ID, "errors explain " + pattern.ID, "modules list", "env check", "doctor config limits"} {
+		args := append(strings.Fields(command), "--json")
+		equal(t, "what "+command+" says from afar", grace.run(0, args...), w.run(0, args...))
+	}
+	contains(t, grace.run(0, "errors", "report"), "run.not_found")
+	contains(t, grace.run(2, "errors", "report", "--send", "--json"), "no webhook")
+	contains(t, grace.run(0, "system", "health", "--json"), `"SQLite"`)
+	contains(t, grace.start("security", "check", "--json").exits(0), `"verdict"`)
+	grace.run(0, "modules", "test", "gain")
+	contains(t, grace.run(2, "modules", "run", "gain", "nope=1", "--json"), "do not fit module gain")
+
+	bot.write("s.py", "import sys\nprint(sys.argv[1])\nsys.exit(7)")
+	equal(t, "the script's output", bot.run(7, "exec", "s.py", "--", "hello"), "hello\n")
+	equal(t, "the command's output", grace.run(0, "exec", "--", "echo", "hi"), "hi\n")
+	for _, command := range []string{"exec -- true", "doctor --fix", "security check", "errors report --send", "env add six --approve"} {
+		contains(t, bot.run(3, append([]string{"--json"}, strings.Fields(command)...)...), "access.forbidden")
+	}
+	contains(t, w.with("TANDEM_SERVER=http://127.0.0.1:1").run(0, "errors", "list"), pattern.ID) // inside a workspace they stay there
+	contains(t, grace.run(2, "--json", "backup", "--server", url), "files of this host")
 }

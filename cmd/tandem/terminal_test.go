@@ -81,6 +81,6 @@ func TestATokensRoleAndNameHoldAtALocalCommandsQuestion(t *testing.T) {
 	w := demo(t, "[policy]\nexecute = \"ask\"\n")
 	w.with("TANDEM_TOKEN="+w.token("grace", "operator")).terminal("exec", "--", "true").expect("Approve?").press("n\r").exits(4)
 	equal(t, "who decided", ask[[]gate.Approval](w, 0, "approvals", "list", "--all")[0].DecidedBy, "grace")
-	w.with("TANDEM_TOKEN="+w.token("bot", "agent")).terminal("exec", "--", "true").expect("Approve?").press("y\r").expect("may not decide")
+	w.with("TANDEM_TOKEN="+w.token("bot", "agent")).terminal("exec", "--", "true").expect("Approve?").press("y\r").expect("may not approve")
 	equal(t, "the agent's own request", w.pending().Authors[0], "bot")
 }

@@ -110,10 +110,10 @@ func (w *watcher) ask(ctx context.Context, id string, signals <-chan os.Signal) 
 		w.Note("%s.", err)
 		elsewhere()
 	case errors.Is(err, errDecidedElsewhere) || fault.From(err).Kind == fault.Conflict:
-		if now, _ := w.service.Approval(ctx, id); now.DecidedBy != "" {
-			w.Note("It was %s by %s.", now.State, now.DecidedBy)
-		} else if now.State == gate.Pending {
+		if now, _ := w.service.Approval(ctx, id); now.State == gate.Pending {
 			w.Note("Asking again: %s.", err)
+		} else if now.ID != "" {
+			w.Note("It %s.", now.Standing())
 		}
 	default:
 		w.interrupt(ctx, false)
@@ -131,7 +131,7 @@ func (w *watcher) answer(ctx, asking context.Context, ap gate.Approval) error {
 	}
 	decision := gate.Decision{Hash: ap.Hash}
 	for {
-		w.forgetKeys()
+		w.forgetKeys(ctx)
 		line, err := w.readLine(asking, prompt, nil)
 		if err != nil {
 			return err

@@ -62,6 +62,7 @@ func (c *Chat) Run(ctx context.Context) (err error) {
 	typed := loadHistory(c.History)
 	for interrupted := false; ; {
 		c.Console.write(c.Console.log, "\n")
+		c.Console.stoppable = &c.Service
 		line, err := c.prompt(ctx, typed)
 		c.last = outcome{line: line}
 		if errors.Is(err, fault.Cancelled) && !interrupted {

@@ -17,12 +17,18 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/block/term"
 	"tandem/internal/fault"
+	"tandem/internal/ops"
 )
 
 // A Console is where a person reads and types. Use it from one goroutine.
 type Console struct {
+	// Printed, if set, takes the output of confined code, in place of the stream for results.
+	Printed io.Writer
+
 	in       io.Reader
 	out, log io.Writer // for results, and for all that leads up to them
+
+	stoppable *ops.Service // what the stop key stops
 
 	keyboard  *os.File // set if both in and log are a terminal
 	saved     *xterm.State
@@ -121,6 +127,9 @@ func (c *Console) blocks(to io.Writer, blocks []block.Block) {
 
 // Show prints results.
 func (c *Console) Show(blocks ...block.Block) { c.blocks(c.out, blocks) }
+
+// Explain prints what a question is about, or what leads up to a result.
+func (c *Console) Explain(blocks ...block.Block) { c.blocks(c.log, blocks) }
 
 // Say prints a line of result.
 func (c *Console) Say(format string, args ...any) {

@@ -3,12 +3,14 @@ package chat
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"strings"
 
 	xterm "golang.org/x/term"
 
 	"tandem/internal/fault"
+	"tandem/internal/ops"
 )
 
 // A typist feeds the line editor from the keyboard, until its context ends.
@@ -28,6 +30,9 @@ func (t *typist) Read(into []byte) (int, error) {
 			if !open {
 				return 0, io.EOF
 			}
+			if strings.Contains(string(keys), keyStop) {
+				return 0, errStopKey
+			}
 			t.rest, t.interrupted = keys, strings.Contains(string(keys), keyInterrupt)
 		case <-t.ctx.Done():
 			return 0, context.Cause(t.ctx)
@@ -41,11 +46,36 @@ func (t *typist) Read(into []byte) (int, error) {
 // errInterrupted is Ctrl-C at a prompt.
 var errInterrupted = fault.Cancelled.New("interrupted")
 
+var errStopKey = errors.New("the stop key was pressed")
+
 // readLine asks for a line, with editing and any history. Pasted lines are one answer.
+// The stop key latches the stop and drops what has been typed, and the question is then put again.
 func (c *Console) readLine(ctx context.Context, prompt string, prepare func(*xterm.Terminal)) (string, error) {
 	if !c.Interactive() {
 		return c.readPipedLine()
 	}
+	for {
+		line, err := c.edit(ctx, prompt, prepare)
+		if !errors.Is(err, errStopKey) {
+			return line, err
+		}
+		c.stop(ctx)
+	}
+}
+
+// stop is what the stop key does, wherever it is pressed.
+func (c *Console) stop(ctx context.Context) {
+	report, err := c.stoppable.Stop(context.WithoutCancel(ctx), "Ctrl-X at the terminal")
+	if err == nil {
+		c.Note("THE EMERGENCY STOP IS ON. `tandem release` lifts it.")
+		err = report.Err()
+	}
+	if err != nil {
+		c.Fault("error", fault.From(err))
+	}
+}
+
+func (c *Console) edit(ctx context.Context, prompt string, prepare func(*xterm.Terminal)) (string, error) {
 	c.Live("")
 	c.listen()
 	keys := &typist{ctx: ctx, console: c, rest: []byte(c.typeAhead)}
@@ -87,13 +117,27 @@ func (c *Console) readPipedLine() (string, error) {
 }
 
 // forgetKeys drops what was typed ahead, which must never answer a question that had not been seen.
-func (c *Console) forgetKeys() {
+// Only the stop key still counts.
+func (c *Console) forgetKeys(ctx context.Context) {
 	for keys := c.listen(); len(keys) > 0; {
-		<-keys
+		if strings.Contains(string(<-keys), keyStop) {
+			c.stop(ctx)
+		}
 	}
 }
 
-// Question asks the person at the terminal for one line.
-func (c *Console) Question(ctx context.Context, prompt string) (string, error) {
+// Question asks the person at the terminal for one line. The stop key stops service.
+func (c *Console) Question(ctx context.Context, service ops.Service, prompt string) (string, error) {
+	c.stoppable = &service
+	c.forgetKeys(ctx)
 	return c.readLine(ctx, prompt, nil)
+}
+
+// Confirm reports whether there is a person at the terminal, and they answer yes.
+func (c *Console) Confirm(ctx context.Context, service ops.Service, question string) bool {
+	if !c.Interactive() {
+		return false
+	}
+	answer, _ := c.Question(ctx, service, question+" y or n: ") // no answer is a no
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }

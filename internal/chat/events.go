@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -55,7 +56,7 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		}
 	case python.EventOutput:
 		w.Live("")
-		w.write(w.out, block.Plain(run.DataOf[python.Printed](e).Text))
+		w.write(cmp.Or(w.Printed, w.out), block.Plain(run.DataOf[python.Printed](e).Text))
 	case job.EventProgress:
 		w.Live(block.Line(run.DataOf[job.Progress](e).Text))
 	case gate.EventHeld:

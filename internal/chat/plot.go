@@ -2,10 +2,8 @@ package chat
 
 import (
 	"context"
-	"os"
 	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"tandem/internal/machine/display"
@@ -15,7 +13,7 @@ import (
 // Plot draws channels as they change until a key is pressed, and leaves the last picture on the screen.
 func Plot(ctx context.Context, c *Console, service ops.Service, live display.Live) error {
 	const chartLines = 19 // with its labels and legend
-	watching, end := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	watching, end := signal.NotifyContext(ctx, EndSignals()...)
 	defer end()
 	strip := display.NewStrip(live)
 	room := func() int {

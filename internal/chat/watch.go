@@ -41,9 +41,10 @@ type Watched struct {
 
 type watcher struct {
 	*Console
-	service ops.Service
-	root    string
-	abandon context.CancelCauseFunc
+	service  ops.Service
+	root     string
+	abandon  context.CancelCauseFunc // cancels the runs that this process executes, with no need of the store
+	handsOff func()                  // likewise stops them
 
 	onlooker bool // another process executes the run
 
@@ -72,12 +73,14 @@ func LookOn(ctx context.Context, c *Console, service ops.Service, id string) (Wa
 
 func (w *watcher) watch(ctx context.Context) (Watched, error) {
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, EndSignals()...)
 	defer signal.Stop(signals)
 	signal.Ignore(syscall.SIGPIPE)
-	following, abandon := context.WithCancelCause(ctx)
+	w.stoppable = &w.service
+	following, handsOff := run.WithHandsOff(ctx)
+	following, abandon := context.WithCancelCause(following)
 	defer abandon(nil)
-	w.abandon, w.cancelled = abandon, map[string]bool{}
+	w.abandon, w.handsOff, w.cancelled = abandon, handsOff, map[string]bool{}
 
 	var ended run.Run
 	var err error
@@ -159,10 +162,7 @@ func (w *watcher) press(ctx context.Context, key string) {
 		_, err := w.service.Control(ctx, w.plan, map[bool]run.Request{false: run.Pause, true: run.Carry}[w.paused])
 		w.mention(err)
 	case key == keyStop:
-		report, err := w.service.Stop(ctx, "Ctrl-X at the terminal")
-		if w.mention(err); err == nil {
-			w.mention(report.Err())
-		}
+		w.stop(ctx)
 	}
 }
 
@@ -194,6 +194,9 @@ func (w *watcher) cancel(ctx context.Context, id string, insist bool) {
 	}
 	if err != nil && !fault.From(err).Is(run.WrongState) {
 		w.mention(err)
+		if request == run.Stop {
+			w.handsOff()
+		}
 		w.abandon(nil)
 	}
 }

@@ -1,9 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,11 +47,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		state := fmt.Sprintf("Asked for by %s. It is %s, and expires %s.", ap.Authors[0], ap.State, ap.Deadline("at "+time.DateTime))
-		if ap.State != gate.Pending {
-			state = fmt.Sprintf("Asked for by %s. It is %s; decided by: %s.", ap.Authors[0], ap.Verdict(), cmp.Or(ap.DecidedBy, "nobody"))
-		}
-		return in.show(ap, append(chat.ApprovalBlocks(ap), lines(state, "Hash: "+ap.Hash))...)
+		return in.show(ap, describeApproval(ap)...)
 	})
 
 	var decision gate.Decision
@@ -61,7 +58,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 				return err
 			}
 			decision.Approve = approve
-			ap, err := service.Decide(ctx, args[0], decision)
+			ap, err := in.decide(ctx, service, args[0], decision)
 			if err != nil {
 				return err
 			}
@@ -86,7 +83,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 	reject.Flags().BoolVar(&decision.Revise, "revise", false, "send a task's response back with the comment, instead of ending the task")
 	for _, command := range []*cobra.Command{approve, reject} {
 		command.Flags().StringVar(&decision.Comment, "comment", "", "why")
-		command.Flags().StringVar(&decision.Hash, "hash", "", "decide only if it still has this hash, as shown")
+		command.Flags().StringVar(&decision.Hash, "hash", "", "decide only if it still has this hash, as shown; one that has been edited needs it")
 		command.PreRunE = func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("hash") && decision.Hash == "" {
 				return fault.Usage.New("--hash is empty, so nothing was decided")
@@ -95,6 +92,40 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 		}
 	}
 	return group("approvals", "See and decide what waits for a person", list, show, approve, reject)
+}
+
+func describeApproval(ap gate.Approval) []block.Block {
+	about := lines(fmt.Sprintf("Asked for by %s. It %s.", ap.Authors[0], ap.Standing()))
+	if ap.Edited {
+		about.Lines = append(about.Lines, "It has been changed since it was asked for. Its authors: "+strings.Join(ap.Authors, ", ")+".")
+	}
+	about.Lines = append(about.Lines, "Hash: "+ap.Hash)
+	return append(chat.ApprovalBlocks(ap), about)
+}
+
+// decide gives a decision. If it names no hash and the approval has been changed, the person is shown
+// that and, at a terminal, asked. Only their yes to what was shown supplies the hash.
+func (in *invocation) decide(ctx context.Context, service ops.Service, id string, decision gate.Decision) (gate.Approval, error) {
+	ap, refusal := service.Decide(ctx, id, decision)
+	if !errors.Is(refusal, gate.Unseen) {
+		return ap, refusal
+	}
+	ap, err := service.Approval(ctx, id)
+	if err != nil {
+		return ap, err
+	}
+	in.console.Explain(describeApproval(ap)...)
+	question := "Reject it as shown?"
+	if decision.Approve && decision.IsZero() {
+		question = "Approve it as shown?"
+	} else if decision.Approve {
+		question = "Approve it as shown, with your own --only and --set on top?"
+	}
+	if !in.console.Confirm(ctx, service, question) {
+		return ap, refusal
+	}
+	decision.Hash = ap.Hash
+	return service.Decide(ctx, id, decision)
 }
 
 // stranded reports whether an approved run, which no worker will take, stays queued for two seconds.

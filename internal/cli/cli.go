@@ -128,8 +128,17 @@ type action func(ctx context.Context, service ops.Service, args []string) error
 
 // command makes a command that works through the service.
 func (in *invocation) command(use, short string, args cobra.PositionalArgs, do action) *cobra.Command {
+	return connected(in.connect, use, short, args, do)
+}
+
+// near is command for one that connects as connectNear does.
+func (in *invocation) near(use, short string, args cobra.PositionalArgs, do action) *cobra.Command {
+	return connected(in.connectNear, use, short, args, do)
+}
+
+func connected(connect func(context.Context) (ops.Service, error), use, short string, args cobra.PositionalArgs, do action) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(command *cobra.Command, args []string) error {
-		service, err := in.connect(command.Context())
+		service, err := connect(command.Context())
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func (in *invocation) dial() (*remote.Client, error) {
 // openHere is open for a command that cannot work through a server.
 func (in *invocation) openHere() (*app.App, error) {
 	if in.server != "" {
-		return nil, fault.Usage.New("this command works on a workspace of this host, and cannot take --server")
+		return nil, fault.Usage.New("this command works on the files of this host, and cannot take --server")
 	}
 	return in.open()
 }
@@ -115,4 +116,13 @@ func (in *invocation) connectToStop(ctx context.Context) (ops.Service, error) {
 	case <-time.After(200 * time.Millisecond):
 		return ops.Console(workspace), nil
 	}
+}
+
+// connectNear is connect for a command that is about the host as much as the workspace. Inside a
+// workspace it stays there, unless the command line itself names a server.
+func (in *invocation) connectNear(ctx context.Context) (ops.Service, error) {
+	if _, err := config.Find(in.dir); in.server == "" && !errors.Is(err, config.NoWorkspace) {
+		return in.connectHere(ctx)
+	}
+	return in.connect(ctx)
 }

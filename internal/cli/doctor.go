@@ -12,6 +12,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/doctor"
 	"tandem/internal/fault"
+	"tandem/internal/ops"
 	"tandem/internal/system"
 )
 
@@ -22,17 +23,15 @@ func (in *invocation) doctorCommand() *cobra.Command {
 		ValidArgs: doctor.Checks, Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, checks []string) error {
 			ctx := command.Context()
-			if _, err := in.openHere(); errors.Is(err, fault.Usage) || errors.Is(err, config.NoWorkspace) {
-				return err
-			} else if err != nil {
+			service, err := in.connectNear(ctx)
+			if in.unopened(err) && !errors.Is(err, config.NoWorkspace) {
 				found := []doctor.Finding{doctor.Unopened(err)}
 				return in.show(found, in.findings(found))
-			}
-			session, err := in.sessionHere(ctx, map[bool]access.Role{false: access.Agent, true: access.Operator}[fix])
-			if err != nil {
+			} else if err != nil {
 				return err
 			}
-			found, err := doctor.Examine(ctx, session, in.project, strings.Fields(strings.ToLower(strings.Join(checks, " "))), fix)
+			checks = strings.Fields(strings.ToLower(strings.Join(checks, " ")))
+			found, err := ops.Doctor.Call(ctx, service, ops.Examination{Checks: checks, Fix: fix, Project: in.project})
 			if err != nil {
 				return err
 			}
@@ -47,10 +46,10 @@ func (in *invocation) systemCommand() *cobra.Command {
 		ValidArgs: system.Topics, Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, topics []string) error {
 			var report system.Report
-			session, err := in.sessionHere(command.Context(), access.Viewer)
+			service, err := in.connectNear(command.Context())
 			if err == nil {
-				report, err = session.System(command.Context(), topics)
-			} else if unopened := err; in.app == nil && in.server == "" { // a host is worth a look most of all when its workspace is broken
+				report, err = ops.System.Call(command.Context(), service, ops.Topics{Topics: topics})
+			} else if unopened := err; in.unopened(err) { // a host is worth a look most of all when its workspace is broken
 				report, err = system.Read(command.Context(), ".", topics, func(context.Context, *system.Health) error { return unopened })
 			}
 			if err != nil {
@@ -58,4 +57,9 @@ func (in *invocation) systemCommand() *cobra.Command {
 			}
 			return in.show(report, append([]block.Block{block.OfLines(report.Host, report.Sentences()...)}, report.Tables()...)...)
 		}}
+}
+
+// unopened reports whether connecting failed because a workspace of this host could not be opened.
+func (in *invocation) unopened(err error) bool {
+	return err != nil && in.app == nil && !errors.Is(err, fault.Usage) && !errors.Is(err, access.Unknown)
 }

@@ -10,42 +10,40 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/ops"
 	"tandem/internal/python"
 	"tandem/internal/python/env"
 )
 
 // installing makes a command that ends in an install, unless it finds that none is needed.
-func (in *invocation) installing(use, short string, args cobra.PositionalArgs, plan func(context.Context, app.Session, []string) (*python.Install, error)) *cobra.Command {
+func (in *invocation) installing(use, short string, args cobra.PositionalArgs, plan func(context.Context, ops.Service, []string) (*ops.Packages, error)) *cobra.Command {
 	var approve bool
-	command := in.local(use, short, args, access.Agent, func(ctx context.Context, session app.Session, args []string) error {
-		install, err := plan(ctx, session, args)
-		if install == nil || err != nil {
+	command := in.near(use, short, args, func(ctx context.Context, service ops.Service, args []string) error {
+		change, err := plan(ctx, service, args)
+		if change == nil || err != nil {
 			return err
 		}
-		if approve {
-			install.ApprovedBy = &session.By
-		}
-		return in.conclude(in.runHere(ctx, session, install.Spec()))
+		r, err := ops.ChangeEnv.Call(ctx, service, ops.Installation{Approving: ops.Approving{Approve: approve}, Project: in.project, Body: *change})
+		return in.watch(ctx, service, app.Start{}, r, err)
 	})
 	command.Flags().BoolVar(&approve, "approve", false, "I approve installing these, and what they depend on")
 	return command
 }
 
 func (in *invocation) envCommand() *cobra.Command {
-	add := func(_ context.Context, _ app.Session, args []string) (*python.Install, error) {
-		return &python.Install{Add: args}, nil
+	add := func(_ context.Context, _ ops.Service, args []string) (*ops.Packages, error) {
+		return &ops.Packages{Add: args}, nil
 	}
 	return group("env", "Manage the Python packages that confined code can use",
 		in.installing("create [PACKAGE...]", "Build the environment from its lock, or from the project's", cobra.ArbitraryArgs, add),
 		in.installing("add PACKAGE...", "Install packages", cobra.MinimumNArgs(1), add),
-		in.installing("remove PACKAGE...", "Remove packages", cobra.MinimumNArgs(1), func(_ context.Context, _ app.Session, args []string) (*python.Install, error) {
-			return &python.Install{Remove: args}, nil
+		in.installing("remove PACKAGE...", "Remove packages", cobra.MinimumNArgs(1), func(_ context.Context, _ ops.Service, args []string) (*ops.Packages, error) {
+			return &ops.Packages{Remove: args}, nil
 		}),
-		in.local("check", "Verify the environment, and the imports of every script and module", cobra.NoArgs, access.Viewer, func(ctx context.Context, session app.Session, _ []string) error {
-			health, err := session.Modules.CheckEnv(ctx)
+		in.near("check", "Verify the environment, and the imports of every script and module", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+			health, err := ops.CheckEnv.Call(ctx, service, ops.Nothing{})
 			if err != nil {
 				return err
 			}
@@ -54,17 +52,17 @@ func (in *invocation) envCommand() *cobra.Command {
 		in.installing("repair", "Rebuild a broken environment, and propose what scripts and modules lack", cobra.NoArgs, in.repairEnv))
 }
 
-func (in *invocation) repairEnv(ctx context.Context, session app.Session, _ []string) (*python.Install, error) {
-	health, err := session.Modules.CheckEnv(ctx)
+func (in *invocation) repairEnv(ctx context.Context, service ops.Service, _ []string) (*ops.Packages, error) {
+	health, err := ops.CheckEnv.Call(ctx, service, ops.Nothing{})
 	switch {
 	case err != nil:
 		return nil, err
 	case len(health.Broken) > 0:
-		return &python.Install{}, nil
+		return &ops.Packages{}, nil
 	case len(health.Missing) == 0:
 		return nil, in.showHealth(health)
 	}
-	var install python.Install
+	var install ops.Packages
 	for _, modules := range health.Missing {
 		for _, module := range modules {
 			install.Add = append(install.Add, env.ForImport(module))

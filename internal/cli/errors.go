@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -10,32 +9,29 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/access"
-	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/incident"
+	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/server"
 )
 
 func (in *invocation) errorsCommand() *cobra.Command {
 	var since *moment
-	list := in.local("list", "List the patterns of errors, with their counts and trends", cobra.NoArgs, access.Viewer, func(ctx context.Context, s app.Session, _ []string) error {
-		swept := s.App.Runs.Sweep(ctx) // so that a crash is among them
-		patterns, err := incident.Patterns(s.DB.Read(ctx), since.Time, time.Now())
-		if err = cmp.Or(err, swept); err != nil {
+	list := in.near("list", "List the patterns of errors, with their counts and trends", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+		patterns, err := ops.ListErrors.Call(ctx, service, ops.Period{Since: since.Time})
+		if err != nil {
 			return err
 		}
 		return in.show(patterns, incident.Table(patterns))
 	})
 	since = timeFlag(list, "since", "7d", "the start")
-	show := in.local("show PATTERN", "Show a pattern's latest incidents, and what to do", cobra.ExactArgs(1), access.Viewer, in.showPattern)
+	show := in.near("show PATTERN", "Show a pattern's latest incidents, and what to do", cobra.ExactArgs(1), in.showPattern)
 	explain := &cobra.Command{Use: "explain CODE|PATTERN", Short: "Say what an error means, and what to do", Args: cobra.ExactArgs(1), RunE: func(command *cobra.Command, args []string) error {
 		explanation, err := incident.Explain(args[0])
 		if err != nil {
-			if s, unopened := in.sessionHere(command.Context(), access.Viewer); unopened == nil {
-				if pattern, unknown := incident.Find(s.DB.Read(command.Context()), args[0]); unknown == nil {
-					explanation, err = pattern.Explain(), nil
+			if service, unopened := in.connectNear(command.Context()); unopened == nil {
+				if found, unknown := ops.GetError.Call(command.Context(), service, ops.ByID{ID: args[0]}); unknown == nil {
+					explanation, err = found.Explanation, nil
 				}
 			}
 		}
@@ -47,29 +43,26 @@ func (in *invocation) errorsCommand() *cobra.Command {
 	return group("errors", "See which errors recur, and what to do about them", list, show, explain, in.errorsReport(), in.errorsEvolve())
 }
 
-func (in *invocation) showPattern(ctx context.Context, s app.Session, args []string) error {
-	pattern, err := incident.Find(s.DB.Read(ctx), args[0])
-	if err != nil {
-		return err
-	}
-	latest, err := incident.Latest(s.DB.Read(ctx), pattern.ID, 20)
+func (in *invocation) showPattern(ctx context.Context, service ops.Service, args []string) error {
+	found, err := ops.GetError.Call(ctx, service, ops.ByID{ID: args[0]})
 	if err != nil {
 		return err
 	}
 	var rows [][]string
-	for _, i := range latest {
+	for _, i := range found.Incidents {
 		rows = append(rows, []string{i.Time.Local().Format(time.DateTime), i.Operator, strings.TrimSpace(i.Source + " " + i.Run), i.Recovery, run.Headline(i.Message)})
 	}
-	return in.show(map[string]any{"pattern": pattern, "explanation": pattern.Explain(), "incidents": latest},
-		lines(pattern.Latest.Message), pattern.Explain().Block(), block.OfTable("The latest", []string{"time", "operator", "where", "recovery", "message"}, rows))
+	return in.show(found, lines(found.Pattern.Latest.Message), found.Explanation.Block(),
+		block.OfTable("The latest", []string{"time", "operator", "where", "recovery", "message"}, rows))
 }
 
 func (in *invocation) errorsReport() *cobra.Command {
 	var since *moment
 	var path string
 	var send, force bool
-	command := in.local("report", "Sum up the errors of a period", cobra.NoArgs, access.Viewer, func(ctx context.Context, s app.Session, _ []string) error {
-		report, err := incident.Gather(s.DB.Read(ctx), since.Time, time.Now())
+	command := in.near("report", "Sum up the errors of a period", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+		period := ops.Period{Since: since.Time}
+		report, err := ops.ReportErrors.Call(ctx, service, period)
 		if err == nil && path != "" {
 			text := []byte(block.Markdown(report.Blocks()))
 			if strings.EqualFold(filepath.Ext(path), ".json") {
@@ -80,9 +73,7 @@ func (in *invocation) errorsReport() *cobra.Command {
 			}
 		}
 		if err == nil && send {
-			if _, err = in.sessionHere(ctx, access.Operator); err == nil {
-				err = server.SendReport(ctx, s.Config.Errors.Webhook, report)
-			}
+			_, err = ops.SendErrors.Call(ctx, service, period)
 		}
 		if err != nil {
 			return err

@@ -29,7 +29,11 @@ func (in *invocation) improveCommand() *cobra.Command {
 			if err != nil || r.Error == nil || !r.Error.Is(coding.Unclear) || !in.console.Interactive() || json.Unmarshal(r.Result, &report) != nil {
 				return c.conclude(r, err)
 			}
-			if answer, _ = in.console.Question(ctx, "Your answer, or nothing to give up: "); strings.TrimSpace(answer) == "" {
+			service, err := in.connectHere(ctx)
+			if err != nil {
+				return err
+			}
+			if answer, _ = in.console.Question(ctx, service, "Your answer, or nothing to give up: "); strings.TrimSpace(answer) == "" {
 				return c.conclude(r, nil)
 			}
 			request.Goal += "\n\nAsked: " + report.Question + "\nTo be clear: " + answer

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"runtime"
@@ -10,6 +11,7 @@ import (
 
 	"tandem/internal/app"
 	"tandem/internal/compute"
+	"tandem/internal/compute/batch"
 	"tandem/internal/compute/job"
 	"tandem/internal/compute/molecule"
 	"tandem/internal/fault"
@@ -62,37 +64,39 @@ func (in *invocation) startJob(kind job.Kind, detach bool) *cobra.Command {
 		use, arguments = use+" FILE...", cobra.MinimumNArgs(1)
 	}
 	var given func() map[string]any
-	b := &batch{in: in, kind: kind, slots: 1}
+	var summary string
+	b := &batch.Batch{Kind: kind, Slots: 1, Detach: detach}
 	command := in.command(use, kind.About, arguments, func(ctx context.Context, service ops.Service, files []string) error {
-		b.service, b.how, b.options = service, app.Start{Detach: detach, Project: in.project}, given()
-		request := compute.JobRequest{Kind: kind.Name, Payload: b.options}
+		how := app.Start{Detach: detach, Project: in.project}
+		b.Options = given()
+		request := compute.JobRequest{Kind: kind.Name, Payload: b.Options}
 		if kind.Molecular {
 			entries, err := in.molecules(files)
 			switch {
 			case err != nil:
 				return err
-			case b.slots < 1:
+			case b.Slots < 1:
 				return fault.Usage.New("--jobs must be 1 or more")
-			case len(entries) > 1 || molecule.IsManifest(files[0]) || b.summary != "":
-				return b.run(ctx, entries)
+			case len(entries) > 1 || molecule.IsManifest(files[0]) || summary != "":
+				return in.runBatch(ctx, service, b, entries, cmp.Or(summary, defaultSummary))
 			case entries[0].Err != nil:
 				return entries[0].Err
 			}
-			request = b.request(entries[0])
+			request = b.Request(entries[0])
 		}
 		if _, err := request.Spec(); err != nil {
 			return err
 		}
-		r, err := service.SubmitJob(ctx, request, b.how)
-		return in.watch(ctx, service, b.how, r, err)
+		r, err := service.SubmitJob(ctx, request, how)
+		return in.watch(ctx, service, how, r, err)
 	})
 	flags := command.Flags()
 	if given = optionFlags(flags, kind); kind.Molecular {
 		command.Long = kind.About + ".\nA FILE is XYZ, MOL, SDF, a CSV manifest, or - for standard input. Several molecules make a batch."
-		flags.BoolVar(&b.again, "again", false, "in a batch, also run the molecules that are already done")
+		flags.BoolVar(&b.Again, "again", false, "in a batch, also run the molecules that are already done")
 		if !detach {
-			flags.IntVarP(&b.slots, "jobs", "j", runtime.NumCPU(), "how many molecules of a batch run at a time")
-			flags.StringVar(&b.summary, "summary", "", "the CSV `file` for a batch's results (default: "+defaultSummary+")")
+			flags.IntVarP(&b.Slots, "jobs", "j", runtime.NumCPU(), "how many molecules of a batch run at a time")
+			flags.StringVar(&summary, "summary", "", "the CSV `file` for a batch's results (default: "+defaultSummary+")")
 		}
 	}
 	return command

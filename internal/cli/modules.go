@@ -15,8 +15,8 @@ import (
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/modules"
-	"tandem/internal/python"
-	"tandem/internal/tools"
+	"tandem/internal/ops"
+	"tandem/internal/run"
 	"tandem/internal/userfile"
 )
 
@@ -31,14 +31,12 @@ func (in *invocation) modulesCommand() *cobra.Command {
 	})
 	create.Flags().StringVar(&description, "description", "", "what it does, as the agent is told")
 	return group("modules", "Keep reusable analysis code, which the agent gets as tools", create,
-		in.local("list", "List the modules", cobra.NoArgs, access.Viewer, in.listModules),
-		in.local("run NAME [ARGUMENT=VALUE...]", "Call a module in the sandbox", cobra.MinimumNArgs(1), access.Agent, in.runModule),
-		in.local("test NAME", "Run a module's tests in the sandbox", cobra.ExactArgs(1), access.Agent, func(ctx context.Context, s app.Session, args []string) error {
-			request, err := s.Modules.Test(args[0])
-			if err != nil {
-				return err
-			}
-			return in.confine(ctx, s, request, nil)
+		in.near("list", "List the modules", cobra.NoArgs, in.listModules),
+		in.near("run NAME [ARGUMENT=VALUE...]", "Call a module in the sandbox", cobra.MinimumNArgs(1), in.runModule),
+		in.near("test NAME", "Run a module's tests in the sandbox", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
+			return in.confine(ctx, service, nil, func(how ops.Confined) (run.Run, error) {
+				return ops.TestModule.Call(ctx, service, ops.ModuleTest{Confined: how, ID: args[0]})
+			})
 		}),
 		in.local("docs NAME", "Rewrite the reference in a module's README", cobra.ExactArgs(1), access.Agent, func(ctx context.Context, s app.Session, args []string) error {
 			text, err := s.Modules.Document(ctx, args[0])
@@ -51,8 +49,11 @@ func (in *invocation) modulesCommand() *cobra.Command {
 		in.local("version NAME [major|minor|patch|VERSION]", "Show or raise a module's version", cobra.RangeArgs(1, 2), access.Agent, in.moduleVersion))
 }
 
-func (in *invocation) listModules(_ context.Context, s app.Session, _ []string) error {
-	all := s.Modules.List()
+func (in *invocation) listModules(ctx context.Context, service ops.Service, _ []string) error {
+	all, err := ops.ListModules.Call(ctx, service, ops.Nothing{})
+	if err != nil {
+		return err
+	}
 	if len(all) == 0 {
 		return in.show(all, lines("There are no modules. `tandem modules new NAME` writes one."))
 	}
@@ -66,8 +67,8 @@ func (in *invocation) listModules(_ context.Context, s app.Session, _ []string) 
 	return in.show(all, block.OfTable("", []string{"module", "version", "does"}, rows))
 }
 
-func (in *invocation) runModule(ctx context.Context, s app.Session, args []string) error {
-	m, err := s.Modules.Get(args[0])
+func (in *invocation) runModule(ctx context.Context, service ops.Service, args []string) error {
+	m, err := ops.GetModule.Call(ctx, service, ops.ByID{ID: args[0]})
 	if err != nil {
 		return err
 	}
@@ -90,14 +91,16 @@ func (in *invocation) runModule(ctx context.Context, s app.Session, args []strin
 	if err != nil {
 		return fault.Usage.New("the arguments are not JSON data: %w", err)
 	}
-	request, err := tools.CallModule(s.Modules, m, arguments)
-	if err != nil {
-		return err
-	}
-	return in.confine(ctx, s, request, nil)
+	return in.confine(ctx, service, nil, func(how ops.Confined) (run.Run, error) {
+		return ops.RunModule.Call(ctx, service, ops.ModuleCall{Confined: how, ID: args[0], Body: arguments})
+	})
 }
 
-func (in *invocation) moduleDeps(ctx context.Context, s app.Session, args []string) (*python.Install, error) {
+func (in *invocation) moduleDeps(ctx context.Context, _ ops.Service, args []string) (*ops.Packages, error) {
+	s, err := in.sessionHere(ctx, access.Agent)
+	if err != nil {
+		return nil, err
+	}
 	m, err := s.Modules.Get(args[0])
 	if err != nil {
 		return nil, err
@@ -116,7 +119,7 @@ func (in *invocation) moduleDeps(ctx context.Context, s app.Session, args []stri
 	unmet, err := s.Python.Unmet(ctx, packages)
 	if len(unmet) > 0 {
 		in.console.Show(table)
-		return &python.Install{Add: unmet}, nil
+		return &ops.Packages{Add: unmet}, nil
 	}
 	if err != nil {
 		return nil, err

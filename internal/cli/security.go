@@ -12,17 +12,22 @@ import (
 	"tandem/internal/access"
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/fault"
+	"tandem/internal/ops"
 	"tandem/internal/python"
 	"tandem/internal/security"
 )
 
 func (in *invocation) securityCommand() *cobra.Command {
 	var database string
-	scan := func(ctx context.Context, s app.Session) ([]security.Vulnerability, []block.Block, error) {
-		if database != "" {
+	scan := func(ctx context.Context, service ops.Service) ([]security.Vulnerability, []block.Block, error) {
+		if database != "" && service.Here == nil {
+			return nil, nil, fault.Usage.New("--database names a file of this host, so it cannot go with a server")
+		} else if database != "" {
 			database, _ = filepath.Abs(database) // reading it says what is wrong
 		}
-		found, packages, err := s.ScanPackages(ctx, database)
+		scanned, err := ops.ScanPackages.Call(ctx, service, ops.Advisories{Database: database})
+		found, packages := scanned.Vulnerabilities, scanned.Packages
 		blocks := []block.Block{lines(fmt.Sprintf("Known vulnerabilities in %d packages: %d.", packages, len(found)))}
 		if len(found) > 0 {
 			var rows [][]string
@@ -33,15 +38,15 @@ func (in *invocation) securityCommand() *cobra.Command {
 		}
 		return found, blocks, err
 	}
-	check := in.local("check", "Check permissions, secrets, listeners, the sandbox and the policy", cobra.NoArgs, access.Viewer, func(ctx context.Context, s app.Session, _ []string) error {
-		found, _, err := s.CheckSecurity(ctx, false)
+	check := in.near("check", "Check permissions, secrets, listeners, the sandbox and the policy", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+		found, err := ops.CheckSecurity.Call(ctx, service, ops.Nothing{})
 		if err != nil {
 			return err
 		}
 		return in.show(found, in.findings(found))
 	})
-	packages := in.local("scan", "Look the Python packages up in OSV's known vulnerabilities", cobra.NoArgs, access.Viewer, func(ctx context.Context, s app.Session, _ []string) error {
-		found, blocks, err := scan(ctx, s)
+	packages := in.near("scan", "Look the Python packages up in OSV's known vulnerabilities", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+		found, blocks, err := scan(ctx, service)
 		if err != nil {
 			return err
 		}
@@ -57,7 +62,7 @@ func (in *invocation) securityCommand() *cobra.Command {
 		}
 		in.console.Show(in.findings(found))
 		faults := in.exit
-		vulnerable, blocks, err := scan(ctx, s)
+		vulnerable, blocks, err := scan(ctx, ops.As(s.App, access.Identity{Person: s.By, Role: access.Operator}))
 		if err != nil {
 			return err
 		}

@@ -8,22 +8,45 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/chat"
 	"tandem/internal/fault"
+	"tandem/internal/run"
 	"tandem/internal/server"
 	"tandem/internal/server/mcp"
 )
 
-// untilSignalled ends on an interrupt or SIGTERM. A second signal ends the process at once.
-func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+// echoWithin is the time in which a signal that comes again is the same one, sent to a process and then to its group.
+const echoWithin = 50 * time.Millisecond
+
+// untilSignalled ends on an interrupt, a hangup or SIGTERM, and the runs of this process then go back.
+// A second interrupt or SIGTERM stops them where they are, and a third ends the process at once.
+// A hangup never counts as the second, since a closing terminal sends several.
+func (in *invocation) untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	signal.Ignore(syscall.SIGPIPE) // a reader that has left must not end a plan in mid-write
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	return ctx, stop
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, chat.EndSignals()...)
+	ctx, handsOff := run.WithHandsOff(ctx)
+	ctx, shutDown := context.WithCancel(ctx)
+	go func() {
+		<-signals
+		first := time.Now()
+		shutDown()
+		in.logger().Info("shutting down: runs that are writing go back first; a second signal stops them where they are")
+		for received := range signals {
+			if received != syscall.SIGHUP && time.Since(first) > echoWithin {
+				break
+			}
+		}
+		handsOff()
+		signal.Reset(os.Interrupt, syscall.SIGTERM)
+	}()
+	return ctx, shutDown
 }
 
 func (in *invocation) logger() *slog.Logger {
@@ -66,7 +89,7 @@ func (in *invocation) serve(command *cobra.Command, welcome func(context.Context
 	if err != nil {
 		return err
 	}
-	ctx, stop := untilSignalled(command.Context())
+	ctx, stop := in.untilSignalled(command.Context())
 	defer stop()
 	s, err := server.Listen(ctx, workspace, command.Root().Version, in.logger())
 	if err != nil {
@@ -113,7 +136,7 @@ func (in *invocation) workerCommand() *cobra.Command {
 			return fault.Usage.New("a worker needs --workers to be 1 or more")
 		}
 		workspace.Worker = true
-		ctx, stop := untilSignalled(command.Context())
+		ctx, stop := in.untilSignalled(command.Context())
 		defer stop()
 		if err := workspace.DB.Ready(ctx); err != nil {
 			return err
@@ -132,7 +155,7 @@ func (in *invocation) workerCommand() *cobra.Command {
 
 func (in *invocation) mcpCommand() *cobra.Command {
 	return &cobra.Command{Use: "mcp", Short: "Offer the agent's tools to an MCP client, on standard input and output", Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-		ctx, stop := untilSignalled(command.Context())
+		ctx, stop := in.untilSignalled(command.Context())
 		defer stop()
 		version := command.Root().Version
 		if in.serverURL() != "" {

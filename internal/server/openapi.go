@@ -76,7 +76,7 @@ func (s *Server) describeAPI() {
 		OpenAPI: "3.1.0",
 		Info:    &huma.Info{Title: "Tandem", Version: s.version, Description: overview},
 		Tags: []*huma.Tag{{Name: "safety", Description: safetyGuide}, {Name: "conversations"}, {Name: "runs"}, {Name: "machine"},
-			{Name: "events"}, {Name: "access"}},
+			{Name: "analysis"}, {Name: "health"}, {Name: "events"}, {Name: "access"}},
 		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
 	}})
 }

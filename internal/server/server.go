@@ -29,6 +29,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/machine/limits"
 	"tandem/internal/server/mcp"
+	"tandem/internal/webhook"
 	"tandem/web"
 )
 
@@ -40,20 +41,20 @@ type Server struct {
 	URL       string // where it listens
 	LoginLink string // "" unless this is a first start
 
-	app      *app.App
-	config   config.Server
-	log      *slog.Logger
-	version  string
-	listener net.Listener
-	tls      *tls.Config
-	mux      *http.ServeMux
-	bundle   fs.FS // the console
-	api      huma.API
-	hub      *hub
-	webhook  *webhook
-	reports  *webhook        // of errors
-	serving  context.Context // ends when a shutdown begins
-	closing  context.Context // ends once the runs of this process have then let go
+	app       *app.App
+	config    config.Server
+	log       *slog.Logger
+	version   string
+	listener  net.Listener
+	tls       *tls.Config
+	mux       *http.ServeMux
+	bundle    fs.FS // the console
+	api       huma.API
+	hub       *hub
+	announcer announcer
+	reports   *webhook.Hook   // of errors
+	serving   context.Context // ends when a shutdown begins
+	closing   context.Context // ends once the runs of this process have then let go
 
 	keys           *access.Keys
 	public, urgent map[string]bool // by the mux's pattern
@@ -132,10 +133,10 @@ func (s *Server) configure() (err error) {
 	if s.proxySecret = os.Getenv(c.SSO.SecretEnv); len(s.proxies) > 0 && len(s.proxySecret) < 16 {
 		return errors.New("server.sso.secret_env names " + c.SSO.SecretEnv + ", which must hold a secret of at least 16 characters")
 	}
-	if s.reports, err = newWebhook("errors.webhook", s.app.Config.Errors.Webhook); err != nil {
+	if s.reports, err = webhook.New("errors.webhook", s.app.Config.Errors.Webhook); err != nil {
 		return err
 	}
-	s.webhook, err = newWebhook("server.webhook", c.Webhook)
+	s.announcer.Hook, err = webhook.New("server.webhook", c.Webhook)
 	return err
 }
 
@@ -195,7 +196,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	if every := s.app.Config.Errors.ReportEvery.Duration; every > 0 {
 		background.Go(func() { s.every(ctx, min(every, time.Minute), "the report of errors was not sent", s.reportErrors) })
 	}
-	if s.webhook != nil {
+	if s.announcer.Hook != nil {
 		background.Go(func() { s.every(ctx, 250*time.Millisecond, "the webhook failed", s.announce) })
 	}
 	background.Go(func() {

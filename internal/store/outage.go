@@ -56,7 +56,7 @@ func classify(err error) (passing, broken bool) {
 		class := failure.Code[:min(2, len(failure.Code))]
 		return ended || failure.Code == readOnly || slices.Contains([]string{connection, rolledBack, operator}, class), ended
 	}
-	for _, lost := range []error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, io.EOF, io.ErrUnexpectedEOF} {
+	for _, lost := range []error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, pgconn.ErrConnClosed, io.EOF, io.ErrUnexpectedEOF} {
 		if errors.Is(err, lost) {
 			return true, true
 		}

@@ -145,3 +145,27 @@ func check(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// Outage ends every connection to a PostgreSQL database and refuses new ones, as a restart does, until the
+// function returned is called. A SQLite store is locked for that time.
+func Outage(t testing.TB, address string) (end func()) {
+	t.Helper()
+	if !store.IsPostgres(address) {
+		return Lock(t, address)
+	}
+	at := strings.LastIndex(address, "/") + 1
+	admin, err := sql.Open("pgx", address[:at]+"postgres")
+	check(t, err)
+	do := func(statement string) {
+		_, err := admin.Exec(strings.ReplaceAll(statement, "NAME", address[at:]))
+		check(t, err)
+	}
+	do(`ALTER DATABASE NAME ALLOW_CONNECTIONS false`)
+	do(`SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = 'NAME'`)
+	end = sync.OnceFunc(func() {
+		do(`ALTER DATABASE NAME ALLOW_CONNECTIONS true`)
+		_ = admin.Close()
+	})
+	t.Cleanup(end)
+	return end
+}

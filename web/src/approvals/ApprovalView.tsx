@@ -124,8 +124,9 @@ export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): Re
         {approval.state === "pending" ? <TimeLeft until={approval.expires} /> : <State of={approval.sent_back ? "sent back" : approval.state} />}
         <span className="quiet">
           Asked by {approval.authors?.join(", then edited by ")} at {moment(approval.created)}
-          {approval.decided_by && approval.decided && ` · ${approval.sent_back ? "sent back" : approval.state} by ${approval.decided_by} at ${moment(approval.decided)}`}
+          {approval.decided_by && approval.decided && ` · ${verdictOf(approval)} by ${approval.decided_by} at ${moment(approval.decided)}`}
           {approval.comment && `: ${visible(approval.comment)}`}
+          {approval.withdrawn && ` · withdrawn: ${visible(approval.withdrawn)}`}
         </span>
         <span className="gap" />
         {alone && <Link href={`/runs/${approval.run}`}>Follow its run</Link>}
@@ -133,4 +134,10 @@ export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): Re
       <Reading approval={approval} />
     </div>
   );
+}
+
+/** What its decider did. An approval that was later withdrawn, or expired, had been approved. */
+function verdictOf(approval: Schemas["Approval"]): string {
+  if (approval.sent_back) return "sent back";
+  return approval.state === "rejected" ? "rejected" : "approved";
 }
