@@ -44,6 +44,7 @@ type Step struct {
 	Takes  envelope.Seconds // besides the time of its moves
 	Reads  []string         // what is read there
 	Set    []channel.Value  // the first values of its row, if it is a point of a table
+	Far    bool             // it lies farthest out in its line, and much farther than the first move goes
 	Line   string           // what is being scanned
 	Listed bool             // the result lists its moves as writes
 	Space  *Space           // what its freedom means to the action

@@ -176,7 +176,7 @@ type searching struct {
 	space     *Space
 	table     *measure.Table
 	forbidden [][]float64
-	wasted int // evaluations that gave no row
+	wasted    int // evaluations that gave no row
 }
 
 func (r *searching) left() int { return r.MaxEvaluations - len(r.table.Rows) - r.wasted }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -176,8 +177,9 @@ func (a *Scan) layOut(l *Layout, name string) (whole bool, err error) {
 	if err := l.reserve(len(outer)*len(inner), len(a.Read)+2); err != nil {
 		return false, err
 	}
-	for _, slow := range outer {
-		for _, fast := range inner {
+	far := farthest(l, name, inner)
+	for line, slow := range outer {
+		for i, fast := range inner {
 			assignments, set := []assignment{{name: name, to: fast}}, []channel.Value{fast}
 			if a.Outer != nil {
 				assignments, set = append(assignments, assignment{name: a.Outer.Channel, to: slow, ifNeeded: true}), append(set, slow)
@@ -189,12 +191,30 @@ func (a *Scan) layOut(l *Layout, name string) (whole bool, err error) {
 			if err != nil {
 				return false, err
 			}
-			l.add(Step{Step: envelope.Step{Moves: moves, Trigger: trigger}, Takes: a.takes(), Reads: a.Read, Set: set, Line: name})
+			l.add(Step{Step: envelope.Step{Moves: moves, Trigger: trigger}, Takes: a.takes(), Reads: a.Read, Set: set, Line: name,
+				Far: line == 0 && i == far})
 		}
 	}
 	home.apply()
 	l.add(Step{Step: envelope.Step{Moves: home.moves}, Line: name})
 	return home.whole, nil
+}
+
+// farthest is the place of the point that lies farthest from where a channel starts, or -1 if its first move goes half as far.
+func farthest(l *Layout, name string, points []channel.Value) int {
+	start, err := l.here(name)
+	if err != nil {
+		return -1
+	}
+	place, first, longest := -1, 0.0, 0.0
+	for i, point := range points {
+		distance := math.Abs(point.Number - start)
+		first = cmp.Or(first, distance)
+		if distance > longest && distance > 2*first {
+			place, longest = i, distance
+		}
+	}
+	return place
 }
 
 func (a *Scan) trigger(l *Layout, scanned []string) (*envelope.Trigger, error) {

@@ -70,7 +70,7 @@ func (r *scanning) pass(ctx context.Context, earlierRows int) (unsettled []strin
 			return r.comeBack(ctx, step)
 		}
 		request := r.request(r.Read)
-		request.Knob = step.Line
+		request.Knob, request.Farthest = step.Line, step.Far
 		if step.Trigger != nil {
 			request.Trigger = func() error { return s.Writer.Trigger(ctx, func() error { return s.Host.Ready(ctx) }) }
 		}

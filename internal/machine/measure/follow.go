@@ -130,7 +130,7 @@ func (w *watch) watching() bool {
 func (w *watch) waiting() (waiting bool) {
 	w.slowestSeen = -1
 	for _, t := range w.traces {
-		if t != nil && !t.proven && t.response.seen {
+		if t != nil && t.response.seen && !t.habit.instant {
 			w.slowestSeen = max(w.slowestSeen, t.habit.longestDelay())
 		}
 	}
@@ -165,8 +165,10 @@ func (w *watch) studies(t *trace) bool {
 	case !h.studied || t.astray && !t.response.seen && !h.checkedReturn:
 		return true
 	case !h.responds():
-		missed := w.request.Last && h.updates && h.shortestBlind < Horizon
-		return t.response.seen || missed || newKnob && w.slowestSeen < 0
+		alone := w.slowestSeen < 0
+		missed := w.request.Last && h.shortestBlind < Horizon
+		weak := w.request.Farthest && (alone || !h.checkedFarthest)
+		return t.response.seen || newKnob && len(t.values) > 0 || h.updates && (missed || weak)
 	case t.response.seen || w.hasPeer(t):
 		return false
 	default:
@@ -184,6 +186,9 @@ func (w *watch) needed(t *trace) time.Duration {
 	if w.studies(t) {
 		return max(t.horizon(), 2*last+max(h.period, t.period()))
 	}
+	if !h.responds() && w.slowestSeen < 0 {
+		return h.period // with nothing else to go by, a response further on must not slip between two updates
+	}
 	if !h.responds() {
 		return 0
 	}
@@ -198,8 +203,8 @@ func (w *watch) needed(t *trace) time.Duration {
 	case !t.response.seen:
 		return max(usual, w.latestChange()+delay/8)
 	}
-	// One put gives one change. After several, a change may still be that of an earlier one.
-	quiet := delay / 8
+	// One put gives one change, which the next update must bear out. After several, a change may still be that of an earlier one.
+	quiet := max(delay/8, h.period*11/10)
 	if !t.clean {
 		quiet = max(leastQuiet, usual)
 	}
@@ -228,6 +233,11 @@ func (w *watch) learn() (unsettled []int) {
 			continue
 		}
 		h := t.habit
+		if !t.proven && !t.response.seen && t.clean && len(t.stamped) == 1 && h.period == 0 && w.now >= Horizon && t.stamped[0] < longestLag {
+			// Its value has not changed here, but it was processed once, and so shows how late it would have.
+			t.response = response{seen: true, last: t.stamped[0]}
+			h.byStamp = true
+		}
 		if t.proven || !t.response.seen {
 			h.shortestBlind = min(h.shortestBlind, w.now)
 		}
@@ -236,13 +246,16 @@ func (w *watch) learn() (unsettled []int) {
 		}
 		h.unsettled = t.response.seen && w.now >= t.givenUp() && t.response.last > w.now*4/5
 		if h.unsettled {
+			h.delays = latest(append(h.delays, w.now), 5)
 			unsettled = append(unsettled, i)
 			continue
 		}
 		if w.now >= Horizon {
 			h.period = max(h.period, t.period())
 			h.studied = true
+			h.restless = h.restless || h.period > 0 && len(t.values) > max(3, len(t.stamped)*3/4)
 		}
+		h.checkedFarthest = h.checkedFarthest || w.request.Farthest
 		h.checkedReturn = h.checkedReturn || t.astray
 		h.noise, h.knob, h.responded = t.noise, w.request.Knob, t.response.seen
 		h.updates = h.updates || len(t.stamped) > 0 || len(t.values) > 1

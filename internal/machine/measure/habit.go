@@ -22,20 +22,24 @@ type habit struct {
 	at     time.Time
 	serial int
 
-	instant bool // it cannot lag: it is worked out when read, or is a setpoint or its confirming readback
-	still   bool // it does not update by itself
-	studied bool // it has been watched for the whole horizon
-	updates bool // its value or stamp has been seen to change
-	period  time.Duration
-	noise   []noise // for each probe
+	instant  bool // it cannot lag: it is worked out when read, or is a setpoint or its confirming readback
+	still    bool // it does not update by itself
+	studied  bool // it has been watched for the whole horizon
+	updates  bool // its value or stamp has been seen to change
+	restless bool // it has changed with most of its updates, so a change need not be a response
+	period   time.Duration
+	noise    []noise // for each probe
 
 	delays    []time.Duration // of its latest responses; none if it does not seem to respond
+	byStamp   bool            // it is processed once after each put, so its time stamp shows its response where its value does not
 	gradual   bool            // it responds in several steps
 	knob      string          // of its last move
 	responded bool            // to its last move
 	unsettled bool            // it was still changing when its last watch was given up
 	silences  int             // moves in a row that it has not responded to
 
+	checkedFarthest bool // it has been watched for the whole horizon at a scan's farthest point
+	driftless       bool // what looked like its drift has changed with a move
 	// checkedReturn says that it has once been watched for the whole horizon because it had not come back.
 	checkedReturn bool
 	// shortestBlind is the shortest wait after which it was recorded without having been seen to follow.
@@ -80,7 +84,7 @@ func (h *habit) longestDelay() time.Duration {
 func (h *habit) typicalDelay() time.Duration { return median(h.delays) }
 
 func (h *habit) noisy() bool {
-	return slices.ContainsFunc(h.noise, func(n noise) bool { return n.sigma() > 0 })
+	return h.restless || slices.ContainsFunc(h.noise, func(n noise) bool { return n.sigma() > 0 })
 }
 
 func median(times []time.Duration) time.Duration {

@@ -56,6 +56,8 @@ type Request struct {
 
 	// Knob names what was moved. Readings that ignore one knob may follow the next.
 	Knob string
+	// Farthest marks a point that lies much farther out than the first, where a weak response shows best.
+	Farthest bool
 	// Last marks a scan's return, the last chance to see a late response to any of its points.
 	Last bool
 	// Before is what the channels read when the machine was last at this setting. It may be nil.

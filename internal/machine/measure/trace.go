@@ -52,6 +52,9 @@ func (t *trace) add(r channel.Reading, at time.Duration) {
 	}
 	if !r.Time.Equal(t.stamp) {
 		t.stamp, t.stamped = r.Time, append(t.stamped, at)
+		if t.habit.byStamp {
+			t.response.seen, t.response.last = true, at
+		}
 	}
 	if len(t.values) > 0 && len(values) != len(t.values[0]) { // an array of another length: all of it has changed
 		t.times, t.values = t.times[:1], [][]float64{make([]float64, len(values))}
@@ -166,7 +169,7 @@ func (t *trace) period() time.Duration {
 
 // explainByDrift takes a change that has gone on at one rate for the whole trace, as a stored beam's decay does, for a drift.
 func (t *trace) explainByDrift(now time.Duration) {
-	if len(t.times) < 4 || t.times[1] > now/2 || t.response.last < now/2 {
+	if t.habit.driftless || len(t.times) < 4 || t.times[1] > now/2 || t.response.last < now/2 {
 		return
 	}
 	seconds := make([]float64, len(t.times))
@@ -176,14 +179,25 @@ func (t *trace) explainByDrift(now time.Duration) {
 	drifts := make([]float64, len(t.noise))
 	for probe, n := range t.noise {
 		xs := t.column(probe)
-		start, rate := stat.LinearRegression(seconds[1:], xs[1:], nil, false)
-		allowed := n.band() + math.Abs(rate)*(now.Seconds()/20+t.period().Seconds())
-		for i, x := range xs {
-			if !(math.Abs(x-start-rate*seconds[i]) <= allowed) {
+		_, rate := stat.LinearRegression(seconds[1:], xs[1:], nil, false)
+		for i := 2; i < len(xs); i++ {
+			expected := rate * (seconds[i] - seconds[i-1])
+			jitter := math.Abs(rate) * 0.05 // of the times, which are those of the looks that found each update
+			if !(math.Abs(xs[i]-xs[i-1]-expected) <= n.band()+math.Abs(expected)/3+jitter) {
 				return
 			}
 		}
+		// The reading from before the move must lie on the same line.
+		if math.Abs(xs[1]-xs[0]) > n.band()+math.Abs(rate)*(seconds[1]-seconds[0]+2*t.period().Seconds()+0.05) {
+			return
+		}
 		drifts[probe] = rate
+		if n.drift != 0 && math.Abs(rate-n.drift) > math.Abs(n.drift)/2 {
+			t.habit.driftless = true
+		}
+	}
+	if t.habit.driftless {
+		clear(drifts)
 	}
 	t.revise(func(probe int, n *noise) { n.drift = drifts[probe] })
 }

@@ -96,6 +96,9 @@ func (w *Writer) send(ctx context.Context, p put) error {
 		return cmp.Or(context.Cause(w.config.Halted), c.blame(err))
 	}
 	w.puts++
+	if !c.Keeps() || !p.value.Equal(c.last) {
+		w.changes++
+	}
 	c.pending, c.putAt, c.lastPut = answer, sentAt, w.puts
 	c.touched, c.held, c.cycled, c.confirmed = true, c.Keeps(), false, false
 	return nil

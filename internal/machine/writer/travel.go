@@ -11,7 +11,7 @@ import (
 	"tandem/internal/machine/limits"
 )
 
-// An Arrival says how the last move that wrote anything went, so that a measurement can tell what has followed it.
+// An Arrival says how the last move that changed anything went, so that a measurement can tell what has followed it.
 type Arrival struct {
 	Serial int // counts the moves
 	Ended  time.Time
@@ -30,15 +30,15 @@ type Completion struct {
 	Trigger  bool
 }
 
-// Arrival tells of the last move that wrote anything.
+// Arrival tells of the last move that changed anything.
 func (w *Writer) Arrival() Arrival { return w.arrival }
 
 // travel makes moves together, round by round. Every put of Tandem's comes through here.
 // If the limits change on the way, it works out the rest of the route again.
 func (w *Writer) travel(ctx context.Context, moves []envelope.Move, ready func() error) error {
-	putsBefore := w.puts
+	putsBefore, changesBefore := w.puts, w.changes
 	defer func() {
-		if w.puts > putsBefore {
+		if w.changes > changesBefore {
 			w.arrival.Serial++
 			w.arrival.Ended, w.arrival.Puts = time.Now(), w.puts-putsBefore
 		}

@@ -55,6 +55,7 @@ type Writer struct {
 
 	putting  sync.Mutex // held from MayPut until the put has left
 	puts     int
+	changes  int // those that were not of the value that their channel had
 	point    Point
 	arrival  Arrival
 	verified time.Time // when all held channels were last read
