@@ -21,6 +21,7 @@ import (
 	"tandem/internal/llm/openai"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 	"tandem/internal/testenv"
 )
@@ -30,6 +31,7 @@ const current = "SR-DI-DCCT-01:SIGNAL"
 // Ollama cannot be made to call a tool, and this model would not by itself. So its template holds worked examples.
 const modelfile = `FROM %s
 PARAMETER stop <|im_end|>
+PARAMETER num_thread 1
 TEMPLATE """<|im_start|>system
 {{ .System }}
 {{ range .Tools }}{{ .Function }}
@@ -61,6 +63,9 @@ func fetched(name string) string { return filepath.Join(testenv.Root(), ".tools"
 // serve starts a server on loopback until the benchmark ends, and waits until an address answers.
 func serve(b *testing.B, address string, program string, args ...string) (stop func()) {
 	server := exec.Command(fetched(program), args...)
+	if testing.Verbose() {
+		server.Stderr = os.Stderr
+	}
 	check(b, server.Start())
 	stop = func() {
 		_ = server.Process.Signal(os.Interrupt) // so that Ollama ends its runner
@@ -98,20 +103,21 @@ func BenchmarkATurnWithAToolCall(b *testing.B) {
 	stop()
 
 	port := fmt.Sprint(testenv.FreePort(b))
-	serve(b, "http://127.0.0.1:"+port+"/health", "conda/bin/llama-server", "--jinja", "--host", "127.0.0.1", "--port", port, "-c", "8192", "-m", weights,
+	serve(b, "http://127.0.0.1:"+port+"/health", "conda/bin/llama-server", "--jinja", "--host", "127.0.0.1", "--port", port, "-c", "8192", "--threads", "1", "-m", weights,
 		"--chat-template-file", filepath.Join(testenv.Root(), "bench", "local", "template.jinja"))
 	b.Run("llama.cpp", func(b *testing.B) { turn(b, "127.0.0.1:"+port) })
 }
 
 func turn(b *testing.B, host string) {
-	settings := fmt.Sprintf("[models.m]\nmodel = \"small\"\nbase_url = \"http://%s/v1\"\ncontext_tokens = 8192\nmax_output_tokens = 200\nextra = { temperature = 0 }\n", host)
+	settings := fmt.Sprintf("[models.m]\nmodel = \"small\"\nbase_url = \"http://%s/v1\"\ncontext_tokens = 8192\nmax_output_tokens = 80\nextra = { temperature = 0 }\n"+
+		"[agent]\nmax_iterations = 3\n", host)
 	c, err := config.Load(testenv.WriteFiles(b, b.TempDir(), map[string]string{"tandem.toml": settings}))
 	check(b, err)
 	workspace, err := app.Open(c, app.Kit{Providers: map[string]func(llm.Endpoint) llm.Provider{"openai": openai.New},
 		Drivers: map[string]func(channel.Setup) (channel.Driver, error){"sim": sim.Open}})
 	check(b, err)
 	defer workspace.Close()
-	session := workspace.Console()
+	session := ops.Console(workspace)
 	for b.Loop() {
 		r, err := session.Send(b.Context(), agent.Turn{Message: "Read " + current, Tool: "get_parameter"}, app.Start{})
 		check(b, err)

@@ -25,6 +25,7 @@ var modelHints = map[string]string{
 	"channel.unreachable":  "Check the name with search_device. If it is right, its server may be down.",
 	"channel.unanswered":   "The write may still land. Read the channel and tell the person.",
 	"history.not_archived": "Check the name with search_device. If it is right, the archiver does not record it.",
+	"plan.invalid":         "Correct the plan, and propose it again.",
 	"plan.no_match":        lookUp,
 	"plan.unsafe":          "Look at the channel with get_parameter. " + seeLimits,
 	"plan.not_confirmed":   "Read the channel and its readback, and tell the person.",

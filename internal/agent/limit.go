@@ -12,7 +12,7 @@ import (
 // outputLimit is the model's own, lowered to what is left of its window and of the budgets.
 // A generous limit must not refuse a call that a modest one would have let through.
 func (l *Loop) outputLimit(ctx context.Context, a *run.Active, model Model, request llm.Request) int {
-	least := min(request.MaxOutputTokens, modestOutput)
+	least := min(request.MaxOutputTokens, llm.ModestOutput)
 	left := max(model.window()-requestBytes(request)/bytesPerToken, model.window()/5, least)
 	request.MaxOutputTokens = min(request.MaxOutputTokens, left)
 	for request.MaxOutputTokens > least && l.exceedsBudget(ctx, a, model.Name, model.Bound(request)) {

@@ -16,14 +16,11 @@ type Model struct {
 	Free bool // it is no model, and counts against no budget
 }
 
-// modestOutput is the output limit, in tokens, down to which a tight budget lowers a model's own.
-const modestOutput = 4096
-
 func (m Model) window() int { return cmp.Or(m.ContextTokens, config.DefaultContextTokens) }
 
 // LeastBound is the smallest share of a budget with which a request is still made.
 func (m Model) LeastBound(request llm.Request) gate.Cost {
-	request.MaxOutputTokens = min(request.MaxOutputTokens, modestOutput)
+	request.MaxOutputTokens = min(request.MaxOutputTokens, llm.ModestOutput)
 	return m.Bound(request)
 }
 

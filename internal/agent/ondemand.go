@@ -89,8 +89,12 @@ func (b Brief) failure(call llm.Call, err error) Output {
 		return output
 	}
 	tool, f := b.Tools[at], fault.From(err)
-	if tool.Gist != "" && f.Is(BadArguments) || tool.Short != nil && (f.Kind == fault.Invalid || f.Is(BadResult)) {
+	switch {
+	case tool.Gist != "" && f.Is(BadArguments):
 		output.Data = map[string]any{"error": f.Code, "manual": tool.Description, "schema": tool.Schema}
+	case tool.Short != nil && (f.Kind == fault.Invalid || f.Is(BadResult)):
+		hint := hintForModel(f.Code, f.Kind, f.Hint) + " " + useTool + " gives the whole schema."
+		output.Data = map[string]any{"error": f.Code, "hint": hint, "manual": tool.Description}
 	}
 	return output
 }

@@ -98,7 +98,7 @@ func (l *Loop) ask(ctx context.Context, a *run.Active, model Model, request llm.
 	if entries == nil {
 		event.Text = ""
 	}
-	message := tidy(reply, request.MaxOutputTokens, entries)
+	message := tidy(reply, cmp.Or(reply.LowerLimit, request.MaxOutputTokens), entries)
 	err = a.Write(func(tx *store.Tx) error {
 		err := run.Emit(tx, a.Run, EventReply, event)
 		if err == nil && !model.Free {

@@ -49,6 +49,9 @@ type Request struct {
 	MaxOutputTokens int
 }
 
+// ModestOutput is an output limit, in tokens, that servers commonly accept. A larger one is never lowered past it.
+const ModestOutput = 4096
+
 // Role says who a message is from.
 type Role string
 
@@ -108,9 +111,10 @@ type Tool struct {
 
 // A Reply is the model's complete answer.
 type Reply struct {
-	Message   Message
-	Usage     Usage // zero if the server reported none
-	Truncated bool  // it ran into MaxOutputTokens
+	Message    Message
+	Usage      Usage // zero if the server reported none
+	Truncated  bool  // it ran into MaxOutputTokens
+	LowerLimit int   // the output limit that held instead, if the server refused the request's own
 }
 
 // Usage counts tokens. The four counts do not overlap.

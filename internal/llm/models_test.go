@@ -234,3 +234,12 @@ func TestGeminiGetsTypedSchemasAndItsToolsGetTheirValues(t *testing.T) {
 	}
 	noneRefused(t, server)
 }
+
+func TestAnOutputLimitThatAServerRefusesIsLowered(t *testing.T) {
+	server := llmtest.Start(t, llmtest.Step{Status: 400, Error: "'max_tokens' is too large: 8192. This model's maximum context length is 10000"}, llmtest.Say("a"))
+	request := hello()
+	request.MaxOutputTokens = 8192
+	if reply := send(t, openai.New(server.Endpoint()), request); server.Await(2).MaxOutputTokens != 4096 || reply.LowerLimit != 4096 {
+		t.Errorf("%+v came of %s", reply, server.Await(2).Body)
+	}
+}

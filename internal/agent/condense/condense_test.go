@@ -103,3 +103,12 @@ func TestAnyTreeComesOutAsJSONWithinItsLimit(t *testing.T) {
 		}
 	})
 }
+
+func TestAFewReadingsKeepTheirValuesAndAFamilySpansItsSections(t *testing.T) {
+	var readings []map[string]any
+	for i := range 40 {
+		readings = append(readings, map[string]any{"channel": fmt.Sprintf("SR%02d%c-DI-BPM:X", i, "CS"[i%2]), "value": i, "severity": "NO_ALARM"})
+	}
+	got, _ := condensed(t, readings, 24_000)
+	holds(t, got, `"channels":"SR*-DI-BPM:X"`, `"count":40`, `"SR17S-DI-BPM:X":17`)
+}

@@ -16,7 +16,9 @@ const (
 	mostNamed   = 8  // members of a family in alarm
 )
 
-var digitRuns = regexp.MustCompile(`\d+`)
+// places finds what tells the members of a family apart: digits, or a cell with its section, as in SR09S-DI.
+// A letter that could name a plane is no section.
+var places = regexp.MustCompile(`\d\d[A-GI-UW]-|\d+`)
 
 // A member is one named value of a collection.
 type member struct {
@@ -25,7 +27,7 @@ type member struct {
 	whole Object // the reading, if it is one
 }
 
-// A family is members that can be summed up together: their names differ only in digits, and they share all else.
+// A family is members that can be summed up together: their names differ only in their places, and they share all else.
 type family struct {
 	shared  Object
 	members []member
@@ -68,7 +70,7 @@ func (f *families) addNumbers(tree any, name, key string) bool {
 	switch tree := tree.(type) {
 	case Object:
 		return !slices.ContainsFunc(tree, func(field Field) bool {
-			return !f.addNumbers(field.Value, strings.TrimPrefix(name+" / "+field.Key, " / "), key+"/"+digitRuns.ReplaceAllString(field.Key, "*"))
+			return !f.addNumbers(field.Value, strings.TrimPrefix(name+" / "+field.Key, " / "), key+"/"+places.ReplaceAllString(field.Key, "*"))
 		})
 	case []any:
 		for i, entry := range tree {
@@ -123,7 +125,7 @@ func summedReadings(list []any) (all []any) {
 		if seen[name]++; seen[name] > 1 {
 			shared = append(shared, Field{"occurrence", count(seen[name])})
 		}
-		key := digitRuns.ReplaceAllString(name, "*") + JSON(shared)
+		key := places.ReplaceAllString(name, "*") + JSON(shared)
 		switch reading.Get("value").(type) {
 		case []any, Object:
 			key += name // an array stands alone
@@ -195,18 +197,20 @@ func (f *family) readings(each bool) (all []any) {
 	return []any{summary}
 }
 
-// pattern is the members' name, with a * for each run of digits in which they differ.
+// pattern is the members' name, with a * for each place in which they differ.
 func (f *family) pattern() string {
-	common := digitRuns.FindAllString(f.members[0].name, -1)
+	common := places.FindAllString(f.members[0].name, -1)
 	for _, m := range f.members[1:] {
-		for i, digits := range digitRuns.FindAllString(m.name, len(common)) {
-			if digits != common[i] {
+		for i, place := range places.FindAllString(m.name, len(common)) {
+			if place != common[i] && strings.HasSuffix(place, "-") {
+				common[i] = "*-"
+			} else if place != common[i] {
 				common[i] = "*"
 			}
 		}
 	}
 	next := -1
-	return digitRuns.ReplaceAllStringFunc(f.members[0].name, func(string) string {
+	return places.ReplaceAllStringFunc(f.members[0].name, func(string) string {
 		next++
 		return common[next]
 	})

@@ -27,6 +27,9 @@ func Negotiate(model string, request llm.Request, send func(Attempt) (llm.Reply,
 	for {
 		reply, err := send(attempt)
 		if !attempt.yield(err) {
+			if attempt.MaxOutputTokens != request.MaxOutputTokens {
+				reply.LowerLimit = attempt.MaxOutputTokens
+			}
 			return reply, err
 		}
 	}
@@ -42,7 +45,7 @@ func refusesForcedTools(model string) bool {
 // Refused reports whether the server turned a request down, at no cost, with any of some words.
 func Refused(err error, words ...string) bool {
 	failure, failed := errors.AsType[*llm.Failure](err)
-	refused := failed && failure.Unbilled && failure.Err.Is(llm.BadRequest)
+	refused := failed && failure.Unbilled && (failure.Err.Is(llm.BadRequest) || failure.Err.Is(llm.TooLong))
 	return refused && complaint{message: failure.Err.Message}.mentions(words...)
 }
 
@@ -53,6 +56,8 @@ func (a *Attempt) yield(err error) bool {
 	switch {
 	case a.ForceTool != "" && Refused(err, "tool_choice", "tool choice"):
 		a.ForceTool = ""
+	case a.MaxOutputTokens > llm.ModestOutput && Refused(err, "max_tokens", "max_completion_tokens", "max_output_tokens", "in the completion"):
+		a.MaxOutputTokens = llm.ModestOutput
 	case !a.PlainSchemas && Refused(err, "non-empty for object", "specify the schema type"):
 		a.PlainSchemas = true
 	case !a.Fresh && Refused(err, "thinking", "signature", "encrypted", "reasoning") && slices.ContainsFunc(a.Messages, reasoned):
