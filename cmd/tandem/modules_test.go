@@ -84,3 +84,10 @@ func TestTheAgentsModuleIsTestedThenApprovedThenOffered(t *testing.T) {
 	contains(t, model.Requests()[1].Last().Text, "was not added", "FAIL test_it")
 	contains(t, model.Requests()[3].Last().Text, `"output":"42\n"`)
 }
+
+func TestAModulesArgumentsKeepTheirLetterCase(t *testing.T) {
+	w := demo(t, "")
+	w.write("modules/echo/pyproject.toml", "[project]\nname = \"echo\"\nversion = \"1.0.0\"\n[tool.tandem.arguments.byName]\ntype = \"object\"\n")
+	w.write("modules/echo/main.py", "def run(byName):\n    return byName\n")
+	equal(t, "its output", w.run(0, "modules", "run", "echo", `byName={"SR01:X": 1, "sr01:x": null}`), `{"SR01:X": 1, "sr01:x": null}`+"\n")
+}

@@ -15,7 +15,7 @@ import (
 func TestRequestsFitTheTypesOfTheProvidersOwnSDKs(t *testing.T) {
 	var lines, spoilt []string
 	for _, s := range services {
-		server := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {
+		server := llmtest.StartFunc(t, func(llmtest.Request) llmtest.Step {
 			return llmtest.Say("Reading.").AndCall("get", `{"a":1}`).After("Let me see.")
 		})
 		request := hello()

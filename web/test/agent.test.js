@@ -151,3 +151,16 @@ test("every type of block is drawn, and a submitted form continues the conversat
   expect(JSON.parse(lab.model.requests[2].messages.at(-1).content)).toEqual({ plane: "y", amplitude: 0.25, log: true });
   expect(await button(page, "Go on").isDisabled()).toBe(true);
 });
+
+test("a chart with a gap is drawn, and failed code keeps its traceback and its SVG", async ({ lab }) => {
+  await lab.start();
+  const code = `open("a.svg", "w").write('<svg xmlns="http://www.w3.org/2000/svg" width="40" height="9"/>')\n{}["lost"]`;
+  const chart = { type: "chart", title: "Beam", chart: { series: [{ name: "I", x: [1, 2, 3], y: [300, null, 299] }] } };
+  lab.model.script.push({ call: ["execute_code", { code }] }, { call: ["give_result", { ui_blocks: [chart] }] }, { text: "There." });
+  const page = await lab.open();
+  await say(page, "Show me");
+  await see(page, "There.");
+  await page.getByRole("img", { name: /^Beam: I/ }).waitFor();
+  await see(page.getByRole("group", { name: "Output" }), "KeyError: 'lost'");
+  await expect.poll(() => page.getByAltText(/a\.svg$/).evaluate((img) => img.naturalWidth)).toBe(40);
+});

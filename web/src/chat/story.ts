@@ -38,7 +38,8 @@ export function storyOf(turn: string, events: Event[]): Beat[] {
 }
 
 /** partsOf tells a person's message from the demand for a structured result that the runtime may have added to it. */
-export function partsOf(message: string): [asked: string, added: string] {
+export function partsOf(whole: string): [asked: string, added: string] {
+  const message = whole.replace(/\n\n\[Tandem\] Begin by calling \w+\./, "");
   const at = message.lastIndexOf("\n\n[Tandem] Before you answer, call give_result");
   return at < 0 ? [message, ""] : [message.slice(0, at), message.slice(at + 2)];
 }
