@@ -36,9 +36,11 @@ func (a *App) Console() Session {
 // itself is the session of what the runtime does unasked.
 func (a *App) itself() Session { return Session{a, run.Person{Name: run.Tandem.Name, Login: Login()}} }
 
-// Record audits something that this person does outside any run.
+// Record audits something that this person does outside any run. If a commit gets no answer, it may be audited twice.
 func (s Session) Record(ctx context.Context, action, summary string, detail any) error {
-	return s.DB.Write(ctx, func(tx *store.Tx) error { return gate.Audit(tx, s.By, action, "", summary, detail) })
+	return store.Retry(ctx, func() error {
+		return s.DB.Write(ctx, func(tx *store.Tx) error { return gate.Audit(tx, s.By, action, "", summary, detail) })
+	})
 }
 
 // Start says how work is started.

@@ -25,6 +25,17 @@ func (ticket) Kind() string { return "run" }
 // wayBackQueue holds the runs that undo or finish another, and those that are midway through their own changes.
 const wayBackQueue = "way_back"
 
+// wayBackSlots is so many that neither slow undos nor long continuations hold up another undo.
+const wayBackSlots = 1000
+
+// slotsOf is how many slots a queue has in a worker that has been given a number.
+func slotsOf(queue string, given int) int {
+	if queue == wayBackQueue {
+		return wayBackSlots
+	}
+	return given
+}
+
 // queueOf gives each kind of run a queue of its own, so that a backlog of tasks never delays an approved plan.
 // No new work of any kind delays a way back.
 func queueOf(r Run) string {
@@ -90,7 +101,7 @@ func WhyQueued(from store.Reader, runs []Run) (map[string]string, error) {
 	for _, r := range runs {
 		slots, full := 0, true
 		for _, w := range workers {
-			slots, full = slots+w.slots, full && slices.Contains(w.full, queueOf(r))
+			slots, full = slots+slotsOf(queueOf(r), w.slots), full && slices.Contains(w.full, queueOf(r))
 		}
 		switch {
 		case r.State != Queued:

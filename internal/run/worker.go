@@ -59,10 +59,10 @@ func (rs *Runs) Work(ctx context.Context, slots int, log *slog.Logger) error {
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	err = client.Stop(ctx)
-	w.executing.Wait()
 	// If this fails, the row lapses by itself.
 	_ = rs.DB.Write(ctx, func(tx *store.Tx) error { return tx.Exec(`DELETE FROM workers WHERE id = $1`, w.id) })
+	err = client.Stop(ctx)
+	w.executing.Wait()
 	if len(w.stranded) > 0 {
 		return WasInterrupted.New("the shutdown left changes behind, of %s", strings.Join(w.stranded, ", "))
 	}
@@ -74,7 +74,7 @@ func (w *worker) start(ctx context.Context) (interface{ Stop(context.Context) er
 	river.AddWorker(handlers, river.WorkFunc(func(_ context.Context, job *river.Job[ticket]) error {
 		return w.take(ctx, job.Queue, job.Args.Run)
 	}))
-	queues := map[string]river.QueueConfig{wayBackQueue: {MaxWorkers: w.slots}}
+	queues := map[string]river.QueueConfig{wayBackQueue: {MaxWorkers: wayBackSlots}}
 	for kind := range w.Kinds {
 		queues[kind] = river.QueueConfig{MaxWorkers: w.slots}
 	}
@@ -119,7 +119,7 @@ func (w *worker) take(ctx context.Context, queue, id string) error {
 func (w *worker) acquire(ctx context.Context, queue string) bool {
 	for ctx.Err() == nil {
 		w.mu.Lock()
-		freed, free := w.freed, w.busy[queue] < w.slots
+		freed, free := w.freed, w.busy[queue] < slotsOf(queue, w.slots)
 		if free {
 			w.busy[queue]++
 		}
@@ -167,7 +167,7 @@ func (w *worker) announce(ctx context.Context) error {
 	var full []string
 	w.mu.Lock()
 	for queue, busy := range w.busy {
-		if busy >= w.slots {
+		if busy >= slotsOf(queue, w.slots) {
 			full = append(full, queue)
 		}
 	}

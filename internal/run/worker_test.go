@@ -9,10 +9,10 @@ import (
 	"tandem/internal/store/storetest"
 )
 
-// occupier is a kind whose runs last until they are cancelled: idle, if their summary says so. One with a subject ends at once.
+// occupier is a kind whose runs last until they are cancelled: idle, if their summary says so. An undo ends at once.
 func occupier(began chan<- string) map[string]Func {
 	return map[string]Func{"job": func(ctx context.Context, a *Active) error {
-		if a.Subject != "" {
+		if a.Summary == "undo" {
 			return nil
 		}
 		if a.Summary == "idle" {
@@ -53,7 +53,11 @@ func TestIdleRunsHoldNoSlotAndBusyOnesDoNotDelayAWayBack(t *testing.T) {
 		extra := h.submit(Spec{Kind: "job", Detached: true})
 		h.queuedBecause(extra, "every slot of the job queue is taken (4 in all)")
 
-		h.reaches(h.submit(Spec{Kind: "job", Subject: busy, Detached: true}), Done)
+		for range 5 {
+			h.submit(Spec{Kind: "job", Summary: "continue", Subject: busy, Detached: true})
+			<-began
+		}
+		h.reaches(h.submit(Spec{Kind: "job", Summary: "undo", Subject: busy, Detached: true}), Done)
 		h.ok(h.ask(idle, Cancel)) // it needs a slot again, and does not wait for one
 		if cause := h.reaches(idle, Cancelled).Error.Message; cause != "cancelled by ada" {
 			t.Errorf("the cause is %q", cause)

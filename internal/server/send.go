@@ -72,7 +72,7 @@ func (s *Server) await(ctx context.Context, r run.Run) (Sent, error) {
 	defer cancel()
 	defer context.AfterFunc(s.closing, cancel)()
 	var pending []gate.Approval
-	err := s.app.Runs.Until(waiting, func(from store.Reader) (bool, error) {
+	err := s.app.Runs.Until(s.app.Runs.Patient(waiting), func(from store.Reader) (bool, error) {
 		now, err := run.Brief(from, r.ID)
 		if err == nil && now.State == run.Waiting {
 			pending, err = gate.Approvals(from, gate.ApprovalFilter{Root: r.ID, Limit: 1})

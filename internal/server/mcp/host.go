@@ -101,7 +101,7 @@ func (h *Host) Serve(in io.Reader, out io.Writer) error {
 	defer h.driving.Wait()
 	defer cancel()
 	err := converse(h.Closing, h.server(), in, out)
-	_ = h.Session.Runs.Until(h.Closing, func(from store.Reader) (busy bool, err error) { // without a store, the runs are cancelled
+	_ = h.Session.Runs.Until(h.Session.Runs.Patient(h.Closing), func(from store.Reader) (busy bool, err error) { // without a store, the runs are cancelled
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for root := range h.driven {

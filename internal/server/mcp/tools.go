@@ -92,7 +92,7 @@ func (h *Host) report(ctx context.Context, id string, wait time.Duration, ready 
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	defer context.AfterFunc(h.Closing, cancel)()
-	err := h.Session.Runs.Until(waiting, func(from store.Reader) (bool, error) {
+	err := h.Session.Runs.Until(h.Session.Runs.Patient(waiting), func(from store.Reader) (bool, error) {
 		r, err := run.Brief(from, id)
 		if err != nil {
 			return false, err

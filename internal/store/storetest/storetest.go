@@ -26,6 +26,7 @@ var server struct {
 	url    string
 	folder string
 	cmd    *exec.Cmd
+	launch func(testing.TB) // starts it, and returns once it is ready
 }
 
 // Main runs a package's tests and then ends the PostgreSQL server, if they started one.
@@ -122,6 +123,21 @@ func start(t testing.TB) {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
 	port := testenv.FreePort(t)
+	server.launch = func(t testing.TB) { launch(t, port, command) }
+	server.launch(t)
+}
+
+// Restart shuts the PostgreSQL server down as a service manager would, and starts it again. That hits every test of this binary.
+func Restart(t testing.TB) {
+	t.Helper()
+	server.Lock()
+	defer server.Unlock()
+	check(t, server.cmd.Process.Signal(syscall.SIGINT))
+	check(t, server.cmd.Wait())
+	server.launch(t)
+}
+
+func launch(t testing.TB, port int, command func(string, ...string) *exec.Cmd) {
 	cmd := command("postgres", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-c", "max_connections=300", "-c", "fsync=off")
 	log, err := cmd.StderrPipe()
 	check(t, err)
