@@ -68,7 +68,7 @@ func TestOnAFullDiskAScanGoesBackAnUndoWorksAndNothingElseStarts(t *testing.T) {
 	small.fillDisk()
 	small.run(0, "undo", set.ID, "--approve")
 	equal(t, "the corrector after the undo", machine.Get("COR:SETI"), "0.25")
-	contains(t, small.run(1, "--json", "doctor", "store"), "Move or delete camera.raw")
+	contains(t, small.run(1, "--json", "doctor", "store"), "what is largest, which is camera.raw")
 
 	equal(t, "the error", os.Remove(filepath.Join(small.dir, "camera.raw")), nil)
 	small.run(0, "plans", "run", "set.yaml", "--approve")

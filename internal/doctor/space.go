@@ -55,7 +55,7 @@ func (x *examination) space(disk system.Disk) {
 	}
 	fix := "Most of it is outside the workspace: make room there."
 	if len(parts) > 0 && inside >= outside {
-		fix = cmp.Or(remedies[parts[0].name], "Move or delete "+parts[0].name+".")
+		fix = cmp.Or(remedies[parts[0].name], "Move what is largest, which is "+x.describe(parts[0])+", to another disk.")
 	}
 	x.fail(fix, "%s", message)
 }

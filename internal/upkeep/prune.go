@@ -199,6 +199,12 @@ func (p Pruning) Blocks() []block.Block {
 	if !p.Removed {
 		title, verdict = "Would remove", "Runs that would be removed: "+total+". Nothing has been removed; add --yes to do it."
 	}
-	return []block.Block{block.OfTable(title, []string{"run", "kind", "state", "ended", "files", "what"}, runs),
-		block.OfTable("Old, but kept", []string{"run", "kind", "state", "why"}, kept), block.OfLines("", verdict)}
+	var blocks []block.Block
+	if len(runs) > 0 {
+		blocks = append(blocks, block.OfTable(title, []string{"run", "kind", "state", "ended", "files", "what"}, runs))
+	}
+	if len(kept) > 0 {
+		blocks = append(blocks, block.OfTable("Old, but kept", []string{"run", "kind", "state", "why"}, kept))
+	}
+	return append(blocks, block.OfLines("", verdict))
 }

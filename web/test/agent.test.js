@@ -79,6 +79,22 @@ test("a budget that an admin sets warns everyone at 80%", async ({ lab }) => {
   expect(await wall.getByLabel("Tokens a day").isDisabled()).toBe(true);
 });
 
+test("two admins who edit one budget keep both their changes", async ({ lab }) => {
+  await lab.start();
+  const [first, second] = [await lab.open(), await lab.logIn("grace", "admin")];
+  for (const page of [first, second]) await lab.go(page, "/budgets");
+  await first.getByLabel("Tokens a day").fill("100000");
+  await second.getByLabel("Tokens a conversation").fill("5000");
+  await button(first, "Save limits of default").click();
+  await see(first, "Saved.");
+  await button(second, "Save limits of default").click();
+  await see(second, "has changed the budget");
+  expect(await second.getByLabel("Tokens a day").inputValue()).toBe("100000");
+  await button(second, "Save limits of default").click();
+  await see(second, "Saved.");
+  expect(await lab.api("GET budgets/default")).toMatchObject({ daily_tokens: 100000, thread_tokens: 5000 });
+});
+
 test("a model's words stay text", async ({ lab }) => {
   await lab.start();
   const markup = `<img src="http://other.test/a.png"><button>Approve</button>`;

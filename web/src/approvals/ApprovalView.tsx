@@ -121,7 +121,11 @@ export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): Re
     <div className="stack" role="group" aria-label={`Approval of a ${approval.kind}`}>
       {alone && <h2 className="summary">{visible(approval.summary)}</h2>}
       <div className="row">
-        {approval.state === "pending" ? <TimeLeft until={approval.expires} /> : <State of={approval.sent_back ? "sent back" : approval.state} />}
+        {approval.state === "pending" ? (
+          <TimeLeft until={approval.expires} />
+        ) : (
+          <State of={approval.sent_back ? "sent back" : approval.state} />
+        )}
         <span className="quiet">
           Asked by {approval.authors?.join(", then edited by ")} at {moment(approval.created)}
           {approval.decided_by && approval.decided && ` · ${verdictOf(approval)} by ${approval.decided_by} at ${moment(approval.decided)}`}

@@ -47,7 +47,11 @@ export function Approvals({ id }: { id?: string }): ReactNode {
             <small>
               {approval.kind} · {approval.authors?.[0]} · {moment(approval.created)}
             </small>
-            {approval.state === "pending" ? <TimeLeft until={approval.expires} /> : <State of={approval.sent_back ? "sent back" : approval.state} />}
+            {approval.state === "pending" ? (
+              <TimeLeft until={approval.expires} />
+            ) : (
+              <State of={approval.sent_back ? "sent back" : approval.state} />
+            )}
           </Link>
         ))}
         <More of={approvals} />

@@ -9,7 +9,7 @@ export function owner({ scope, name }: Meter): string {
   return { overall: "All work", project: `Project ${name}`, agent: `Agent ${name}` }[scope];
 }
 
-/** isNearLimit starts where the server's own warning does. A limit of 0 with nothing spent is a choice, not a warning. */
+/** isNearLimit starts at four fifths used. A limit of 0 with nothing spent is a choice, not a warning. */
 export function isNearLimit({ used, limit }: Meter): boolean {
   return limit !== undefined && used > 0 && used >= 0.8 * limit;
 }
