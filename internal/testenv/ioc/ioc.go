@@ -45,6 +45,11 @@ func Access(rules string) Option {
 	}
 }
 
+// Python runs a script with another interpreter, and gives it arguments.
+func Python(interpreter string, args ...string) Option {
+	return func(i *IOC) { i.program, i.args = interpreter, append(i.args, args...) }
+}
+
 // Hear passes on each line that the server prints once it serves.
 func Hear(hear func(line string)) Option { return func(i *IOC) { i.hear = hear } }
 
@@ -66,9 +71,12 @@ func Start(t testing.TB, db string, options ...Option) *IOC {
 
 // StartPython runs a caproto or p4p server. The script must print "serving" once it
 // does, and should end when its input closes.
-func StartPython(t testing.TB, script string) *IOC {
+func StartPython(t testing.TB, script string, options ...Option) *IOC {
 	t.Helper()
 	i := &IOC{t: t, program: "python", args: []string{"-u", "server.py"}, ready: "serving", files: map[string]string{"server.py": script}}
+	for _, option := range options {
+		option(i)
+	}
 	return i.open()
 }
 
