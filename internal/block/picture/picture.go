@@ -1,4 +1,4 @@
-// Package picture draws a chart as a PNG.
+// Package picture draws a chart or a matrix as a PNG.
 package picture
 
 import (
@@ -48,17 +48,21 @@ func PNG(w io.Writer, title string, c block.Chart) error {
 	scale(&p.X, x)
 	scale(&p.Y, y)
 
-	// Left to itself, the library makes the image twice, and whitens it a second time with its slow rasteriser.
-	pixels := image.NewRGBA(image.Rect(0, 0, width, height))
-	brush := gg.NewContextForRGBA(pixels)
-	brush.SetLineCapButt()
-	brush.InvertY()
-	canvas := vgimg.NewWith(vgimg.UseImageWithContext(pixels, brush), vgimg.UseDPI(72))
+	pixels, canvas := blankPage()
 	p.BackgroundColor = nil
 	p.Add(traces{thin.Series, joined, x, y, pixels})
 	page := draw.Crop(draw.New(canvas), margin, -margin, margin, -margin)
 	p.Draw(draw.Crop(page, 0, -drawLegend(page, thin.Series), 0, 0))
 	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, paletted(pixels))
+}
+
+// blankPage makes a white image. Left to itself, the library makes it twice, and whitens it a second time with its slow rasteriser.
+func blankPage() (*image.RGBA, *vgimg.Canvas) {
+	pixels := image.NewRGBA(image.Rect(0, 0, width, height))
+	brush := gg.NewContextForRGBA(pixels)
+	brush.SetLineCapButt()
+	brush.InvertY()
+	return pixels, vgimg.NewWith(vgimg.UseImageWithContext(pixels, brush), vgimg.UseDPI(72))
 }
 
 func sans(size vg.Length) font.Font {
