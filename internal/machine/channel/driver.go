@@ -82,6 +82,8 @@ type Reading struct {
 	Disabled bool         `json:"disabled,omitempty"` // the server is not acting on writes
 	Set      Value        `json:"set_value,omitzero"` // only where the system reports it beside the value
 	Unset    bool         `json:"unset,omitempty"`    // Set is what the server reports until the first write, and Value does not bear it out
+	Shape    []int        `json:"shape,omitempty"`    // of an array with several axes, the slowest first: an image's rows, then its columns
+	Item     Item         `json:"-"`                  // of an array of numbers
 	Server   string       `json:"-"`                  // whose clock Time is on; "" if the driver cannot tell
 	Instant  bool         `json:"-"`                  // it is worked out when it is read, so it cannot lag a write
 	Err      *fault.Error `json:"error,omitempty"`

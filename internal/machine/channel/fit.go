@@ -71,6 +71,22 @@ var kindNames = map[Kind]string{KindNumber: "a number", KindText: "text", KindNu
 // Shorten32 is the shortest decimal that a 32-bit float stands for, so that 0.1 reads
 // as 0.1. Drivers pass every 32-bit reading through it, and so readings equal fitted values.
 func Shorten32(x float32) float64 {
+	// Text takes too long for a frame of a million. Powers of ten up to 22 are exact, so arithmetic gives the same for most sizes.
+	exact := float64(x)
+	size := math.Abs(exact)
+	if size < 1<<24 && size == float64(int32(size)) {
+		return exact
+	}
+	// The gap below a power of two is narrower than the one above it, so its nearest decimal may not be its shortest.
+	if bits := math.Float32bits(x); size > 1e-12 && size < 1e5 && bits<<9 != 0 {
+		const log10Of2 = 1233 // in 4096ths
+		exponent := int(bits>>23&0xFF) - 127
+		for scale := math.Pow10(4 - exponent*log10Of2>>12); scale <= 1e22; scale *= 10 {
+			if short := math.RoundToEven(exact*scale) / scale; float32(short) == x {
+				return short
+			}
+		}
+	}
 	short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(x), 'g', -1, 32), 64) // FormatFloat's text always parses
 	return short
 }

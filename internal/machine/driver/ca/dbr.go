@@ -39,6 +39,11 @@ const (
 // size is that of one item.
 func (t dbr) size() int { return [...]int{stringSize, 2, 4, 2, 1, 4, 8}[t] }
 
+// item is the type of an array's numbers.
+func (t dbr) item() channel.Item {
+	return [...]channel.Item{"", channel.Int16, channel.Float32, channel.Uint16, channel.Uint8, channel.Int32, channel.Float64}[t]
+}
+
 // valueOffset is where the items start in a reply withTime, after the padding of db_access.h.
 func (t dbr) valueOffset() int { return [...]int{12, 14, 12, 14, 15, 12, 16}[t] }
 
@@ -154,6 +159,9 @@ func (s *shape) reading(count uint32, payload []byte) (channel.Reading, error) {
 		Value: value, Units: s.units, Severity: epics.Severity(int(wire.Uint16(payload[2:]))),
 		Status: status, Disabled: status == "DISABLE",
 	}
+	if value.Kind == channel.KindNumbers {
+		reading.Item = s.native.item()
+	}
 	if seconds, nanos := wire.Uint32(payload[4:]), wire.Uint32(payload[8:]); seconds != 0 || nanos != 0 {
 		reading.Time = time.Unix(epics.Epoch+int64(seconds), int64(nanos))
 	}
@@ -186,11 +194,7 @@ func (s *shape) value(count uint32, data []byte) (channel.Value, error) {
 		}
 		return channel.Texts(texts), nil
 	}
-	numbers := make([]float64, count)
-	for i := range numbers {
-		numbers[i] = s.native.number(data[i*size:])
-	}
-	return channel.Numbers(numbers), nil
+	return channel.Numbers(s.native.item().Decode(data[:int(count)*size], true)), nil
 }
 
 // appendWrite encodes a value that fits the shape. It is in the native type, so the server converts nothing.

@@ -59,6 +59,9 @@ func (k *circuit) use() Session {
 	return k.session
 }
 
+// largestKeptBuffer holds a camera's usual frame, so that the next one needs no new buffer.
+const largestKeptBuffer = 16 << 20
+
 func (k *circuit) serve(ctx context.Context) error {
 	c := k.client
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialTCP(ctx, "tcp4", netip.AddrPort{}, k.address)
@@ -95,7 +98,7 @@ func (k *circuit) serve(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case used == len(buffer) && cap(buffer) > 16*receiveSize:
+		case used == len(buffer) && cap(buffer) > largestKeptBuffer:
 			buffer = make([]byte, 0, receiveSize)
 		case used > 0:
 			buffer = append(buffer[:0], buffer[used:]...)

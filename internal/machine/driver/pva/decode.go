@@ -21,6 +21,7 @@ type sample struct {
 	message, units   string
 	seconds, nanos   float64
 	control, display channel.Range
+	frame
 }
 
 // A place is where in a normative type the decoder is.
@@ -34,6 +35,8 @@ const (
 	inTimeStamp
 	inDisplay
 	inControl
+	inCodec
+	inDimension
 )
 
 func (p place) enter(name string) place {
@@ -51,6 +54,8 @@ func (p place) enter(name string) place {
 		return inDisplay
 	case "control":
 		return inControl
+	case "codec":
+		return inCodec
 	}
 	return elsewhere
 }
@@ -84,12 +89,18 @@ func (s *sample) keep(in place, name string, v channel.Value) {
 		s.control.Min = v.Number
 	case in == inControl && name == "limitHigh":
 		s.control.Max = v.Number
+	case in == inCodec && name == "name":
+		s.codec = v.Text
+	case in == inDimension && name == "size":
+		s.sizes = append(s.sizes, v.Number)
 	}
 }
 
 // newSample has the zero value in each field, which is what a server means by never sending it.
 func newSample(top *node) *sample {
 	s := &sample{}
+	dimension, _ := top.find("dimension")
+	s.isFrame = dimension != nil && dimension.element != nil
 	if value, _ := top.find("value"); value != nil {
 		s.value, s.boolean = channel.Value{Kind: value.kind()}, value.code == codeBoolean
 		if value.code == codeStruct {
@@ -122,7 +133,8 @@ type decoder struct {
 	cache   typeCache
 	changed bitSet
 	into    *sample
-	steps   int // left; empty structures take no bytes, so the message's length bounds nothing
+	item    channel.Item // of the last array of numbers
+	steps   int          // left; empty structures take no bytes, so the message's length bounds nothing
 }
 
 func (s *sample) decode(r *reader, top *node, cache typeCache) {
@@ -139,8 +151,13 @@ func (d *decoder) structure(n *node, in place, bit int, whole bool, depth int) {
 		}
 		if sent := whole || d.changed.has(bit); m.code == codeStruct {
 			d.structure(m.node, in.enter(m.name), bit, sent, depth+1)
+		} else if sent && in == atTop && m.name == "dimension" && m.code == codeStruct|formVariable {
+			d.dimensions(m.element, depth+1)
 		} else if sent {
 			d.into.keep(in, m.name, d.field(m.node, in != elsewhere, depth+1))
+			if in == atTop && m.name == "value" {
+				d.into.item = d.item
+			}
 		}
 		bit += m.bits
 	}
@@ -201,9 +218,10 @@ func (d *decoder) array(n *node, wanted bool) channel.Value {
 	case !wanted:
 		d.take(count * item.width())
 	default:
-		numbers := make([]float64, count)
-		for i := range numbers {
-			numbers[i] = d.number(item)
+		d.item = item.arrayItem()
+		numbers := d.item.Decode(d.take(count*item.width()), d.big)
+		for i := 0; item == codeBoolean && i < count; i++ {
+			numbers[i] = min(numbers[i], 1)
 		}
 		return channel.Numbers(numbers)
 	}
@@ -276,8 +294,14 @@ func (s *sample) reading(long bool) (channel.Reading, error) {
 	reading := channel.Reading{
 		Value: s.current(long), Units: s.units, Severity: epics.Severity(int(s.severity)), Disabled: s.message == "DISABLE",
 	}
+	if reading.Value.IsZero() && s.isFrame { // a camera that has taken no frame yet
+		reading.Value = channel.Numbers(nil)
+	}
 	if reading.Value.IsZero() {
 		return channel.Reading{}, errors.New("it has no value field that is a scalar, an array, an enum or a table")
+	}
+	if err := s.frame.describe(&reading); err != nil {
+		return channel.Reading{}, err
 	}
 	if s.message != "NO_ALARM" {
 		reading.Status = s.message

@@ -74,6 +74,16 @@ func findNumeric(wanted func(numeric) bool) *numeric {
 	return nil
 }
 
+func (t *numeric) item() channel.Item {
+	switch {
+	case t.float && t.size == 4:
+		return channel.Float32
+	case t.float:
+		return channel.Float64
+	}
+	return channel.WholeItem(t.size, t.signed)
+}
+
 func (t *numeric) read(d *giop.Decoder) float64 {
 	bits, spare := d.Uint(t.size), 64-8*t.size
 	switch {

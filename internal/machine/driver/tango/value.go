@@ -25,6 +25,7 @@ type sample struct {
 	quality    int
 	stamp      time.Time
 	read, set  int // how many items each has
+	rows       int // of an image that was read
 	complaints failure
 }
 
@@ -53,8 +54,10 @@ func readSample(d *giop.Decoder) (s sample) {
 	if seconds != 0 {
 		s.stamp = time.Unix(int64(seconds), int64(microseconds)*1000)
 	}
-	items := func() int { return d.Long() * max(d.Long(), 1) }
-	s.name, s.read, s.set, s.complaints = d.Text(), items(), items(), readFailure(d)
+	s.name = d.Text()
+	columns, rows := d.Long(), d.Long()
+	s.read, s.rows = columns*max(rows, 1), rows
+	s.set, s.complaints = d.Long()*max(d.Long(), 1), readFailure(d)
 	return s
 }
 
@@ -93,6 +96,12 @@ func (m *member) reading(s sample) (channel.Reading, error) {
 		return r, errChanged
 	}
 	r.Value = m.value(s, 0, s.read)
+	if r.Value.Kind == channel.KindNumbers {
+		r.Item = m.numeric.item()
+		if s.rows > 0 && s.read > 0 && s.read%s.rows == 0 {
+			r.Shape = []int{s.rows, s.read / s.rows}
+		}
+	}
 	if m.access != readOnly {
 		r.Set = m.value(s, total-s.set, total)
 		r.Unset = m.isPlaceholder(r.Set) && (m.access == writeOnly || !r.Set.Equal(r.Value))
