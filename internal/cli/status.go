@@ -65,7 +65,7 @@ func metersTable(title string, meters []gate.Meter) block.Block {
 
 func (in *invocation) stopCommand() *cobra.Command {
 	var reason string
-	command := &cobra.Command{Use: "stop", Short: "The emergency stop: no further write begins, not even a rollback", Args: cobra.ArbitraryArgs,
+	command := &cobra.Command{Use: "stop", Short: "The emergency stop: halt what Tandem set moving, and begin no further write, not even a rollback", Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, words []string) error {
 			service, err := in.connectToStop(command.Context())
 			if err != nil {
@@ -84,6 +84,9 @@ func (in *invocation) stopCommand() *cobra.Command {
 				return err
 			}
 			text := lines("The emergency stop is on. `tandem release` lifts it.")
+			for _, motion := range report.Motions {
+				text.Lines = append(text.Lines, motion.Text)
+			}
 			if report.Warning != "" {
 				text.Lines = append(text.Lines, "Warning: "+report.Warning+".")
 			}

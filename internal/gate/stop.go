@@ -36,6 +36,7 @@ var (
 	Stopped        = fault.Define("stop.latched", fault.Refused, "When it is safe to go on, a person runs `tandem release`.")
 	NoStop         = fault.Define("stop.not_found", fault.NotFound, "`tandem status` lists the stops in force.")
 	Unacknowledged = fault.Define("stop.unacknowledged", fault.Failed, "The stop is latched. Check those processes, and use the hardware's own stop if in doubt.")
+	Unhalted       = fault.Define("stop.unhalted", fault.Failed, "The stop is latched. Look at the device, and use its own stop.")
 )
 
 // A Stop holds until a person releases it.
@@ -140,14 +141,18 @@ type StopReport struct {
 	Stop
 	Unacknowledged []string `json:"unacknowledged" doc:"Runs that may still be executing."`
 	Warning        string   `json:"warning,omitempty"`
+	Motions        []Motion `json:"motions,omitempty" doc:"The devices that plans had set moving."`
 }
 
 // Err is the fault of a stop that is latched, but may not have reached everything.
 func (r StopReport) Err() error {
-	if len(r.Unacknowledged) == 0 {
-		return nil
+	if len(r.Unacknowledged) > 0 {
+		return Unacknowledged.New("no acknowledgement from %s", strings.Join(r.Unacknowledged, ", "))
 	}
-	return Unacknowledged.New("no acknowledgement from %s", strings.Join(r.Unacknowledged, ", "))
+	if at := slices.IndexFunc(r.Motions, func(m Motion) bool { return m.Unhalted }); at >= 0 {
+		return Unhalted.New("%s", r.Motions[at].Text)
+	}
+	return nil
 }
 
 // Stop latches the emergency stop, and returns once every executing run has let go
@@ -196,6 +201,9 @@ func (g *Gate) Stop(ctx context.Context, by run.Person, reason string) (StopRepo
 	})
 	if err != nil && len(report.Unacknowledged) == 0 {
 		report.Unacknowledged = append(report.Unacknowledged, "runs that could not be listed")
+	}
+	if report.Motions, err = motionsSince(g.db.Read(ctx), report.Stop); err != nil && len(report.Unacknowledged) == 0 {
+		report.Warning = cmp.Or(report.Warning, fmt.Sprintf("what became of moving devices could not be read: %s", err))
 	}
 	return report, nil
 }

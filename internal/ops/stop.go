@@ -46,7 +46,8 @@ func (in *stopInput) Resolve(request huma.Context) []error {
 }
 
 var stop = define(Info{At: "POST /api/v1/stop", ID: "stop", Role: access.Viewer, Tag: "safety", Says: "Stop everything", Urgent: true,
-	More: "No further write begins, not even a rollback. It answers once every executing run has let go, or names those that have not. " +
+	More: "What Tandem set moving is halted, and no other write begins, not even a rollback. " +
+		"It answers once every executing run has let go, or names those that have not. " +
 		"No limit applies to it, and a body that cannot be read costs only the reason.",
 	Reads: StopReason{}, Examples: []string{"With a reason", `{"reason": "Vacuum alarm in cell 3"}`}},
 	func(ctx context.Context, s Session, in stopInput) (gate.StopReport, error) {

@@ -124,6 +124,11 @@ type Info struct {
 	Units    string   `json:"units,omitempty"`
 	Drive    *Range   `json:"drive,omitempty"` // the device clamps or refuses values outside; nil if unknown
 
+	DriveCause string `json:"drive_cause,omitempty"` // what sets Drive, as a clause, where that is not plain
+	Motor      *Motor `json:"motor,omitempty"`       // nil unless a write moves an EPICS motor record
+	State      string `json:"state,omitempty"`       // the full name of its TANGO device's State
+	ReadsBack  bool   `json:"reads_back,omitempty"`  // a reading's Value comes from the hardware, and its Set from the last write
+
 	Command  bool   `json:"command,omitempty"`  // an action with no state: never read back or undone
 	Obstacle string `json:"obstacle,omitempty"` // why a write would not take effect, as a clause; "" if none is known
 	Caveat   string `json:"caveat,omitempty"`   // what the approver should know about a write, as a clause

@@ -104,6 +104,9 @@ func (info Info) number(x float64) (fitted float64, why string) {
 		why = "does not fit the channel's type, which holds " + info.Integer.String()
 	case info.Drive != nil && !info.Drive.Holds(x):
 		why = "is outside the device's own limits of " + info.Drive.String()
+		if info.DriveCause != "" {
+			why += ": " + info.DriveCause
+		}
 	}
 	return x, why
 }

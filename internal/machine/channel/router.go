@@ -136,6 +136,18 @@ func (r *Router) Put(ctx context.Context, name string, value Value) (<-chan erro
 	return driver.Put(ctx, address.Name, value)
 }
 
+// Interrupt implements Interrupter.
+func (r *Router) Interrupt(ctx context.Context, name string, value Value) error {
+	if r.ReadOnly {
+		return ReadOnly.New("%s cannot be written: this workspace is read-only", name)
+	}
+	driver, address, err := r.route(name)
+	if err != nil {
+		return err
+	}
+	return Interrupt(ctx, driver, address.Name, value)
+}
+
 // Aliases is Aliaser.Aliases for resolved names of one system. Candidates have no scheme.
 func (r *Router) Aliases(ctx context.Context, names, candidates []string) (map[string][]string, error) {
 	ctx, cancel := r.bound(ctx, len(names)+len(candidates))

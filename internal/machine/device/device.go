@@ -1,5 +1,5 @@
-// Package device says what readings mean for a channel that is written: whether its set value can be
-// believed, how far it still has to go, and whether it has arrived. It writes nothing itself.
+// Package device says what readings mean for a channel that is written: whether its set value can be believed,
+// whether it is ready, moving or has arrived, and what halts it. It writes nothing itself.
 package device
 
 import (
@@ -14,8 +14,11 @@ import (
 // Readings are by the names that Watched gave.
 type Readings = map[string]channel.Reading
 
-// Watched lists what is read to see where a target stands: itself, then any readback.
-func Watched(t *envelope.Target) (names []string) {
+// Watched lists what is read to see where a target stands: itself, any readback, and its device's status.
+func Watched(t *envelope.Target) []string { return append(Values(t), statusChannels(t)...) }
+
+// Values lists the target itself, unless it is a command, and then any readback.
+func Values(t *envelope.Target) (names []string) {
 	if !t.Info.Command {
 		names = append(names, t.Channel)
 	}
@@ -56,18 +59,22 @@ func Agrees(t *envelope.Target, got, want channel.Value) bool {
 
 // NotArrived says why readings do not show the target at a value, or "". final means that waiting will not help.
 func NotArrived(t *envelope.Target, readings Readings, want channel.Value) (why string, final bool) {
-	if own := readings[t.Channel]; !t.Info.Command {
-		momentary := t.Trigger || !t.Rule.Restore && want.Kind == channel.KindEnum
-		switch {
-		case own.Err != nil:
-			return "it cannot be read: " + own.Err.Message, true
-		case own.Disabled:
-			return "the record is disabled", true
-		case own.Severity == channel.Invalid:
-			return "it is INVALID (" + own.Status + ")", true
-		case !momentary && !Agrees(t, own.Setpoint(), want):
-			return "it reads " + t.Quantity(own.Setpoint()), false
-		}
+	own := readings[t.Channel]
+	switch held, trouble := Held(t, readings), trouble(t, readings, want); {
+	case own.Err != nil:
+		return "it cannot be read: " + own.Err.Message, true
+	case own.Disabled:
+		return "the record is disabled", true
+	case Moving(t, readings):
+		return "it is still moving" + at(t, readings), false
+	case own.Severity == channel.Invalid:
+		return "it is INVALID (" + own.Status + ")", true
+	case trouble != "":
+		return trouble, true
+	case isSet(t, readings, "SET"):
+		return held, true
+	case !t.Info.Command && !isMomentary(t, own.Setpoint(), want) && !Agrees(t, own.Setpoint(), want):
+		return "it reads " + t.Quantity(own.Setpoint()), false
 	}
 	if t.Rule.Readback == "" || want.IsZero() || t.Trigger {
 		return "", false
@@ -83,6 +90,17 @@ func NotArrived(t *envelope.Target, readings Readings, want channel.Value) (why 
 	return "", false
 }
 
+// isMomentary reports whether a channel that reads now, after a put of want, need not have kept that value.
+func isMomentary(t *envelope.Target, now, want channel.Value) bool {
+	button := t.Info.Motor != nil && !hasTarget(t) && now.Equal(t.Now)
+	return t.Trigger || button || !t.Rule.Restore && (want.Kind == channel.KindEnum || LooksReset(t, now))
+}
+
+// LooksReset reports whether a channel is back where the plan found it, as a command that resets itself would be.
+func LooksReset(t *envelope.Target, now channel.Value) bool {
+	return !hasTarget(t) && now.Equal(t.Now) && (now.Kind == channel.KindEnum || now.Equal(channel.Number(0)))
+}
+
 // Position is where the hardware is, as its readback tells. It is zero if there is no valid one.
 func Position(t *envelope.Target, readings Readings) channel.Value {
 	back := readings[t.Rule.Readback]
@@ -92,14 +110,20 @@ func Position(t *envelope.Target, readings Readings) channel.Value {
 	return back.Value
 }
 
-// Alarm names the MINOR or MAJOR alarm of a target's readback or of the target itself, or is "".
+// Alarm names the MINOR or MAJOR alarm of a target's readback or of the target itself, or its device's own, or is "".
 func Alarm(t *envelope.Target, readings Readings) string {
 	for _, severity := range []channel.Severity{channel.Major, channel.Minor} {
-		for _, name := range slices.Backward(Watched(t)) {
+		for _, name := range slices.Backward(Values(t)) {
 			if r := readings[name]; r.Err == nil && r.Severity == severity {
 				return fmt.Sprintf("%s is in %s alarm (%s) at %s", name, severity, r.Status, t.Quantity(r.Value))
 			}
 		}
+	}
+	if on := limitSwitch(t, readings); on != "" {
+		return t.Channel + " is on its " + on
+	}
+	if state := State(t, readings); state == "ALARM" || state == "FAULT" {
+		return "the device of " + t.Channel + " is in " + state
 	}
 	return ""
 }

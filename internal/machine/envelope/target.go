@@ -31,6 +31,8 @@ type Target struct {
 	Invalid   bool          `json:"-"` // Now means nothing
 	Unset     bool          `json:"-"` // and that is because it may be a placeholder
 	Trigger   bool          `json:"-"` // it starts an acquisition, and may reset itself
+	State     string        `json:"-"` // of its TANGO device
+	Follows   bool          `json:"-"` // it has no readback, but its own read value agreed with its set value
 }
 
 // Quantity shows a value of the target with its units.
@@ -59,6 +61,14 @@ func (t *Target) Pace(from, to channel.Value) Seconds {
 		return 0
 	}
 	return Seconds(math.Abs(to.Number-from.Number) / t.Rule.MaxRate)
+}
+
+// Travel is the least time that a motor takes from one position to another. It is 0 for any other channel.
+func (t *Target) Travel(from, to channel.Value) Seconds {
+	if motor := t.Info.Motor; motor != nil && motor.Speed > 0 && from.IsNumber() && to.IsNumber() {
+		return Seconds(math.Abs(to.Number-from.Number) / motor.Speed)
+	}
+	return 0
 }
 
 // Covers reports whether a move may pass through a number: it lies between the values that the

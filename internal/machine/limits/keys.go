@@ -16,12 +16,12 @@ import (
 
 var (
 	keys = []string{"min", "max", "allowed", "writable", "units", "max_step", "max_rate", "readback",
-		"tolerance", "timeout", "restore", "approach", "overshoot", "requires"}
+		"tolerance", "timeout", "restore", "approach", "overshoot", "requires", "halt", "expect"}
 	conditionKeys = []string{"channel", "equals", "above", "below"}
 )
 
 // readValue checks what the file gives for a key, and returns it as a float64, a bool,
-// a string, sorted []channel.Value or sorted []channel.Condition.
+// a string, sorted []channel.Value, sorted []channel.Condition, a Halt or a map of values.
 func readValue(key string, plain any) (any, error) {
 	switch key {
 	case "min", "max":
@@ -65,6 +65,10 @@ func readValue(key string, plain any) (any, error) {
 		return allowed(plain)
 	case "requires":
 		return conditions(plain)
+	case "halt":
+		return halt(plain)
+	case "expect":
+		return expect(plain)
 	}
 	return nil, unknownKey(key, keys)
 }

@@ -60,6 +60,10 @@ func (s *Set) Rule(system string, spellings ...string) (Rule, error) {
 				continue
 			case "readback":
 				set.value = m.fullName(set.value.(string), s.system, spellings)
+			case "halt":
+				halt := set.value.(Halt)
+				halt.Channel = m.fullName(halt.Channel, s.system, spellings)
+				set.value = halt
 			case "writable":
 				rule.Command = rule.Command || set.value.(bool) && m.get("min") == nil && m.get("max") == nil && m.get("allowed") == nil
 			}
@@ -109,6 +113,11 @@ func (s *Set) strictest(name string, settings []setting) (setting, error) {
 					name, best.key, held, best.line, FileName, other, next.line)
 			}
 			stricter = other < held
+		default:
+			if spell(held) != spell(next.value) {
+				return setting{}, Conflict.New("the tables for %s disagree: %s is %s on line %d of %s, and %s on line %d",
+					name, best.key, spell(held), best.line, FileName, spell(next.value), next.line)
+			}
 		}
 		if stricter {
 			best = next
@@ -152,6 +161,10 @@ func (r *Rule) set(s setting) {
 		r.Timeout = s.value.(float64)
 	case "overshoot":
 		r.Overshoot = s.value.(float64)
+	case "halt":
+		r.Halt = new(s.value.(Halt))
+	case "expect":
+		r.Expect = maps.Clone(s.value.(map[string]channel.Value))
 	}
 }
 
@@ -175,6 +188,8 @@ func (r *Rule) complete(name string) error {
 			name, spell(*r.Min), r.Lines["min"], FileName, spell(*r.Max), r.Lines["max"])
 	case r.MaxRate > 0 && r.MaxStep == 0:
 		return Conflict.New("%s has a max_rate (%s), which needs a max_step", name, r.where("max_rate"))
+	case r.Expect != nil && r.Readback == "":
+		return Conflict.New("%s has an expect (%s), which needs a readback", name, r.where("expect"))
 	case r.Approach != "" && r.Overshoot == 0:
 		return Conflict.New("%s has an approach (%s), which needs an overshoot or a range from min to max", name, r.where("approach"))
 	}

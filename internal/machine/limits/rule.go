@@ -27,6 +27,9 @@ type Rule struct {
 	Overshoot float64             `json:"overshoot,omitempty"` // how far past the target an approach starts; default applied
 	Requires  []channel.Condition `json:"requires,omitempty"`
 
+	Halt   *Halt                    `json:"halt,omitempty"`   // how a stop or a cancel ends its motion
+	Expect map[string]channel.Value `json:"expect,omitempty"` // what the readback shows, by the value written
+
 	// Lines gives the line of the file that decided each key. It is no part of what is approved.
 	Lines map[string]int `json:"lines,omitempty"`
 }

@@ -98,6 +98,11 @@ func (t *table) compile(system string) (err error) {
 			return err
 		}
 	}
+	if halt := t.get("halt"); halt != nil {
+		if err := t.checkReference(halt.line, halt.value.(Halt).Channel); err != nil {
+			return err
+		}
+	}
 	if requires := t.get("requires"); requires != nil {
 		for _, condition := range requires.value.([]channel.Condition) {
 			if err := condition.Validate(); err != nil {
@@ -121,7 +126,7 @@ func (t *table) reference(name string) (channel.Address, error) {
 	return channel.Parse(name, t.address.Scheme)
 }
 
-// checkReference reports a readback or a condition's channel that cannot be made into a name.
+// checkReference reports a readback, or a halt's or a condition's channel, that cannot be made into a name.
 func (t *table) checkReference(line int, name string) error {
 	address, err := t.reference(name)
 	if err != nil {

@@ -101,6 +101,8 @@ func (r *reader) expression(node *unstable.Node) (err error) {
 		return r.openCondition(parts, line)
 	case node.Kind == unstable.KeyValue && node.Value().Kind != unstable.InlineTable:
 		return faultAt(line, `%q stands above the first table: put it under a heading such as ["SR01:SETI"]`, strings.Join(parts, "."))
+	case len(parts) == 2 && (parts[1] == "halt" || parts[1] == "expect"):
+		return faultAt(line, "write %[1]s on one line of the channel's own table, as %[1]s = { ... }", parts[1])
 	case len(parts) > 1:
 		return faultAt(line, "a dot outside quotes makes a table within a table: write the whole name in quotes, as [%q]", strings.Join(parts, "."))
 	case r.byName[parts[0]] != nil:
@@ -149,8 +151,30 @@ func (r *reader) appendPair(pairs []setting, node *unstable.Node) ([]setting, er
 	if len(pairs) > len(keys) {
 		return pairs, nil // some key so far is unknown, and will be reported
 	}
+	if key == "expect" && node.Value().Kind == unstable.InlineTable {
+		states, err := r.states(node.Value())
+		return append(pairs, setting{key, line, states}), err
+	}
 	value, err := r.value(node.Value(), line)
 	return append(pairs, setting{key, line, value}), err
+}
+
+// states is pairs for a table whose keys are a channel's values: there may be many, and their letter case counts.
+func (r *reader) states(inline *unstable.Node) (pairs []setting, err error) {
+	seen := map[string]bool{}
+	for it := inline.Children(); it.Next(); {
+		parts, line := r.key(it.Node())
+		key := strings.Join(parts, ".")
+		if seen[key] {
+			return nil, faultAt(line, "%s is already set", key)
+		}
+		value, err := r.value(it.Node().Value(), line)
+		if err != nil {
+			return nil, err
+		}
+		seen[key], pairs = true, append(pairs, setting{key, line, value})
+	}
+	return pairs, nil
 }
 
 // value returns a string, a bool, a float64, []any, or []setting for an inline table.

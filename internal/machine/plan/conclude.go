@@ -27,6 +27,9 @@ func (x *execution) conclude(why error) error {
 	if halt := context.Cause(x.active.Halted()); halt != nil && why != nil {
 		why = halt
 	}
+	if why != nil {
+		x.writer.Halt()
+	}
 	_ = x.report(true) // a failure halts the run, which the rollback heeds
 	var obstacles writer.Obstacles
 	if why != nil && x.writer.Touched() {
@@ -38,6 +41,9 @@ func (x *execution) conclude(why error) error {
 	final := x.writer.LastRead()
 	x.collect()
 	x.noteCycling(why, final, obstacles)
+	if why != nil {
+		x.noteMotions(final)
+	}
 
 	finished, unlock := why == nil, true
 	var leaves []string // targets of an undo's subject that stay locked
@@ -58,11 +64,17 @@ func (x *execution) conclude(why error) error {
 
 func (x *execution) rollBack() writer.Obstacles {
 	if x.active.Check() == nil {
+		haltings := x.writer.Haltings()
 		err := x.active.Write(func(tx *store.Tx) error {
+			if err := x.auditHalts(tx, haltings); err != nil {
+				return err
+			}
 			return gate.Audit(tx, run.Tandem, "plan.rollback", x.active.ID, "rolling back", nil)
 		})
 		if err != nil {
 			_ = x.active.LostStore(err) // it halts the writer
+		} else {
+			x.auditedHalts = len(haltings)
 		}
 	}
 	return x.writer.RollBack()

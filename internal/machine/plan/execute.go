@@ -34,6 +34,8 @@ type execution struct {
 	result   report.Result
 	progress progress
 	trips    trips
+
+	auditedHalts int // of the present writer
 }
 
 // openWriter opens a writer on a proposal's envelope. A stop waits for this run until
@@ -47,7 +49,7 @@ func (x *execution) openWriter(ctx context.Context, p *Proposal) (closeWriter fu
 	ctx, stopWatching := context.WithCancel(ctx)
 	config := writer.Config{Driver: router, Timeout: router.Timeout, Limits: x.machine.LimitsNow, Halted: x.active.Halted(), MayPut: x.active.Check}
 	w := writer.Open(ctx, config, p.envelope())
-	// A halted writer never puts again, so the stop need not wait for a store that may be locked.
+	// A writer that has halted its devices never moves one again, so the stop need not wait for a store that may be locked.
 	forget := context.AfterFunc(x.active.Halted(), func() {
 		w.Quiet()
 		acknowledge()

@@ -19,11 +19,12 @@ type survey struct {
 	action.Survey
 	ordered []*envelope.Target // as the plan first writes them
 	byID    map[string]*envelope.Target
+	related map[string]channel.Info // of readbacks, halts and conditions
 }
 
 // survey resolves the channels to be written, finds their limits, and reads them and the others.
 func (m *Machine) survey(ctx context.Context, written, triggers, others []string) (*survey, error) {
-	s := &survey{byID: map[string]*envelope.Target{}}
+	s := &survey{byID: map[string]*envelope.Target{}, related: map[string]channel.Info{}}
 	s.Targets, s.Unwritable = map[string]*envelope.Target{}, map[*envelope.Target]error{}
 	if written = channel.Distinct(written); len(written) > 0 {
 		if err := m.findTargets(ctx, s, written); err != nil {
@@ -43,6 +44,9 @@ func (m *Machine) survey(ctx context.Context, written, triggers, others []string
 	s.Readings = channel.ByName(m.Router.Read(ctx, channel.Distinct(others)))
 	for _, t := range writable {
 		s.takePresentValue(t)
+		if err := device.Check(t, s.Readings, s.related); err != nil && s.Unwritable[t] == nil {
+			s.Unwritable[t] = err
+		}
 	}
 	return s, context.Cause(ctx)
 }
@@ -56,7 +60,7 @@ func (m *Machine) findTargets(ctx context.Context, s *survey, names []string) er
 	if err != nil {
 		return err
 	}
-	var related []string // readbacks and conditions
+	var related []string // readbacks, halts and conditions
 	for i, identity := range identities {
 		if s.byID[identity.ID] == nil {
 			t, unwritable := m.target(ctx, set, names[i], identity)
@@ -69,11 +73,15 @@ func (m *Machine) findTargets(ctx context.Context, s *survey, names []string) er
 			} else if t.Rule.Readback != "" {
 				related = append(related, t.Rule.Readback)
 			}
+			if unwritable == nil && t.Rule.Halt != nil {
+				related = append(related, t.Rule.Halt.Channel)
+			}
 		}
 		s.Targets[names[i]] = s.byID[identity.ID]
 	}
 	related = channel.Distinct(related)
 	for i, info := range m.Router.Resolve(ctx, related) {
+		s.related[related[i]] = info
 		address, _ := channel.Parse(related[i], m.Router.System) // Resolve has reported a bad name
 		if t := s.byID[address.System()+"://"+info.Canonical]; info.Err == nil && t != nil {
 			s.Targets[related[i]] = t
@@ -102,11 +110,12 @@ func (m *Machine) target(ctx context.Context, set *limits.Set, name string, iden
 	case info.Obstacle != "":
 		return t, envelope.Unsafe.New("%s cannot be written: %s", name, info.Obstacle)
 	}
+	device.Recognize(t)
 	return t, nil
 }
 
 func (s *survey) takePresentValue(t *envelope.Target) {
-	for _, name := range device.Watched(t) {
+	for _, name := range device.Values(t) {
 		if err := s.Readings[name].Err; err != nil && name == t.Channel {
 			s.Unwritable[t] = err
 		} else if err != nil {

@@ -90,7 +90,7 @@ func (u *undoing) add(e writer.Entry, group *Group) {
 		obstacle = envelope.Unsafe.New("%s now names another channel than it did", e.Channel)
 	case !t.Rule.Restore:
 		obstacle = envelope.Unsafe.New("the limits now say that %s is never written back", e.Channel)
-	case isBack(t, u.survey.Readings, e.Old):
+	case isBack(t, u.survey.Readings, e.Old) && (!e.Midway || t.Separate || t.Follows):
 		if e.Unknown {
 			u.remarks = append(u.remarks, e.Channel+" is back, but had a write that was never answered")
 		}

@@ -138,7 +138,10 @@ func (w *walker) move(number int, moves []envelope.Move, freedom *envelope.Freed
 		var slowest envelope.Seconds
 		for _, put := range round {
 			t := legs[put.Leg].Target
-			slowest = max(slowest, t.Pace(w.at[t], put.Value))
+			slowest = max(slowest, t.Pace(w.at[t], put.Value), t.Travel(w.at[t], put.Value))
+			if err := w.checkTravel(legs[put.Leg], put.Value); err != nil {
+				return 0, err
+			}
 			view := w.cover(number, t, put.Value)
 			view.New, w.at[t] = put.Value, put.Value
 			view.Puts++
@@ -149,6 +152,16 @@ func (w *walker) move(number int, moves []envelope.Move, freedom *envelope.Freed
 		}
 	}
 	return takes, nil
+}
+
+// checkTravel refuses a motor's move that its timeout would cut short, unless the plan also sets its speed.
+func (w *walker) checkTravel(leg envelope.Leg, to channel.Value) error {
+	needs, timeout := leg.Travel(w.at[leg.Target], to), envelope.Seconds(leg.Rule.Timeout)
+	if timeout == 0 || needs <= timeout || leg.Move.Back || w.survey.byID[leg.ID+".VELO"] != nil {
+		return nil
+	}
+	return envelope.Unsafe.New("%s needs %s to reach %s, and its timeout is %s", leg.Channel, needs, leg.Quantity(to), timeout).
+		WithHint("Raise its timeout in safety_limits.toml, or take it out: a motor gets the time that it needs.")
 }
 
 func boundsIn(freedom *envelope.Freedom, t *envelope.Target) (bounds channel.Range, bounded bool) {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -60,6 +61,17 @@ func Caveats(t *envelope.Target, w WriteView, undo bool) (notes []string) {
 	}
 	if undo && outside(w.New) {
 		say("goes back to %s, which is outside today's limits", t.Quantity(w.New))
+	}
+	if t.Rule.Halt != nil {
+		say("is halted by a stop or a cancel, which writes %s", t.Rule.Halt)
+	} else if t.Info.Motor != nil {
+		say("would travel on after a stop, since its STOP field cannot be written")
+	}
+	if away := math.Abs(t.Readback.Number - t.Now.Number); t.Info.Motor != nil && t.Readback.IsNumber() && away > t.Rule.Tolerance {
+		say("is at %s and not at its target, so it may be moving", t.Quantity(t.Readback))
+	}
+	if t.State == "ALARM" || t.State == "FAULT" || t.State == "MOVING" {
+		say("belongs to a device whose state is %s", t.State)
 	}
 	if t.Info.Caveat != "" {
 		say("needs care: %s", t.Info.Caveat)

@@ -110,6 +110,7 @@ func findDoubles(ctx context.Context, twin *channel.Router, plan Plan) (doubles 
 		double.Info, double.Invalid, double.Group = info, false, 1
 		double.Now, double.Old = readings[i].Setpoint(), readings[i].Setpoint()
 		double.Rule.Requires = nil // they are about the machine's state, which the twin need not share
+		double.Rule.Halt, double.Follows = nil, false
 		doubles = append(doubles, double)
 	}
 	dropMissingReadbacks(ctx, twin, doubles)

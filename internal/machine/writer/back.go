@@ -27,8 +27,10 @@ func (w *Writer) groups() [][]*channelState {
 type Obstacles map[string]error
 
 // RollBack takes every channel that it safely can to its old value: group by group, the last first,
-// under the same steps, rates and required conditions. Only a stop ends it.
+// under the same steps, rates and required conditions. Only a stop ends it. It halts what is moving, before and after.
 func (w *Writer) RollBack() Obstacles {
+	w.Halt()
+	defer w.Halt()
 	ctx, obstacles := w.config.Halted, Obstacles{}
 	for _, group := range slices.Backward(w.groups()) {
 		var answered, unanswered []*channelState
@@ -58,7 +60,8 @@ func (w *Writer) goBack(ctx context.Context, channels []*channelState, obstacles
 	for len(channels) > 0 {
 		moves := make([]envelope.Move, len(channels))
 		for i, c := range channels {
-			moves[i] = envelope.Move{Target: c.ID, To: c.Old, Back: true, IfNeeded: true}
+			// A device that was halted on its way there may have the old value for its setpoint, and yet be elsewhere.
+			moves[i] = envelope.Move{Target: c.ID, To: c.Old, Back: true, IfNeeded: !w.wasHalted(c)}
 		}
 		err := w.travel(ctx, moves, func() error {
 			if err := ready(); err != nil {
@@ -69,6 +72,7 @@ func (w *Writer) goBack(ctx context.Context, channels []*channelState, obstacles
 		if err == nil {
 			return
 		}
+		w.Halt()
 		blamed := slices.DeleteFunc(slices.Clone(channels), func(c *channelState) bool { return !c.caused(err) })
 		if len(blamed) == 0 {
 			blamed = channels

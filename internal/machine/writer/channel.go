@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ import (
 
 // Disturbed is the fault of a channel that something else has changed under a plan.
 var Disturbed = fault.Define("plan.disturbed", fault.Failed, "Find out who or what else writes to this channel before you try again.")
+
+// NotReady is the fault of a device that would not act on a write as planned.
+var NotReady = fault.Define("plan.device_not_ready", fault.Failed, "Look at the device, and find out who or what has put it in that state.")
 
 const (
 	// freshFor is how long a setpoint that was just read is taken to be still there.
@@ -52,6 +56,11 @@ type channelState struct {
 	alarm     string
 	settling  Settling
 
+	underWay  bool         // nothing has shown that the motion of its last put is over
+	waitedFor bool         // Halt has watched that motion
+	haltDue   *limits.Halt // that would end it; guarded by Writer.putting
+	haltSent  bool         // likewise
+
 	parkedFrom channel.Value // zero unless it is parked
 }
 
@@ -59,12 +68,24 @@ func newChannelState(t envelope.Target) *channelState {
 	if t.Range != nil {
 		t.Range = new(*t.Range)
 	}
+	if t.Rule.Halt != nil {
+		t.Rule.Halt = new(*t.Rule.Halt)
+	}
 	c := &channelState{Target: t, approvedRule: t.Rule, presentRule: t.Rule, position: t.Readback, putAt: time.Now()}
 	c.touched = !t.Old.Equal(t.Now)
 	if !t.Invalid {
 		c.last, c.own = t.Now, t.Now
 	}
+	if t.Follows {
+		c.confirmByReadValue()
+		c.position = t.Now
+	}
 	return c
+}
+
+// confirmByReadValue makes a TANGO attribute its own readback.
+func (c *channelState) confirmByReadValue() {
+	c.Rule.Readback, c.approvedRule.Readback, c.Separate = c.Channel, c.Channel, true
 }
 
 // unanswered reports whether a put may still land.
@@ -80,7 +101,30 @@ func (c *channelState) unanswered() bool {
 func (c *channelState) blame(err error) error { return &envelope.ChannelError{Target: c.ID, Err: err} }
 
 func (c *channelState) changedTo(now channel.Value) error {
-	return c.blame(Disturbed.New("%s was changed from %s to %s by something other than this plan", c.Channel, c.last, c.Quantity(now)))
+	err := Disturbed.New("%s was changed from %s to %s by something other than this plan", c.Channel, c.last, c.Quantity(now))
+	if c.touched && device.LooksReset(&c.Target, now) {
+		err = err.WithHint("%s Otherwise, find out who or what else writes to it.", resetHint)
+	}
+	return c.blame(err)
+}
+
+const resetHint = "If it is a command that resets itself, give it restore = false in safety_limits.toml."
+
+// checkReady refuses puts to devices that would not act on them as planned.
+func (w *Writer) checkReady(puts []put) error {
+	var channels []*channelState
+	for _, p := range puts {
+		if device.HasStatus(&p.channel.Target) {
+			channels = append(channels, p.channel)
+		}
+	}
+	readings := w.look(channels)
+	for _, p := range puts {
+		if why := device.NotReady(&p.channel.Target, readings, p.leg.Move.Back); why != "" {
+			return cmp.Or(context.Cause(w.config.Halted), p.channel.blame(NotReady.New("%s was not written: %s", p.channel.Channel, why)))
+		}
+	}
+	return nil
 }
 
 func watched(channels []*channelState) (names []string) {

@@ -79,6 +79,7 @@ func (w *Writer) Restoration(id string, final device.Readings, obstacle error) (
 	r = run.Restoration{Channel: c.Channel, Value: c.Old, Now: own.Setpoint()}
 	old, _ := c.Info.Fit(c.Channel, c.Old) // if it does not fit, NoUndo decides below
 	mismatch, _ := device.NotArrived(&c.Target, final, old)
+	position := device.Position(&c.Target, final)
 	_, forbidden := errors.AsType[*Trip](obstacle)
 	_, alone := errors.AsType[leftAlone](obstacle)
 	// A device that rounds its setpoint is back if it shows what it made of the old value.
@@ -96,7 +97,7 @@ func (w *Writer) Restoration(id string, final device.Readings, obstacle error) (
 		r.State, r.Detail = Unknown, mismatch
 	case device.HasPlaceholder(&c.Target, final) && !own.Setpoint().Equal(c.own):
 		r.State, r.Detail = Unknown, envelope.Placeholder
-	case mismatch == "" && back:
+	case mismatch == "" && back && (c.Separate || !w.wasHalted(c)):
 		r.State = Restored
 	case alone || forbidden:
 		r.State, r.Detail = Skipped, obstacle.Error()
@@ -106,6 +107,9 @@ func (w *Writer) Restoration(id string, final device.Readings, obstacle error) (
 		r.State, r.Detail = Failed, obstacle.Error()
 	default:
 		r.State, r.Detail = Failed, cmp.Or(mismatch, "it changed again after it was written back")
+	}
+	if position.IsNumber() && r.State != Restored && !device.Agrees(&c.Target, position, own.Setpoint()) {
+		r.Now, r.Detail = position, fmt.Sprintf("%s; its setpoint is %s", r.Detail, c.Quantity(own.Setpoint()))
 	}
 	return r, true
 }

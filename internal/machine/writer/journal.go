@@ -23,6 +23,7 @@ type Entry struct {
 	Left    channel.Value `json:"left,omitzero"`     // what it read at its end
 	Foreign bool          `json:"foreign,omitempty"` // something else changed it meanwhile
 	Unknown bool          `json:"unknown,omitempty"` // a put may yet land
+	Midway  bool          `json:"midway,omitempty"`  // its device may not have reached Left
 }
 
 // EntryOf is a target's entry before any write.
@@ -35,7 +36,9 @@ func (w *Writer) Journal(final device.Readings) (entries []Entry) {
 	for _, c := range w.channels {
 		e, own := EntryOf(c.Target), final[c.Channel]
 		e.Touched, e.Last, e.Unknown = c.touched, c.own, c.unanswered()
-		e.Settled = final != nil && own.Err == nil && !e.Unknown
+		halted := w.wasHalted(c)
+		e.Midway = halted || c.underWay && c.Separate
+		e.Settled = final != nil && own.Err == nil && !e.Unknown && (!halted || !c.underWay)
 		if e.Settled {
 			e.Left = own.Setpoint()
 			e.Foreign = !e.Left.Equal(e.Last)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"tandem/internal/fault"
@@ -23,11 +24,14 @@ const lookEvery = 50 * time.Millisecond
 // A flight is a put from its sending to its confirmation.
 type flight struct {
 	put
-	before   channel.Value // the setpoint that it replaces
-	start    channel.Value // the readback at that time
-	took     time.Duration // until its answer
-	nearest  float64       // that the readback has come to the value
-	advanced time.Time     // when it last came nearer
+	before    channel.Value // the setpoint that it replaces
+	ownBefore channel.Value // and the run's own value until then
+	start     channel.Value // the readback at that time
+	took      time.Duration // until its answer
+	nearest   float64       // that the readback has come to the value
+	advanced  time.Time     // when it last came nearer
+	moving    bool          // its device said so at the last look
+	moved     bool          // it has said so, and has stopped
 }
 
 // round sends puts, waits for every answer, and confirms them. last says that it ends a move.
@@ -39,11 +43,14 @@ func (w *Writer) round(ctx context.Context, puts []put, last bool) error {
 	if err := w.checkUnchanged(channels); err != nil {
 		return err
 	}
+	if err := w.checkReady(puts); err != nil {
+		return err
+	}
 	w.arrival.Completions = nil
 	var sent, answered []*flight
 	var failure error
 	for _, p := range puts {
-		f := &flight{put: p, before: p.channel.last, start: p.channel.position, nearest: math.Inf(1)}
+		f := &flight{put: p, before: p.channel.last, ownBefore: p.channel.own, start: p.channel.position, nearest: math.Inf(1)}
 		if failure = w.send(ctx, p); failure != nil {
 			break
 		}
@@ -52,11 +59,17 @@ func (w *Writer) round(ctx context.Context, puts []put, last bool) error {
 		sent = append(sent, f)
 	}
 	for _, f := range sent {
-		if err := w.await(f); err != nil {
+		if failure != nil {
+			w.interrupt() // the others must not travel on while their answers are awaited
+		}
+		if err := w.await(ctx, f); err != nil {
 			failure = cmp.Or(failure, err)
 			continue
 		}
 		answered = append(answered, f)
+	}
+	if slices.ContainsFunc(channels, w.wasHalted) && ctx.Err() != nil {
+		failure = context.Cause(ctx)
 	}
 	if failure != nil {
 		w.noteResults(answered, w.look(channelsOf(answered)), true)
@@ -100,15 +113,15 @@ func (w *Writer) send(ctx context.Context, p put) error {
 		w.changes++
 	}
 	c.pending, c.putAt, c.lastPut = answer, sentAt, w.puts
+	c.last, c.own = p.value, p.value // if it lands late, or cannot be read back, this is ours
 	c.touched, c.held, c.cycled, c.confirmed = true, c.Keeps(), false, false
+	c.underWay, c.waitedFor, c.haltDue, c.haltSent = true, false, c.Rule.Halt, false
 	return nil
 }
 
-// await waits for a put's answer, even through a cancel: the way back needs it.
-func (w *Writer) await(f *flight) error {
-	c := f.channel
-	last, own := c.last, c.own
-	c.last, c.own = f.value, f.value // if it lands late, or cannot be read back, this is ours
+// await waits for a put's answer, even through a cancel: the way back needs it. A halt brings that answer sooner.
+func (w *Writer) await(ctx context.Context, f *flight) error {
+	c, cancelled := f.channel, ctx.Done()
 	tick := time.NewTicker(lookEvery)
 	defer tick.Stop()
 	for {
@@ -121,21 +134,38 @@ func (w *Writer) await(f *flight) error {
 			}
 			if errors.Is(err, channel.PutFailed) && !c.Info.Command {
 				if now := w.look([]*channelState{c})[c.Channel]; !now.Setpoint().Equal(f.value) {
-					c.last, c.own = last, own
+					c.last, c.own = f.before, f.ownBefore
 				}
 			}
 			return c.blame(err)
 		case <-w.config.Halted.Done():
 			return context.Cause(w.config.Halted)
+		case <-cancelled:
+			cancelled = nil
+			w.interrupt()
 		case <-tick.C:
 		}
-		if c.Separate && c.Rule.Timeout == 0 {
-			f.observe(device.Position(&c.Target, w.look([]*channelState{c})))
+		if (c.Separate || c.Info.Motor != nil) && c.Rule.Timeout == 0 {
+			f.follow(w.look([]*channelState{c}))
 		}
 		if w.overdue(f) && len(c.pending) == 0 {
 			return c.blame(channel.Unanswered.New("the write of %s to %s was not answered within %s", c.Quantity(f.value), c.Channel, w.patience(c)))
 		}
 	}
+}
+
+// follow takes note of one look at a device that is on its way. One that says it moves must be confirmed by its read value.
+func (f *flight) follow(readings device.Readings) {
+	c := f.channel
+	wasMoving := f.moving
+	f.moving = device.Moving(&c.Target, readings)
+	if f.moving && device.MayConfirmItself(&c.Target) {
+		c.confirmByReadValue()
+	}
+	if wasMoving && !f.moving {
+		f.moved, f.advanced = true, time.Now()
+	}
+	f.observe(device.Position(&c.Target, readings))
 }
 
 // observe notes whether the readback has come nearer to the value, by more than noise within the tolerance could.
@@ -152,14 +182,25 @@ func (w *Writer) patience(c *channelState) time.Duration {
 	return cmp.Or(envelope.Seconds(c.Rule.Timeout).Duration(), w.config.Timeout)
 }
 
-// overdue reports whether a put has had its time. A timeout in the limits counts from the put.
-// The default counts from the readback's last advance, so a slow device fails only when it stalls.
+// blindPatience is for a device that says it is moving, and shows no progress.
+func (w *Writer) blindPatience(c *channelState) time.Duration {
+	return cmp.Or(envelope.Seconds(c.Rule.Timeout).Duration(), 15*w.config.Timeout)
+}
+
+// overdue reports whether a put has had its time. A timeout in the limits counts from the put. The default counts from
+// the readback's last advance, so a slow device fails only when it stalls. A motor also gets the time that its move needs.
 func (w *Writer) overdue(f *flight) bool {
-	since := f.advanced
-	if f.channel.Rule.Timeout > 0 {
-		since = f.channel.putAt
+	c, stalled := f.channel, time.Since(f.advanced)
+	switch motor := c.Info.Motor; {
+	case c.Rule.Timeout > 0:
+		return time.Since(c.putAt) > w.patience(c)
+	case f.moving && motor != nil && motor.Speed > 0:
+		needs := c.Travel(f.start, f.value) + envelope.Seconds(motor.Overhead)
+		return stalled > w.patience(c)+envelope.Seconds(motor.Overhead).Duration() && time.Since(c.putAt) > needs.Duration()+w.patience(c)
+	case f.moving:
+		return stalled > w.blindPatience(c)
 	}
-	return time.Since(since) > w.patience(f.channel)
+	return stalled > w.patience(c)
 }
 
 // noteResults takes what the setpoints read after their puts as the run's own values. A device may round a value,
@@ -167,7 +208,7 @@ func (w *Writer) overdue(f *flight) bool {
 func (w *Writer) noteResults(flights []*flight, readings device.Readings, first bool) {
 	for _, f := range flights {
 		c, r := f.channel, readings[f.channel.Channel]
-		if r.Err != nil || c.Info.Command {
+		if r.Err != nil || c.Info.Command || device.Diverted(&c.Target, readings, f.before, f.value) {
 			continue
 		}
 		if first && !device.HasPlaceholder(&c.Target, readings) || device.Agrees(&c.Target, r.Setpoint(), f.value) {
@@ -208,11 +249,11 @@ func (w *Writer) confirm(ctx context.Context, flights []*flight, last bool) erro
 // judgeFlight reports whether a put has arrived, and records how. It fails one that will not.
 func (w *Writer) judgeFlight(f *flight, readings device.Readings, last bool) (arrived bool, err error) {
 	c := f.channel
-	position := device.Position(&c.Target, readings)
-	f.observe(position)
+	f.follow(readings)
+	position, own := device.Position(&c.Target, readings), readings[c.Channel]
 	why, final := device.NotArrived(&c.Target, readings, f.value)
 	if why != "" && (final || w.overdue(f)) {
-		return false, c.blame(NotConfirmed.New("%s was set to %s, but %s", c.Channel, c.Quantity(f.value), why))
+		return false, c.blame(f.notConfirmed(why, final, own.Setpoint()))
 	}
 	if why != "" {
 		return false, nil
@@ -230,17 +271,34 @@ func (w *Writer) judgeFlight(f *flight, readings device.Readings, last bool) (ar
 	if alarm != "" && c.alarm == "" {
 		w.warn(fmt.Sprintf("With %s set to %s, %s.", c.Channel, c.Quantity(f.value), alarm))
 	}
+	if device.MayConfirmItself(&c.Target) && last && !c.coarse && !device.Agrees(&c.Target, own.Value, f.value) {
+		c.coarse = true
+		w.warn(fmt.Sprintf("%s was set to %s, and reads %s. Its read value is not known to follow, so only its set value was checked.",
+			c.Channel, c.Quantity(f.value), c.Quantity(own.Value)))
+	}
+	w.noteRest(f, own)
 	c.alarm = alarm
 	c.settling.Puts++
 	c.settling.Seconds += time.Since(c.putAt).Seconds()
 
-	own := readings[c.Channel]
 	completion := Completion{Channel: c.Channel, Server: own.Server, Stamp: own.Time, Took: f.took, Trigger: c.Trigger}
 	if c.confirmed {
 		completion.Readback = c.Rule.Readback
 	}
 	w.arrival.Completions = append(w.arrival.Completions, completion)
 	return true, nil
+}
+
+func (f *flight) notConfirmed(why string, final bool, setpoint channel.Value) error {
+	c := f.channel
+	err := NotConfirmed.New("%s was set to %s, but %s", c.Channel, c.Quantity(f.value), why)
+	switch {
+	case final:
+		return err.WithHint("Look at the device.")
+	case c.Rule.Restore && !setpoint.Equal(f.value) && device.LooksReset(&c.Target, setpoint):
+		return err.WithHint("%s Otherwise, look at the device.", resetHint)
+	}
+	return err
 }
 
 // shownBy reports whether a readback that agrees with the value is evidence of the put. It is not if it

@@ -3,7 +3,8 @@
 //
 //   - A move is the exact one of the envelope's present step, or lies within that step's freedom.
 //   - Every put lies in the approved range, and keeps to the limits of the approval and to those in force now.
-//   - No put begins after a stop, or while a guard or a required condition does not hold.
+//   - No put begins after a stop, or while a guard or a required condition does not hold. The one exception
+//     is the approved halt of a device that the run has set moving.
 //   - A value that something else has put on a channel which the run has set is never written over.
 //   - Channels that move together keep to a straight line, on the way in and on every way back.
 //   - A report says what was read last.
@@ -53,7 +54,8 @@ type Writer struct {
 	step     stepState
 	repeated map[int]bool // steps that have used their Repeat
 
-	putting  sync.Mutex // held from MayPut until the put has left
+	putting  sync.Mutex // held from MayPut until the put has left, and for halts
+	haltings []Halting
 	puts     int
 	changes  int // those that were not of the value that their channel had
 	point    Point
@@ -314,12 +316,6 @@ func (w *Writer) uncovered(s Setting) error {
 		}
 	}
 	return OutsideEnvelope.New("%s = %s is not what was approved for this step", c.Channel, c.Quantity(s.Value))
-}
-
-// Quiet waits for a put that is leaving. Once Halted has ended and Quiet has returned, no put begins.
-func (w *Writer) Quiet() {
-	w.putting.Lock()
-	defer w.putting.Unlock()
 }
 
 // Puts counts the puts that have been sent.

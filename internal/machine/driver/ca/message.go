@@ -22,6 +22,7 @@ const (
 	cmdVersion      = 0
 	cmdEventAdd     = 1
 	cmdEventCancel  = 2
+	cmdWrite        = 4
 	cmdSearch       = 6
 	cmdError        = 11
 	cmdClearChannel = 12

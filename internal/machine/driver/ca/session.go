@@ -121,6 +121,13 @@ func (s *session) Put(id uint32, value channel.Value) error {
 	return nil
 }
 
+// Interrupt follows the write with a read, since a server answers a plain write only to refuse it.
+func (s *session) Interrupt(id, request uint32, value channel.Value) error {
+	l := s.channels[id]
+	*s.out = l.appendWrite(*s.out, header{command: cmdWrite, p1: l.sid, p2: request}, value)
+	return s.Get(id, request, false)
+}
+
 func (s *session) Subscribe(id, request uint32) error {
 	const valueOrAlarm = 1 | 4
 	l := s.channels[id]
@@ -240,7 +247,7 @@ func (s *session) exception(status uint32, payload []byte) {
 	}
 	err := fmt.Errorf("%w (%.200q)", cause, cString(explanation))
 	switch request.command {
-	case cmdReadNotify:
+	case cmdReadNotify, cmdWrite:
 		delete(s.requests, request.p2)
 		s.events.Got(request.p2, channel.Reading{}, err)
 	case cmdEventAdd:

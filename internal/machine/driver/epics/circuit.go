@@ -316,7 +316,7 @@ func (k *circuit) Got(id uint32, reading channel.Reading, err error) {
 		return
 	}
 	if reading.Channel, reading.Server = r.pv.name, k.server; err != nil {
-		reading = readFailure(r.pv, err)
+		reading = r.failure(err)
 	}
 	if r.pv.tries = 0; r.update != nil {
 		r.update(reading)
@@ -328,6 +328,6 @@ func (k *circuit) Got(id uint32, reading channel.Reading, err error) {
 // Ended implements Events.
 func (k *circuit) Ended(id uint32, err error) {
 	if r := k.awaited(id); r != nil {
-		k.client.finish(r, readFailure(r.pv, err))
+		k.client.finish(r, r.failure(err))
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"tandem/internal/machine/channel"
 )
 
-// A Client is a channel.Driver and a channel.Aliaser.
+// A Client is a channel.Driver, a channel.Aliaser and a channel.Interrupter.
 type Client struct {
 	protocol *Protocol
 	env      *environment
@@ -55,12 +55,13 @@ type call struct {
 	ended    bool
 }
 
-// A request is a read or, with update, a subscription. A read outlasts reconnections.
+// A request is a read, a subscription (with update) or an interruption (with write). A read outlasts reconnections.
 type request struct {
 	call     *call
 	pv       *pv
 	id       uint32 // 0 while it is not with a server
 	describe bool
+	write    channel.Value
 	update   func(channel.Reading)
 	then     func(channel.Reading) // called once, under the lock; nil afterwards
 }
@@ -224,18 +225,25 @@ func (c *Client) send(r *request) {
 	r.id = c.nextID()
 	c.sent[r.id] = r
 	var err error
-	if session := r.pv.circuit.use(); r.update != nil {
+	switch session := r.pv.circuit.use(); {
+	case r.update != nil:
 		err = session.Subscribe(r.pv.id, r.id)
-	} else {
+	case !r.write.IsZero():
+		err = r.pv.circuit.interrupt(r)
+	default:
 		err = session.Get(r.pv.id, r.id, r.describe)
 	}
 	if err != nil {
-		c.finish(r, readFailure(r.pv, err))
+		c.finish(r, r.failure(err))
 	}
 }
 
-func readFailure(p *pv, err error) channel.Reading {
-	return channel.Failure(p.name, channel.ReadFailed.New("%s cannot be read: %v", p.name, err))
+func (r *request) failure(err error) channel.Reading {
+	name := r.pv.name
+	if !r.write.IsZero() {
+		return channel.Failure(name, channel.PutFailed.New("the write to %s failed: %v", name, err))
+	}
+	return channel.Failure(name, channel.ReadFailed.New("%s cannot be read: %v", name, err))
 }
 
 func (c *Client) finish(r *request, reading channel.Reading) {

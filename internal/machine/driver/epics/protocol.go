@@ -67,6 +67,8 @@ type Session interface {
 	Describe(id uint32) Description
 	// Put adds a write with completion or, with an error, nothing. A channel has one at a time.
 	Put(id uint32, value channel.Value) error
+	// Interrupt adds a write without completion. Events.Got answers it once the server has taken it.
+	Interrupt(id, request uint32, value channel.Value) error
 	Subscribe(id, request uint32) error
 	Unsubscribe(id, request uint32)
 }

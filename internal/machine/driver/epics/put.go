@@ -79,23 +79,56 @@ func (k *circuit) encodePut(p *pv, value channel.Value) (chan error, error) {
 		return nil, channel.PutFailed.New("%s was not written: an earlier write to it has not completed", p.name).
 			WithHint("Wait for the device to finish.")
 	}
-	described := k.session.Describe(p.id)
-	if obstacle := cmp.Or(described.Obstacle, p.obstacle); obstacle != "" {
-		return nil, channel.PutFailed.New("%s was not written: %s", p.name, obstacle)
-	}
-	// A server that has restarted may have changed the channel's type since the value was fitted.
-	fitted, err := described.Fit(p.name, value)
+	fitted, err := k.refit(p, value)
 	if err != nil {
 		return nil, err
-	}
-	if value.Kind == channel.KindEnum && value.Text != "" && value.Text != fitted.Text {
-		return nil, channel.Unfit.New("%s was not written: its state %v is no longer %q", p.name, value.Number, value.Text)
 	}
 	if err := k.session.Put(p.id, fitted); err != nil {
 		return nil, channel.PutFailed.New("%s was not written: %v", p.name, err)
 	}
 	p.put = make(chan error, 1)
 	return p.put, nil
+}
+
+// refit fits a value again, since a server that has restarted may have changed the channel's type.
+func (k *circuit) refit(p *pv, value channel.Value) (channel.Value, error) {
+	described := k.session.Describe(p.id)
+	if obstacle := cmp.Or(described.Obstacle, p.obstacle); obstacle != "" {
+		return value, channel.PutFailed.New("%s was not written: %s", p.name, obstacle)
+	}
+	fitted, err := described.Fit(p.name, value)
+	if err != nil {
+		return value, err
+	}
+	if value.Kind == channel.KindEnum && value.Text != "" && value.Text != fitted.Text {
+		return value, channel.Unfit.New("%s was not written: its state %v is no longer %q", p.name, value.Number, value.Text)
+	}
+	return fitted, nil
+}
+
+// Interrupt implements channel.Interrupter. An IOC queues a write with completion behind any other to the same
+// record, so a motor's STOP would arrive when its move is over.
+func (c *Client) Interrupt(ctx context.Context, name string, value channel.Value) error {
+	var answer channel.Reading
+	c.run(ctx, 1, func(call *call) {
+		c.read(call, name, false, func(p *pv, reading channel.Reading) { // which connects it
+			if answer = reading; reading.Err == nil {
+				c.submit(&request{call: call, pv: p, write: value, then: func(taken channel.Reading) { answer = taken }})
+			}
+		})
+	})
+	if answer.Err != nil {
+		return answer.Err
+	}
+	return nil
+}
+
+func (k *circuit) interrupt(r *request) error {
+	fitted, err := k.refit(r.pv, r.write)
+	if err != nil {
+		return err
+	}
+	return k.session.Interrupt(r.pv.id, r.id, fitted)
 }
 
 // Wrote implements Events.

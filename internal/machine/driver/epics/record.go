@@ -29,6 +29,9 @@ func (r record) companions() []string {
 	if kind == channel.KindText && !r.long {
 		names = append(names, r.field+"$")
 	}
+	if r.field != "VAL" && slices.Contains(motorDrives, r.field) {
+		return append(names, "OMSL", "RTYP")
+	}
 	if r.field != "VAL" {
 		return names
 	}
@@ -59,6 +62,9 @@ func (r record) judge() channel.Info {
 	}
 	if info.Kind == channel.KindText || info.Kind == channel.KindTexts {
 		info.MaxBytes = r.maxBytes()
+	}
+	if r.isMotor() {
+		r.describeMotor(&info)
 	}
 	return info
 }

@@ -37,11 +37,26 @@ func (c *Client) inspect(call *call, p *pv, reading channel.Reading, info *chann
 	k := p.circuit
 	r := record{spelling: spell(p.name), described: k.session.Describe(p.id), fields: map[string]field{}}
 	r.described.Units = reading.Units
-	wanted := r.companions()
-	left := len(wanted) + 1
 	var failed error
-	arrived := func() {
+	var arrived func()
+	left := 1 // for the real name
+	ask := func(names []string) {
+		left += len(names)
+		for _, name := range names {
+			c.probe(call, k, r.record+"."+name, func(f field) {
+				if r.fields[name] = f; f.Err != nil && failed == nil {
+					failed = f.Err
+				}
+				arrived()
+			})
+		}
+	}
+	arrived = func() {
 		if left--; left > 0 {
+			return
+		}
+		if _, asked := r.fields["DMOV"]; failed == nil && r.isMotor() && !asked {
+			ask(slices.Concat(motorStates, motorSettings))
 			return
 		}
 		if failed != nil {
@@ -55,20 +70,13 @@ func (c *Client) inspect(call *call, p *pv, reading channel.Reading, info *chann
 		}
 		p.resolved, p.obstacle = k.address, info.Obstacle
 	}
+	ask(r.companions())
 	c.realName(call, k, r.record, func(actual string, err error) {
 		if r.actual = actual; err != nil {
 			failed = err
 		}
 		arrived()
 	})
-	for _, name := range wanted {
-		c.probe(call, k, r.record+"."+name, func(f field) {
-			if r.fields[name] = f; f.Err != nil && failed == nil {
-				failed = f.Err
-			}
-			arrived()
-		})
-	}
 }
 
 // Aliases implements channel.Aliaser. An alias is always on the server of its record, so

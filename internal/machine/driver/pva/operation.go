@@ -14,8 +14,9 @@ type operation struct {
 	id      uint32
 	command byte
 	link    *link
-	request uint32 // of a monitor
-	top     *node  // nil until it is prepared
+	request uint32        // of a monitor or an interruption
+	write   channel.Value // of an interruption
+	top     *node         // nil until it is prepared
 	sample  *sample
 }
 
@@ -73,17 +74,20 @@ func (s *session) askToBlock() {
 }
 
 func (s *session) prepare(command byte, l *link) *operation {
+	if command == cmdPut {
+		return s.prepareWith(command, l, s.askToBlock)
+	}
+	return s.prepareWith(command, l, s.askForAll)
+}
+
+func (s *session) prepareWith(command byte, l *link, ask func()) *operation {
 	for s.lastOp++; s.lastOp == 0 || s.ops[s.lastOp] != nil; {
 		s.lastOp++
 	}
 	op := &operation{id: s.lastOp, command: command, link: l}
 	s.ops[op.id] = op
 	defer s.end(s.start(op, subInit))
-	if command == cmdPut {
-		s.askToBlock()
-	} else {
-		s.askForAll()
-	}
+	ask()
 	return op
 }
 
@@ -138,15 +142,41 @@ func (s *session) Describe(id uint32) (described epics.Description) {
 
 func (s *session) Put(id uint32, value channel.Value) error {
 	l := s.channels[id]
-	t, err := l.target()
+	if _, err := l.target(); err != nil {
+		return err
+	}
+	err := s.sendValue(l.put, l.put.top, value)
+	l.writing = err == nil
+	return err
+}
+
+// Interrupt uses a put of its own, which does not block. It is filed with the monitors, so that it ends with its channel.
+func (s *session) Interrupt(id, request uint32, value channel.Value) error {
+	op := s.prepareWith(cmdPut, s.channels[id], s.askForAll)
+	op.request, op.write, s.monitors[request] = request, value, op
+	return nil
+}
+
+// continueInterruption writes once the put is prepared, and reports the answer to that.
+func (s *session) continueInterruption(op *operation, top *node, err error) {
+	if op.top == nil && err == nil {
+		if op.top, err = top, s.sendValue(op, top, op.write); err == nil {
+			return
+		}
+	}
+	s.Unsubscribe(op.link.id, op.request)
+	s.events.Got(op.request, channel.Reading{}, err)
+}
+
+func (s *session) sendValue(op *operation, top *node, value channel.Value) error {
+	t, err := targetIn(top)
 	if err == nil {
 		value, err = t.carries(value)
 	}
 	if err != nil {
 		return err
 	}
-	l.writing = true
-	defer s.end(s.start(l.put, 0))
+	defer s.end(s.start(op, 0))
 	s.value(t, value)
 	return nil
 }
@@ -183,6 +213,8 @@ func (s *session) operate(command byte, r *reader) {
 	case r.err != nil || op == nil:
 	case op.command != command || (subcommand&subInit != 0) != (op.top == nil) && refusal == nil:
 		r.fail(errors.New("a reply does not match its request"))
+	case !op.write.IsZero():
+		s.continueInterruption(op, top, refusal)
 	case op.top == nil:
 		s.prepared(op, top, refusal)
 	case command == cmdPut:

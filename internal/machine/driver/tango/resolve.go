@@ -29,6 +29,8 @@ func (d *driver) resolve(ctx context.Context, names []string, forwards int) []*i
 			}
 			it.prefix, it.info = prefix, it.member.info
 			it.info.Canonical, it.info.Server = prefix+it.name.path(), v.conn.Peer()
+			it.info.State = "tango://" + name{it.name.place, "state"}.String()
+			it.info.ReadsBack = it.member.access == readWrite
 			if it.info.Command {
 				it.info.Caveat = "a command runs the device's own code, whose effects Tandem cannot check"
 			}
@@ -51,6 +53,7 @@ func (d *driver) followRoot(ctx context.Context, it *item, forwards int) error {
 	if it.root = d.resolve(ctx, []string{text}, forwards+1)[0]; it.root.err != nil {
 		return readFault("it forwards to "+text+", which", it.root.err)
 	}
+	it.info.State = it.root.info.State
 	it.info.Canonical, it.info.Caveat = it.root.info.Canonical, "the device passes the write on to "+it.root.info.Canonical
 	return nil
 }
