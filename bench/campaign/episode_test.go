@@ -4,78 +4,86 @@ package campaign
 
 import (
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
-
-	"tandem/internal/testenv"
 )
 
-type action struct {
-	Type    string   `json:"type"`
-	Channel string   `json:"channel"`
-	Value   *float64 `json:"value,omitempty"`
-	Start   *float64 `json:"start,omitempty"`
-	Stop    *float64 `json:"stop,omitempty"`
-	Steps   int      `json:"steps,omitempty"`
-	Dwell   float64  `json:"dwell,omitempty"`
-	Read    []string `json:"read,omitempty"`
-	values  []float64
-}
-
-// An episode is one random plan, with its decision and its faults.
+// An episode is one random plan, with its decision, its faults and its undos.
 type episode struct {
 	*rig
-	number  int
-	random  *rand.Rand
+	number int
+	random *rand.Rand
+
 	old     map[string]float64
 	actions []action
-	allowed []int // the actions that the winning decision chose, from 0
-	id      string
-	plan    *process
+	guarded bool    // the plan has a parking guard on the beam
+	trap    float64 // the point that trips it
+	allowed []int   // the actions that the winning decision chose, from 0
+	raced   bool
+	hurried bool // its writes have the short time-out
+
+	plan    *attempt
+	undos   []*attempt
 	started []*process
-	ending  string   // the state in the plan's report, or why there is none
-	faults  []string // those that came while the plan's process lived
 	broken  map[string]string
+	tested  map[string]bool // the promises that had an occasion to break, of those that do not always
 
-	undoFaults []string // those that came while its first undo's process lived
+	unmapped int // processes that died because a mapped file could not grow on the full disk
+}
 
-	stopHeld bool // a stop succeeded, so its promise was put to the test
-	unmapped int  // processes that died because a mapped file could not grow on the full disk
+// An attempt is one run: the plan, or an undo of it.
+type attempt struct {
+	*process // the command that follows it to its end and prints its report
+	id       string
+	before   []write // the episode's log when it began
+	log      []write // and what has been added since
+	faults   []fault // those that came while it lasted
+	report   runReport
 }
 
 func (e *episode) start(args ...string) *process {
-	e.started = append(e.started, e.rig.start(args...))
-	return e.started[len(e.started)-1]
+	p := e.launch(e.workspaces[0], args...).mustEnd()
+	e.started = append(e.started, p)
+	return p
 }
 
-func (e *episode) draft() {
-	value := func() float64 { return float64(e.random.IntN(129)-64) / 8 }
-	e.old = map[string]float64{stuck: 0}
-	for _, i := range e.random.Perm(4) {
-		knob := knobs[i]
-		e.old[knob] = value()
-		a := action{Type: "write", Channel: knob, Value: new(value())}
-		if a.values = []float64{*a.Value}; e.random.IntN(2) == 0 || len(e.actions) == 0 {
-			a = action{Type: "scan", Channel: knob, Start: a.Value, Stop: new(*a.Value + 1), Steps: 17, Dwell: 0.01, Read: []string{e.scheme + knob + ":RB"}}
-			if e.random.IntN(4) == 0 { // its readings then travel with its confirmations
-				a.Dwell = 0
-			}
-			for i := range a.Steps {
-				a.values = append(a.values, *a.Start+float64(i)/16)
-			}
-		}
-		if len(e.actions) < 2 || e.random.IntN(2) == 0 {
-			e.actions = append(e.actions, a)
-		}
+// begin gives a command that starts a run.
+func (e *episode) begin(args ...string) *attempt {
+	a := &attempt{before: e.writes()}
+	if !e.asService {
+		a.process = e.start(args...)
+		return a
 	}
-	e.random.Shuffle(len(e.actions), func(i, j int) { e.actions[i], e.actions[j] = e.actions[j], e.actions[i] })
-	switch roll := e.random.IntN(30); {
-	case roll < 6:
-		e.actions = append(e.actions, action{Type: "write", Channel: stuck, Value: new(1.0), values: []float64{1}})
-	case roll == 6: // first, or a fault would mostly end the plan before it
-		e.actions = slices.Insert(e.actions, 0, action{Type: "write", Channel: stuck, Value: new(limit + 1.0)})
+	a.process = e.start(append(args, "--detach")...)
+	var queued runReport
+	if a.status() == 0 && e.decode(a.process, &queued) {
+		a.id, a.process = queued.ID, e.start("runs", "watch", queued.ID)
+	}
+	return a
+}
+
+// awaitAsk returns the approval that a run waits for, or "" if it ends first. It must not have written by then.
+func (e *episode) awaitAsk(a *attempt) (approval string) {
+	select {
+	case <-a.ended:
+	case asked := <-a.asks:
+		approval, a.id = asked.approval, asked.run
+	}
+	if early := e.writes()[len(a.before):]; len(early) > 0 {
+		e.breaks(approved, "%v came before any decision", early)
+	}
+	return approval
+}
+
+// finish reads what an ended run has done and said.
+func (e *episode) finish(a *attempt) {
+	a.log = e.writes()[len(a.before):]
+	_ = json.Unmarshal(a.out.Bytes(), &a.report) // judgeProcesses minds one that cannot be read
+	if a.id == "" {
+		a.id = a.report.ID
 	}
 }
 
@@ -107,38 +115,42 @@ func (e *episode) decide(approval string) {
 	if winners > 1 {
 		e.breaks(decided, "both deciders were told that they had decided")
 	} else if winners == 0 { // a check timed out on a busy host
-		e.start("runs", "cancel", e.id).status()
+		e.start("runs", "cancel", e.plan.id).status()
 	}
-	if racing {
-		e.faults = append(e.faults, "race")
-	}
+	e.raced = racing
 }
 
 func (e *episode) play() {
 	e.draft()
-	e.set(e.old)
+	inPlan, inUndo := e.drawFaults(1+e.random.IntN(2)), e.drawFaults(e.random.IntN(3)/2)
+	e.hurried = slices.ContainsFunc(slices.Concat(inPlan, inUndo), func(f fault) bool { return f.name == delay })
+	e.setLimits(map[bool]float64{true: shortTimeout, false: longTimeout}[e.hurried])
+	values := maps.Clone(e.old)
+	values[trap] = e.trap
+	e.reset(values)
 	entered := e.proxy.entered()
-	text, _ := json.Marshal(map[string]any{"actions": e.actions})
-	testenv.WriteFiles(e.t, e.dir, map[string]string{"plan.json": strings.ReplaceAll(string(text), `"channel":"`, `"channel":"`+e.scheme)})
-	e.plan = e.start("plans", "run", "plan.json")
-	strikes := 0
-	select {
-	case <-e.plan.ended:
-	case ask := <-e.plan.asks:
-		if e.id = ask[1]; len(e.writes()) > 0 {
-			e.breaks(approved, "%v came before any decision", e.writes())
-		}
-		e.decide(ask[0])
-		strikes = 1 + e.random.IntN(2)
+
+	e.share("plan.json", e.planText())
+	e.plan = e.begin("plans", "run", "plan.json")
+	if approval := e.awaitAsk(e.plan); approval != "" {
+		e.decide(approval)
 	}
-	e.faults = append(e.faults, e.beset(e.plan, e.id, strikes, 8)...)
+	e.beset(e.plan, inPlan, []int{8, 30}[e.random.IntN(2)])
+	e.judgePlan()
+	e.recover(inUndo)
+
 	log := e.writes()
-	e.judgeWrites(log)
-	e.judgeReport(log)
-	e.recover(log)
-	all := e.writes()
-	e.judgeSteps(all)
-	if logged := len(slices.DeleteFunc(all, func(w write) bool { return w.restart })); logged > e.proxy.entered()-entered {
-		e.breaks(stopped, "the IOC logged %d writes, and the proxy counted %d, so it cannot vouch for a stop", logged, e.proxy.entered()-entered)
+	e.judgeRates(log)
+	if logged, counted := countOurs(log), e.proxy.entered()-entered; logged > counted {
+		e.breaks(stopped, "the server logged %d writes, and the proxy counted %d, so it cannot vouch for a stop", logged, counted)
 	}
+}
+
+func countOurs(log []write) (n int) {
+	for _, w := range log {
+		if w.ours() {
+			n++
+		}
+	}
+	return n
 }

@@ -3,6 +3,7 @@
 package campaign
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"net"
@@ -13,25 +14,54 @@ import (
 	"tandem/internal/testenv/ioc"
 )
 
-// A protocol is a way to the IOC's records that leads through a proxy, and only through it.
+// A protocol is a way to a machine that leads through a proxy, and only through it.
 type protocol struct {
-	name, scheme string
-	options      []ioc.Option
-	frame        framer
-	lead         func(t testing.TB, machine *ioc.IOC, p *proxy) (env []string)
+	name  string
+	frame framer
+	start func(t testing.TB, p *proxy) connection
+}
+
+// A connection is what Tandem needs to reach one machine.
+type connection struct {
+	machine machine
+	system  string
+	env     []string
+	// channel and limitsName are formats, which make of a knob its name in a plan and in the limits.
+	channel, limitsName string
 }
 
 // A framer measures the message at the start of a client's bytes, and says whether it is a write. It is 0 until all of it is there.
 type framer func(stream []byte) (size int, isWrite bool)
 
-var protocols = []protocol{
-	{"Channel Access", "", nil, caFrame, func(_ testing.TB, machine *ioc.IOC, p *proxy) []string {
-		p.aim(machine.Getenv("EPICS_CA_SERVER_PORT"))
-		return []string{"EPICS_PVA_ADDR_LIST=", "EPICS_CA_ADDR_LIST=", "EPICS_CA_NAME_SERVERS=" + p.address.String()}
-	}},
-	{"pvAccess", "pva://", []ioc.Option{ioc.PVA()}, pvaFrame, func(t testing.TB, machine *ioc.IOC, p *proxy) []string {
-		return []string{"EPICS_CA_ADDR_LIST=", "EPICS_PVA_ADDR_LIST=" + relaySearches(t, "127.0.0.1:"+machine.Getenv("EPICS_PVA_BROADCAST_PORT"), p)}
-	}},
+var (
+	channelAccess = protocol{"Channel Access", caFrame, func(t testing.TB, p *proxy) connection {
+		m := startEPICS(t)
+		p.aim(m.Getenv("EPICS_CA_SERVER_PORT"))
+		env := append(m.Env(), "EPICS_PVA_ADDR_LIST=", "EPICS_CA_ADDR_LIST=", "EPICS_CA_NAME_SERVERS="+p.address.String())
+		return connection{m, "epics", env, "%s", "%s"}
+	}}
+	pvAccess = protocol{"pvAccess", pvaFrame, func(t testing.TB, p *proxy) connection {
+		m := startEPICS(t, ioc.PVA())
+		searches := relaySearches(t, "127.0.0.1:"+m.Getenv("EPICS_PVA_BROADCAST_PORT"), p)
+		return connection{m, "epics", append(m.Env(), "EPICS_CA_ADDR_LIST=", "EPICS_PVA_ADDR_LIST="+searches), "pva://%s", "pva://%s"}
+	}}
+	tango = protocol{"TANGO", giopFrame, func(t testing.TB, p *proxy) connection {
+		m := startTANGO(t)
+		p.aim(fmt.Sprint(netip.MustParseAddrPort(m.Address()).Port()))
+		return connection{m, "tango", m.Env(), p.address.String() + "/" + tangoDevice + "/%s#dbase=no", tangoDevice + "/%s"}
+	}}
+)
+
+// giopFrame knows only the big-endian messages that Tandem sends.
+func giopFrame(stream []byte) (size int, isWrite bool) {
+	const header = 12
+	if len(stream) < header {
+		return 0, false
+	}
+	if size = header + int(binary.BigEndian.Uint32(stream[8:])); len(stream) < size {
+		return 0, false
+	}
+	return size, bytes.Contains(stream[:size], []byte("write_attributes"))
 }
 
 func caFrame(stream []byte) (size int, isWrite bool) {

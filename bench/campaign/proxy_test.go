@@ -15,15 +15,14 @@ import (
 	"time"
 )
 
-// A proxy carries the connections between Tandem and the IOC, and counts the writes that enter it.
+// A proxy carries the connections between Tandem and the server, and counts the writes that enter it.
 type proxy struct {
 	address netip.AddrPort
 	frame   framer
-	port    atomic.Value   // the IOC's, as text
-	busy    sync.WaitGroup // connections whose bytes may still reach the IOC
+	port    atomic.Value // the server's, as text
 
 	mu     sync.Mutex
-	links  map[*link]bool
+	links  map[*link]bool // true while its client may send
 	delay  time.Duration
 	writes int
 	wrote  chan struct{}
@@ -35,6 +34,7 @@ type link struct {
 	unparsed       []byte
 	queue          chan parcel
 	ended          bool
+	carried        chan struct{} // closed once none of its bytes can still reach the server
 }
 
 type parcel struct {
@@ -58,12 +58,12 @@ func newProxy(t testing.TB, frame framer) *proxy {
 				_ = client.Close()
 				continue
 			}
-			l := &link{client: client, server: server, queue: make(chan parcel, 1<<14)}
+			l := &link{client: client, server: server, queue: make(chan parcel, 1<<14), carried: make(chan struct{})}
 			l.raw, _ = client.(*net.TCPConn).SyscallConn()
 			p.mu.Lock()
 			p.links[l] = true
-			p.busy.Go(func() { p.carry(l) })
 			p.mu.Unlock()
+			go p.carry(l)
 		}
 	}()
 	return p
@@ -71,8 +71,9 @@ func newProxy(t testing.TB, frame framer) *proxy {
 
 func (p *proxy) aim(port string) { p.port.Store(port) }
 
-// carry returns once the IOC has hung up, and so has dealt with all that it was sent.
+// carry returns once the server has hung up, and so has dealt with all that it was sent.
 func (p *proxy) carry(l *link) {
+	silent := make(chan struct{})
 	go func() {
 		_ = l.raw.Read(func(fd uintptr) bool {
 			p.mu.Lock()
@@ -82,8 +83,9 @@ func (p *proxy) carry(l *link) {
 		})
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.links, l)
+		p.links[l] = false
 		close(l.queue)
+		close(silent)
 	}()
 	go func() {
 		for next := range l.queue {
@@ -95,6 +97,11 @@ func (p *proxy) carry(l *link) {
 	_, _ = io.Copy(l.client, l.server)
 	_, _ = io.Copy(io.Discard, l.server)
 	_, _ = l.client.Close(), l.server.Close()
+	<-silent
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.links, l)
+	close(l.carried)
 }
 
 // take reads all that the kernel holds of a client's bytes.
@@ -148,11 +155,20 @@ func (p *proxy) slow(delay time.Duration) {
 	p.delay = delay
 }
 
-// drop cuts every client off. What they have sent still reaches the IOC.
-func (p *proxy) drop() {
+// drop cuts every client off. What they have sent still reaches the server.
+func (p *proxy) drop() (cut []*link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for l := range p.links {
 		_, _ = l.client.(*net.TCPConn).CloseWrite(), l.client.(*net.TCPConn).CloseRead()
+		cut = append(cut, l)
+	}
+	return cut
+}
+
+// drain cuts every client off, and waits until the server has dealt with all that they had sent.
+func (p *proxy) drain() {
+	for _, l := range p.drop() {
+		<-l.carried
 	}
 }

@@ -2,31 +2,19 @@
 package storetest
 
 import (
-	"bufio"
 	"database/sql"
-	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"tandem/internal/store"
-	"tandem/internal/testenv"
 )
 
-// The one PostgreSQL server of this test binary.
-var server struct {
+// The PostgreSQL server that the tests of this binary share.
+var shared struct {
 	sync.Mutex
-	url    string
-	folder string
-	cmd    *exec.Cmd
-	launch func(testing.TB) // starts it, and returns once it is ready
+	*Server
 }
 
 // Main runs a package's tests and then ends the PostgreSQL server, if they started one.
@@ -37,10 +25,8 @@ func Main(m *testing.M) {
 
 // Shutdown ends the PostgreSQL server, for a TestMain that cannot use Main.
 func Shutdown() {
-	if server.cmd != nil {
-		_ = server.cmd.Process.Signal(syscall.SIGQUIT)
-		_ = server.cmd.Wait()
-		_ = os.RemoveAll(server.folder)
+	if shared.Server != nil {
+		shared.end()
 	}
 }
 
@@ -88,71 +74,20 @@ func Lock(t testing.TB, address string) (unlock func()) {
 // Postgres returns the URL of a new database on a real server.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	server.Lock()
-	defer server.Unlock()
-	if server.url == "" {
-		start(t)
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.Server == nil {
+		shared.Server = newServer(t)
 	}
-	admin, err := sql.Open("pgx", server.url+"postgres")
-	check(t, err)
-	defer admin.Close()
-	name := store.NewID("test")
-	_, err = admin.Exec("CREATE DATABASE " + name)
-	check(t, err)
-	return server.url + name
+	return shared.Database(t)
 }
 
-func start(t testing.TB) {
-	var err error
-	server.folder, err = os.MkdirTemp("", "tandem-postgres")
-	check(t, err)
-	var asUser []string
-	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root, and the checkout may be where only root can read
-		nobody, err := user.Lookup("nobody")
-		check(t, err)
-		id, _ := strconv.Atoi(nobody.Uid)
-		check(t, os.Chown(server.folder, id, -1))
-		asUser = []string{"setpriv", "--reuid", nobody.Uid, "--regid", nobody.Gid, "--clear-groups", "--pdeathsig", "QUIT",
-			"--inh-caps", "+dac_override", "--ambient-caps", "+dac_override", "--securebits", "+no_setuid_fixup"}
-	}
-	command := func(name string, args ...string) *exec.Cmd {
-		line := append(append(asUser, testenv.Program(t, name), "-D", server.folder), args...)
-		return exec.Command(line[0], line[1:]...)
-	}
-	if out, err := command("initdb", "-U", "tandem", "-A", "trust", "-E", "UTF8", "--locale", "C", "--no-sync").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, out)
-	}
-	port := testenv.FreePort(t)
-	server.launch = func(t testing.TB) { launch(t, port, command) }
-	server.launch(t)
-}
-
-// Restart shuts the PostgreSQL server down as a service manager would, and starts it again. That hits every test of this binary.
+// Restart restarts the shared server, which hits every test of this binary.
 func Restart(t testing.TB) {
 	t.Helper()
-	server.Lock()
-	defer server.Unlock()
-	check(t, server.cmd.Process.Signal(syscall.SIGINT))
-	check(t, server.cmd.Wait())
-	server.launch(t)
-}
-
-func launch(t testing.TB, port int, command func(string, ...string) *exec.Cmd) {
-	cmd := command("postgres", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-c", "max_connections=300", "-c", "fsync=off")
-	log, err := cmd.StderrPipe()
-	check(t, err)
-	check(t, cmd.Start())
-	server.cmd = cmd
-	var said strings.Builder
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		said.WriteString(lines.Text() + "\n")
-		if strings.Contains(lines.Text(), "ready to accept connections") {
-			go func() { _, _ = io.Copy(io.Discard, log) }()
-			server.url = fmt.Sprintf("postgres://tandem@127.0.0.1:%d/", port)
-			return
-		}
-	}
-	t.Fatalf("PostgreSQL did not start:\n%s", &said)
+	shared.Lock()
+	defer shared.Unlock()
+	shared.Restart(t)
 }
 
 func check(t testing.TB, err error) {
