@@ -34,7 +34,7 @@ import (
 var (
 	seed  = flag.Uint64("seed", 1, "of the plans and the faults")
 	plans = flag.Int("plans", 2000, "how many faulted plans each long form runs")
-	lanes = flag.Int("lanes", 8, "how many rigs it runs at a time")
+	lanes = flag.Int("lanes", 4, "how many rigs it runs at a time")
 )
 
 // The setups of the two campaigns. Their rigs take them in turn.

@@ -161,6 +161,17 @@ var tangoScript string
 
 const tangoDevice = "test/knobs/1"
 
+// awaitDevice outlasts the second for which PyTango, having met its old connection, refuses to make a new one.
+const awaitDevice = `
+import time, tango
+for _ in range(600):
+    try:
+        device.ping()
+        break
+    except tango.DevFailed:
+        time.sleep(0.1)
+`
+
 // A tangoMachine is a PyTango device that logs each write to a file.
 type tangoMachine struct {
 	*tangoserver.Server
@@ -185,8 +196,7 @@ func (m *tangoMachine) restart() {
 	m.Stop()
 	m.log = append(m.news(), restartWrites()...)
 	m.Restart()
-	// The client's first call fails on its old connection.
-	m.Python("exec(args[0], {'device': device})", "try: device.ping()\nexcept Exception: pass")
+	m.Python("exec(args[0], {'device': device})", awaitDevice)
 }
 
 func (m *tangoMachine) news() (log []write) {
