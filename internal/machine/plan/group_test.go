@@ -108,6 +108,17 @@ func TestARollbackReportsTheMemberThatItsGroupWentBackWithout(t *testing.T) {
 	r.says(e.result.Warnings[0], "C:1, C:3 went back without C:2")
 }
 
+func TestARollbackReportsAMemberThatAnsweredTooLateToGoBackWithItsGroup(t *testing.T) {
+	const slowToAnswer = `
+record(ao, "C:3") { field(FLNK, "SLOW") }
+record(calcout, "SLOW") { field(INPA, "C:3") field(CALC, "A") field(OOPT, "When Non-zero") field(ODLY, "3") }`
+	r := iocRig(t, correctors+slowToAnswer, unequalSteps+"[\"C:3\"]\ntimeout = 1\n")
+	r.after(4, func() { r.eventually("SLOW.DLYA", "0") }) // the first put of the way back
+	e := r.start(list(bump)).ends(run.Failed, "not answered")
+	r.says(strings.Join(e.result.Warnings, " "), "A group is split: C:3 answered too late")
+	r.reads("C:3", "0")
+}
+
 func TestAHundredMagnetsGoBackInAsManyRoundsAsTheyCame(t *testing.T) {
 	var db string
 	var writes []string

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"context"
 	"math"
 	"strings"
 	"testing"
 	"time"
 
+	"tandem/internal/machine/channel"
 	"tandem/internal/run"
 	"tandem/internal/testenv/ioc"
 )
@@ -37,6 +39,46 @@ func TestAGuardParksAScanThroughABeamLossAndRetakesThePoint(t *testing.T) {
 	if got, held := e.column("scan-2.csv", 1), r.sent()[5].at.Sub(recovered); got != "100 200 300" || held < 200*time.Millisecond {
 		t.Errorf("it read %s, and held for %s", got, held)
 	}
+}
+
+// overheard tells of each reading that a monitor has passed on.
+type overheard struct {
+	channel.Driver
+	passed chan float64
+}
+
+func (o overheard) Watch(ctx context.Context, names []string) <-chan channel.Reading {
+	out := make(chan channel.Reading)
+	go func() {
+		defer close(out)
+		for reading := range o.Driver.Watch(ctx, names) {
+			out <- reading
+			o.passed <- reading.Value.Number
+		}
+	}()
+	return out
+}
+
+func TestAGuardsMonitorCatchesALossThatComesAndGoesBetweenTwoPuts(t *testing.T) {
+	r := iocRig(t, beamline, beamLimits+"max_step = 1\n")
+	open, passed := r.machine.Router.Openers["ca"], make(chan float64, 100)
+	r.machine.Router.Openers["ca"] = func() (channel.Driver, error) {
+		driver, err := open()
+		return overheard{driver, passed}, err
+	}
+	r.after(2, func() { // the plan stands still meanwhile, so none of its own reads can see the loss
+		<-passed
+		// The later values push the loss through the router's buffer.
+		for _, current := range []int{0, 100, 101, 102} {
+			r.set("B:CURRENT", current)
+			<-passed
+		}
+	})
+	j := r.start(`{guards: [{channel: B:CURRENT, above: 10, hold: 5m}], actions: ` + list(write("B:KNOB", "4")) + `}`)
+	j.reaches(run.Paused)
+	r.wrote("B:KNOB=1", "B:KNOB=2")
+	j.control(run.Cancel)
+	j.ends(run.Cancelled).left("B:KNOB=restored")
 }
 
 func TestAGuardThatDoesNotRecoverOrCannotBeReadCancelsThePlan(t *testing.T) {

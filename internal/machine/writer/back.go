@@ -47,6 +47,9 @@ func (w *Writer) RollBack() Obstacles {
 		}
 		w.goBack(ctx, answered, obstacles, func() error { return context.Cause(ctx) })
 		late := slices.DeleteFunc(unanswered, (*channelState).unanswered)
+		if len(late) > 0 && len(answered) > 0 {
+			w.warn(fmt.Sprintf("A group is split: %s answered too late to go back with the others.", late[0].Channel))
+		}
 		w.goBack(ctx, late, obstacles, func() error { return context.Cause(ctx) })
 		w.warnIfSplit(group, obstacles)
 	}
