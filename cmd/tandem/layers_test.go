@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"app", "access"},
 	{"tools", "metrics", "backup", "upkeep"},
 	{"task", "coding", "compute"},
-	{"modules", "security"},
+	{"modules", "procedure", "security"},
 	{"agent", "git", "python"},
 	{"machine/logbook", "machine/display"},
 	{"machine/handover", "machine/restore"},

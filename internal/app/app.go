@@ -16,6 +16,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
+	"tandem/internal/machine/action"
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/display"
@@ -24,6 +25,7 @@ import (
 	"tandem/internal/machine/plan"
 	"tandem/internal/metrics"
 	"tandem/internal/modules"
+	"tandem/internal/procedure"
 	"tandem/internal/python"
 	"tandem/internal/run"
 	"tandem/internal/store"
@@ -52,6 +54,7 @@ type App struct {
 	Loop    *agent.Loop
 	Python  *python.Runner
 	Modules *modules.Shelf
+	Procedures *procedure.Shelf
 	Tasks   *task.Tasks
 	Coding  *coding.Engine
 
@@ -92,13 +95,15 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	logbook.Register(a.Runs, a.Gate, c.Logbook)
 	display.Register(a.Runs, a.Gate, c, a)
 	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
+	a.Python.Machine = python.Machine{Expand: a.expand, Read: a.Machine.Router.Read, Catalog: a.Catalog, Position: a.position, History: a.History}
+	a.Procedures = procedure.Register(a.Runs, a.Gate, c, a.Python)
+	a.Machine.Procedures, a.Machine.Position = a.Procedures, a.position
+	a.Machine.Knobs = func() (map[string]action.Combined, error) { return plan.ReadKnobs(c.Path(plan.KnobsFile)) }
 	compute.Register(a.Runs, a.Gate, c, a.Python)
 	a.Modules = modules.Register(a.Runs, a.Gate, c, a.Python)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Writable: a.writableInWords, Tools: a.tools()}
 	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
-	if c.Policy.Execute != config.Deny {
-		a.Loop.More = func() []agent.Tool { return tools.Modules(a.Modules) }
-	}
+	a.Loop.More = a.shelvedTools
 	if err := a.Loop.CheckBudgets(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -113,7 +118,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 
 func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
-		tools.ProposePlan(), tools.UndoRun(a.Runs), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
+		tools.ProposePlan(), tools.SaveProcedure(), tools.UndoRun(a.Runs), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
 		tools.SystemStatus(a.System), tools.ReadRecords(a.records())}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python), tools.ProposeModule())
@@ -128,6 +133,14 @@ func (a *App) tools() []agent.Tool {
 		all = append(all, tools.PostLogbook(a.DB))
 	}
 	return all
+}
+
+// shelvedTools are those that depend on the workspace's files as they are now.
+func (a *App) shelvedTools() []agent.Tool {
+	if a.Config.Policy.Execute == config.Deny {
+		return tools.Procedures(a.Procedures)
+	}
+	return append(tools.Procedures(a.Procedures), tools.Modules(a.Modules)...)
 }
 
 // Read settles what time has decided, such as expiry and lapsed leases, and returns a view of the store.

@@ -90,6 +90,9 @@ func (a *App) match(ctx context.Context, pattern string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.HasPrefix(pattern, catalog.FamilyScheme) {
+		return channels.Family(pattern)
+	}
 	address, err := channel.Parse(pattern, a.Config.Control.System)
 	if err != nil {
 		return nil, err
@@ -118,6 +121,22 @@ func (a *App) match(ctx context.Context, pattern string) ([]string, error) {
 		err = nil
 	}
 	return names, err
+}
+
+// position says where the catalog places a channel, whether or not it spells out the scheme.
+func (a *App) position(ctx context.Context, name string) (position float64, known bool) {
+	channels, err := a.Catalog(ctx)
+	if err != nil {
+		return 0, false
+	}
+	entry, listed := channels.Lookup(name)
+	if _, bare, hasScheme := strings.Cut(name, "://"); !listed && hasScheme {
+		entry, _ = channels.Lookup(bare)
+	}
+	if entry.Position == nil {
+		return 0, false
+	}
+	return *entry.Position, true
 }
 
 func (a *App) suggest(ctx context.Context, name string, cause *fault.Error) *fault.Error {

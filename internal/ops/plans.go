@@ -45,6 +45,11 @@ var checkPlan = define(Info{At: "POST /api/v1/plans/check", ID: "check-plan", Ro
 		if err != nil {
 			return nil, err
 		}
+		if p.HasOwnCode() {
+			if err := s.Need(access.Agent, "run code"); err != nil {
+				return nil, err
+			}
+		}
 		return s.Machine.Check(ctx, p)
 	})
 
@@ -64,6 +69,11 @@ var runPlan = define(Info{At: "POST /api/v1/plans", ID: "run-plan", Role: access
 		by, err := s.approver(in.Approving)
 		if err != nil {
 			return run.Run{}, err
+		}
+		if len(p.Procedures()) > 0 { // a wrong name or parameter starts no run
+			if p, err = s.Procedures.Resolve(ctx, p); err != nil {
+				return run.Run{}, err
+			}
 		}
 		return s.Propose(ctx, tools.PlanSpec(plan.Request{Plan: &p, ApprovedBy: by}, ""), in.Starting, in.Project)
 	})

@@ -12,14 +12,17 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/machine/limits"
+	"tandem/internal/machine/plan"
 	"tandem/internal/python/env"
 	"tandem/internal/run"
 	"tandem/internal/sandbox"
@@ -106,33 +109,44 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request, py
 	b.before, _ = b.files() // collect reports what cannot be listed
 	b.began = time.Now()
 
-	b.ReadOnly = append([]string{c.Path("data"), c.Path("scripts"), c.Path("runs")}, python.Folders...)
-	for _, folder := range c.Sandbox.Read {
-		b.ReadOnly = append(b.ReadOnly, c.Path(folder))
-	}
-	b.Env = append(b.Env, "DATA_DIR="+c.Path("data"), "SCRIPTS_DIR="+c.Path("scripts"), "RUNS_DIR="+c.Path("runs"), "PLAN_FILE="+filepath.Join(b.Work, b.planFile))
-	if python.Executable != "" {
-		b.Env[0] = "PATH=" + filepath.Dir(python.Executable) + ":" + systemPath
-	}
-	s := c.Sandbox
+	b.show(c, python, c.Path("scripts"))
 	if b.Argv = request.Args; request.Name == "" {
 		return b, nil
-	}
-	if s.Checks {
-		b.Env = append(b.Env, "TANDEM_CHECKS=on", "TANDEM_BLOCKED_IMPORTS="+strings.Join(s.BlockedImports, " "),
-			"TANDEM_ALLOWED_IMPORTS="+strings.Join(s.AllowedImports, " "), "TANDEM_BLOCKED_CALLS="+strings.Join(s.BlockedCalls, " "))
 	}
 	script, err := keep(a, request.Name, strings.NewReader(request.Source))
 	for i := 0; i < len(sources) && err == nil; i++ {
 		_, err = keep(a, sources[i], strings.NewReader(request.Files[sources[i]]))
 	}
-	b.Env = append(b.Env, "TANDEM_FILES="+strings.Join(sources, "/"), "TANDEM_FOLDER="+request.Folder)
 	if err != nil {
 		b.close()
 		return nil, err
 	}
-	b.Argv = append([]string{python.Executable, "-s", "-c", guard, c.Path(script)}, request.Args...)
+	b.Env = append(b.Env, "TANDEM_FOLDER="+request.Folder)
+	b.load(c.Sandbox, python, append([]string{c.Path(script)}, request.Args...), sources)
 	return b, nil
+}
+
+// show puts a Python, the workspace's data and a folder of scripts in view.
+func (b *bench) show(c *config.Config, python Interpreter, scripts string) {
+	b.ReadOnly = append([]string{c.Path("data"), scripts, c.Path("runs")}, python.Folders...)
+	for _, folder := range c.Sandbox.Read {
+		b.ReadOnly = append(b.ReadOnly, c.Path(folder))
+	}
+	b.Env = append(b.Env, "DATA_DIR="+c.Path("data"), "SCRIPTS_DIR="+scripts, "RUNS_DIR="+c.Path("runs"),
+		"PLAN_FILE="+filepath.Join(b.Work, b.planFile))
+	if python.Executable != "" {
+		b.Env[0] = "PATH=" + filepath.Dir(python.Executable) + ":" + systemPath
+	}
+}
+
+// load has the guard run a script with its arguments. beside are the files in the script's folder that it can import.
+func (b *bench) load(s config.Sandbox, python Interpreter, script, beside []string) {
+	if s.Checks {
+		b.Env = append(b.Env, "TANDEM_CHECKS=on", "TANDEM_BLOCKED_IMPORTS="+strings.Join(s.BlockedImports, " "),
+			"TANDEM_ALLOWED_IMPORTS="+strings.Join(s.AllowedImports, " "), "TANDEM_BLOCKED_CALLS="+strings.Join(s.BlockedCalls, " "))
+	}
+	b.Env = append(b.Env, "TANDEM_FILES="+strings.Join(beside, "\n"), "TANDEM_MACHINE="+machineModule)
+	b.Argv = append([]string{python.Executable, "-s", "-c", guard}, script...)
 }
 
 // dropNotes removes what the code has left for Tandem to read.
@@ -234,6 +248,13 @@ func (b *bench) missing() (packages []string) {
 	return packages
 }
 
+var planFiles = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^((read|scan|optimize|correct|response|procedure)-\d|(run|plan)\.|README)`)
+})
+
+// ofPlan reports whether a name may be that of a file in which a plan records what it did, and which its procedure must not replace.
+func ofPlan(a *run.Active, name string) bool { return a.Kind == plan.Kind && planFiles().MatchString(name) }
+
 // collect keeps the files that the code made or changed, and shows its pictures.
 func (b *bench) collect(a *run.Active) error {
 	var changed []string
@@ -252,7 +273,7 @@ func (b *bench) collect(a *run.Active) error {
 	}
 	for _, path := range changed {
 		name := block.Line(strings.ReplaceAll(path, "/", "-"))
-		for name = strings.ToValidUTF8(name[max(0, len(name)-200):], ""); slices.Contains(b.reserved, name); {
+		for name = strings.ToValidUTF8(name[max(0, len(name)-200):], ""); slices.Contains(b.reserved, name) || ofPlan(a, name); {
 			name = "_" + name
 		}
 		b.reserved = append(b.reserved, name)

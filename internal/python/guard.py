@@ -21,6 +21,9 @@ CHECKS, BLOCKED_IMPORTS, ALLOWED_IMPORTS, BLOCKED_CALLS = (listed(n) for n in ("
 
 
 def why_not_import(module: str) -> str:
+    if module.partition(".")[0] == "tandem":
+        return ""
+
     def among(names: "list[str]") -> bool:
         return any(module == name or module.startswith(name + ".") for name in names)
 
@@ -157,16 +160,37 @@ class PyplotFinder:
         return spec
 
 
+class MachineFinder:
+    """Provides tandem.machine, which is compiled only for a script that imports it."""
+
+    source = os.environ.pop("TANDEM_MACHINE", "")
+
+    def find_spec(self, name: str, path: "Any", target: object = None) -> "Any":
+        if name not in ("tandem", "tandem.machine"):
+            return None
+        from importlib.machinery import ModuleSpec
+
+        return ModuleSpec(name, self, is_package=name == "tandem")  # type: ignore[arg-type]
+
+    def create_module(self, spec: object) -> None:
+        return None
+
+    def exec_module(self, module: "Any") -> None:
+        if module.__name__ == "tandem.machine":
+            exec(compile(self.source, "tandem/machine.py", "exec"), vars(module))
+
+
 def main() -> None:
     del sys.argv[0]
     path = sys.argv[0]
     if folder := os.environ.pop("TANDEM_FOLDER", ""):
         sys.path.append(os.path.join(FOLDERS["SCRIPTS_DIR"], folder))
     sys.path.append(FOLDERS["SCRIPTS_DIR"])
-    beside = [os.path.join(os.path.dirname(path), name) for name in os.environ.pop("TANDEM_FILES", "").split("/") if name]
+    beside = [os.path.join(os.path.dirname(path), name) for name in os.environ.pop("TANDEM_FILES", "").split("\n") if name]
     if beside:
         sys.path.insert(0, os.path.dirname(path))
     sys.meta_path.insert(0, PyplotFinder())
+    sys.meta_path.append(MachineFinder())
     script = type(sys)("__main__")
     vars(script).update(FOLDERS, __file__=path, emit_plan=emit_plan)
     try:

@@ -1,7 +1,7 @@
 // Package python runs scripts, a model's code and other commands in the sandbox, behind the gate.
 //
-// What runs is the text that policy or a person allowed. It reaches a machine in only one
-// way: by emitting a plan, which is a run of its own and is approved like any other.
+// What runs is the text that policy or a person allowed. It can read the machine through a pipe.
+// It changes the machine only as a procedure, within an approved envelope, or by emitting a plan.
 package python
 
 import (
@@ -37,7 +37,7 @@ const mostInstalls = 3
 // Faults of confined code.
 var (
 	Exited  = fault.Define("execute.exited", fault.Failed, "Its output says why.")
-	Blocked = fault.Define("execute.blocked", fault.Refused, "Do without those imports and calls. Code reaches the machine only through emit_plan.")
+	Blocked = fault.Define("execute.blocked", fault.Refused, "Do without those imports and calls. Code reaches the machine only through tandem.machine and emit_plan.")
 )
 
 // A Request is Python source with its arguments or, with no Name, a command.
@@ -79,6 +79,9 @@ type Emitted struct {
 
 // A Runner executes confined code.
 type Runner struct {
+	// Machine is what the code can read.
+	Machine Machine
+
 	runs     *run.Runs
 	gate     *gate.Gate
 	config   *config.Config
@@ -209,7 +212,7 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 		out = newOutput(a, false)
 		bench.Stdout, bench.Stderr = out, out
 	}
-	exit, err := bench.Run(ctx)
+	exit, err := r.runReading(ctx, bench, o.Name != "")
 	if result = (Result{Status: exit.Status, Sandbox: exit.Backend}); err != nil {
 		result.Status = -1
 	}

@@ -48,7 +48,7 @@ func (r *Runner) Scripts(filter string) []Script {
 next:
 	for _, name := range r.scriptNames() {
 		request, err := r.Script(name, nil)
-		script := Script{Name: name, Doc: docstring(request.Source)}
+		script := Script{Name: name, Doc: Docstring(request.Source)}
 		if err != nil {
 			script.Doc = err.Error()
 		}
@@ -84,8 +84,8 @@ func (r *Runner) FromFile(path string, args []string) (Request, error) {
 	return request, err
 }
 
-// docstring is the triple-quoted text that opens a script, after any comments, up to 1,000 bytes.
-func docstring(source string) string {
+// Docstring is the triple-quoted text that opens a script, after any comments, up to 1,000 bytes.
+func Docstring(source string) string {
 	for source = strings.TrimSpace(source); strings.HasPrefix(source, "#"); source = strings.TrimSpace(source) {
 		_, source, _ = strings.Cut(source, "\n")
 	}

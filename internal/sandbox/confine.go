@@ -50,6 +50,8 @@ type Confined struct {
 
 	Stdin          io.Reader // nil for none
 	Stdout, Stderr io.Writer // never written to at the same time
+	// Pipes become its descriptors 3, 4 and so on. The caller closes them.
+	Pipes []*os.File
 }
 
 // User is the id that the program gets in place of root's, since no limit on processes binds root, or else 0.

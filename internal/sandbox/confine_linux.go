@@ -28,7 +28,7 @@ func (c Confined) Run(ctx context.Context) (Exit, error) {
 	if err != nil {
 		return Exit{}, err
 	}
-	cell := cell{Argv: c.Argv, Env: c.Env, Work: c.Work, Readable: readable, Limits: c.Limits}
+	cell := cell{Argv: c.Argv, Env: c.Env, Work: c.Work, Readable: readable, Limits: c.Limits, Pipes: len(c.Pipes)}
 	if cell.User = c.User(); cell.User != 0 {
 		if err := os.Lchown(c.Work, cell.User, cell.User); err != nil {
 			return Exit{}, NoSandbox.New("the work folder cannot be given to an unprivileged user: %w", err)
@@ -92,7 +92,7 @@ func (c Confined) runIn(ctx context.Context, cell cell) (status int, err error) 
 	fromErr, stderr, errErr := os.Pipe()
 	complaints, complain, complainErr := os.Pipe()
 	defer closeAll(input, fromOut, fromErr, complaints)
-	cmd.Env, cmd.Stderr, cmd.ExtraFiles = []string{}, complain, []*os.File{stdin, stdout, stderr}
+	cmd.Env, cmd.Stderr, cmd.ExtraFiles = []string{}, complain, append([]*os.File{stdin, stdout, stderr}, c.Pipes...)
 	var kill func()
 	if err = errors.Join(inputErr, outErr, errErr, complainErr, context.Cause(ctx)); err == nil {
 		kill, err = startGroup(cmd)

@@ -32,6 +32,7 @@ type cell struct {
 	Work     string
 	Readable []string
 	Limits   Limits
+	Pipes    int // that follow the program's three streams
 	User     int // to become, in place of root; 0 if it is not root
 }
 
@@ -133,13 +134,14 @@ func (c cell) dropRoot() error {
 // become takes over the program's streams, closes all else, and executes it. It returns only on failure.
 func (c cell) become() error {
 	const firstExtra = 3
-	for stream := range firstExtra {
+	kept := firstExtra + c.Pipes
+	for stream := range kept {
 		if err := unix.Dup3(firstExtra+stream, stream, 0); err != nil {
 			return err
 		}
 	}
-	if unix.CloseRange(firstExtra, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) != nil { // Linux before 5.11
-		for fd := firstExtra; fd < 1<<16; fd++ {
+	if unix.CloseRange(uint(kept), ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) != nil { // Linux before 5.11
+		for fd := kept; fd < 1<<16; fd++ {
 			unix.CloseOnExec(fd)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/config"
 	"tandem/internal/machine/action"
+	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
 )
 
@@ -71,6 +72,7 @@ func (s *Server) describeAPI() {
 	useProblems()
 	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[channel.Value](), reflect.TypeFor[json.RawMessage]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[catalog.Columns](), reflect.TypeFor[map[string]string]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[action.List](), reflect.SliceOf(action.Flat()))
 	s.api = humago.New(s.mux, huma.Config{Formats: huma.DefaultFormats, DefaultFormat: "application/json", OpenAPI: &huma.OpenAPI{
 		OpenAPI: "3.1.0",

@@ -1,24 +1,15 @@
 package tools
 
 import (
-	"path/filepath"
-	"slices"
-	"strings"
-
 	"tandem/internal/agent"
+	"tandem/internal/userfile"
 )
 
-// namedFile is the path of a workspace file that a model has named. A parser's message quotes its input, and other
-// files, such as tandem.toml, are not the model's to see: so it must have one of some endings, and lie outside
-// work/, where confined code can leave a link to anywhere. Artifacts are copies.
+// namedFile is the path of a workspace file that a model has named.
 func namedFile(workspace, name string, endings ...string) (string, error) {
-	switch top, _, _ := strings.Cut(filepath.ToSlash(filepath.Clean(name)), "/"); {
-	case !filepath.IsLocal(name):
-		return "", agent.BadArguments.New("%.200q is not a path within the workspace", name)
-	case !slices.Contains(endings, strings.ToLower(filepath.Ext(name))):
-		return "", agent.BadArguments.New("%.200q does not end in one of %s", name, strings.Join(endings, ", "))
-	case strings.EqualFold(top, "work"):
-		return "", agent.BadArguments.New("%.200q is in a work folder", name).WithHint("Give the artifact's path, runs/ID/NAME.")
+	path, err := userfile.Within(workspace, name, endings...)
+	if err != nil {
+		return "", agent.BadArguments.New("%w", err)
 	}
-	return filepath.Join(workspace, name), nil
+	return path, nil
 }

@@ -57,7 +57,7 @@ func (a restoration) plan(ctx context.Context, machine restore.Machine, workspac
 		}
 	default:
 		var path string
-		if path, err = namedFile(workspace, a.File, ".snp", ".snap", ".csv"); err == nil {
+		if path, err = namedFile(workspace, a.File, snapshot.Endings...); err == nil {
 			s, err = snapshot.Load(path)
 		}
 	}

@@ -4,18 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/machine/catalog"
+	"tandem/internal/machine/channel"
 )
 
 // SearchDevice finds channels in the catalog. Past a screenful it answers with families, so that the prompt stays small.
 func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.Tool {
 	const screenful = 30
-	return agent.Define("search_device", "Find channels by words or by a pattern. Many results come back as families, each with a pattern that lists it.",
+	return agent.Define("search_device", "Find channels by words or by a pattern, or \"X nearest to NAME\". Many results come back as families, each with a pattern that lists it.",
 		func(ctx context.Context, _ agent.Call, a struct {
 			Query     string  `json:"query,omitempty" jsonschema:"Words such as \"horizontal corrector setpoint cell 1\", or a pattern such as SR01*:SETI."`
 			Subsystem string  `json:"subsystem,omitempty"`
@@ -47,7 +49,7 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 			output.Terse = terse
 			if len(hits) <= screenful {
 				for _, h := range hits {
-					terse["channels"] = append(terse["channels"], line(h.Channel, h.Description, h.Units))
+					terse["channels"] = append(terse["channels"], hitLine(h))
 				}
 				output.Blocks = []block.Block{Hits(hits)}
 			} else {
@@ -79,20 +81,48 @@ func line(name, description, units string) string {
 	return strings.TrimSpace(name + " " + description)
 }
 
+func hitLine(h catalog.Hit) string {
+	text := line(h.Channel, h.Description, h.Units)
+	if h.Position != nil {
+		text += " at " + channel.FormatNumber(*h.Position)
+	}
+	return text
+}
+
 func familyLine(f catalog.Family) string {
+	if f.Name != "" && f.Count > 1 {
+		f.Description += " (" + catalog.FamilyScheme + f.Name + ")"
+	}
 	if f.Count == 1 {
 		return line(f.First, f.Description, f.Units)
 	}
 	return line(f.Pattern, fmt.Sprintf("(%d, from %s) %s", f.Count, f.First, f.Description), f.Units)
 }
 
-// Hits lays out the channels that a search found.
+// Hits lays out the channels that a search found, with their families and positions if they have any.
 func Hits(hits []catalog.Hit) block.Block {
+	columns := []string{"channel", "description", "subsystem", "units"}
+	hasFamily := slices.ContainsFunc(hits, func(h catalog.Hit) bool { return h.Family != "" })
+	placed := slices.ContainsFunc(hits, func(h catalog.Hit) bool { return h.Position != nil })
+	if hasFamily {
+		columns = append(columns, "family")
+	}
+	if placed {
+		columns = append(columns, "position")
+	}
 	rows := make([][]string, len(hits))
 	for i, h := range hits {
 		rows[i] = []string{h.Channel, h.Description, h.Subsystem, h.Units}
+		if hasFamily {
+			rows[i] = append(rows[i], h.Family)
+		}
+		if h.Position != nil {
+			rows[i] = append(rows[i], channel.FormatNumber(*h.Position))
+		} else if placed {
+			rows[i] = append(rows[i], "")
+		}
 	}
-	return block.OfTable("", []string{"channel", "description", "subsystem", "units"}, rows)
+	return block.OfTable("", columns, rows)
 }
 
 // Families lays out groups of channels.

@@ -27,7 +27,8 @@ const (
 	mostSeconds = 7 * 24 * 3600
 )
 
-// An Action is one numbered item of a plan. A field with the tag edit:"yes" can be changed by an approver.
+// An Action is one numbered item of a plan. A field with the tag edit:"yes" can be changed by an approver,
+// and one with the tag filled is not for users to give.
 type Action interface {
 	// Validate checks all that can be checked without a machine, and puts keywords in their one spelling.
 	Validate() error
@@ -85,6 +86,11 @@ var types = []Type{
 		"With for_each in place of channel it gives a response matrix.", func() Action { return new(Scan) }},
 	{"cycle", "degausses a magnet. channel; low, high, cycles, decay, dwell, and a final value.", func() Action { return new(Cycle) }},
 	{"optimize", "knobs, objective, max_evaluations, keep, samples, relative.", func() Action { return new(Optimize) }},
+	{"correct", "brings readings to a target by SVD, and keeps the result: an orbit, tunes, a closed bump. knobs; relative; read; " +
+		"target (a number; a map of channel to number, where the other readings stay; or a snapshot file); weights (a map; 0 frees a reading); " +
+		"probe (the step that measures the response) or response (an earlier run's id); until (an rms); " +
+		"max_iterations, gain, singular_values, samples.", func() Action { return new(Correct) }},
+	{"procedure", "name or code, and parameters, as run_procedure takes them.", func() Action { return new(Procedure) }},
 }
 
 // Types lists every kind of action.
@@ -97,7 +103,9 @@ func Guide() string {
 		guide.WriteString("- " + t.Name + ": " + t.Guide + "\n")
 	}
 	guide.WriteString("for_each (a pattern or names) may replace channel. Lists of channels may hold patterns. Times are in seconds. " +
-		"guards pause the plan while a condition fails.")
+		"guards pause the plan while a condition fails. Each of an action's knobs is {channel, min, max}, and a pattern gives one for each channel. " +
+		`The plan's own "knobs" define combined ones, as {"NAME": {"moves": {channel or pattern: change for one unit}}}; ` +
+		"knob://NAME then moves them together as one channel, whose value is an offset from where they are.")
 	return guide.String()
 }
 

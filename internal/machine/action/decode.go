@@ -94,10 +94,33 @@ func Decode(item any) (Action, error) {
 		return nil, err
 	}
 	delete(object, "type")
+	splitLists(object, "knobs")
 	if err := Fill(a, object); err != nil {
 		return nil, err
 	}
 	return a, a.Validate()
+}
+
+// splitLists lets an item of a list, such as a knob, name several channels at once: it is repeated for each.
+func splitLists(object map[string]any, key string) {
+	items, isList := object[key].([]any)
+	if !isList {
+		return
+	}
+	split := []any{}
+	for _, item := range items {
+		fields, _ := item.(map[string]any)
+		names, several := fields["channel"].([]any)
+		if !several {
+			split = append(split, item)
+		}
+		for _, name := range names {
+			one := maps.Clone(fields)
+			one["channel"] = name
+			split = append(split, one)
+		}
+	}
+	object[key] = split
 }
 
 // Edit returns a copy of an action with new values for some of its keys.
@@ -129,7 +152,9 @@ func Editable() (keys []string) {
 // Keys lists what an action takes besides "type".
 func Keys(a Action) (keys []string) {
 	for _, f := range fieldsOf(reflect.TypeOf(a)) {
-		keys = append(keys, keyOf(f))
+		if f.Tag.Get("filled") == "" {
+			keys = append(keys, keyOf(f))
+		}
 	}
 	return keys
 }

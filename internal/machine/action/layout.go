@@ -35,6 +35,7 @@ type Survey struct {
 	Unwritable map[*envelope.Target]error
 	Readings   map[string]channel.Reading
 	Knobs      map[string]Combined
+	Workspace  Workspace
 }
 
 // A Step is a step of the envelope, and what its action does there.
@@ -50,6 +51,8 @@ type Step struct {
 	Space  *Space           // what its freedom means to the action
 	Moving int              // how many moves its freedom is likely to take
 	Stays  bool             // its freedom may leave channels anywhere within their bounds
+	Start  []envelope.Move  // lead to where its freedom begins, if it cannot be taken up midway
+	Notes  []string         // for the approver
 }
 
 // A Layout turns actions into steps, and keeps track of where those leave each channel.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"tandem/internal/block"
@@ -14,6 +15,7 @@ import (
 	"tandem/internal/machine/measure"
 	"tandem/internal/machine/report"
 	"tandem/internal/machine/writer"
+	"tandem/internal/run"
 )
 
 // Faults that several actions share.
@@ -67,6 +69,8 @@ type Stage struct {
 	Host Host
 	// Files is nil in a rehearsal, which also skips every wait.
 	Files measure.Files
+	// Active is the run that the actions belong to. It is nil in a rehearsal.
+	Active *run.Active
 
 	Steps  []Step // those of the writer's envelope
 	Next   int    // the first that is not done
@@ -75,7 +79,9 @@ type Stage struct {
 	Result  *report.Result
 	Charts  []block.Block
 	Scalars map[string]any
-	unsaved error
+	// Shortfall is why the plan is not done, although it has run to its end and is not to be rolled back.
+	Shortfall error
+	unsaved   error
 }
 
 func (s *Stage) rehearsing() bool { return s.Files == nil }
@@ -93,6 +99,22 @@ func (s *Stage) Run(ctx context.Context, a Action) error {
 		err = fault.Unexpected.New("action %d ended before its last step", s.Number)
 	}
 	return cmp.Or(err, s.unsaved)
+}
+
+// fallShort deals with an action that has missed its aim, but left its channels at the best that it found.
+// They stay there, unless a later action would write on the strength of that aim: the plan then fails as any other.
+func (s *Stage) fallShort(shortfall error) error {
+	writes := func(step Step) bool { return len(step.Together()) > 0 || step.Trigger != nil }
+	switch {
+	case shortfall == nil:
+	case s.rehearsing():
+		s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("On the twin, %s.", shortfall))
+	case slices.ContainsFunc(s.Steps[s.Next:], writes):
+		return shortfall
+	default:
+		s.Shortfall = fmt.Errorf("%w. Its knobs STAY at the best state that it saw", shortfall)
+	}
+	return nil
 }
 
 // remaining counts the steps that the action under way has yet to finish.

@@ -6,7 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
+
+	"tandem/internal/machine/channel"
 )
 
 // A draft is a shape while the index is built.
@@ -18,12 +19,6 @@ type draft struct {
 	inName           int      // how many slots are the name's
 }
 
-// area is the word that starts the shape's names.
-func (d *draft) area() string {
-	name := d.first.Channel
-	return name[:len(name)-len(strings.TrimLeftFunc(name, unicode.IsLetter))]
-}
-
 func build(entries []Entry) *index {
 	x := &index{}
 	var drafts []*draft
@@ -31,11 +26,14 @@ func build(entries []Entry) *index {
 	var key []byte
 	var numbers []uint32
 	note := func(digits string) { numbers = append(numbers, valueOf(digits)) }
-	for i, e := range merged(entries) {
+	entries = merged(entries)
+	x.addExtras(entries)
+	for i, e := range entries {
 		numbers = numbers[:0]
 		key = append(skeleton(key[:0], e.Channel, note), 0)
 		key = append(skeleton(key, e.Description, note), 0)
 		key = append(append(append(key, e.Subsystem...), 0), e.Units...)
+		key = append(append(key, 0), e.Family...)
 		shape, known := shapes[string(key)]
 		if !known {
 			shape = uint32(len(drafts))
@@ -59,9 +57,26 @@ func build(entries []Entry) *index {
 		x.numbers.add(d.numbers)
 		x.slots.add(x.slotsOf(d))
 		x.units.add(d.first.Units)
+		x.families.add(d.first.Family)
 		x.subsystemOf = append(x.subsystemOf, subsystems[d.first.Subsystem])
 	}
 	return x
+}
+
+// addExtras keeps the positions and the further columns. A catalog that has none spends nothing on them.
+func (x *index) addExtras(entries []Entry) {
+	placed := slices.ContainsFunc(entries, func(e Entry) bool { return e.Position != nil })
+	wide := slices.ContainsFunc(entries, func(e Entry) bool { return e.Columns != "" })
+	for _, e := range entries {
+		if placed && e.Position != nil {
+			x.positions.add(channel.FormatNumber(*e.Position))
+		} else if placed {
+			x.positions.add("")
+		}
+		if wide {
+			x.columns.add(string(e.Columns))
+		}
+	}
 }
 
 // merged sorts entries and makes one of those that share a name.
@@ -77,7 +92,9 @@ func merged(entries []Entry) []Entry {
 	for _, i := range order {
 		if e, last := entries[i], len(distinct)-1; last >= 0 && distinct[last].Channel == e.Channel {
 			was := distinct[last]
-			distinct[last] = Entry{e.Channel, cmp.Or(was.Description, e.Description), cmp.Or(was.Subsystem, e.Subsystem), cmp.Or(was.Units, e.Units)}
+			distinct[last] = Entry{Channel: e.Channel, Description: cmp.Or(was.Description, e.Description),
+				Subsystem: cmp.Or(was.Subsystem, e.Subsystem), Units: cmp.Or(was.Units, e.Units), Family: cmp.Or(was.Family, e.Family),
+				Position: cmp.Or(was.Position, e.Position), Columns: cmp.Or(was.Columns, e.Columns)}
 		} else {
 			distinct = append(distinct, e)
 		}
@@ -97,7 +114,7 @@ func (x *index) addTerms(drafts []*draft) {
 			postings[term] = append(list, uint32(shape)<<fieldBits|field)
 			return true
 		}
-		for i, text := range []string{d.first.Channel, d.first.Description, d.first.Subsystem, d.first.Units} {
+		for i, text := range []string{d.first.Channel, d.first.Description, strings.TrimSpace(d.first.Subsystem + " " + d.first.Family), d.first.Units} {
 			field, previous := uint32(1)<<i, ""
 			for _, part := range split(text) {
 				if isDigit(part[0]) {
@@ -152,14 +169,14 @@ func (x *index) slotsOf(d *draft) []uint32 {
 func (x *index) addHandicaps(drafts []*draft) {
 	areas := map[string]int{}
 	for _, d := range drafts {
-		areas[d.area()] += len(d.members)
+		areas[areaOf(d.first.Channel)] += len(d.members)
 	}
 	x.handicap = make([]uint32, len(drafts))
 	c := Catalog{index: x}
 	readback, command := c.concept("readback").fit, c.concept("command").fit
 	for shape, d := range drafts {
 		role := 1.2 * (104 - float64(readback[shape]) + float64(command[shape]))
-		rarity := 20*math.Log(1000/min(1000, float64(len(d.members)))) + 15*math.Log(float64(len(x.shapeOf))/float64(areas[d.area()]))
+		rarity := 20*math.Log(1000/min(1000, float64(len(d.members)))) + 15*math.Log(float64(len(x.shapeOf))/float64(areas[areaOf(d.first.Channel)]))
 		x.handicap[shape] = uint32(20*float64(min(d.words, 25)) + role + rarity)
 	}
 }

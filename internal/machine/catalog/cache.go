@@ -20,7 +20,7 @@ import (
 )
 
 // cacheFormat must change with the layout of an index, and with how text becomes entries, terms or handicaps.
-const cacheFormat = 4
+const cacheFormat = 5
 
 // A receipt says what an index was built from. A cache file is a receipt on one line,
 // the arrays, and a checksum of both.

@@ -28,6 +28,10 @@ type Entry struct {
 	Description string `json:"description"`
 	Subsystem   string `json:"subsystem"`
 	Units       string `json:"units"`
+
+	Family   string   `json:"family,omitempty"`
+	Position *float64 `json:"position,omitempty" doc:"Along the machine."`
+	Columns  Columns  `json:"columns,omitempty" doc:"The further columns of its row."`
 }
 
 // A Hit is an entry that a search found. Score is 1 for a query's best hits, and above 0.

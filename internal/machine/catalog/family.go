@@ -17,6 +17,7 @@ type Family struct {
 	Description string  `json:"description"` // with # for a number that varies
 	Subsystem   string  `json:"subsystem"`
 	Units       string  `json:"units"`
+	Name        string  `json:"family,omitempty"` // as the catalog's lists call it
 	Score       float64 `json:"score"` // of its best hit
 }
 
@@ -26,7 +27,7 @@ func Families(hits []Hit) []Family {
 	var scores []float64
 	places := map[string]int{}
 	for _, hit := range hits {
-		key := string(skeleton(nil, hit.Channel+"\n"+hit.Description, func(string) {})) + "\n" + hit.Subsystem + "\n" + hit.Units
+		key := string(skeleton(nil, hit.Channel+"\n"+hit.Description, func(string) {})) + "\n" + hit.Subsystem + "\n" + hit.Units + "\n" + hit.Family
 		if _, known := places[key]; !known {
 			places[key], groups, scores = len(groups), append(groups, nil), append(scores, hit.Score)
 		}
@@ -35,11 +36,13 @@ func Families(hits []Hit) []Family {
 	families := make([]Family, len(groups))
 	for i, members := range groups {
 		slices.SortFunc(members, func(a, b Entry) int { return compareNaturally(a.Channel, b.Channel) })
+		inOrder(members, func(e Entry) *float64 { return e.Position })
 		first := members[0]
 		name := templateOf(members, func(e Entry) string { return e.Channel })
 		description := templateOf(members, func(e Entry) string { return e.Description })
 		families[i] = Family{Pattern: name.pattern(), Summary: name.summary(), Count: len(members), First: first.Channel, Last: members[len(members)-1].Channel,
-			Description: description.fill(func(s string) string { return s }, func([]string) string { return "#" }), Subsystem: first.Subsystem, Units: first.Units, Score: scores[i]}
+			Description: description.fill(func(s string) string { return s }, func([]string) string { return "#" }), Subsystem: first.Subsystem, Units: first.Units,
+			Name: first.Family, Score: scores[i]}
 	}
 	return families
 }

@@ -15,6 +15,7 @@ import (
 type index struct {
 	// By channel, in natural order.
 	names, descriptions texts
+	positions, columns  texts // each is empty if no channel has any
 	foldedNames         []byte
 	shapeOf             []uint32
 
@@ -24,6 +25,7 @@ type index struct {
 	slots       lists // for each slot: the term before the number << slotBits | flags
 	subsystemOf []uint32
 	units       texts
+	families    texts
 	handicap    []uint32 // in thousandths of a score; it orders shapes that answer a query equally
 
 	terms      texts // sorted
@@ -50,7 +52,7 @@ const (
 // arrays lists what is stored, in order.
 func (x *index) arrays() ([]*[]byte, []*[]uint32) {
 	bytes, words := []*[]byte{&x.foldedNames}, []*[]uint32{&x.shapeOf, &x.subsystemOf, &x.handicap}
-	for _, t := range []*texts{&x.names, &x.descriptions, &x.units, &x.terms, &x.subsystems} {
+	for _, t := range []*texts{&x.names, &x.descriptions, &x.units, &x.terms, &x.subsystems, &x.families, &x.positions, &x.columns} {
 		bytes, words = append(bytes, &t.bytes), append(words, &t.ends)
 	}
 	for _, l := range []*lists{&x.members, &x.numbers, &x.slots, &x.postings} {
@@ -61,8 +63,13 @@ func (x *index) arrays() ([]*[]byte, []*[]uint32) {
 
 func (x *index) entry(at int) Entry {
 	shape := int(x.shapeOf[at])
-	return Entry{strings.Clone(x.names.at(at)), strings.Clone(x.descriptions.at(at)),
-		strings.Clone(x.subsystems.at(int(x.subsystemOf[shape]))), strings.Clone(x.units.at(shape))}
+	e := Entry{Channel: strings.Clone(x.names.at(at)), Description: strings.Clone(x.descriptions.at(at)),
+		Subsystem: strings.Clone(x.subsystems.at(int(x.subsystemOf[shape]))), Units: strings.Clone(x.units.at(shape)),
+		Family: strings.Clone(x.families.at(shape)), Position: x.position(at)}
+	if x.columns.len() > 0 {
+		e.Columns = Columns(strings.Clone(x.columns.at(at)))
+	}
+	return e
 }
 
 func (x *index) folded() texts { return texts{x.foldedNames, x.names.ends} }

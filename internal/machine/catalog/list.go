@@ -2,11 +2,13 @@ package catalog
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
+	"tandem/internal/machine/channel"
 	"tandem/internal/userfile"
 )
 
@@ -21,13 +23,16 @@ func columns() []userfile.Column {
 		{Name: "subsystem", Synonyms: []string{"system"}},
 		{Name: "units", Synonyms: []string{"unit", "egu", "engineering units"}},
 		{Name: "comment"}, {Name: "label"}, {Name: "group"},
+		{Name: "family", Synonyms: []string{"families", "family name"}},
+		{Name: "position", Synonyms: []string{"s", "s position", "s pos", "pos", "z"}},
 	}
 }
 
 // entryOf picks the channel from a row that may also give it a friendly name or a hardware address.
 func entryOf(field func(column string) string) Entry {
 	name := cmp.Or(field("channel"), field("name"))
-	e := Entry{Channel: cmp.Or(field("pv"), name), Subsystem: cmp.Or(field("subsystem"), field("group")), Units: field("units")}
+	e := Entry{Channel: cmp.Or(field("pv"), name), Subsystem: cmp.Or(field("subsystem"), field("group")), Units: field("units"),
+		Family: field("family")}
 	if address := field("address"); e.Channel == "" || field("pv") == "" && !strings.ContainsAny(name, ":/") && strings.ContainsAny(address, ":/") && unicode.IsLetter(rune(address[0])) {
 		e.Channel = address
 	}
@@ -66,9 +71,31 @@ func parseCSV(text, path string) ([]Entry, error) {
 		if err := checkName(e.Channel); err != nil {
 			return nil, BadSource.New("%s line %d %w", path, row.Line, err)
 		}
-		entries = append(entries, e)
+		entries = append(entries, withExtras(e, table, row))
 	}
 	return entries, nil
+}
+
+// withExtras adds a row's position and its further columns. A position that is no number, such as a rack's, is one of those.
+func withExtras(e Entry, table *userfile.Table, row userfile.Row) Entry {
+	position, given, err := row.Number("position")
+	if given && err == nil {
+		e.Position = &position
+	}
+	if err == nil && len(table.Others) == 0 {
+		return e
+	}
+	cells := map[string]string{}
+	if err != nil {
+		cells["position"] = row.Text("position")
+	}
+	for i, heading := range table.Header[:min(len(table.Header), len(row.Cells))] {
+		if slices.Contains(table.Others, heading) {
+			cells[heading] = row.Cells[i]
+		}
+	}
+	e.Columns = ColumnsOf(cells)
+	return e
 }
 
 // A keyring maps the keys of JSON objects to columns, remembering each spelling.
@@ -89,7 +116,7 @@ func (k keyring) column(key string) string {
 
 // entry reads an object, where a column's own name wins over its synonyms.
 func (k keyring) entry(object map[string]any) Entry {
-	return entryOf(func(column string) string {
+	e := entryOf(func(column string) string {
 		chosen, text := "", ""
 		for key, value := range object {
 			if s, ok := value.(string); ok && k.column(key) == column && (chosen == "" || key == column || chosen != column && key < chosen) {
@@ -98,6 +125,27 @@ func (k keyring) entry(object map[string]any) Entry {
 		}
 		return strings.TrimSpace(text)
 	})
+	cells := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		value, column := object[key], k.column(key)
+		if text, isText := value.(string); isText && column == "position" {
+			value = userfile.Scalar(strings.TrimSpace(text))
+		}
+		switch v := value.(type) {
+		case float64:
+			if column == "position" && (e.Position == nil || key == column) {
+				e.Position = &v
+			} else if column == "" {
+				cells[key] = channel.FormatNumber(v)
+			}
+		case string, bool:
+			if column == "" || column == "position" {
+				cells[key] = fmt.Sprint(v)
+			}
+		}
+	}
+	e.Columns = ColumnsOf(cells)
+	return e
 }
 
 // parseJSON reads a list of names or objects, or an object keyed by name; either may stand under "channels".

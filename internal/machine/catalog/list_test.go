@@ -16,7 +16,8 @@ import (
 func TestAnyListReadsBackFromItsCSVAndItsJSON(t *testing.T) {
 	text := rapid.StringMatching(`([a-zµ][a-z ,;"\t]{0,6}[a-z"])?`)
 	entry := rapid.Custom(func(t *rapid.T) Entry {
-		return Entry{rapid.StringMatching(`[A-Z][A-Z0-9:/{}-]{0,9}`).Draw(t, "name"), text.Draw(t, "description"), text.Draw(t, "subsystem"), text.Draw(t, "units")}
+		return Entry{Channel: rapid.StringMatching(`[A-Z][A-Z0-9:/{}-]{0,9}`).Draw(t, "name"), Description: text.Draw(t, "description"),
+			Subsystem: text.Draw(t, "subsystem"), Units: text.Draw(t, "units")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(entry, 1, 6).Draw(t, "entries")

@@ -2,12 +2,14 @@ package catalog
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"tandem/internal/machine/channel"
 )
 
-// Match lists, in natural order, the channels that a channel.Pattern matches. None is an error.
+// Match lists the channels that a channel.Pattern matches: along the machine if all have a position, and else in natural order.
+// None is an error.
 func (c *Catalog) Match(pattern string) ([]string, error) { return c.match(pattern, pattern, c.names) }
 
 // MatchAnyCase is Match for a system that ignores letter case.
@@ -20,14 +22,11 @@ func (c *Catalog) match(pattern, spelling string, among texts) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for at := range matching(among, compiled) {
-		names = append(names, strings.Clone(c.names.at(at)))
-	}
-	if names == nil {
+	places := slices.Collect(matching(among, compiled))
+	if places == nil {
 		return nil, NoMatch.New("%q matches none of the %d channels in the catalog", pattern, c.Len())
 	}
-	return names, nil
+	return c.namesInOrder(places), nil
 }
 
 // matching tries only the names that hold the pattern's longest plain part.

@@ -52,10 +52,23 @@ func (p *podium) ranking() []scored {
 	return p.kept
 }
 
-// Search returns the best channels first, and equals in natural order. A pattern
-// ignores letter case here, and if it matches no whole name it may match part of one.
+// Search returns the best channels first, and equals along the machine or else in natural order.
+// A pattern ignores letter case here, and if it matches no whole name it may match part of one.
 func (c *Catalog) Search(q Query) []Hit {
-	text := strings.TrimSpace(q.Text[:min(len(q.Text), 2000)])
+	q.Text = strings.TrimSpace(q.Text[:min(len(q.Text), 2000)])
+	if hit, found := c.neighbour(q.Text, q.Subsystem); found {
+		return []Hit{hit}
+	}
+	hits := c.search(q)
+	// A name that was asked for stays first, and the clauses of a query keep taking turns.
+	if _, isName := c.place(q.Text); !isName && c.positions.len() > 0 && len(c.parse(q.Text)) < 2 {
+		orderEquals(hits)
+	}
+	return hits
+}
+
+func (c *Catalog) search(q Query) []Hit {
+	text := q.Text
 	s := search{Catalog: c, limit: q.Limit, narrowed: q.Subsystem != "", concepts: map[string]*concept{}}
 	if s.limit <= 0 || s.limit > c.Len() {
 		s.limit = c.Len()
@@ -115,12 +128,13 @@ func (s *search) byPattern(text string) (found []scored) {
 		}
 		for at := range matching(s.folded(), pattern) {
 			if s.admits(s.shapeOf[at]) {
-				if found = append(found, scored{uint32(at), 1}); len(found) == s.limit {
+				if found = append(found, scored{uint32(at), 1}); len(found) == s.limit && s.positions.len() == 0 {
 					break
 				}
 			}
 		}
 	}
+	inOrder(found, func(f scored) *float64 { return s.position(int(f.at)) })
 	return found
 }
 

@@ -59,7 +59,8 @@ func tooManyChannels() error {
 }
 
 func (e Entry) tidied() Entry {
-	return Entry{e.Channel, tidied(e.Description), tidied(e.Subsystem), tidied(e.Units)}
+	e.Description, e.Subsystem, e.Units, e.Family = tidied(e.Description), tidied(e.Subsystem), tidied(e.Units), tidied(e.Family)
+	return e
 }
 
 func tidied(text string) string {

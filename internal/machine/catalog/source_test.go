@@ -26,7 +26,7 @@ func TestEveryFormatGivesTheSameEntry(t *testing.T) {
 	} {
 		name, _, _ := strings.Cut(source, "?")
 		c := open(t, Options{Dir: workspace(t, name, text), Sources: []string{source}})
-		if got, _ := c.Lookup("R:I"); got != (Entry{"R:I", "beam current", "", "mA"}) || c.Len() != 1 {
+		if got, _ := c.Lookup("R:I"); got != (Entry{Channel: "R:I", Description: "beam current", Units: "mA"}) || c.Len() != 1 {
 			t.Errorf("%s: %+v among %d", source, got, c.Len())
 		}
 	}

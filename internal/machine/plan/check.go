@@ -16,7 +16,10 @@ import (
 
 // Check holds a whole plan against the machine and its limits, rehearses it if there is a twin, and writes nothing.
 func (m *Machine) Check(ctx context.Context, p Plan) (*Proposal, error) {
-	p, err := m.expand(ctx, p)
+	p, err := m.checkCode(ctx, p)
+	if err == nil {
+		p, err = m.expand(ctx, p)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +62,7 @@ func (m *Machine) check(ctx context.Context, d Draft, earlier []writer.Entry) (*
 	if err != nil {
 		return nil, err
 	}
-	s.Knobs = d.Plan.Knobs
+	s.Knobs, s.Workspace = d.Plan.Knobs, workspace{m}
 	p := &Proposal{Draft: d, Targets: append([]*envelope.Target{}, s.ordered...), survey: s}
 	p.inherit(earlier)
 	if err := p.layOut(skipped); err != nil {
@@ -191,7 +194,8 @@ func (p *Proposal) choose(steps []action.Step) {
 }
 
 // wayBackTo lists the steps that take each group to where the steps that are done had left it. It repeats
-// no command, leaves alone what the run chose for itself, and leaves to the next step a group that it moves anyway.
+// no command, leaves alone what the run chose for itself, and leaves to the next step a group that it moves anyway,
+// unless that step has to start afresh.
 func (p *Proposal) wayBackTo(steps []action.Step) (way []action.Step) {
 	left := map[string]envelope.Move{}
 	for _, step := range steps[:p.Done] {
@@ -207,6 +211,9 @@ func (p *Proposal) wayBackTo(steps []action.Step) (way []action.Step) {
 	if p.Done < len(steps) {
 		for _, id := range steps[p.Done].Together() {
 			next[id] = true
+		}
+		for _, m := range steps[p.Done].Start {
+			left[m.Target], next[m.Target] = m, false
 		}
 	}
 	for _, group := range envelope.Gather(p.chosen(), func(t envelope.Target) int { return t.Group }) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,6 +50,7 @@ func (x *execution) conclude(why error) error {
 	var leaves []string // targets of an undo's subject that stay locked
 	if finished {
 		leaves, why = x.judgeFinished(final)
+		why = cmp.Or(why, x.stage.Shortfall)
 	} else if unlock = x.judgeRollback(final, obstacles); !unlock {
 		why = x.incomplete(why)
 		x.result.Notes = append(x.result.Notes, lockedNote(x.active.ID))

@@ -62,7 +62,7 @@ func (x *execution) openWriter(ctx context.Context, p *Proposal) (closeWriter fu
 	}
 	x.proposal, x.writer, x.progress, x.trips = p, w, progress{}, trips{}
 	x.stage = &action.Stage{Survey: p.survey.Survey, Writer: w, Meter: measure.NewMeter(w, p.survey.Readings, periods), Driver: router,
-		Host: x, Files: x.active, Steps: p.steps, Result: &x.result, Scalars: x.active.Scalars}
+		Host: x, Files: x.active, Active: x.active, Steps: p.steps, Result: &x.result, Scalars: x.active.Scalars}
 	x.result.Skipped = p.Skip
 	if p.Undoes != "" {
 		x.result.Notes = channel.Distinct(append(x.result.Notes, p.undoNotes(x.request.ApprovedBy != nil)...))

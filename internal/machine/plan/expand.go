@@ -17,12 +17,16 @@ func (m *Machine) expand(ctx context.Context, p Plan) (_ Plan, err error) {
 	if p.Actions, err = p.Actions.Clone(); err != nil {
 		return p, err
 	}
+	expand := func(names []string) ([]string, error) {
+		names, err := m.Expand(ctx, names)
+		return channel.Distinct(names), err
+	}
 	used := map[string]action.Combined{}
 	for i, a := range p.Actions {
-		err := a.Expand(func(names []string) ([]string, error) {
-			names, err := m.Expand(ctx, names)
-			return channel.Distinct(names), err
-		})
+		err := a.Expand(expand)
+		if preparer, needed := a.(action.Preparer); needed && err == nil {
+			err = preparer.Prepare(ctx, workspace{m}, expand)
+		}
 		if err == nil {
 			err = m.defineKnobs(ctx, a.Channels().Written, p.Knobs, used)
 		}
@@ -31,7 +35,10 @@ func (m *Machine) expand(ctx context.Context, p Plan) (_ Plan, err error) {
 		}
 	}
 	p.Knobs = used
-	return p, nil
+	for _, procedure := range p.Procedures() {
+		p.Guards = slices.Concat(p.Guards, procedure.Declared.Guards)
+	}
+	return p, validateGuards(p.Guards)
 }
 
 // defineKnobs adds to used the combined knobs among names, with their patterns expanded. The plan's own come before the workspace's.

@@ -6,9 +6,11 @@ import (
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/action"
+	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/limits"
 	"tandem/internal/machine/twin"
+	"tandem/internal/run"
 )
 
 // A Machine is what plans are checked against and carried out on.
@@ -26,6 +28,12 @@ type Machine struct {
 	Knobs func() (map[string]action.Combined, error)
 	// Twin is where plans are rehearsed, if anywhere.
 	Twin *twin.Twin
+	// Position says where a channel lies along the machine. It may be nil.
+	Position func(ctx context.Context, name string) (position float64, known bool)
+	// Procedures finds and runs their code.
+	Procedures Procedures
+
+	runs *run.Runs
 }
 
 // An Identity is a channel under all of its names.
@@ -80,15 +88,15 @@ func (m *Machine) Identify(ctx context.Context, set *limits.Set, names []string)
 // NoMatch is the fault of a pattern that fits no channel.
 var NoMatch = fault.Define("plan.no_match", fault.Invalid, "Patterns are matched against control.catalog. Try the pattern with `tandem find`.")
 
-// Expand replaces each pattern among names with the catalog's channels.
+// Expand replaces each pattern and each family among names with the catalog's channels.
 func (m *Machine) Expand(ctx context.Context, names []string) ([]string, error) {
 	expanded := make([]string, 0, len(names))
 	for _, name := range names {
 		var matches []string
-		if channel.IsPattern(name) {
+		if isFamily := strings.HasPrefix(name, catalog.FamilyScheme); isFamily || channel.IsPattern(name) {
 			var err error
 			// Brackets alone may also be part of a name, or an EPICS array filter.
-			if matches, err = m.Match(ctx, name); len(matches) == 0 && strings.ContainsAny(name, "*?") {
+			if matches, err = m.Match(ctx, name); len(matches) == 0 && (isFamily || strings.ContainsAny(name, "*?")) {
 				if err == nil {
 					err = NoMatch.New("no channel in the catalog matches %s", name)
 				}

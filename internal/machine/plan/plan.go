@@ -45,6 +45,16 @@ func (p Plan) Title() string {
 	return block.Some(texts, "; ")
 }
 
+// Procedures lists the actions that run code.
+func (p Plan) Procedures() (procedures []*action.Procedure) {
+	for _, a := range p.Actions {
+		if procedure, is := a.(*action.Procedure); is {
+			procedures = append(procedures, procedure)
+		}
+	}
+	return procedures
+}
+
 // Parse reads a plan in JSON or YAML, and checks all that can be checked without a machine.
 func Parse(text string) (Plan, error) {
 	if len(text) > MaxFileMB<<20 {
@@ -54,6 +64,11 @@ func Parse(text string) (Plan, error) {
 	if err != nil {
 		return Plan{}, action.Malformed.New("the plan cannot be read: %w", err)
 	}
+	return Decode(tree)
+}
+
+// Decode makes a plan from what a JSON or YAML parser produced.
+func Decode(tree any) (Plan, error) {
 	p, err := decode(tree)
 	if err != nil {
 		return Plan{}, action.Malformed.New("%w", err)
@@ -77,10 +92,8 @@ func decode(tree any) (p Plan, err error) {
 	if len(items) == 0 || len(items) > maxActions {
 		return p, fmt.Errorf(`a plan needs a list of 1 to %d "actions"`, maxActions)
 	}
-	for i, guard := range p.Guards {
-		if err := validateGuard(guard); err != nil {
-			return p, fmt.Errorf("guard %d: %w", i+1, err)
-		}
+	if err := validateGuards(p.Guards); err != nil {
+		return p, err
 	}
 	p.Actions = make(action.List, len(items))
 	for i, item := range items {
@@ -89,6 +102,15 @@ func decode(tree any) (p Plan, err error) {
 		}
 	}
 	return p, nil
+}
+
+func validateGuards(guards []envelope.Guard) error {
+	for i, guard := range guards {
+		if err := validateGuard(guard); err != nil {
+			return action.Malformed.New("guard %d: %w", i+1, err)
+		}
+	}
+	return nil
 }
 
 func validateGuard(g envelope.Guard) error {

@@ -115,7 +115,8 @@ func (p *Proposal) Blocks() []block.Block {
 		where = fmt.Sprintf("It writes %s on the simulator", report.Count(chosen, "channel"))
 	}
 	closing := slices.Concat(p.Notes, []string{fmt.Sprintf("%s, and takes at least %s.", where, p.Seconds)})
-	return append(report.Approval(heading, p.Actions, closing), p.Prediction.Blocks()...)
+	// The code stands first, so that what it may do is next to the question.
+	return slices.Concat(p.Plan.listing(), report.Approval(heading, p.Actions, closing), p.Prediction.Blocks())
 }
 
 // rehearsalFault is what a person must see before the plan may run: a warning or, where

@@ -43,6 +43,7 @@ type Runner struct {
 // Register makes plans a kind of run.
 func Register(runs *run.Runs, g *gate.Gate, m *Machine) *Runner {
 	r := &Runner{machine: m, gate: g, runs: runs}
+	m.runs = runs
 	runs.Kinds[Kind] = run.Kind{Run: r.run, Undo: undoSpec, Policy: "write", Result: report.Result{}, Approvals: map[string]any{Kind: Proposal{}}}
 	runs.UndoBelow, g.Revisers[Kind] = undoSpec, r.revise
 	runs.OnMove = append(runs.OnMove, releaseUnused)
@@ -187,7 +188,9 @@ func (x *execution) propose(ctx context.Context, earlier gate.Approval) (*Propos
 		return nil, gate.Stale.New("approval %s is %s, or used up", earlier.ID, earlier.State)
 	case x.request.Plan != nil:
 		draft = Draft{ByModel: x.request.ByModel}
-		draft.Plan, err = x.machine.expand(ctx, *x.request.Plan)
+		if draft.Plan, err = x.permitCode(ctx, *x.request.Plan); err == nil {
+			draft.Plan, err = x.machine.expand(ctx, draft.Plan)
+		}
 	case x.request.Continue:
 		draft, err = x.continuation(ctx)
 	default:

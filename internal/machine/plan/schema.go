@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,6 +17,8 @@ import (
 var Schema = sync.OnceValue(func() json.RawMessage {
 	number, text := &jsonschema.Schema{Type: "number"}, &jsonschema.Schema{Type: "string"}
 	options := &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[any]():           {AnyOf: []*jsonschema.Schema{number.CloneSchemas(), text.CloneSchemas(), {Type: "object"}}},
+		reflect.TypeFor[map[string]any](): {Type: "object"},
 		reflect.TypeFor[channel.Value](): {AnyOf: []*jsonschema.Schema{number, text, {Type: "array", Items: number.CloneSchemas()}}},
 	}}
 	derive := func(t reflect.Type) *jsonschema.Schema {
@@ -53,6 +56,10 @@ func tidySchema(schema *jsonschema.Schema, t reflect.Type) {
 		schema.AdditionalProperties = nil
 		for _, field := range reflect.VisibleFields(t) {
 			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if field.Tag.Get("filled") != "" {
+				delete(schema.Properties, key)
+				schema.PropertyOrder = slices.DeleteFunc(schema.PropertyOrder, func(other string) bool { return other == key })
+			}
 			tidySchema(schema.Properties[key], field.Type)
 			if choices := field.Tag.Get("enum"); choices != "" {
 				for choice := range strings.SplitSeq(choices, ",") {

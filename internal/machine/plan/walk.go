@@ -112,7 +112,8 @@ func (w *walker) take(step action.Step) error {
 	if err == nil && step.Trigger != nil {
 		_, err = w.move(step.Action, []envelope.Move{step.Trigger.Move}, nil)
 	}
-	w.views[step.Action].Seconds += moving + step.Takes
+	view := w.views[step.Action]
+	view.Seconds, view.Notes = view.Seconds+moving+step.Takes, append(view.Notes, step.Notes...)
 	return err
 }
 

@@ -3,6 +3,8 @@ package report
 
 import (
 	"cmp"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +20,8 @@ type Result struct {
 	ApprovedBy   string            `json:"approved_by,omitempty"`
 	EditedBy     []string          `json:"edited_by,omitempty"`
 	Skipped      []int             `json:"skipped,omitempty" doc:"The actions that were not chosen."`
+	Returned     json.RawMessage   `json:"returned,omitempty" doc:"What a procedure returned."`
+	Output       string            `json:"output,omitempty" doc:"The start and the end of what it printed."`
 	Reads        []channel.Reading `json:"reads,omitempty"`
 	Writes       []Written         `json:"writes,omitempty"`
 	Tables       []Table           `json:"tables,omitempty"`
@@ -87,6 +91,9 @@ func (r *Result) Blocks(charts []block.Block) (blocks []block.Block) {
 		blocks = append(blocks, block.OfTable("Written", []string{"#", "channel", "value", "units", "result"}, rows))
 	}
 	blocks = append(blocks, charts...)
+	if r.Returned != nil {
+		blocks = append(blocks, returned(r.Returned))
+	}
 	notes := slices.Clone(r.Notes)
 	if len(r.NeedsCycling) > 0 {
 		notes = append(notes, "Back at its setpoint, but needs cycling before its field is the same: "+strings.Join(r.NeedsCycling, ", ")+".")
@@ -95,6 +102,28 @@ func (r *Result) Blocks(charts []block.Block) (blocks []block.Block) {
 		blocks = append(blocks, block.OfLines("", notes...))
 	}
 	return blocks
+}
+
+// returned lays out what a procedure returned. What is too long for a line is left to the run's JSON.
+func returned(value json.RawMessage) block.Block {
+	const longest, most = 100, 40
+	var named map[string]json.RawMessage
+	if json.Unmarshal(value, &named) != nil {
+		return block.OfLines("Returned", block.Clip(string(value), longest))
+	}
+	var rows [][]string
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		text := block.Clip(string(named[name]), longest)
+		var v channel.Value
+		if json.Unmarshal(named[name], &v) == nil && v.IsNumber() {
+			text = Plain(v)
+		}
+		rows = append(rows, []string{name, text})
+	}
+	if len(rows) > most {
+		rows = append(rows[:most], []string{"…", Count(len(rows)-most, "more value")})
+	}
+	return block.OfTable("Returned", []string{"name", "value"}, rows)
 }
 
 // Readings lays readings out for a person.

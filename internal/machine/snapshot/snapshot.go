@@ -35,6 +35,9 @@ const (
 	Phoebus Format = "phoebus"
 )
 
+// Endings are those of the files that a plan or a model may name as a snapshot.
+var Endings = []string{".snp", ".snap", ".csv"}
+
 // FormatFor is the format in which to save at path: Phoebus for .csv, and otherwise BURT.
 func FormatFor(path string) Format {
 	if strings.EqualFold(filepath.Ext(path), ".csv") {

@@ -17,6 +17,7 @@ import (
 const (
 	mostPoints  = 1000
 	longest     = time.Minute
+	longestFree = 4 * time.Minute // for a plan that chooses its own moves, and so cannot be thinned
 	longestTurn = 5 * time.Minute // that it waits for
 )
 
@@ -62,7 +63,11 @@ func (t *Twin) rehearse(ctx context.Context, plan Plan, prediction *Prediction) 
 		}
 		defer release()
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, longest, fmt.Errorf("it took more than %s", longest))
+	allowed := longest
+	if slices.ContainsFunc(plan.Steps, func(step action.Step) bool { return step.Freedom != nil }) {
+		allowed = longestFree
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, allowed, fmt.Errorf("it took more than %s", allowed))
 	defer cancel()
 	router, err := t.Open(ctx)
 	if err != nil {

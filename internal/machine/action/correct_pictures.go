@@ -1,0 +1,80 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"tandem/internal/block"
+	"tandem/internal/machine/channel"
+	"tandem/internal/machine/report"
+)
+
+// draw shows the readings before and after, the singular values and the matrix.
+func (c *correcting) draw(ctx context.Context) {
+	s, name := c.stage, fmt.Sprintf("correct-%d", c.stage.Number)
+	const fewReadings = 4
+	if len(c.readings.all) <= fewReadings {
+		s.Charts = append(s.Charts, c.comparison())
+	}
+	chart := c.beforeAndAfter(ctx)
+	if title := fmt.Sprintf("Action %d: distance from the target", s.Number); len(c.readings.all) > fewReadings {
+		s.show(name+".png", title, chart)
+	} else {
+		s.noteUnsaved(report.SaveChart(s.Files, name+".png", title, chart))
+	}
+	if c.linear == nil {
+		return
+	}
+	title := fmt.Sprintf("Action %d: singular values, of which %d are used", s.Number, c.linear.Used)
+	s.noteUnsaved(report.SaveChart(s.Files, name+"-singular-values.png", title, c.singularValues()))
+	c.drawMatrix(name + "-matrix.png")
+}
+
+func (c *correcting) comparison() block.Block {
+	var rows [][]string
+	for i, r := range c.readings.all {
+		scale := math.Abs(c.first.values[i] - r.target)
+		digits := func(x float64) string { return report.Beside(channel.Number(x), scale/100) }
+		rows = append(rows, []string{r.name, digits(c.first.values[i]), digits(c.last.values[i]), digits(r.target), c.stage.Units(r.channel)})
+	}
+	return block.OfTable("Corrected", []string{"channel", "before", "after", "target", "units"}, rows)
+}
+
+// beforeAndAfter plots each reading's distance from its target, along the machine where the catalog places them.
+func (c *correcting) beforeAndAfter(ctx context.Context) block.Chart {
+	chart := block.Chart{XLabel: "position", YLabel: strings.TrimSpace(c.units())}
+	positions := c.stage.Workspace.Positions(ctx, c.readings.names())
+	if positions == nil {
+		chart.XLabel = "reading"
+		for i := range c.readings.all {
+			positions = append(positions, float64(i+1))
+		}
+	}
+	order := make([]int, len(positions))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(positions[a], positions[b]) })
+	before, after := block.Series{Name: "before"}, block.Series{Name: "after"}
+	for _, i := range order {
+		if r := c.readings.all[i]; r.out == "" {
+			before.X, before.Y = append(before.X, positions[i]), append(before.Y, channel.Significant(c.first.values[i]-r.target, 6))
+			after.X, after.Y = append(after.X, positions[i]), append(after.Y, channel.Significant(c.last.values[i]-r.target, 6))
+		}
+	}
+	chart.Series = []block.Series{before, after}
+	return chart
+}
+
+func (c *correcting) singularValues() block.Chart {
+	series := block.Series{Name: "log10 of the share of the largest"}
+	for mode, value := range c.linear.Singular {
+		share := max(value/c.linear.Singular[0], 1e-16)
+		series.X, series.Y = append(series.X, float64(mode+1)), append(series.Y, math.Log10(share))
+	}
+	return block.Chart{XLabel: "mode", YLabel: series.Name, Series: []block.Series{series}}
+}
