@@ -24,7 +24,9 @@ record(ai, "DCCT") { field(VAL, "300") field(EGU, "mA") field(PINI, "YES") }
 record(ao, "Q1:SETI") { field(VAL, "70") field(EGU, "A") field(PINI, "YES") field(FLNK, "Q1:I") }
 record(calc, "Q1:I") { field(INPA, "Q1:SETI") field(CALC, "A") }
 record(ao, "COR:SETI") { field(VAL, "0.25") field(EGU, "A") field(PINI, "YES") field(FLNK, "COR:I") }
-record(calc, "COR:I") { field(INPA, "COR:SETI") field(CALC, "A") field(FLNK, "BPM:X") }
+record(calc, "COR:I") { field(INPA, "COR:SETI") field(CALC, "A") field(FLNK, "PEAK") }
+record(calc, "PEAK") { field(INPA, "COR:I") field(CALC, "EXP(-8*(A-0.6)^2)") field(FLNK, "BPM:X") }
+record(ai, "UNSET") {}
 record(calc, "BPM:X") { field(INPA, "COR:I") field(CALC, "A*2") field(EGU, "mm") field(FLNK, "PUTS") }
 record(calc, "PUTS") { field(CALC, "VAL+1") }
 record(stringin, "NOTE") { field(VAL, "a\x1b[2Jb") field(PINI, "YES") }

@@ -191,7 +191,7 @@ func TestAnMCPClientIsToldWhoMustApproveWhatItsCodeProposes(t *testing.T) {
 	c := w.afar(url, "bot", "agent").mcpClient("auto", url+"/mcp")
 	answer := c.call(false, "execute_code", `{"code": "emit_plan({'actions': [{'type': 'write', 'channel': '`+corrector+`', 'value': 0.1}]})"}`)
 	contains(t, answer, `"approval":"`+w.pending().ID)
-	contains(t, c.call(true, "load_skill", `{"name": ""}`), "quadrupole-scan", "response-matrix")
+	contains(t, c.call(true, "run_procedure", `{"name": "orbit"}`), "procedure.not_found")
 	viewer := w.afar(url, "guest", "viewer").mcpClient("auto", url+"/mcp")
 	contains(t, viewer.call(true, "execute_code", `{"code": "print(1)"}`), "access.forbidden")
 	contains(t, viewer.call(true, "spawn_subagent", `{"agent": "general", "task": "x"}`), "access.forbidden")

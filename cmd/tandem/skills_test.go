@@ -3,8 +3,6 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,7 +11,6 @@ import (
 	"tandem/internal/llm/llmtest"
 	"tandem/internal/ops"
 	"tandem/internal/run"
-	"tandem/internal/testenv"
 )
 
 func TestOnlyASkillsDescriptionIsInThePromptUntilItIsLoaded(t *testing.T) {
@@ -22,9 +19,9 @@ func TestOnlyASkillsDescriptionIsInThePromptUntilItIsLoaded(t *testing.T) {
 	w := demo(t, modelAt(model, "openai"))
 	w.write("skills/top-up/SKILL.md", "\ufeff---\r\nname: top-up\r\ndescription: Refills the ring.\r\nlicense: MIT\r\n---\r\nInject slowly.\r\n")
 	w.write("skills/top-up/t/a.txt", "a template")
-	contains(t, w.pipe("/skill\nrefill\n/skill top-up to 300 mA\n", "chat").exits(0), "Refills the ring.", "quadrupole-scan")
+	contains(t, w.pipe("/skill\nrefill\n/skill top-up to 300 mA\n", "chat").exits(0), "Refills the ring.")
 	requests := model.Requests()
-	if contains(t, requests[0].System, "- top-up: Refills the ring.", "- response-matrix: "); strings.Contains(requests[0].Body, "Inject slowly") {
+	if contains(t, requests[0].System, "- top-up: Refills the ring."); strings.Contains(requests[0].Body, "Inject slowly") {
 		t.Error("the body was in the first request")
 	}
 	results := requests[1].Messages[2:]
@@ -35,16 +32,6 @@ func TestOnlyASkillsDescriptionIsInThePromptUntilItIsLoaded(t *testing.T) {
 
 	w.write("skills/top-up/SKILL.md", "Inject slowly.")
 	w.start("ask", "anything").expect("skills/top-up/SKILL.md: it has no front matter").exits(2)
-}
-
-func TestTheShippedSkillsPlansKeepTheSimulatorsBeam(t *testing.T) {
-	w := demo(t, "")
-	plans, _ := filepath.Glob(filepath.Join(testenv.Root(), "internal/agent/skills/shipped/*/plan.json"))
-	equal(t, "the number of plans", len(plans), 2)
-	for _, path := range plans {
-		text, _ := os.ReadFile(path)
-		contains(t, w.pipe(string(text), "plans", "check", "-").exits(0), "The twin kept its beam.")
-	}
 }
 
 func TestASubagentHasItsOwnContextAndItsParentsBudget(t *testing.T) {

@@ -45,18 +45,18 @@ type Kit struct {
 // App is an open workspace. Opening it connects to nothing: the store, the drivers and
 // the catalog each start when first used.
 type App struct {
-	Config  *config.Config
-	DB      *store.DB
-	Runs    *run.Runs
-	Gate    *gate.Gate
-	Machine *plan.Machine
-	Plans   *plan.Runner
-	Loop    *agent.Loop
-	Python  *python.Runner
-	Modules *modules.Shelf
+	Config     *config.Config
+	DB         *store.DB
+	Runs       *run.Runs
+	Gate       *gate.Gate
+	Machine    *plan.Machine
+	Plans      *plan.Runner
+	Loop       *agent.Loop
+	Python     *python.Runner
+	Modules    *modules.Shelf
 	Procedures *procedure.Shelf
-	Tasks   *task.Tasks
-	Coding  *coding.Engine
+	Tasks      *task.Tasks
+	Coding     *coding.Engine
 
 	// Worker makes this process refuse plans while its limits differ from those in force,
 	// instead of putting its own in force.

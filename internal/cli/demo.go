@@ -10,17 +10,19 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/config"
 	"tandem/internal/fault"
+	"tandem/internal/machine/driver/sim"
 	"tandem/internal/server"
 )
 
 func (in *invocation) demoCommand() *cobra.Command {
 	command := in.chatCommand(func() []string {
 		return []string{"The ring keeps its state in " + in.app.Config.Dir + "; other commands reach it with --dir.",
-			"Try: scan SR01A-PC-HSTR-01:SETI from -1 to 1 in 21 steps dwell 0.1 reading SR01C-DI-EBPM-01:SA:X"}
+			"Try: correct the orbit",
+			"Or:  scan SR01A-PC-HSTR-01:SETI from -1 to 1 in 21 steps dwell 0.1 reading SR01C-DI-EBPM-01:SA:X"}
 	})
 	command.Use, command.Short = "demo", "Chat with a simulated ring, with nothing to set up"
 	in.orInBrowser(command)
-	command.PreRunE = func(*cobra.Command, []string) error {
+	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		dir, err := filepath.Abs(in.dir)
 		if in.dir == "" {
 			dir, err = os.UserCacheDir()
@@ -31,6 +33,9 @@ func (in *invocation) demoCommand() *cobra.Command {
 		}
 		if _, err := os.Stat(filepath.Join(dir, config.FileName)); err != nil {
 			if _, err := writeWorkspace(dir, true); err != nil {
+				return err
+			}
+			if err := sim.Distort(command.Context(), config.StateDir(dir)); err != nil {
 				return err
 			}
 		}

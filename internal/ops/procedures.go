@@ -22,7 +22,9 @@ var ListProcedures = define(Info{At: "GET /api/v1/procedures", ID: "list-procedu
 // GetProcedure gives one by its name.
 var GetProcedure = define(Info{At: "GET /api/v1/procedures/{id}", ID: "get-procedure", Role: access.Viewer, Tag: "runs",
 	Says: "See a procedure, with its parameters and its source"},
-	func(ctx context.Context, s Session, in ByID) (procedure.Procedure, error) { return s.Procedures.Get(ctx, in.ID) })
+	func(ctx context.Context, s Session, in ByID) (procedure.Procedure, error) {
+		return s.Procedures.Get(ctx, in.ID)
+	})
 
 // A ProcedureFile is a procedure that is not saved.
 type ProcedureFile struct {
@@ -39,8 +41,12 @@ var DescribeProcedure = define(Info{At: "POST /api/v1/procedures/describe", ID: 
 
 // ListKnobs lists the combined knobs of knobs.toml.
 var ListKnobs = define(reads("GET /api/v1/knobs", "list-knobs", "List the combined knobs"),
-	func(ctx context.Context, s Session, _ Nothing) ([]plan.NamedKnob, error) { return s.Machine.ListKnobs(ctx) })
+	func(ctx context.Context, s Session, _ Nothing) ([]plan.NamedKnob, error) {
+		return s.Machine.ListKnobs(ctx)
+	})
 
 // GetKnob gives one of them.
 var GetKnob = define(reads("GET /api/v1/knobs/{id}", "get-knob", "See the channels behind a combined knob"),
-	func(ctx context.Context, s Session, in ByID) (plan.NamedKnob, error) { return s.Machine.Knob(ctx, in.ID) })
+	func(ctx context.Context, s Session, in ByID) (plan.NamedKnob, error) {
+		return s.Machine.Knob(ctx, in.ID)
+	})

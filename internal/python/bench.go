@@ -253,7 +253,9 @@ var planFiles = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // ofPlan reports whether a name may be that of a file in which a plan records what it did, and which its procedure must not replace.
-func ofPlan(a *run.Active, name string) bool { return a.Kind == plan.Kind && planFiles().MatchString(name) }
+func ofPlan(a *run.Active, name string) bool {
+	return a.Kind == plan.Kind && planFiles().MatchString(name)
+}
 
 // collect keeps the files that the code made or changed, and shows its pictures.
 func (b *bench) collect(a *run.Active) error {

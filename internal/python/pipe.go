@@ -40,20 +40,20 @@ const (
 
 // A Machine is what confined code can ask about.
 type Machine struct {
-	Expand  func(ctx context.Context, names []string) ([]string, error)
-	Read    func(ctx context.Context, names []string) []channel.Reading
-	Catalog func(context.Context) (*catalog.Catalog, error)
+	Expand   func(ctx context.Context, names []string) ([]string, error)
+	Read     func(ctx context.Context, names []string) []channel.Reading
+	Catalog  func(context.Context) (*catalog.Catalog, error)
 	Position func(ctx context.Context, name string) (position float64, known bool)
-	History func(context.Context, history.Span) ([]history.Series, error)
+	History  func(context.Context, history.Span) ([]history.Series, error)
 }
 
 // A message is one line from the code.
 type message struct {
 	action.Call
-	Find    *string  `json:"find"`
+	Find      *string  `json:"find"`
 	Positions []string `json:"positions"`
-	History []string `json:"history"`
-	Since   string   `json:"since"`
+	History   []string `json:"history"`
+	Since     string   `json:"since"`
 
 	Returned json.RawMessage `json:"returned"`
 	Raised   string          `json:"raised"`

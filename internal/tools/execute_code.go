@@ -8,7 +8,7 @@ import (
 	"tandem/internal/python"
 )
 
-const codeGuide = `Run Python in a sandbox, for analysis. It has no network; `+"`from tandem import machine`"+` gives read(names), find(words) and history(names, since). These names are set: DATA_DIR, SCRIPTS_DIR and ` +
+const codeGuide = `Run Python in a sandbox, for analysis. It has no network; ` + "`from tandem import machine`" + ` gives read(names), find(words) and history(names, since). These names are set: DATA_DIR, SCRIPTS_DIR and ` +
 	`RUNS_DIR are read-only, and an artifact runs/ID/NAME is at f"{RUNS_DIR}/ID/NAME"; WORK_DIR is the current folder, and lasts through the conversation. ` +
 	`Print what you need to know. Files that it saves, and figures that it shows, become artifacts. emit_plan(plan) proposes a plan, as propose_plan does.`
 

@@ -24,5 +24,8 @@ func LoadSkill(folder string) agent.Tool {
 			}
 			text, err := skill.Text(a.File)
 			return agent.Output{Summary: "Loaded skill " + skill.Name + ".", Data: text}, err
-		}).ReadOnly()
+		}).ReadOnly().OnlyIf(func() bool {
+		all, err := skills.Load(folder)
+		return len(all) > 0 || err != nil
+	})
 }

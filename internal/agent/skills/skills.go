@@ -1,12 +1,10 @@
-// Package skills reads procedures in the Agent Skills format: a folder with a SKILL.md, whose YAML
+// Package skills reads instructions in the Agent Skills format: a folder with a SKILL.md, whose YAML
 // front matter has a name and a description. Only the descriptions belong in a prompt.
 package skills
 
 import (
-	"embed"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"slices"
@@ -20,9 +18,6 @@ import (
 	"tandem/internal/userfile"
 )
 
-//go:embed shipped
-var shipped embed.FS
-
 // longestDescription is the format's own limit, in characters.
 const longestDescription = 1024
 
@@ -32,7 +27,7 @@ var (
 	NotFound = fault.Define("skill.not_found", fault.NotFound, "/skill in the chat lists the skills.")
 )
 
-// A Skill is one procedure.
+// A Skill is one set of instructions for a model.
 type Skill struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
@@ -41,24 +36,21 @@ type Skill struct {
 	folder fs.FS
 }
 
-// Load returns the shipped skills and those in a folder, which replace any of the same name, by name.
+// Load returns the skills in a folder, by name.
 func Load(folder string) ([]Skill, error) {
-	own, _ := fs.Sub(shipped, "shipped") // it is embedded
-	byName := map[string]Skill{}
-	for _, all := range []fs.FS{own, os.DirFS(folder)} {
-		files, err := doublestar.Glob(all, "*/SKILL.md", doublestar.WithFailOnIOErrors())
-		if err != nil {
-			return nil, Bad.New("skills/ cannot be listed: %w", err)
-		}
-		for _, file := range files {
-			skill, err := parse(all, path.Dir(file))
-			if err != nil {
-				return nil, Bad.New("skills/%s: %w", file, err)
-			}
-			byName[skill.Name] = skill
+	all := os.DirFS(folder)
+	files, err := doublestar.Glob(all, "*/SKILL.md", doublestar.WithFailOnIOErrors())
+	if err != nil {
+		return nil, Bad.New("skills/ cannot be listed: %w", err)
+	}
+	skills := make([]Skill, len(files))
+	for i, file := range files {
+		if skills[i], err = parse(all, path.Dir(file)); err != nil {
+			return nil, Bad.New("skills/%s: %w", file, err)
 		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b Skill) int { return strings.Compare(a.Name, b.Name) }), nil
+	slices.SortFunc(skills, func(a, b Skill) int { return strings.Compare(a.Name, b.Name) })
+	return skills, nil
 }
 
 func read(folder fs.FS, name string) (string, error) {
@@ -103,6 +95,9 @@ func Find(all []Skill, name string) (Skill, error) {
 		if names = append(names, skill.Name); strings.EqualFold(skill.Name, name) {
 			return skill, nil
 		}
+	}
+	if len(all) == 0 {
+		return Skill{}, NotFound.New("there is no skill %.100q", name).WithHint("This workspace has no skills, which go in skills/NAME/SKILL.md.")
 	}
 	return Skill{}, NotFound.New("there is no skill %.100q%s", name, fault.DidYouMean(name, names)).WithHint("The skills are: %s.", strings.Join(names, ", "))
 }

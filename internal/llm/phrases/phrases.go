@@ -3,6 +3,7 @@
 package phrases
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -20,6 +21,7 @@ const Help = "No model is configured, so Tandem understands only fixed phrases:\
 	"- `find WORDS`\n" +
 	"- `set CHANNEL to VALUE`\n" +
 	"- `scan CHANNEL from A to B in N steps [dwell SECONDS] [reading CHANNEL, ...]`\n" +
+	"- `correct the [horizontal|vertical] orbit [with CORRECTORS reading BPMS]`\n" +
 	"- `log [errors|warnings] [since 2h] [containing WORDS]`\n" +
 	"- `plot CHANNEL, ... [over 10m]`\n" +
 	"- `history of CHANNEL, ... [since 2h]`\n" +
@@ -117,6 +119,14 @@ var phrases = sync.OnceValue(func() []phrase {
 			}},
 		{compile(`(?:run )?cj (?:(?:state )?(?:of|for) )?(\S+) (?:in|with|and) (\S+?)(?:,? (?:at )?phi (\S+))?`), "run_cj",
 			func(_ string, g []string) object { return object{"fuel": g[1], "oxidizer": g[2], "phi": g[3]} }},
+		{compile(`(?:correct|flatten|fix) (?:the )?(?:(horizontal|vertical) )?orbit(?: with (\S+),? (?:and )?reading (\S+))?`), "run_procedure",
+			func(_ string, g []string) object {
+				correctors, bpms := "SR*-PC-HSTR-01:SETI", "SR*-DI-EBPM-*:SA:X" // the simulator's
+				if strings.EqualFold(g[1], "vertical") {                        // the simulator's last vertical corrector is not writable
+					return verticalOrbit(g[2], g[3])
+				}
+				return orbit(cmp.Or(g[2], correctors), cmp.Or(g[3], bpms))
+			}},
 		{compile(`(?:set|write|put) (\S+)(?: to | ?= ?| )("[^"]*"|\S+)`), "propose_plan",
 			func(whole string, g []string) object {
 				if strings.EqualFold(g[2], "to") {
@@ -145,6 +155,17 @@ var phrases = sync.OnceValue(func() []phrase {
 			func(_ string, g []string) object { return object{"query": g[1]} }},
 	}...)
 })
+
+func orbit(correctors, bpms any) object {
+	return object{"name": "orbit_correction", "parameters": object{"correctors": correctors, "bpms": bpms, "range": 0.5}}
+}
+
+func verticalOrbit(correctors, bpms string) object {
+	if correctors != "" {
+		return orbit(correctors, bpms)
+	}
+	return orbit([]string{"SR[01]*-PC-VSTR-01:SETI", "SR2[0-3]*-PC-VSTR-01:SETI"}, "SR*-DI-EBPM-*:SA:Y")
+}
 
 func plan(description string, action object) object {
 	return object{"description": description, "actions": []object{action}}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -31,7 +32,27 @@ func (c *correcting) draw(ctx context.Context) {
 	}
 	title := fmt.Sprintf("Action %d: singular values, of which %d are used", s.Number, c.linear.Used)
 	s.noteUnsaved(report.SaveChart(s.Files, name+"-singular-values.png", title, c.singularValues()))
-	c.drawMatrix(name + "-matrix.png")
+	picture, err := report.SaveHeatMap(s.Files, name+"-matrix.png", c.matrix())
+	if s.noteUnsaved(err); err == nil && len(c.readings.all) > fewReadings {
+		singular := block.Image{Path: path.Join(path.Dir(picture.Image.Path), name+"-singular-values.png")}
+		s.Charts = append(s.Charts, block.Block{Type: "image", Title: title, Image: &singular}, picture)
+	}
+}
+
+// matrix has a row for each knob, as the files of a response do. A reading that was left out is grey.
+func (c *correcting) matrix() report.HeatMap {
+	m := report.HeatMap{Title: fmt.Sprintf("Action %d: the response", c.stage.Number), Diverging: true,
+		Columns: len(c.readings.all), RowNames: c.space.Names, ColumnNames: c.readings.names()}
+	for knob := range c.space.Names {
+		for i, r := range c.readings.all {
+			slope := c.response.slopes.At(i, knob)
+			if r.out != "" {
+				slope = math.NaN()
+			}
+			m.Values = append(m.Values, slope)
+		}
+	}
+	return m
 }
 
 func (c *correcting) comparison() block.Block {

@@ -104,6 +104,9 @@ func (c *correcting) iterate(ctx context.Context) (ending string, err error) {
 		return "it has used its " + report.Count(c.iterations, "step"), nil
 	}
 	best := c.last
+	if c.Until == nil && c.readings.rms(best.values) <= 2*c.noise() {
+		return "what was left was noise", nil
+	}
 	knobs, expected, err := c.solve(best)
 	if err != nil {
 		return "", err
@@ -135,6 +138,18 @@ func (c *correcting) iterate(ctx context.Context) (ending string, err error) {
 	ending = fmt.Sprintf("step %d took the rms from %.3g to %.3g, where %.3g was expected, so it went back to the best state; %s",
 		c.iterations, before, after, c.readings.rms(expected), cause)
 	return ending, c.moveTo(ctx, best.knobs)
+}
+
+// noise is the rms that the readings' noise alone would give, as far as probing has shown it.
+func (c *correcting) noise() float64 {
+	if c.response.noise == nil {
+		return 0
+	}
+	astray := make([]float64, len(c.readings.all))
+	for i, reading := range c.readings.all {
+		astray[i] = reading.target + c.response.noise[i]
+	}
+	return c.readings.rms(astray)
 }
 
 // solve gives the knobs for the next step, and what should be read there. Each knob is scaled by its range, so their units do not matter.
@@ -212,7 +227,9 @@ func (c *correcting) outOfReach(best correctionState) string {
 	if len(pinned) > 0 {
 		return "these knobs are at their bounds: " + block.Some(pinned, ", ")
 	}
-	distance := func(i int) float64 { return c.readings.all[i].weight * math.Abs(best.values[i]-c.readings.all[i].target) }
+	distance := func(i int) float64 {
+		return c.readings.all[i].weight * math.Abs(best.values[i]-c.readings.all[i].target)
+	}
 	worst := slices.MaxFunc(c.readings.used(), func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
 	return fmt.Sprintf("these knobs can do no better; %s is farthest from its target, by %.3g",
 		c.readings.all[worst].name, best.values[worst]-c.readings.all[worst].target)

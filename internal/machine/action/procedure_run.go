@@ -301,4 +301,3 @@ func snap(v channel.Value, bounds channel.Range) channel.Value {
 	}
 	return v
 }
-

@@ -18,7 +18,7 @@ type Family struct {
 	Subsystem   string  `json:"subsystem"`
 	Units       string  `json:"units"`
 	Name        string  `json:"family,omitempty"` // as the catalog's lists call it
-	Score       float64 `json:"score"` // of its best hit
+	Score       float64 `json:"score"`            // of its best hit
 }
 
 // Families groups hits, in the order of each family's best hit.

@@ -24,7 +24,7 @@ func columns() []userfile.Column {
 		{Name: "units", Synonyms: []string{"unit", "egu", "engineering units"}},
 		{Name: "comment"}, {Name: "label"}, {Name: "group"},
 		{Name: "family", Synonyms: []string{"families", "family name"}},
-		{Name: "position", Synonyms: []string{"s", "s position", "s pos", "pos", "z"}},
+		{Name: "position", Synonyms: []string{"s", "s position", "s pos"}},
 	}
 }
 
@@ -71,19 +71,25 @@ func parseCSV(text, path string) ([]Entry, error) {
 		if err := checkName(e.Channel); err != nil {
 			return nil, BadSource.New("%s line %d %w", path, row.Line, err)
 		}
-		entries = append(entries, withExtras(e, table, row))
+		if e, err = withExtras(e, table, row); err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
 	}
 	return entries, nil
 }
 
 // withExtras adds a row's position and its further columns. A position that is no number, such as a rack's, is one of those.
-func withExtras(e Entry, table *userfile.Table, row userfile.Row) Entry {
+func withExtras(e Entry, table *userfile.Table, row userfile.Row) (Entry, error) {
 	position, given, err := row.Number("position")
 	if given && err == nil {
 		e.Position = &position
 	}
+	if err != nil && strings.Trim(row.Text("position"), "+-0123456789.,") == "" && strings.ContainsAny(row.Text("position"), ".,") {
+		return e, err
+	}
 	if err == nil && len(table.Others) == 0 {
-		return e
+		return e, nil
 	}
 	cells := map[string]string{}
 	if err != nil {
@@ -95,7 +101,7 @@ func withExtras(e Entry, table *userfile.Table, row userfile.Row) Entry {
 		}
 	}
 	e.Columns = ColumnsOf(cells)
-	return e
+	return e, nil
 }
 
 // A keyring maps the keys of JSON objects to columns, remembering each spelling.

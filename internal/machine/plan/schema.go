@@ -17,9 +17,9 @@ import (
 var Schema = sync.OnceValue(func() json.RawMessage {
 	number, text := &jsonschema.Schema{Type: "number"}, &jsonschema.Schema{Type: "string"}
 	options := &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[any]():           {AnyOf: []*jsonschema.Schema{number.CloneSchemas(), text.CloneSchemas(), {Type: "object"}}},
+		reflect.TypeFor[any]():            {AnyOf: []*jsonschema.Schema{number.CloneSchemas(), text.CloneSchemas(), {Type: "object"}}},
 		reflect.TypeFor[map[string]any](): {Type: "object"},
-		reflect.TypeFor[channel.Value](): {AnyOf: []*jsonschema.Schema{number, text, {Type: "array", Items: number.CloneSchemas()}}},
+		reflect.TypeFor[channel.Value]():  {AnyOf: []*jsonschema.Schema{number, text, {Type: "array", Items: number.CloneSchemas()}}},
 	}}
 	derive := func(t reflect.Type) *jsonschema.Schema {
 		schema, err := jsonschema.ForType(t, options)

@@ -8,10 +8,10 @@ parameters:
   inside: {type: channels, default: null, description: "Any other BPMs between the correctors, which are free to move."}
   until: {type: number, default: null, description: "The rms to reach, in which bpm counts as a hundred others."}
   range: {default: 1, description: "How far each corrector may go from where it is, in its own units."}
-  probe: {type: number, default: null, description: "The step that measures the response. By default a fifth of range."}
-  response: {default: null, description: "An earlier run, in place of probe."}
+  probe: {type: number, default: null}
+  response: {default: null}
   samples: {type: integer, default: 1}
-  beam: {default: null, description: "A channel, such as the beam current, that must stay above least_beam."}
+  beam: {default: null}
   least_beam: {default: 1}
 guards:
   - {channel: $beam, above: $least_beam}

@@ -6,7 +6,7 @@ parameters:
   bpms: {type: channels}
   step: {default: 0.05, description: "Each corrector goes this far either way, in its own units."}
   samples: {type: integer, default: 1}
-  beam: {default: null, description: "A channel, such as the beam current, that must stay above least_beam."}
+  beam: {default: null}
   least_beam: {default: 1}
 guards:
   - {channel: $beam, above: $least_beam}

@@ -9,9 +9,9 @@ parameters:
   target_y: {type: number}
   until: {default: 0.0005, description: "The rms of the two distances that is near enough."}
   range: {default: 1, description: "How far each magnet may go from where it is, in its own units."}
-  probe: {type: number, default: null, description: "The step that measures the response. By default a fifth of range."}
+  probe: {type: number, default: null}
   samples: {type: integer, default: 1}
-  beam: {default: null, description: "A channel, such as the beam current, that must stay above least_beam."}
+  beam: {default: null}
   least_beam: {default: 1}
 guards:
   - {channel: $beam, above: $least_beam}

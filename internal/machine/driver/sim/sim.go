@@ -29,6 +29,21 @@ func Open(setup channel.Setup) (channel.Driver, error) {
 	return &driver{s}, nil
 }
 
+// Distort gives the ring in stateDir a horizontal orbit that is worth correcting, by kicks at a few correctors.
+func Distort(ctx context.Context, stateDir string) error {
+	s := &store{dir: stateDir}
+	if err := s.create(); err != nil {
+		return err
+	}
+	kicks := map[string]float64{"SR07A-PC-HSTR-01:SETI": 0.3, "SR12A-PC-HSTR-01:SETI": -0.2, "SR19A-PC-HSTR-01:SETI": 0.15}
+	return s.change(ctx, func(r *ring) (*ring, []entry) {
+		for name, current := range kicks {
+			r, _ = r.after(name, channel.Number(current), time.Now())
+		}
+		return r, []entry{{time.Now(), "WARNING", "orbit", "The horizontal orbit is distorted"}}
+	})
+}
+
 // Copy returns a twin, in memory, of the ring in stateDir as it is now.
 // Nothing done to the twin touches a file or the ring itself.
 func Copy(stateDir string) (channel.Driver, error) {
