@@ -54,9 +54,9 @@ func TestTheDemoCorrectsItsOrbitWithNoModelAndOnlyTheDemoStartsDistorted(t *test
 	chat := w.terminal("demo", "--dir", w.dir).expect("Try: correct the orbit")
 	distorted := w.numbers(simCorrectors)
 	near(t, "the demo's orbit", rootMeanSquare(w.numbers(simBPMs)), 0.24, 0.05)
-	chat.press("correct the orbit\r").expect("Approve?").press("y\r").expect("is done")
+	chat.press("correct the orbit\r").expect("Approve?").press("y\r").expect("is done").expect("›")
 	near(t, "the corrected orbit", rootMeanSquare(w.numbers(simBPMs)), 0, 0.01)
-	chat.press("undo\r").expect("Approve?").press("y\r").expect("is done")
+	chat.press("undo\r").expect("Approve?").press("y\r").expect("is done").expect("›")
 	equal(t, "the correctors", fmt.Sprint(w.numbers(simCorrectors)), fmt.Sprint(distorted))
 	chat.press("/quit\r").exits(0)
 }
@@ -117,7 +117,8 @@ func TestTheShippedProceduresWorkOnTheSimulator(t *testing.T) {
 	near(t, "the horizontal tune", w.numbers(tuneX)[0], tunes[0]+0.01, 0.001)
 	near(t, "the vertical tune", w.numbers(tuneY)[0], tunes[1]-0.01, 0.001)
 
-	call("closed_bump", "correctors=SR0[3-7]A-PC-HSTR-01:SETI", "bpm=SR05C-DI-EBPM-01:SA:X", "position=0.2", "bpms="+simBPMs)
+	call("closed_bump", "correctors=SR0[4-7]A-PC-HSTR-01:SETI", "bpm=SR05C-DI-EBPM-01:SA:X", "position=0.2", "bpms="+simBPMs,
+		"inside=SR0[467]C-DI-EBPM-01:SA:X", "range=2", "probe=0.5")
 	orbit := w.numbers(simBPMs)
 	near(t, "the bump", orbit[4], 0.2, 0.01)
 	near(t, "the orbit outside it", rootMeanSquare(orbit[8:]), 0, 0.005)

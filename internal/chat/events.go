@@ -94,8 +94,8 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 				w.plot = live
 				return
 			}
+			w.pictures(ctx, child.Blocks) // first, so that the outcome stays on the screen
 			w.Report(child)
-			w.pictures(ctx, child.Blocks)
 			w.exit, w.announced = child.ExitStatus(), "Run "+id+" is done."
 		}
 	}

@@ -6,7 +6,7 @@ parameters:
   position: {type: number, description: "What that BPM is to read."}
   bpms: {type: channels, description: "All the BPMs of that plane."}
   inside: {type: channels, default: null, description: "Any other BPMs between the correctors, which are free to move."}
-  until: {type: number, default: null, description: "The rms to reach, in which bpm counts as a hundred others."}
+  until: {default: 0.005, description: "The rms to reach, in which bpm counts as a hundred others."}
   range: {default: 1, description: "How far each corrector may go from where it is, in its own units."}
   probe: {type: number, default: null}
   response: {default: null}

@@ -6,7 +6,7 @@ import type { Approval, Proposal, Schemas } from "../api/types";
 import { Input, Tick } from "../ui/Fields";
 import { brief, count, duration, number, sentence, visible } from "../ui/format";
 import { useSettled } from "../ui/hooks";
-import { Table, useFirst } from "../ui/Layout";
+import { Plain, Table, useFirst } from "../ui/Layout";
 import { Failure, Notice, Working } from "../ui/Notice";
 import { Decision, type Decide } from "./Decision";
 import { amountsOf, editOf, spelled } from "./edit";
@@ -51,6 +51,22 @@ function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): R
       </details>
     </>
   );
+}
+
+/** Code is all that a procedure will run, and its parameters. */
+function Code({ action }: { action?: Schemas["PlanAction"] }): ReactNode {
+  if (!action?.code) return null;
+  const files: [string, string][] = [
+    [`${action.name ?? "procedure"}.py`, action.code],
+    ...Object.entries(action.files ?? {}),
+    ["Parameters", JSON.stringify(action.parameters ?? {}, null, 2)],
+  ];
+  return files.map(([name, text]) => (
+    <figure key={name} className="block">
+      <figcaption>{visible(name)}</figcaption>
+      <Plain label={name}>{visible(text)}</Plain>
+    </figure>
+  ));
 }
 
 function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
@@ -127,6 +143,7 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
                 onChange={(now) => choose(action.number, now)}
               />
               {!!action.writes?.length && <Writes action={action} targets={(checked ?? asked).targets ?? []} />}
+              <Code action={asked.plan.actions?.[action.number - 1]} />
               {amounts.length > 0 && (
                 <div className="fields" role="group" aria-label={`Edit action ${action.number}`}>
                   {amounts.map(({ path, label, asked: value }) => (

@@ -13,12 +13,14 @@ function quantity(value: unknown, units: string): string {
 /** change says where a channel ends, and what it passes if that is more. */
 function change(write: Schemas["PlanWriteView"], type: string): [string, string] {
   const { range, units, puts } = write;
+  if (write.choices?.length) return [`any of ${write.choices.map(exact).join(", ")}`, ""];
   const ends = [write.now, write.new] as number[];
   const passes = range && (type !== "write" || range.min < Math.min(...ends) || range.max > Math.max(...ends));
-  if (!passes) return [quantity(write.new, units), puts > 1 ? `in ${puts} steps` : ""];
+  if (!passes) return [quantity(write.new, units), [write.change, puts > 1 && `in ${puts} steps`].filter(Boolean).join(" ")];
+  const chosen = type === "procedure" ? "ends where the code leaves it" : "ends at the best point";
   return [
     `${number(range.min, 15)} to ${quantity(range.max, units)}`,
-    write.new === null ? "ends at the best point" : `ends at ${quantity(write.new, units)}`,
+    write.new === null ? chosen : `ends at ${quantity(write.new, units)}`,
   ];
 }
 

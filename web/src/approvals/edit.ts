@@ -19,6 +19,11 @@ const labels = {
   cycles: "Cycles",
   decay: "Decay",
   max_evaluations: "Most evaluations",
+  probe: "Probe",
+  until: "Until rms",
+  max_iterations: "Most steps",
+  gain: "Gain",
+  singular_values: "Singular values",
 } satisfies Partial<Record<keyof Action, string>>;
 
 /** An Amount is something in an action that an approver may change. */
@@ -34,7 +39,7 @@ export function amountsOf(proposal: Proposal, number: number): Amount[] {
   if (!action || proposal.undoes || proposal.resumes) return [];
   const given: Action = action.type === "scan" ? { dwell: 0, ...action } : action;
   return (Object.keys(labels) as (keyof typeof labels)[])
-    .filter((key) => given[key] !== undefined)
+    .filter((key) => given[key] !== undefined && !(key === "until" && action.type === "wait"))
     .map((key) => ({ path: `${number}.${key}`, label: key === "value" && action.relative ? "Change by" : labels[key], asked: given[key] }));
 }
 

@@ -5,13 +5,13 @@ import { Select } from "../ui/Fields";
 import { duration, visible } from "../ui/format";
 import { useFirst } from "../ui/Layout";
 import { Notice, Working } from "../ui/Notice";
-import { chartOf, readingsOf } from "./scan";
+import { chartOf, isPlotted, readingsOf } from "./scan";
 
 const mostTraces = 6;
 
 function ScanPlot({ events, action }: { events: Event[]; action: number }): ReactNode {
   const [only, setOnly] = useState("");
-  const reports = useMemo(() => reportsOf(events).filter((report) => report.action === action && report.rows?.length), [events, action]);
+  const reports = useMemo(() => reportsOf(events).filter((report) => report.action === action && isPlotted(report)), [events, action]);
   const readings = useMemo(() => readingsOf(reports), [reports]);
   const chart = useMemo(
     () => chartOf(reports, only ? readings.filter(({ name }) => name === only) : readings.slice(0, mostTraces)),
@@ -51,7 +51,7 @@ function reportsOf(events: Event[]): Schemas["PlanProgress"][] {
 export function Progress({ run, events: newest }: { run: Run; events: Event[] }): ReactNode {
   const events = useDeferredValue(newest); // a click on the stop comes before the next points
   const reports = reportsOf(events);
-  const [scans, more] = useFirst([...new Set(reports.filter((report) => report.rows?.length).map((report) => report.action))].reverse(), 4);
+  const [scans, more] = useFirst([...new Set(reports.filter(isPlotted).map((report) => report.action))].reverse(), 4);
   const now = isOpen(run.state) ? reports.at(-1) : undefined;
   const pause = events.findLast((event) => event.type === "plan.paused");
   const stage = events.findLast((event) => event.type === "job.progress" || event.type === "code.progress");
@@ -65,11 +65,11 @@ export function Progress({ run, events: newest }: { run: Run; events: Event[] })
               {now.action}. {visible(now.text)}
             </span>
             <span className="quiet">
-              {now.done} of {now.total}
-              {run.state === "running" && ` · ${duration(now.seconds_left)} left`}
+              {now.total > 0 ? `${now.done} of ${now.total}` : now.done}
+              {run.state === "running" && now.total > 0 && ` · ${duration(now.seconds_left)} left`}
             </span>
           </div>
-          <progress aria-label={`Action ${now.action}`} max={Math.max(1, now.total)} value={now.done} />
+          <progress aria-label={`Action ${now.action}`} max={Math.max(1, now.total)} value={now.total > 0 ? now.done : undefined} />
         </div>
       )}
       {run.state === "paused" && pause && <Notice tone="warn">{visible(pause.data.text)}</Notice>}

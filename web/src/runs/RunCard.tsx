@@ -1,6 +1,6 @@
 import { useMemo, type ReactNode } from "react";
 import { Link } from "wouter";
-import { isOpen, type Event, type Run, type Schemas } from "../api/types";
+import { isOpen, type Block, type Event, type Run, type Schemas } from "../api/types";
 import { ApprovalView } from "../approvals/ApprovalView";
 import { Blocks, Prose } from "../blocks";
 import { LivePanel, panelAddress } from "../channels/LivePanel";
@@ -12,6 +12,7 @@ import { Failure } from "../ui/Notice";
 import { Controls } from "./Controls";
 import { Progress } from "./Progress";
 import { titleOf } from "./RunTable";
+import { isPlotted } from "./scan";
 
 /** pendingOf lists the approvals whose latest event says that they wait. */
 function pendingOf(events: Event[]): string[] {
@@ -19,6 +20,11 @@ function pendingOf(events: Event[]): string[] {
     events.filter((event) => event.type.startsWith("approval.")).map((event) => [(event.data as { id: string }).id, event.type]),
   );
   return [...latest].filter(([, type]) => type === "approval.pending").map(([id]) => id);
+}
+
+/** repeatsPlot tells a result's chart of an action's points, which the live plot shows already. */
+function repeatsPlot(block: Block): boolean {
+  return block.type === "chart" && /^Action \d+: \d+ points?$/.test(block.title ?? "");
 }
 
 function Rollback({ of }: { of: Schemas["Restoration"][] }): ReactNode {
@@ -54,9 +60,9 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
   const live = run.kind === "display" ? (run.result as Schemas["DisplaySampled"] | undefined)?.live : undefined;
   const printed = open
     ? events.map((event) => (event.type === "execute.output" ? event.data.text : "")).join("")
-    : run.kind === "execute" && (run.result as { output?: string } | undefined)?.output;
-  const plotted = events.some((event) => event.type === "plan.progress" && event.data.rows?.length) && !run.subject;
-  const blocks = useMemo(() => run.ui_blocks?.filter((block) => !(plotted && block.type === "chart")), [run.ui_blocks, plotted]);
+    : ["execute", "plan"].includes(run.kind) && (run.result as { output?: string } | undefined)?.output;
+  const plotted = events.some((event) => event.type === "plan.progress" && isPlotted(event.data)) && !run.subject;
+  const blocks = useMemo(() => run.ui_blocks?.filter((block) => !(plotted && repeatsPlot(block))), [run.ui_blocks, plotted]);
   return (
     <>
       <Failure error={run.error ?? run.waits_for} />

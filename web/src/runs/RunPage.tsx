@@ -54,6 +54,11 @@ function Known({ first }: { first: Run }): ReactNode {
       </span>
       {run.parent && <Link href={`/runs/${run.parent}`}>Part of {run.parent}</Link>}
       {run.subject && <Link href={`/runs/${run.subject}`}>Follows {run.subject}</Link>}
+      {run.sequel?.run && (
+        <Link href={`/runs/${run.sequel.run}`}>
+          Since {run.sequel.what} in {run.sequel.run}
+        </Link>
+      )}
       {run.thread_id && <Link href={`/chat/${run.thread_id}`}>Conversation</Link>}
       <Link href={`/audit?q=${run.id}`}>Audit entries</Link>
     </span>
