@@ -109,13 +109,11 @@ func (w *watcher) progress(e run.Event) {
 	}](e)
 	r := renderer(w.log)
 	lines := []string{block.Line(fmt.Sprintf("%d. %s", p.Action, p.Text))}
-	if n := len(p.Columns); n > 0 && p.Columns[n-1] == "objective" {
+	if n := len(p.Columns); n > 0 && plotsLastColumn(p.Table) {
 		rows := run.DataOf[plan.Progress](e).Rows
-		if p.Done == len(rows) {
-			w.rows = nil
-		}
+		w.rows = w.rows[:min(len(w.rows), max(0, p.Done-len(rows)))]
 		if w.rows = append(w.rows, rows...); len(w.rows) > 1 && r.Width > 0 {
-			lines = append([]string{r.Chart("", report.ObjectiveChart(w.rows))}, lines...)
+			lines = append([]string{r.Chart("", report.LastColumnChart(w.rows, p.Columns[n-1]))}, lines...)
 		}
 	}
 	lines = append(lines, r.Progress(p.Done, p.Total, time.Duration(float64(p.Left)*float64(time.Second))))
@@ -123,6 +121,12 @@ func (w *watcher) progress(e run.Event) {
 		lines = append(lines, keyHelp)
 	}
 	w.Live(strings.Join(lines, "\n"))
+}
+
+// plotsLastColumn tells the tables whose last column shows how a run is getting on. A scan's shows only one of its readings.
+func plotsLastColumn(table string) bool {
+	kind, _, _ := strings.Cut(table, "-")
+	return kind == "optimize" || kind == "correct" || kind == "procedure"
 }
 
 // Progress shows a bar at the foot of the screen.

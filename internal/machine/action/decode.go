@@ -137,13 +137,11 @@ func Edit(a Action, changes map[string]any) (Action, error) {
 	return Decode(object)
 }
 
-// Editable lists the keys that an approver may change in some action: amounts, never channels or types.
-func Editable() (keys []string) {
-	for _, t := range types {
-		for _, f := range fieldsOf(reflect.TypeOf(t.New())) {
-			if f.Tag.Get("edit") != "" && !slices.Contains(keys, keyOf(f)) {
-				keys = append(keys, keyOf(f))
-			}
+// Editable lists the keys that an approver may change in an action: amounts, never channels or types.
+func Editable(a Action) (keys []string) {
+	for _, f := range fieldsOf(reflect.TypeOf(a)) {
+		if f.Tag.Get("edit") != "" {
+			keys = append(keys, keyOf(f))
 		}
 	}
 	return keys
@@ -299,8 +297,11 @@ var Flat = sync.OnceValue(func() reflect.Type {
 	fields := []reflect.StructField{{Name: "Type", Type: reflect.TypeFor[string](), Tag: reflect.StructTag(tag)}}
 	for _, t := range types {
 		for _, f := range fieldsOf(reflect.TypeOf(t.New())) {
-			if !slices.ContainsFunc(fields, func(other reflect.StructField) bool { return keyOf(other) == keyOf(f) }) {
+			at := slices.IndexFunc(fields, func(other reflect.StructField) bool { return keyOf(other) == keyOf(f) })
+			if at < 0 {
 				fields = append(fields, reflect.StructField{Name: fmt.Sprint("Key", len(fields)), Type: f.Type, Tag: f.Tag})
+			} else if fields[at].Type.Kind() == reflect.Pointer && f.Type.Kind() == reflect.Pointer && fields[at].Type != f.Type {
+				fields[at].Type = reflect.TypeFor[any]() // as "until" is a wait's condition, and a correction's number
 			}
 		}
 	}

@@ -41,13 +41,16 @@ func (d Draft) edited(edit gate.Edit) (Draft, error) {
 		}
 	}
 
-	changes, editable := map[int]map[string]any{}, action.Editable()
+	changes := map[int]map[string]any{}
 	for _, path := range slices.Sorted(maps.Keys(edit.Set)) {
 		place, key, _ := strings.Cut(strings.ToLower(path), ".")
 		number, _ := strconv.Atoi(place)
-		switch {
-		case number < 1 || number > total:
+		if number < 1 || number > total {
 			return usage("%q names no action: the plan has %d", path, total)
+		}
+		switch editable := action.Editable(d.Plan.Actions[number-1]); {
+		case len(editable) == 0:
+			return usage("nothing in action %d can be edited", number)
 		case !slices.Contains(editable, key):
 			return usage("%q cannot be edited%s; these can: %s", key, fault.DidYouMean(key, editable), strings.Join(editable, ", "))
 		case slices.Contains(d.Skip, number):

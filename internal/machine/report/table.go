@@ -151,3 +151,12 @@ func ObjectiveChart(rows []measure.Row) block.Chart {
 	}
 	return chart
 }
+
+// LastColumnChart is ObjectiveChart for a last column of any name.
+func LastColumnChart(rows []measure.Row, name string) block.Chart {
+	chart := ObjectiveChart(rows)
+	if name != "objective" && len(chart.Series) > 0 {
+		chart.XLabel, chart.YLabel, chart.Series[0].Name = "row", name, name
+	}
+	return chart
+}
