@@ -89,7 +89,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	}
 	a.Runs = &run.Runs{DB: db, Dir: c.Dir, State: state, Lease: c.Store.Lease.Duration, Kinds: map[string]run.Kind{}}
 	a.Gate = gate.New(a.Runs, c)
-	a.Machine = &plan.Machine{Limits: a.LimitsInForce, LimitsNow: a.limitsNow, Match: a.match, Suggest: a.suggest, Twin: a.twin(),
+	a.Machine = &plan.Machine{Limits: a.LimitsInForce, LimitsNow: a.limitsNow, Match: a.match, Suggest: a.suggest, AddUnits: a.addUnits, Twin: a.twin(),
 		Router: a.router(c.Control.System, channel.Setup{StateDir: state, Getenv: os.Getenv, Start: a.startProgram, Python: c.Control.DOOCSPython})}
 	a.Plans = plan.Register(a.Runs, a.Gate, a.Machine)
 	logbook.Register(a.Runs, a.Gate, c.Logbook)

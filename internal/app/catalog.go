@@ -18,6 +18,7 @@ import (
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/sim"
+	"tandem/internal/userfile"
 )
 
 // catalogFor is how long a process goes on with the catalog that it has opened.
@@ -54,12 +55,8 @@ func (a *App) openCatalog(ctx context.Context, refresh bool) (*catalog.Catalog, 
 	if age := time.Since(c.opened); age < catalogFor && (!refresh || age < catalogFor/6) {
 		return c.current, nil
 	}
-	options := catalog.Options{Dir: a.Config.Dir, Sources: a.Config.Control.Catalog, CacheDir: filepath.Join(a.Runs.State, "catalog"), Refresh: refresh,
-		Lists: map[string]func(context.Context, string) ([]catalog.Entry, error){"sim": simChannels}}
-	maps.Copy(options.Lists, a.kit.Lists)
-	if slices.ContainsFunc(options.Sources, func(source string) bool { return strings.HasPrefix(strings.ToLower(source), "tango://") }) {
-		options.Origin = os.Getenv("TANGO_HOST")
-	}
+	options := a.catalogOptions()
+	options.Refresh = refresh
 	if len(options.Sources) == 0 && a.Config.Control.System != "sim" {
 		return nil, NoCatalog.New("this workspace has no catalog of channels")
 	} else if len(options.Sources) == 0 {
@@ -74,6 +71,51 @@ func (a *App) openCatalog(ctx context.Context, refresh bool) (*catalog.Catalog, 
 	}
 	c.current, c.previous, c.opened = opened, c.current, time.Now()
 	return opened, nil
+}
+
+func (a *App) catalogOptions() catalog.Options {
+	control := a.Config.Control
+	options := catalog.Options{Dir: a.Config.Dir, Sources: control.Catalog, CacheDir: filepath.Join(a.Runs.State, "catalog"),
+		Charset: userfile.Charset(control.Charset), Lists: map[string]func(context.Context, string) ([]catalog.Entry, error){"sim": simChannels}}
+	maps.Copy(options.Lists, a.kit.Lists)
+	if slices.ContainsFunc(options.Sources, func(source string) bool { return strings.HasPrefix(strings.ToLower(source), "tango://") }) {
+		options.Origin = os.Getenv("TANGO_HOST")
+	}
+	return options
+}
+
+// addUnits gives numbers the catalog's units where their server has none. A reading never waits for a catalog's service.
+func (a *App) addUnits(ctx context.Context, readings []channel.Reading) {
+	lacksUnits := func(r channel.Reading) bool {
+		return r.Units == "" && (r.Value.Kind == channel.KindNumber || r.Value.Kind == channel.KindNumbers)
+	}
+	options := a.catalogOptions()
+	if len(options.Sources) == 0 || !slices.ContainsFunc(readings, lacksUnits) {
+		return
+	}
+	open := a.Catalog
+	if slices.ContainsFunc(options.Sources, func(source string) bool { return strings.Contains(source, "://") }) {
+		cached := catalog.Cached(options)
+		if cached == nil {
+			return
+		}
+		defer cached.Close()
+		open = func(context.Context) (*catalog.Catalog, error) { return cached, nil }
+	}
+	channels, err := open(ctx)
+	if err != nil {
+		return // a search says what is wrong with it
+	}
+	for i, r := range readings {
+		if !lacksUnits(r) {
+			continue
+		}
+		entry, listed := channels.Lookup(r.Channel)
+		if address, err := channel.Parse(r.Channel, a.Config.Control.System); err == nil && !listed {
+			entry, _ = channels.Lookup(channel.Normalize(address.System(), address.Name))
+		}
+		readings[i].Units = entry.Units
+	}
 }
 
 func simChannels(context.Context, string) (entries []catalog.Entry, err error) {

@@ -21,6 +21,7 @@ import (
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/twin"
 	"tandem/internal/sandbox"
+	"tandem/internal/userfile"
 )
 
 // Bounds on one request.
@@ -34,6 +35,7 @@ var NoArchiver = fault.Define("history.no_archiver", fault.Invalid, "Set archive
 
 func (a *App) router(system string, setup channel.Setup) *channel.Router {
 	r := &channel.Router{System: system, Timeout: a.Config.Control.Timeout.Duration, ReadOnly: a.Config.Control.ReadOnly, Openers: map[string]channel.Opener{}}
+	setup.Charset = userfile.Charset(a.Config.Control.Charset)
 	for scheme, open := range a.kit.Drivers {
 		r.Openers[scheme] = func() (channel.Driver, error) { return open(setup) }
 	}
@@ -77,6 +79,7 @@ func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error
 		return nil, err
 	}
 	readings := a.Machine.Router.Read(ctx, names)
+	a.addUnits(ctx, readings)
 	for i, suggested := 0, 0; i < len(readings) && suggested < 10; i++ {
 		if r := &readings[i]; r.Err != nil {
 			r.Err, suggested = a.suggest(ctx, r.Channel, r.Err), suggested+1

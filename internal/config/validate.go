@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tandem/internal/fault"
+	"tandem/internal/userfile"
 )
 
 // validate returns the first fault, and puts the words that may take any letter case in lower case.
@@ -35,6 +36,9 @@ func (c *Config) validate() error {
 		positive("store.lease", c.Store.Lease.Truncate(time.Millisecond).Seconds()),
 		c.Budget.Validate("budget"),
 		c.validateModels(),
+	}
+	if err := userfile.Charset(c.Control.Charset).Validate(); err != nil {
+		faults = append(faults, fmt.Errorf("control.charset: %w", err))
 	}
 	if c.Policy.Write == Allow && c.Control.System != "sim" {
 		faults = append(faults, fmt.Errorf(`policy.write cannot be "allow" on %s: a person approves every write to a real machine`, c.Control.System))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -21,7 +22,9 @@ var (
 )
 
 // Read returns a file's text. It is UTF-8, or UTF-16 with a byte-order mark.
-func Read(path string, limitMB int) (string, error) {
+func Read(path string, limitMB int) (string, error) { return read(path, limitMB, unicode.UTF8) }
+
+func read(path string, limitMB int, charset encoding.Encoding) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", Unreadable.New("%w", err)
@@ -30,11 +33,11 @@ func Read(path string, limitMB int) (string, error) {
 	var text string
 	switch info, unknown := file.Stat(); {
 	case unknown != nil || info.Size() == 0 || !info.Mode().IsRegular():
-		text, err = ReadFrom(file, path, limitMB)
+		text, err = readFrom(file, path, limitMB, charset)
 	case info.Size() > int64(limitMB)<<20:
 		err = tooLarge(path, limitMB)
 	default:
-		text, err = decode(file, path, info.Size())
+		text, err = decode(file, path, info.Size(), charset)
 	}
 	if strings.HasPrefix(text, "PK\x03\x04") {
 		return "", Unreadable.New("%s is a workbook, a document or a zip archive, and not text", path).WithHint("Save it as CSV UTF-8, or as plain text.")
@@ -44,6 +47,10 @@ func Read(path string, limitMB int) (string, error) {
 
 // ReadFrom is Read for a stream, which messages call name.
 func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
+	return readFrom(from, name, limitMB, unicode.UTF8)
+}
+
+func readFrom(from io.Reader, name string, limitMB int, charset encoding.Encoding) (string, error) {
 	limit := int64(limitMB) << 20
 	raw, err := io.ReadAll(io.LimitReader(from, limit+1))
 	if int64(len(raw)) > limit {
@@ -52,13 +59,13 @@ func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
 	if err != nil {
 		return "", Unreadable.New("cannot read %s: %w", name, err)
 	}
-	return decode(bytes.NewReader(raw), name, int64(len(raw)))
+	return decode(bytes.NewReader(raw), name, int64(len(raw)), charset)
 }
 
-func decode(from io.Reader, name string, size int64) (string, error) {
+func decode(from io.Reader, name string, size int64, charset encoding.Encoding) (string, error) {
 	var text strings.Builder
 	text.Grow(int(size))
-	if _, err := io.Copy(&text, transform.NewReader(io.LimitReader(from, size), unicode.BOMOverride(unicode.UTF8.NewDecoder()))); err != nil {
+	if _, err := io.Copy(&text, transform.NewReader(io.LimitReader(from, size), unicode.BOMOverride(charset.NewDecoder()))); err != nil {
 		return "", Unreadable.New("cannot read %s: %w", name, err)
 	}
 	return text.String(), nil

@@ -31,6 +31,7 @@ type receipt struct {
 	Files   map[string]string // the stamp of each file, taken before it was read
 	Fetched time.Time         // zero if no service was asked
 	Origin  string
+	Charset string
 	Gaps    []string
 	Silent  Silent
 	Sizes   []int
@@ -55,7 +56,8 @@ func (r receipt) covers(o Options) bool {
 			return false
 		}
 	}
-	return r.Format == cacheFormat && r.Dir == o.Dir && r.Origin == o.Origin && slices.Equal(r.Sources, o.Sources)
+	return r.Format == cacheFormat && r.Dir == o.Dir && r.Origin == o.Origin && r.Charset == string(o.Charset) &&
+		slices.Equal(r.Sources, o.Sources)
 }
 
 func openIndex(ctx context.Context, o Options) (*Catalog, error) {
@@ -73,7 +75,7 @@ func openIndex(ctx context.Context, o Options) (*Catalog, error) {
 			return old, nil
 		}
 	}
-	r := receipt{Format: cacheFormat, Dir: o.Dir, Origin: o.Origin, Sources: o.Sources, Files: map[string]string{}}
+	r := receipt{Format: cacheFormat, Dir: o.Dir, Origin: o.Origin, Charset: string(o.Charset), Sources: o.Sources, Files: map[string]string{}}
 	entries, err := readSources(ctx, o, &r)
 	if old != nil && errors.Is(err, Unreachable) && ctx.Err() == nil {
 		old.Stale = fmt.Errorf("using the channel list of %s: %w", fetched.Format(time.DateTime), err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tandem/internal/fault"
+	"tandem/internal/userfile"
 )
 
 // Faults of this package.
@@ -48,9 +49,10 @@ type Options struct {
 	// Lists fetches the sources of further schemes, by scheme ("tango"). With an Incomplete
 	// fault, the entries are used, and the fault's message becomes a warning.
 	Lists   map[string]func(ctx context.Context, source string) ([]Entry, error)
-	Origin  string        // whatever else decides what Lists give; an index of another origin is not used
-	MaxAge  time.Duration // of what came from a service; a day by default
-	Refresh bool          // read every source again
+	Origin  string           // whatever else decides what Lists give; an index of another origin is not used
+	MaxAge  time.Duration    // of what came from a service; a day by default
+	Charset userfile.Charset // of EPICS databases
+	Refresh bool             // read every source again
 }
 
 // A Catalog is an index of channels.
@@ -77,6 +79,12 @@ func Open(ctx context.Context, o Options) (*Catalog, error) {
 	}
 	c.glossary = glossary
 	return c, nil
+}
+
+// Cached returns the index that was last built, however old, if its files are unchanged, or else nil. It has no glossary.
+func Cached(o Options) *Catalog {
+	c, _ := load(filepath.Join(o.CacheDir, "catalog.index"), o)
+	return c
 }
 
 // Close releases the cached index. Results stay valid, but the catalog must not be used again.

@@ -25,6 +25,9 @@ const (
 	longestText   = 500 // bytes of a name; longer descriptions are cut
 )
 
+// databases are the extensions of EPICS databases.
+var databases = []string{".db", ".template", ".vdb"}
+
 func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err error) {
 	for _, source := range o.Sources {
 		var entries []Entry
@@ -37,6 +40,9 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 		} else {
 			entries, err = readFile(o.Dir, source, func(path string) (string, error) {
 				r.Files[path] = stamp(path)
+				if file, _, _ := strings.Cut(source, "?"); slices.Contains(databases, strings.ToLower(filepath.Ext(file))) {
+					return o.Charset.Read(path, largestFileMB)
+				}
 				return userfile.Read(path, largestFileMB)
 			})
 		}
@@ -104,11 +110,11 @@ func readFile(dir, source string, read func(string) (string, error)) ([]Entry, e
 		path = filepath.Join(dir, path)
 	}
 	parse := parseCSV
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".csv", ".tsv", ".txt":
-	case ".json":
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case extension == ".csv" || extension == ".tsv" || extension == ".txt":
+	case extension == ".json":
 		parse = parseJSON
-	case ".db", ".template", ".vdb":
+	case slices.Contains(databases, extension):
 		records, err := epicsdb.Read(path, macros, read)
 		entries := make([]Entry, len(records))
 		for i, r := range records {

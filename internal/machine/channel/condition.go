@@ -37,6 +37,9 @@ func (c Condition) Holds(r Reading) bool {
 	case r.Err != nil || r.Severity == Invalid:
 		return false
 	case v.Kind == KindEnum && c.Equals.Kind == KindNumber:
+		if label, pure, _ := LabelNumber(v.Text); pure { // a state that is called 10 is not 1, whatever its index
+			return label == c.Equals.Number
+		}
 		return v.Number == c.Equals.Number
 	case !c.Equals.IsZero():
 		return v.Equal(c.Equals)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tandem/internal/fault"
+	"tandem/internal/userfile"
 )
 
 // A Driver speaks one protocol. It takes names without their scheme, connects on
@@ -121,6 +122,7 @@ type Info struct {
 	Labels   []string `json:"labels,omitempty"`    // an enum's states by index; "" is a gap
 	MaxItems int      `json:"max_items,omitempty"` // an array's capacity; 0 if unknown
 	MaxBytes int      `json:"max_bytes,omitempty"` // the longest text that arrives whole; 0 if unlimited
+	Chars    bool     `json:"chars,omitempty"`     // an array of bytes, which also takes and gives text
 	Units    string   `json:"units,omitempty"`
 	Drive    *Range   `json:"drive,omitempty"` // the device clamps or refuses values outside; nil if unknown
 
@@ -133,6 +135,8 @@ type Info struct {
 	Obstacle string `json:"obstacle,omitempty"` // why a write would not take effect, as a clause; "" if none is known
 	Caveat   string `json:"caveat,omitempty"`   // what the approver should know about a write, as a clause
 
+	Charset userfile.Charset `json:"charset,omitempty"` // in which its server keeps text
+
 	Err *fault.Error `json:"error,omitempty"`
 }
 
@@ -140,6 +144,7 @@ type Info struct {
 type Setup struct {
 	StateDir string              // a folder for files that outlast the process
 	Getenv   func(string) string // the only way that a driver reads its environment
+	Charset  userfile.Charset    // of the control system's own text
 
 	// Start runs a program on the host, audited, until ctx ends. It is nil where none may run.
 	Start  func(ctx context.Context, argv []string) (Program, error)

@@ -2,7 +2,6 @@ package channel
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -38,6 +37,10 @@ func (info Info) Fit(name string, v Value) (Value, error) {
 			return refuse(why)
 		}
 		return Enum(index, info.Labels), nil
+	case info.Kind == KindTexts && v.Equal(Numbers(nil)): // an empty list has no type
+		return Texts([]string{}), nil
+	case info.Chars && v.Kind == KindText:
+		info.MaxBytes = max(info.MaxItems-1, 0) // which leaves room for its NUL
 	case v.Kind != info.Kind:
 		return refuse("is not " + kindNames[info.Kind])
 	case info.MaxItems > 0 && len(v.Numbers)+len(v.Texts) > info.MaxItems:
@@ -112,33 +115,18 @@ func (info Info) number(x float64) (fitted float64, why string) {
 }
 
 func (info Info) text(s string) (why string) {
+	raw, whole := info.Charset.Encode(s)
 	switch {
+	case strings.Contains(s, "\uFFFD"):
+		return "has a character that was not saved as UTF-8, or that the server gave in another character set than control.charset"
+	case !whole:
+		return "has a character that " + string(info.Charset) + " lacks"
 	case strings.ContainsRune(s, 0):
 		return "holds a NUL character, where the channel would cut it"
-	case info.MaxBytes > 0 && len(s) > info.MaxBytes:
+	case info.MaxBytes > 0 && len(raw) > info.MaxBytes:
 		return "is longer than the " + strconv.Itoa(info.MaxBytes) + " bytes that the channel holds"
 	}
 	return ""
-}
-
-func (info Info) state(v Value) (index int, why string) {
-	states := slices.DeleteFunc(slices.Clone(info.Labels), func(label string) bool { return label == "" })
-	switch {
-	case v.Kind == KindText && v.Text != "":
-		index = slices.Index(info.Labels, v.Text)
-		if index >= 0 && slices.Contains(info.Labels[index+1:], v.Text) {
-			return 0, "names more than one state; give its index"
-		}
-	case (v.Kind == KindNumber || v.Kind == KindEnum) && v.Number == math.Trunc(v.Number) && v.Number >= 0 && v.Number < float64(len(info.Labels)):
-		index = int(v.Number)
-	default:
-		index = -1
-	}
-	// A binary record often has no labels at all; then every index is a state.
-	if index < 0 || info.Labels[index] == "" && len(states) > 0 {
-		return 0, "is not one of its states: " + strings.Join(states, ", ") + fault.DidYouMean(v.Text, states)
-	}
-	return index, ""
 }
 
 // Holds reports whether x lies in the range. NaN never does.

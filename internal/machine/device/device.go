@@ -39,8 +39,9 @@ func HasPlaceholder(t *envelope.Target, readings Readings) bool {
 	if t.Rule.Readback != "" {
 		witness = readings[t.Rule.Readback]
 	}
+	shows, _ := t.Shown(own.Set)
 	echo := witness.Unset && witness.Value.Equal(witness.Set) // a write-only attribute reads as it was set
-	return witness.Err != nil || witness.Severity == channel.Invalid || echo || !Agrees(t, witness.Value, own.Set)
+	return witness.Err != nil || witness.Severity == channel.Invalid || echo || !Agrees(t, witness.Value, shows)
 }
 
 // Agrees reports whether a reading is within the target's tolerance of what was written.
@@ -54,7 +55,7 @@ func Agrees(t *envelope.Target, got, want channel.Value) bool {
 	case want.Kind == channel.KindNumbers && got.Kind == channel.KindNumbers:
 		return slices.EqualFunc(got.Numbers, want.Numbers, near)
 	}
-	return got.Equal(want)
+	return t.Info.Same(got, want)
 }
 
 // NotArrived says why readings do not show the target at a value, or "". final means that waiting will not help.
@@ -76,7 +77,8 @@ func NotArrived(t *envelope.Target, readings Readings, want channel.Value) (why 
 	case !t.Info.Command && !isMomentary(t, own.Setpoint(), want) && !Agrees(t, own.Setpoint(), want):
 		return "it reads " + t.Quantity(own.Setpoint()), false
 	}
-	if t.Rule.Readback == "" || want.IsZero() || t.Trigger {
+	shows := shown(t, want)
+	if t.Rule.Readback == "" || shows.IsZero() || t.Trigger {
 		return "", false
 	}
 	switch back := readings[t.Rule.Readback]; {
@@ -84,7 +86,9 @@ func NotArrived(t *envelope.Target, readings Readings, want channel.Value) (why 
 		return fmt.Sprintf("of its readback %s, %s", back.Channel, back.Finding()), false
 	case back.Disabled:
 		return fmt.Sprintf("its readback %s is disabled", back.Channel), true
-	case !Agrees(t, back.Value, want):
+	case !Agrees(t, back.Value, shows) && shows.Kind != channel.KindNumber && shows.Kind != channel.KindNumbers:
+		return fmt.Sprintf("its readback %s reads %s, and not %s", back.Channel, back.Value, shows), false
+	case !Agrees(t, back.Value, shows):
 		return fmt.Sprintf("its readback %s reads %s, and the tolerance is %v", back.Channel, t.Quantity(back.Value), t.Rule.Tolerance), false
 	}
 	return "", false

@@ -169,6 +169,9 @@ func Check(t *envelope.Target, readings Readings, related map[string]channel.Inf
 	if why := Held(t, readings); why != "" {
 		return envelope.Unsafe.New("%s cannot be written: %s", t.Channel, why)
 	}
+	if err := matchStates(t, related[t.Rule.Readback], readings[t.Rule.Readback].Value); err != nil {
+		return err
+	}
 	return checkHalt(t, related)
 }
 

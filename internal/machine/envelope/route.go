@@ -81,7 +81,15 @@ func (l Leg) Permit(v channel.Value) (channel.Value, error) {
 	if l.Move.Back && l.Rule.Writable && l.isOnTheWay(v, fitted) {
 		return fitted, nil
 	}
-	return fitted, l.Rule.Check(l.Channel, fitted)
+	if err := l.Rule.CheckFor(l.Channel, l.Info, fitted); err != nil {
+		return fitted, err
+	}
+	if _, known := l.Shown(fitted); !known && !l.Move.Back {
+		return fitted, Unsafe.New("nothing tells what the readback %s shows for %s = %s, so that write could not be confirmed",
+			l.Rule.Readback, l.Channel, fitted).
+			WithHint("Say so in the channel's table in safety_limits.toml: expect = { %q = ... }", fitted.String())
+	}
+	return fitted, nil
 }
 
 // isOnTheWay reports whether a value is the leg's end, or a number between its start and its end.

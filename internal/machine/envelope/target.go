@@ -33,6 +33,27 @@ type Target struct {
 	Trigger   bool          `json:"-"` // it starts an acquisition, and may reset itself
 	State     string        `json:"-"` // of its TANGO device
 	Follows   bool          `json:"-"` // it has no readback, but its own read value agreed with its set value
+
+	Shows     map[string]channel.Value `json:"-"` // what its readback shows, by the value written
+	ShowsOnly bool                     `json:"-"` // for any other value that is unknown, and not the value itself
+}
+
+// Show records what the readback shows for a value, if both are known.
+func (t *Target) Show(written, shows channel.Value) {
+	if !written.IsZero() && !shows.IsZero() {
+		t.Shows[written.String()] = shows
+	}
+}
+
+// Shown is what the readback shows once a value, which has been fitted, has taken effect.
+func (t *Target) Shown(written channel.Value) (shows channel.Value, known bool) {
+	if len(t.Shows) == 0 && !t.ShowsOnly {
+		return written, true
+	}
+	if shows, known = t.Shows[written.String()]; known || t.ShowsOnly {
+		return shows, known
+	}
+	return written, true
 }
 
 // Quantity shows a value of the target with its units.

@@ -55,8 +55,8 @@ func (r Rule) Check(name string, v channel.Value) error {
 		for _, s := range v.Texts {
 			items = append(items, channel.Text(s))
 		}
-		if len(items) == 0 {
-			return Exceeded.New("%s = [] has no items to hold against its limits", name)
+		if len(items) == 0 && r.Allowed != nil && len(r.Allowed) == 0 {
+			return Exceeded.New("%s = [] is not among its allowed values: none (%s)", name, r.where("allowed"))
 		}
 	}
 	for i, item := range items {

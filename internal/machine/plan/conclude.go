@@ -104,7 +104,11 @@ func (x *execution) judgeFinished(final device.Readings) (leaves []string, err e
 	moved, claims := x.writer.Changed(final, true)
 	x.result.Warnings = slices.Concat(claims, p.Splits, x.result.Warnings, returned)
 	if p.Undoes == "" && len(claims) > 0 {
-		return nil, writer.Disturbed.New("%s", block.Some(claims, " "))
+		disturbed := writer.Disturbed.New("%s", block.Some(claims, " "))
+		if t := p.survey.byID[moved[0]]; device.LooksReset(t, final[t.Channel].Setpoint()) {
+			disturbed = disturbed.WithHint("%s", writer.ResetHint)
+		}
+		return nil, disturbed
 	}
 	if p.Undoes != "" {
 		owners := map[string]int{}

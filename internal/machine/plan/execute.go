@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -150,6 +151,9 @@ func (x *execution) collect() {
 		settling = append(settling, x.writer.Status(t.ID).Settling)
 	}
 	x.result.NoteSlow(settling)
+	for i, r := range x.result.Reads {
+		x.result.Reads[i].Units = cmp.Or(r.Units, x.proposal.survey.Readings[r.Channel].Units)
+	}
 	others := x.result.Warnings
 	x.result.Warnings = x.writer.Warnings()
 	x.result.Warn(others...)

@@ -24,6 +24,8 @@ type Machine struct {
 	Match func(ctx context.Context, pattern string) ([]string, error)
 	// Suggest adds a likely spelling to the fault of a channel that cannot be reached.
 	Suggest func(ctx context.Context, name string, err *fault.Error) *fault.Error
+	// AddUnits gives readings the catalog's units where their server has none. It may be nil.
+	AddUnits func(context.Context, []channel.Reading)
 	// Knobs returns the workspace's combined knobs. It may be nil.
 	Knobs func() (map[string]action.Combined, error)
 	// Twin is where plans are rehearsed, if anywhere.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,12 +42,14 @@ func (m *Machine) survey(ctx context.Context, written, triggers, others []string
 			others = append(others, condition.Channel)
 		}
 	}
-	s.Readings = channel.ByName(m.Router.Read(ctx, channel.Distinct(others)))
+	readings := m.Router.Read(ctx, channel.Distinct(others))
+	if m.AddUnits != nil {
+		m.AddUnits(ctx, readings)
+	}
+	s.Readings = channel.ByName(readings)
 	for _, t := range writable {
+		t.Units = cmp.Or(t.Units, s.Readings[t.Channel].Units)
 		s.takePresentValue(t)
-		if err := device.Check(t, s.Readings, s.related); err != nil && s.Unwritable[t] == nil {
-			s.Unwritable[t] = err
-		}
 	}
 	return s, context.Cause(ctx)
 }
@@ -123,9 +126,15 @@ func (s *survey) takePresentValue(t *envelope.Target) {
 		}
 	}
 	own := s.Readings[t.Channel]
-	if !t.Info.Command {
+	t.Now = own.Setpoint()
+	if err := device.Check(t, s.Readings, s.related); err != nil && s.Unwritable[t] == nil {
+		s.Unwritable[t] = err
+	}
+	if t.Info.Command {
+		t.Now = channel.Value{}
+	} else {
 		t.Unset = device.HasPlaceholder(t, s.Readings)
-		t.Now, t.Invalid = own.Setpoint(), own.Severity == channel.Invalid || t.Unset
+		t.Invalid = own.Severity == channel.Invalid || t.Unset
 	}
 	// A system that reports the set value apart, as TANGO does, can be its own readback.
 	t.Separate = t.Rule.Readback != "" && (s.Targets[t.Rule.Readback] != t || !own.Set.IsZero())
@@ -142,7 +151,7 @@ func whyNoUndo(t *envelope.Target) string {
 		return envelope.Placeholder
 	case t.Invalid:
 		return "the value that it starts from is INVALID"
-	case err != nil || !fitted.Equal(t.Now) || t.Now.Equal(channel.Numbers(nil)):
+	case err != nil || !fitted.Equal(t.Now):
 		return "the value that it starts from cannot be written back"
 	}
 	return ""

@@ -44,7 +44,7 @@ func Caveats(t *envelope.Target, w WriteView, undo bool) (notes []string) {
 	say := func(format string, args ...any) { notes = append(notes, t.Channel+" "+fmt.Sprintf(format, args...)) }
 	outside := func(v channel.Value) bool {
 		fitted, err := t.Info.Fit(t.Channel, v)
-		return err == nil && t.Rule.Check(t.Channel, fitted) != nil
+		return err == nil && t.Rule.CheckFor(t.Channel, t.Info, fitted) != nil
 	}
 	if t.NoUndo != "" {
 		say("cannot be undone: %s", t.NoUndo)
@@ -61,6 +61,9 @@ func Caveats(t *envelope.Target, w WriteView, undo bool) (notes []string) {
 	}
 	if undo && outside(w.New) {
 		say("goes back to %s, which is outside today's limits", t.Quantity(w.New))
+	}
+	if shows, _ := t.Shown(w.New); t.ShowsOnly && !shows.IsZero() && !shows.Equal(w.New) {
+		say("is confirmed when %s reads %s", t.Rule.Readback, shows)
 	}
 	if t.Rule.Halt != nil {
 		say("is halted by a stop or a cancel, which writes %s", t.Rule.Halt)

@@ -124,7 +124,7 @@ func burtEntry(line string) (e Entry, err error) {
 		case rest == burtNull:
 			rest = ""
 		case len(rest) >= 2 && rest[0] == '"' && rest[len(rest)-1] == '"':
-			rest = rest[1 : len(rest)-1]
+			rest, e.isText = rest[1:len(rest)-1], true
 		case rest[0] == '"':
 			return e, errUnclosed
 		}
@@ -175,7 +175,8 @@ func burtRow(e Entry) (line string, whole bool) {
 		whole = whole && (len(texts) == 1 || !strings.Contains(item, `"`))
 		if item == "" && len(texts) == 1 {
 			texts[i] = burtNull
-		} else if item == "" || item == burtNull || strings.ContainsAny(item, `"'%`) || strings.ContainsFunc(item, unicode.IsSpace) {
+		} else if chars := e.info.Chars && e.Saved.Kind == channel.KindText; chars || item == "" || item == burtNull ||
+			strings.ContainsAny(item, `"'%`) || strings.ContainsFunc(item, unicode.IsSpace) {
 			texts[i] = `"` + item + `"`
 		}
 	}

@@ -37,7 +37,7 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info) []Diffe
 			if d.Err = fault.From(err); err != nil {
 				break
 			}
-			if d.Saved = saved; e.same(saved, d.Now) {
+			if d.Saved = saved; infos[i].Same(saved, d.Now) || e.same(saved, d.Now) {
 				if r.Severity != channel.Invalid && !r.Unset || e.Invalid {
 					continue
 				}

@@ -148,7 +148,7 @@ func phoebusEntry(cell func(column string) string) (e Entry, err error) {
 	if label, _, labelled := strings.Cut(value, "~["); labelled && !strings.HasPrefix(kind, "string") {
 		value, e.isLabel = label, true
 	}
-	e.Saved = channel.Text(value)
+	e.Saved, e.isText = channel.Text(value), kind == "string"
 	if list, opened := strings.CutPrefix(value, "["); opened && (kind == "" || strings.HasSuffix(kind, "_array")) {
 		list, closed := strings.CutSuffix(list, "]")
 		if !closed {

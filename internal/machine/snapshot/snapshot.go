@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
@@ -69,6 +68,7 @@ type Entry struct {
 
 	info      channel.Info // as far as Take was told
 	isLabel   bool         // the file says that Saved is an enum's label, so it is no index
+	isText    bool         // or that it is text, so it is no byte
 	mayBeChar bool         // the file's writer spells bytes as characters
 }
 
@@ -180,7 +180,7 @@ func items(v channel.Value) (texts []string, array, ok bool) {
 	default:
 		texts = []string{v.String()}
 	}
-	return texts, array, !slices.ContainsFunc(texts, func(s string) bool { return strings.ContainsAny(s, "\r\n\x00") || !utf8.ValidString(s) })
+	return texts, array, !slices.ContainsFunc(texts, func(s string) bool { return strings.ContainsAny(s, "\r\n\x00\uFFFD") })
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

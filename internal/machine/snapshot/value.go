@@ -31,6 +31,10 @@ func (e Entry) convert(info channel.Info) (channel.Value, error) {
 	switch {
 	case saved.IsZero():
 		return saved, errors.New("no value was saved")
+	case info.Chars && saved.Kind == channel.KindText && (e.Line == 0 || e.isText || !isNumber(saved.Text)):
+		return saved, nil
+	case info.Kind == channel.KindTexts && saved.Equal(channel.Numbers(nil)):
+		return channel.Texts([]string{}), nil
 	case saved.Kind == channel.KindText:
 		texts = []string{saved.Text}
 	case saved.Kind == channel.KindNumber && info.Kind == channel.KindEnum:
@@ -54,6 +58,10 @@ func (e Entry) convert(info channel.Info) (channel.Value, error) {
 	case len(texts) != 1 || saved.Kind == channel.KindTexts && info.Kind == channel.KindText:
 		return saved, errors.New("a list was saved, but the channel holds one value")
 	case info.Kind == channel.KindEnum:
+		// A spreadsheet turns the label 1.0 into 1, which must not pass for an index.
+		if x, err := number(texts[0]); err == nil && info.Numbered() && !slices.Contains(info.Labels, texts[0]) {
+			return info.Fit(e.Channel, channel.Number(x))
+		}
 		return state(texts[0], info.Labels, true, !e.isLabel)
 	case info.Kind == channel.KindText:
 		return channel.Text(texts[0]), nil
@@ -98,6 +106,11 @@ func (e Entry) numbers(texts []string, info channel.Info) ([]float64, error) {
 		numbers[i] = x
 	}
 	return numbers, nil
+}
+
+func isNumber(text string) bool {
+	_, err := number(text)
+	return err == nil
 }
 
 func number(text string) (float64, error) {

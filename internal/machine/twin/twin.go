@@ -132,7 +132,7 @@ func dropMissingReadbacks(ctx context.Context, twin *channel.Router, doubles []e
 	for i := range doubles {
 		t := &doubles[i]
 		if readings[t.Rule.Readback].Err != nil {
-			t.Rule.Readback, t.Separate = "", false
+			t.Rule.Readback, t.Separate, t.ShowsOnly = "", false, false
 		}
 		t.Readback = device.Position(t, readings)
 	}

@@ -103,12 +103,13 @@ func (c *channelState) blame(err error) error { return &envelope.ChannelError{Ta
 func (c *channelState) changedTo(now channel.Value) error {
 	err := Disturbed.New("%s was changed from %s to %s by something other than this plan", c.Channel, c.last, c.Quantity(now))
 	if c.touched && device.LooksReset(&c.Target, now) {
-		err = err.WithHint("%s Otherwise, find out who or what else writes to it.", resetHint)
+		err = err.WithHint("%s", ResetHint)
 	}
 	return c.blame(err)
 }
 
-const resetHint = "If it is a command that resets itself, give it restore = false in safety_limits.toml."
+// ResetHint is for a channel that is back where the plan found it.
+const ResetHint = "If it is a command that resets itself, give it restore = false in safety_limits.toml. Otherwise, find out what put it back."
 
 // checkReady refuses puts to devices that would not act on them as planned.
 func (w *Writer) checkReady(puts []put) error {

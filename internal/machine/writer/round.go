@@ -258,8 +258,9 @@ func (w *Writer) judgeFlight(f *flight, readings device.Readings, last bool) (ar
 	if why != "" {
 		return false, nil
 	}
-	c.confirmed = c.Separate && !c.Trigger && !f.value.IsZero() && f.shownBy(position)
-	if !c.confirmed && c.Separate && f.value.IsNumber() && !c.Trigger && last && !c.coarse {
+	shows, _ := c.Shown(f.value)
+	c.confirmed = c.Separate && !c.Trigger && !shows.IsZero() && (!shows.Equal(f.value) || f.shownBy(position))
+	if !c.confirmed && c.Separate && shows.IsNumber() && !c.Trigger && last && !c.coarse {
 		if !w.overdue(f) {
 			return false, nil
 		}
@@ -296,7 +297,7 @@ func (f *flight) notConfirmed(why string, final bool, setpoint channel.Value) er
 	case final:
 		return err.WithHint("Look at the device.")
 	case c.Rule.Restore && !setpoint.Equal(f.value) && device.LooksReset(&c.Target, setpoint):
-		return err.WithHint("%s Otherwise, look at the device.", resetHint)
+		return err.WithHint("%s", ResetHint)
 	}
 	return err
 }

@@ -116,7 +116,7 @@ func (s *shape) describe() epics.Description {
 		info.Integer = epics.Whole(8*s.native.size(), s.native == dbrShort || s.native == dbrLong)
 	}
 	if info.Kind == channel.KindNumbers || info.Kind == channel.KindTexts {
-		info.MaxItems = int(s.capacity)
+		info.MaxItems, info.Chars = int(s.capacity), s.native == dbrChar
 	}
 	return epics.Description{Info: info, Control: s.control, Display: s.display}
 }
@@ -174,7 +174,7 @@ func (s *shape) value(count uint32, data []byte) (channel.Value, error) {
 	case s.capacity == 1 && count == 0 && s.native == dbrChar: // caproto trims a NUL, as if it were text
 		return channel.Number(0), nil
 	case s.capacity == 1 && count == 0:
-		return channel.Value{}, errors.New("it holds no value")
+		return channel.Numbers(nil), nil // an array with room for one item
 	case s.capacity == 1 && s.native == dbrString: // a server may leave out what follows the NUL
 		return channel.Text(cString(data[:min(size, len(data))])), nil
 	case uint64(count)*uint64(size) > uint64(len(data)):

@@ -11,12 +11,14 @@ import (
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
+	"tandem/internal/userfile"
 )
 
 // A Client is a channel.Driver, a channel.Aliaser and a channel.Interrupter.
 type Client struct {
 	protocol *Protocol
 	env      *environment
+	charset  userfile.Charset
 	life     context.Context // ends with Close
 	end      context.CancelFunc
 	running  sync.WaitGroup
@@ -44,6 +46,7 @@ type pv struct {
 	resolved netip.AddrPort // the server that the last Resolve described
 	obstacle string         // that the last Resolve found
 	units    *unitsInFull
+	long     *pv // the same field with $, if the last Resolve found that it holds more
 	searchState
 }
 
@@ -72,7 +75,7 @@ func Open(setup channel.Setup, protocol *Protocol) (channel.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{protocol: protocol, env: env, circuits: map[netip.AddrPort]*circuit{}}
+	c := &Client{protocol: protocol, env: env, charset: setup.Charset, circuits: map[netip.AddrPort]*circuit{}}
 	c.life, c.end = context.WithCancel(context.Background())
 	if err := c.startSearching(); err != nil {
 		c.end()
@@ -263,7 +266,7 @@ func (c *Client) Read(ctx context.Context, names []string) []channel.Reading {
 	readings := make([]channel.Reading, len(names))
 	c.run(ctx, len(names), func(call *call) {
 		for i, name := range names {
-			c.read(call, name, false, func(_ *pv, reading channel.Reading) { readings[i] = reading })
+			c.read(call, name, false, func(_ *pv, reading channel.Reading) { readings[i] = c.decoded(reading) })
 		}
 	})
 	return readings
@@ -277,10 +280,13 @@ func (c *Client) read(call *call, name string, describe bool, then func(*pv, cha
 		return
 	}
 	c.submit(&request{call: call, pv: p, describe: describe, then: func(reading channel.Reading) {
-		if longest := c.protocol.LongestUnits; longest > 0 && len(reading.Units) == longest && (describe || !p.units.completes(reading.Units)) {
-			c.completeUnits(call, p, reading, then)
-			return
-		}
-		then(p, p.units.apply(reading))
+		c.completeText(call, p, reading, func(reading channel.Reading) {
+			longest := c.protocol.LongestUnits
+			if longest > 0 && len(reading.Units) == longest && p.created && (describe || !p.units.completes(reading.Units)) {
+				c.completeUnits(call, p, reading, then)
+				return
+			}
+			then(p, p.units.apply(reading))
+		})
 	}})
 }

@@ -19,6 +19,9 @@ func (c *Client) Put(ctx context.Context, name string, value channel.Value) (<-c
 	unsent := func(why error) error { return channel.Unreachable.New("%s was not written: %w", name, why) }
 	c.mu.Lock()
 	p := c.byName[name]
+	if p != nil && p.long != nil && len(c.encoded(value).Text) > longestString {
+		p = p.long
+	}
 	if p == nil || !p.created {
 		c.unlock()
 		return nil, unsent(errNotConnected)
@@ -90,9 +93,9 @@ func (k *circuit) encodePut(p *pv, value channel.Value) (chan error, error) {
 	return p.put, nil
 }
 
-// refit fits a value again, since a server that has restarted may have changed the channel's type.
+// refit gives a value as it goes on the wire. It fits it again, since a server that has restarted may have changed the channel's type.
 func (k *circuit) refit(p *pv, value channel.Value) (channel.Value, error) {
-	described := k.session.Describe(p.id)
+	described := k.client.decodedInfo(k.session.Describe(p.id).Info)
 	if obstacle := cmp.Or(described.Obstacle, p.obstacle); obstacle != "" {
 		return value, channel.PutFailed.New("%s was not written: %s", p.name, obstacle)
 	}
@@ -103,7 +106,7 @@ func (k *circuit) refit(p *pv, value channel.Value) (channel.Value, error) {
 	if value.Kind == channel.KindEnum && value.Text != "" && value.Text != fitted.Text {
 		return value, channel.Unfit.New("%s was not written: its state %v is no longer %q", p.name, value.Number, value.Text)
 	}
-	return fitted, nil
+	return k.client.encoded(fitted), nil
 }
 
 // Interrupt implements channel.Interrupter. An IOC queues a write with completion behind any other to the same

@@ -80,8 +80,8 @@ func (r record) obstacle() string {
 		return "its record is disabled (DISA equals DISV), so a write would not reach the device"
 	case r.text("OMSL") == "closed_loop":
 		return "its record takes its value from another channel (OMSL is closed_loop)"
-	case len(r.text(r.field+"$")) > longestString:
-		return fmt.Sprintf("its text is longer than the %d bytes that this name carries, and could not be put back; use %s.%s$", longestString, r.record, r.field)
+	case len(r.text(r.field+"$")) > max(r.maxBytes(), longestString):
+		return fmt.Sprintf("its text is longer than the %d bytes that can be written to it this way, and could not be put back", r.maxBytes())
 	}
 	return ""
 }
@@ -137,7 +137,11 @@ func (r record) integer() *channel.Range {
 
 func (r record) maxBytes() int {
 	limits := []int{r.described.MaxBytes, r.fields[r.field+"$"].maxBytes, int(r.number("SIZV")) - 1}
-	if sized := r.described.MaxBytes > 0 || r.fields["SIZV"].exists(); r.actual != "" && (!r.long || !sized) {
+	whole := r.fields[r.field+"$"]
+	if whole.exists() { // longer text is written under that name
+		limits = limits[1:]
+	}
+	if sized := slices.Max(limits) > 0; r.actual != "" && (!r.long && !whole.exists() || !sized) {
 		limits = append(limits, longestString)
 	}
 	if limits = slices.DeleteFunc(limits, func(n int) bool { return n <= 0 }); len(limits) == 0 {

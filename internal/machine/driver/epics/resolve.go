@@ -63,12 +63,21 @@ func (c *Client) inspect(call *call, p *pv, reading channel.Reading, info *chann
 			info.Err = fault.From(fmt.Errorf("%s cannot be checked: %w", p.name, failed))
 			return
 		}
-		*info = r.judge()
+		*info = c.decodedInfo(r.judge())
 		info.Server = k.server
 		if other, ok := p.contested(); ok {
 			info.Obstacle = fmt.Sprintf("two servers answer for it, %s and %s", k.address, other)
 		}
-		p.resolved, p.obstacle = k.address, info.Obstacle
+		p.resolved, p.obstacle, p.long = k.address, info.Obstacle, nil
+		if info.MaxBytes > longestString && r.fields[r.field+"$"].exists() {
+			c.read(call, r.longName(), false, func(long *pv, reading channel.Reading) {
+				if p.long = long; reading.Err != nil {
+					p.long, info.MaxBytes = nil, longestString
+					return
+				}
+				long.resolved, long.obstacle = p.resolved, p.obstacle
+			})
+		}
 	}
 	ask(r.companions())
 	c.realName(call, k, r.record, func(actual string, err error) {

@@ -106,10 +106,21 @@ func (c *Client) follow(w *watch, place int) {
 }
 
 func (c *Client) subscribe(w *watch, place int, p *pv) {
+	heard, posted := 0, 0 // an update whose text is still being read must not follow a later one
 	c.submit(&request{
 		call: &w.call, pv: p,
-		update: func(reading channel.Reading) { w.post(place, p.units.apply(reading)) },
+		update: func(reading channel.Reading) {
+			heard++
+			number := heard
+			c.completeText(&w.call, p, reading, func(reading channel.Reading) {
+				if number > posted {
+					posted = number
+					w.post(place, c.decoded(p.units.apply(reading)))
+				}
+			})
+		},
 		then: func(failure channel.Reading) {
+			posted = heard
 			if w.post(place, failure); !p.created || w.call.ended {
 				c.follow(w, place)
 				return

@@ -131,6 +131,9 @@ func (s *session) Describe(id uint32) (described epics.Description) {
 	last := l.get.sample
 	described.Kind, described.Units = last.current(l.long).Kind, last.units
 	described.Labels, _ = last.states()
+	if value, _ := l.get.top.find("value"); value != nil && described.Kind == channel.KindNumbers {
+		described.Chars = value.code.isArray() && value.code.item().isInteger() && value.code.item().width() == 1
+	}
 	described.Control, described.Display = last.control, last.display
 	if t, err := l.target(); err != nil {
 		described.Obstacle = err.Error()

@@ -117,7 +117,7 @@ func (d *driver) greet(ctx context.Context, reference giop.Reference, i int) (*d
 	if err != nil {
 		return nil, "", err
 	}
-	v := &device{conn: conn, reference: reference}
+	v := &device{conn: conn, reference: reference, charset: d.charset}
 	result, err := v.call(ctx, "_get_name", nil)
 	if err != nil {
 		return nil, "", err

@@ -11,12 +11,14 @@ import (
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
+	"tandem/internal/userfile"
 )
 
 // A device is one incarnation of a TANGO device, on one connection.
 type device struct {
 	conn      *giop.Conn
 	reference giop.Reference
+	charset   userfile.Charset
 	gone      atomic.Bool // its server has restarted or moved it
 	version4  atomic.Bool // it is older than TANGO 9
 	members   sync.Map    // *member by name.member
@@ -46,7 +48,7 @@ func (v *device) attributes(ctx context.Context, names ...string) ([]*member, er
 	if err != nil {
 		return nil, err
 	}
-	return readAttributes(result, version5), result.Err()
+	return readAttributes(result, version5, v.charset), result.Err()
 }
 
 func (v *device) known(name string) *member {

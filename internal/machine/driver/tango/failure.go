@@ -23,7 +23,7 @@ func readFailure(d *giop.Decoder) failure {
 	for i := range f {
 		f[i].reason = d.Text()
 		d.Long() // severity
-		f[i].description = d.UTF8()
+		f[i].description = d.TextIn("")
 		d.SkipTexts(1) // the origin, which is a place in the server's source
 	}
 	return f

@@ -9,6 +9,7 @@ import (
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
+	"tandem/internal/userfile"
 )
 
 // AttrWriteType and AttrDataFormat.
@@ -40,7 +41,7 @@ func specified(property string) string {
 }
 
 // readAttributes reads an AttributeConfigList_5, or else an AttributeConfigList_3.
-func readAttributes(d *giop.Decoder, version5 bool) []*member {
+func readAttributes(d *giop.Decoder, version5 bool, charset userfile.Charset) []*member {
 	members := make([]*member, d.Count(64))
 	skipTexts := func(single, lists int) {
 		d.SkipTexts(single)
@@ -55,9 +56,9 @@ func readAttributes(d *giop.Decoder, version5 bool) []*member {
 			d.Uint(2) // memorized and mem_init
 		}
 		capacity, _ := d.Long(), d.Long()
-		m.description = specified(d.UTF8())
+		m.description = specified(d.TextIn(charset))
 		d.SkipTexts(1) // label
-		m.info.Units = specified(d.UTF8())
+		m.info.Units = specified(d.TextIn(charset))
 		d.SkipTexts(3) // standard_unit, display_unit and format
 		low, high, partner := specified(d.Text()), specified(d.Text()), d.Text()
 		d.Long() // level
@@ -65,7 +66,7 @@ func readAttributes(d *giop.Decoder, version5 bool) []*member {
 		if version5 {
 			m.root = specified(d.Text())
 			for range d.Count(5) {
-				labels = append(labels, d.UTF8())
+				labels = append(labels, d.TextIn(charset))
 			}
 		}
 		skipTexts(6, 1) // alarms

@@ -11,6 +11,7 @@ import (
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
+	"tandem/internal/userfile"
 )
 
 // shelfLife is how long Read trusts units, labels and aliases. Values are never kept.
@@ -18,6 +19,7 @@ const shelfLife = 2 * time.Second
 
 type driver struct {
 	tangoHost string
+	charset   userfile.Charset         // of units, labels and descriptions
 	conns     pool[string, *giop.Conn] // by address
 	databases pool[string, *device]    // by place.host
 	devices   pool[place, *device]
@@ -29,7 +31,11 @@ type driver struct {
 }
 
 // Open returns the driver. It connects to nothing until it is asked to.
-func Open(setup channel.Setup) (channel.Driver, error) { return newDriver(setup.Getenv), nil }
+func Open(setup channel.Setup) (channel.Driver, error) {
+	d := newDriver(setup.Getenv)
+	d.charset = setup.Charset
+	return d, nil
+}
 
 func newDriver(getenv func(string) string) *driver {
 	host := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(getenv("TANGO_HOST"))), "tango://")

@@ -47,7 +47,7 @@ func FuzzResults(f *testing.F) {
 		fresh := func() *giop.Decoder { return giop.NewDecoder(data, little) }
 		readAnswer(fresh())
 		readCommand(fresh())
-		readAttributes(fresh(), shape&1 == 0)
+		readAttributes(fresh(), shape&1 == 0, "")
 		_ = putFault("x", &giop.UserException{ID: "IDL:Tango/MultiDevFailed:1.0", Body: fresh()})
 		m, d := &member{access: int(shape % 4), format: int(shape / 4 % 3)}, fresh()
 		m.setType(code, nil)

@@ -4,9 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strings"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"tandem/internal/userfile"
 )
 
 // ErrMalformed is the cause of every failure to decode.
@@ -148,8 +149,10 @@ func (d *Decoder) Text() string {
 	return string(text)
 }
 
-// UTF8 reads a string that is only ever shown.
-func (d *Decoder) UTF8() string { return strings.ToValidUTF8(string(d.terminated()), "\uFFFD") }
+// TextIn reads a string that is only ever shown.
+func (d *Decoder) TextIn(charset userfile.Charset) string {
+	return charset.Decode(string(d.terminated()))
+}
 
 // Texts reads a sequence of strings.
 func (d *Decoder) Texts() []string {
