@@ -98,10 +98,15 @@ func TestAWriteThatAnIOCWouldAlterOrIgnoreIsRefusedFirst(t *testing.T) {
 			r.refuses("note", text(strings.Repeat("x", 40)), "longer than the 39 bytes")
 			r.refuses("note.VAL$", text(strings.Repeat("x", 40)), "longer than the 39 bytes")
 			r.writes("note", text(strings.Repeat("x", 39)), strings.Repeat("x", 39))
-			r.refuses("essay", text(strings.Repeat("y", 40)), "longer than the 39 bytes")
+			r.refuses("essay", text(strings.Repeat("y", 100)), "longer than the 99 bytes")
 			r.refuses("essay.VAL$", text(strings.Repeat("y", 100)), "longer than the 99 bytes")
 			r.writes("essay.VAL$", text(strings.Repeat("y", 99)), strings.Repeat("y", 99))
-			r.refuses("essay", text("short"), "use essay.VAL$")
+			for _, length := range []int{40, 39, 99} {
+				whole := text(strings.Repeat("z", length))
+				if err := r.write("essay", whole); err != nil || !r.read("essay").Value.Equal(whole) || r.ioc.Get("essay.VAL$") != whole.Text {
+					r.Errorf("%d bytes without $: %v, %s", length, err, r.read("essay").Value)
+				}
+			}
 			r.writes("essay.VAL$", text(""), "")
 		})
 		r.run("a long array", func(r *rig) {
