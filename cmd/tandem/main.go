@@ -24,13 +24,13 @@ func main() {
 	kit := app.Kit{
 		Providers: map[string]func(llm.Endpoint) llm.Provider{"openai": openai.New, "anthropic": anthropic.New, "claude-cli": program.Claude, "codex-cli": program.Codex},
 		Drivers:   map[string]func(channel.Setup) (channel.Driver, error){"sim": sim.Open, "ca": ca.Open, "pva": pva.Open, "tango": tango.Open, "doocs": doocs.Open},
-		Lists:     map[string]func(context.Context, string) ([]catalog.Entry, error){"tango": tangoChannels},
+		Lists:     map[string]func(context.Context, channel.Setup, string) ([]catalog.Entry, error){"tango": tangoChannels},
 	}
 	os.Exit(cli.Run(context.Background(), kit, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func tangoChannels(ctx context.Context, source string) (entries []catalog.Entry, err error) {
-	listing, err := tango.List(ctx, os.Getenv, source)
+func tangoChannels(ctx context.Context, setup channel.Setup, source string) (entries []catalog.Entry, err error) {
+	listing, err := tango.List(ctx, setup, source)
 	for _, a := range listing.Attributes {
 		entries = append(entries, catalog.Entry{Channel: a.Name, Description: a.Description, Subsystem: a.Subsystem, Units: a.Units})
 	}

@@ -94,7 +94,7 @@ func TestValuesSurviveAPlanItsUndoAndEverySnapshotFormat(t *testing.T) {
 			equal(t, "the units", valuesOf(w, scheme+"://GAP", scheme+"://BARE"), "1 µm | 1 °C")
 			contains(t, w.run(0, "find", "kühlwasser"), "GAP")
 			w.write("greek.yaml", `actions: [{type: write, channel: WORD, value: "Ω"}]`)
-			contains(t, w.run(3, "plans", "check", "greek.yaml"), "ISO-8859-1 lacks")
+			w.start("plans", "check", "greek.yaml").expect("ISO-8859-1 lacks").exits(3)
 		})
 	}
 }
@@ -104,5 +104,5 @@ func TestTextInAnotherCharsetIsNeverWrittenBackDamaged(t *testing.T) {
 	w.write("word.yaml", `actions: [{type: write, channel: WORD, value: "Heiß"}]`)
 	contains(t, w.run(0, "plans", "check", "word.yaml"), "cannot be undone")
 	w.write("tandem.toml", "[control]\ncharset = \"utf-16\"")
-	contains(t, w.run(2, "get", "WORD"), "control.charset", "iso-8859-1")
+	w.start("get", "WORD").expect(`control.charset: "utf-16" is not`).exits(2)
 }

@@ -39,7 +39,7 @@ type Kit struct {
 	Providers map[string]func(llm.Endpoint) llm.Provider
 	Drivers   map[string]func(channel.Setup) (channel.Driver, error) // by scheme
 	// Lists gives the channels of a catalog's source, by its scheme, as catalog.Options.Lists does.
-	Lists map[string]func(ctx context.Context, source string) ([]catalog.Entry, error)
+	Lists map[string]func(ctx context.Context, setup channel.Setup, source string) ([]catalog.Entry, error)
 }
 
 // App is an open workspace. Opening it connects to nothing: the store, the drivers and

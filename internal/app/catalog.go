@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,7 +76,11 @@ func (a *App) catalogOptions() catalog.Options {
 	control := a.Config.Control
 	options := catalog.Options{Dir: a.Config.Dir, Sources: control.Catalog, CacheDir: filepath.Join(a.Runs.State, "catalog"),
 		Charset: userfile.Charset(control.Charset), Lists: map[string]func(context.Context, string) ([]catalog.Entry, error){"sim": simChannels}}
-	maps.Copy(options.Lists, a.kit.Lists)
+	for scheme, list := range a.kit.Lists {
+		options.Lists[scheme] = func(ctx context.Context, source string) ([]catalog.Entry, error) {
+			return list(ctx, channel.Setup{Getenv: os.Getenv, Charset: options.Charset}, source)
+		}
+	}
 	if slices.ContainsFunc(options.Sources, func(source string) bool { return strings.HasPrefix(strings.ToLower(source), "tango://") }) {
 		options.Origin = os.Getenv("TANGO_HOST")
 	}

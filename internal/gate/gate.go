@@ -22,6 +22,8 @@ var Denied = fault.Define("policy.denied", fault.Refused, "Whoever looks after t
 type Gate struct {
 	// Revisers checks a subset or an edit afresh, by kind of approval.
 	Revisers map[string]Reviser
+	// HaltAbandoned halts, for a stop, what runs had set moving when their processes died. It may be nil.
+	HaltAbandoned func(context.Context) ([]Motion, error)
 
 	db     *store.DB
 	runs   *run.Runs

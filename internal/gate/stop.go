@@ -202,8 +202,8 @@ func (g *Gate) Stop(ctx context.Context, by run.Person, reason string) (StopRepo
 	if err != nil && len(report.Unacknowledged) == 0 {
 		report.Unacknowledged = append(report.Unacknowledged, "runs that could not be listed")
 	}
-	if report.Motions, err = motionsSince(g.db.Read(ctx), report.Stop); err != nil && len(report.Unacknowledged) == 0 {
-		report.Warning = cmp.Or(report.Warning, fmt.Sprintf("what became of moving devices could not be read: %s", err))
+	if report.Motions, err = g.motions(ctx, report.Stop); err != nil {
+		report.Warning = cmp.Or(report.Warning, fmt.Sprintf("what became of moving devices is not known, or not recorded: %s", err))
 	}
 	return report, nil
 }

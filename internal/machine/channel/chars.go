@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"tandem/internal/userfile"
 )
 
 // longestChars bounds what is taken for text in an array of bytes, so that no camera's frame is.
@@ -14,7 +12,7 @@ const longestChars = 4096
 
 // CharsText is the text in an array of bytes, if the array holds printable text and after that only NULs.
 // ended says that it has such a NUL. Nothing but zeros is data, except for the lone NUL of an empty text.
-func CharsText(items []float64, charset userfile.Charset) (text string, ended, ok bool) {
+func CharsText(items []float64, charset Charset) (text string, ended, ok bool) {
 	length := slices.Index(items[:min(len(items), longestChars+1)], 0)
 	if ended = length >= 0; !ended {
 		length = len(items)

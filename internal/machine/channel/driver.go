@@ -135,16 +135,19 @@ type Info struct {
 	Obstacle string `json:"obstacle,omitempty"` // why a write would not take effect, as a clause; "" if none is known
 	Caveat   string `json:"caveat,omitempty"`   // what the approver should know about a write, as a clause
 
-	Charset userfile.Charset `json:"charset,omitempty"` // in which its server keeps text
+	Charset Charset `json:"charset,omitempty"` // in which its server keeps text
 
 	Err *fault.Error `json:"error,omitempty"`
 }
+
+// A Charset names the character set in which a server keeps text.
+type Charset = userfile.Charset
 
 // Setup is what a workspace gives a driver to start with.
 type Setup struct {
 	StateDir string              // a folder for files that outlast the process
 	Getenv   func(string) string // the only way that a driver reads its environment
-	Charset  userfile.Charset    // of the control system's own text
+	Charset  Charset             // of the control system's own text
 
 	// Start runs a program on the host, audited, until ctx ends. It is nil where none may run.
 	Start  func(ctx context.Context, argv []string) (Program, error)

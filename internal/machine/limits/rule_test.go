@@ -51,7 +51,7 @@ func TestCheckPermitsOnlyWhatATableCovers(t *testing.T) {
 	for keys, c := range map[string]struct{ permitted, refused values }{
 		"min = 0\nmax = 0":  {values{number(0)}, values{number(1e-300), number(-1e-300)}},
 		"min = -1\nmax = 0": {values{number(-1), list(0, -1)}, values{number(0.1), list(0, 0.1)}},
-		"min = 0\nmax = 20": {values{number(20), state(2)}, values{
+		"min = 0\nmax = 20": {values{number(20), state(2), list()}, values{
 			number(nan), number(math.Inf(1)), text("0x10"), text("5"), list(1, nan), channel.Texts([]string{"1"}), {}, {Kind: channel.KindTable},
 		}},
 		"min = 0\nmax = 1":                   {values{state(1)}, values{state(2)}},

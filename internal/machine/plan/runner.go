@@ -46,7 +46,7 @@ func Register(runs *run.Runs, g *gate.Gate, m *Machine) *Runner {
 	m.runs = runs
 	runs.Kinds[Kind] = run.Kind{Run: r.run, Undo: undoSpec, Policy: "write", Result: report.Result{}, Approvals: map[string]any{Kind: Proposal{}}}
 	runs.UndoBelow, g.Revisers[Kind] = undoSpec, r.revise
-	runs.OnMove = append(runs.OnMove, releaseUnused)
+	runs.OnMove, g.HaltAbandoned = append(runs.OnMove, releaseUnused), r.haltAbandoned
 	return r
 }
 

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// A stop waits five seconds for a run. These two and the last read must fit into that.
-	haltWithin = time.Second
-	restWithin = 2500 * time.Millisecond
+	// A stop waits five seconds for a run. Halting and coming to rest, one more glance and the last read must fit into that.
+	haltWithin   = 3 * time.Second
+	glanceWithin = 750 * time.Millisecond
 
 	// stillFor is how long a halted device must stay where it is to count as at rest.
 	stillFor = 250 * time.Millisecond
@@ -42,10 +42,8 @@ func (w *Writer) Quiet() {
 	}
 }
 
-// sendHalts writes the halts that are due among channels, all at once. The caller holds w.putting.
+// sendHalts writes the halts that are due among channels. The caller holds w.putting.
 func (w *Writer) sendHalts(channels []*channelState) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.config.Halted), haltWithin)
-	defer cancel()
 	var haltings []Halting
 	for _, c := range channels {
 		if c.haltDue != nil {
@@ -53,17 +51,24 @@ func (w *Writer) sendHalts(channels []*channelState) {
 			c.haltDue, c.haltSent = nil, true
 		}
 	}
+	SendHalts(context.WithoutCancel(w.config.Halted), w.config.Driver, haltings)
+	w.haltings = append(w.haltings, haltings...)
+}
+
+// SendHalts writes halts that an approval covered, all at once, and fills in their failures.
+func SendHalts(ctx context.Context, driver channel.Driver, haltings []Halting) {
+	ctx, cancel := context.WithTimeout(ctx, haltWithin)
+	defer cancel()
 	var sending sync.WaitGroup
 	for i := range haltings {
 		sending.Go(func() {
 			h := &haltings[i]
-			if err := channel.Interrupt(ctx, w.config.Driver, h.Halt.Channel, h.Halt.Value); err != nil {
+			if err := channel.Interrupt(ctx, driver, h.Halt.Channel, h.Halt.Value); err != nil {
 				h.Failure = err.Error()
 			}
 		})
 	}
 	sending.Wait()
-	w.haltings = append(w.haltings, haltings...)
 }
 
 // Haltings lists the halts that have been written, in order.
@@ -115,7 +120,7 @@ func (w *Writer) interrupt() {
 
 // glance is a look that works after a stop too, and holds no halt up for long.
 func (w *Writer) glance(channels []*channelState) device.Readings {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.config.Halted), haltWithin/2)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.config.Halted), glanceWithin)
 	defer cancel()
 	return channel.ByName(w.config.Driver.Read(ctx, watched(channels)))
 }
@@ -140,13 +145,13 @@ type slowing struct {
 // Halt ends the motions that the run has started, and waits until they have ended. It also waits for a device that
 // has no halt while that says it is moving, since it may refuse its way back meanwhile. After a stop it waits only briefly.
 func (w *Writer) Halt() {
-	w.interrupt()
 	began := time.Now()
+	w.interrupt()
 	var waiting []*slowing
 	for _, c := range w.underWay() {
 		if halted := w.wasHalted(c); !c.waitedFor && (halted || c.Info.State != "") {
 			c.waitedFor = true
-			waiting = append(waiting, &slowing{channel: c, halted: halted, changed: began})
+			waiting = append(waiting, &slowing{channel: c, halted: halted, changed: time.Now()})
 		}
 	}
 	for len(waiting) > 0 {
@@ -161,7 +166,7 @@ func (w *Writer) Halt() {
 				return true
 			}
 			if stopped {
-				return !s.halted || time.Since(began) > restWithin
+				return !s.halted || time.Since(began) > haltWithin
 			}
 			return time.Since(s.changed) > w.patience(s.channel)
 		})

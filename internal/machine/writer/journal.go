@@ -4,6 +4,7 @@ import (
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/device"
 	"tandem/internal/machine/envelope"
+	"tandem/internal/machine/limits"
 	"tandem/internal/store"
 )
 
@@ -16,6 +17,7 @@ type Entry struct {
 	Old     channel.Value `json:"old"`
 	NoUndo  string        `json:"no_undo,omitempty"`
 	Group   int           `json:"group,omitempty"` // entries with the same number go back together
+	Halt    *limits.Halt  `json:"halt,omitempty"`  // for a stop that comes after the run's process has died
 
 	Settled bool          `json:"settled,omitempty"`
 	Touched bool          `json:"touched,omitempty"`
@@ -28,7 +30,7 @@ type Entry struct {
 
 // EntryOf is a target's entry before any write.
 func EntryOf(t envelope.Target) Entry {
-	return Entry{ID: t.ID, Channel: t.Channel, Units: t.Units, Old: t.Old, NoUndo: t.NoUndo, Group: t.Group}
+	return Entry{ID: t.ID, Channel: t.Channel, Units: t.Units, Old: t.Old, NoUndo: t.NoUndo, Group: t.Group, Halt: t.Rule.Halt}
 }
 
 // Journal is what the writer knows of its channels. With no final readings it is not settled.
@@ -36,6 +38,9 @@ func (w *Writer) Journal(final device.Readings) (entries []Entry) {
 	for _, c := range w.channels {
 		e, own := EntryOf(c.Target), final[c.Channel]
 		e.Touched, e.Last, e.Unknown = c.touched, c.own, c.unanswered()
+		if final != nil { // the run has lived to halt it, if that was due
+			e.Halt = nil
+		}
 		halted := w.wasHalted(c)
 		e.Midway = halted || c.underWay && c.Separate
 		e.Settled = final != nil && own.Err == nil && !e.Unknown && (!halted || !c.underWay)

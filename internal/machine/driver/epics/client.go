@@ -11,14 +11,13 @@ import (
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
-	"tandem/internal/userfile"
 )
 
 // A Client is a channel.Driver, a channel.Aliaser and a channel.Interrupter.
 type Client struct {
 	protocol *Protocol
 	env      *environment
-	charset  userfile.Charset
+	charset  channel.Charset
 	life     context.Context // ends with Close
 	end      context.CancelFunc
 	running  sync.WaitGroup

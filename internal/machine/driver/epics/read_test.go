@@ -155,3 +155,28 @@ func TestAliasesAreToldApartByRecordAndField(t *testing.T) {
 		}
 	})
 }
+
+func TestTextIsWholeInAReadAndInAWatch(t *testing.T) {
+	const db = `record(lso, "essay") { field(SIZV, "100") field(PINI, "YES") }
+		record(waveform, "path") { field(FTVL, "CHAR") field(NELM, "100") field(PINI, "YES") }
+		record(waveform, "pixels") { field(FTVL, "CHAR") field(NELM, "3") field(PINI, "YES") }`
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		r := p.start(t, db)
+		long := text(strings.Repeat("ü", 30)) // the IOC cuts it within a character
+		for _, name := range []string{"essay", "path"} {
+			readings := r.driver.Watch(r.patiently(), []string{name})
+			<-readings
+			if err := r.write(name, long); err != nil {
+				t.Fatal(err)
+			}
+			if watched, read := <-readings, r.read(name); !watched.Value.Equal(long) || !read.Value.Equal(long) {
+				t.Errorf("%s is watched as %+v, and read as %+v", name, watched, read)
+			}
+		}
+		for _, data := range [][]float64{{65, 66, 67}, {0, 0}, {65, 0, 66}, {1, 2, 0}} {
+			if err := r.write("pixels", numbers(data)); err != nil || !r.read("pixels").Value.Equal(numbers(data)) {
+				t.Errorf("%v reads as %s (%v)", data, r.read("pixels").Value, err)
+			}
+		}
+	})
+}

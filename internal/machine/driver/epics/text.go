@@ -1,8 +1,8 @@
 package epics
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"tandem/internal/machine/channel"
 )
@@ -51,7 +51,7 @@ func (c *Client) completeText(call *call, p *pv, reading channel.Reading, then f
 		return
 	}
 	switch s := spell(p.name); {
-	case s.long || s.filtered || !p.created:
+	case s.long || s.filtered && !mayBeCut || !p.created:
 		then(reading)
 	case mayBeCut:
 		c.probe(call, p.circuit, s.longName(), func(whole field) {
@@ -71,7 +71,11 @@ func (c *Client) completeText(call *call, p *pv, reading channel.Reading, then f
 // may as well be data, and counts only in an array of CHAR that it does not fill.
 func (c *Client) charsAsText(call *call, p *pv, reading channel.Reading, then func(channel.Reading)) {
 	text, ended, ok := channel.CharsText(reading.Value.Numbers, c.charset)
-	if !ok || !p.circuit.session.Describe(p.id).Chars {
+	var described Description
+	if ok {
+		described = p.circuit.session.Describe(p.id)
+	}
+	if !described.Chars {
 		then(reading)
 		return
 	}
@@ -84,12 +88,11 @@ func (c *Client) charsAsText(call *call, p *pv, reading channel.Reading, then fu
 	k, record := p.circuit, spell(p.name).record
 	c.probe(call, k, record+".FTVL", func(itemType field) {
 		c.probe(call, k, record+".NELM", func(capacity field) {
-			isFull := int(capacity.Value.Number) == len(reading.Value.Numbers)
-			if strings.HasPrefix(itemType.Value.Text, "U") || isFull {
-				then(reading)
-			} else {
-				then(asText)
+			hasRoom := len(reading.Value.Numbers) < cmp.Or(described.MaxItems, int(capacity.Value.Number))
+			if hasRoom && itemType.Value.Text != "UCHAR" {
+				reading = asText
 			}
+			then(reading)
 		})
 	})
 }

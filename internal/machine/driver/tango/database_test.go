@@ -106,19 +106,19 @@ func TestDatabase(t *testing.T) {
 		r := r.on(t)
 		s.Python(`[(setattr(c, "unit", "V"), device.set_attribute_config(c)) for c in [device.get_attribute_config("float_scalar")]]`)
 		tangoserver.Start(t, database, "lab/dead/1").Stop()
-		all, err := List(r.ctx, s.Getenv, "tango://")
+		all, err := List(r.ctx, channel.Setup{Getenv: s.Getenv}, "tango://")
 		want := Attribute{Name: "tango://lab/test/1/float_scalar", Description: "A float attribute", Subsystem: "lab/test", Units: "V"}
 		if err != nil || !slices.Contains(all.Attributes, want) || !slices.Contains(all.Silent, "lab/dead/1") {
 			t.Errorf("%v; %d attributes; silent: %v", err, len(all.Attributes), all.Silent)
 		}
-		one, err := List(r.ctx, tangoHost(""), "tango://"+database.Host+"/lab/t*/2")
+		one, err := List(r.ctx, channel.Setup{Getenv: tangoHost("")}, "tango://"+database.Host+"/lab/t*/2")
 		if err != nil || fmt.Sprint(len(one.Attributes)) != s.Python("len(device.get_attribute_list())") {
 			t.Fatalf("%v; %d attributes", err, len(one.Attributes))
 		}
 		r.get(strings.TrimPrefix(one.Attributes[0].Name, "tango://"))
-		_, err = List(r.ctx, s.Getenv, "tango://lab/dead/*")
+		_, err = List(r.ctx, channel.Setup{Getenv: s.Getenv}, "tango://lab/dead/*")
 		wantFault(t, err, channel.Unreachable, "lab/dead/1")
-		_, err = List(r.ctx, s.Getenv, "tango://"+deadHost)
+		_, err = List(r.ctx, channel.Setup{Getenv: s.Getenv}, "tango://"+deadHost)
 		wantFault(t, err, channel.Unreachable, "database")
 	})
 	t.Run("AConnectedDeviceOutlivesTheDatabase", func(t *testing.T) {

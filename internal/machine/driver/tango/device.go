@@ -11,14 +11,13 @@ import (
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
-	"tandem/internal/userfile"
 )
 
 // A device is one incarnation of a TANGO device, on one connection.
 type device struct {
 	conn      *giop.Conn
 	reference giop.Reference
-	charset   userfile.Charset
+	charset   channel.Charset
 	gone      atomic.Bool // its server has restarted or moved it
 	version4  atomic.Bool // it is older than TANGO 9
 	members   sync.Map    // *member by name.member

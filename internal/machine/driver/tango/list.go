@@ -32,7 +32,7 @@ type Listing struct {
 // List asks every exported device for its attributes, and reads none of them. The source is
 // "tango://", then host:port/ unless TANGO_HOST is meant, then perhaps a pattern of
 // devices in which * is any text. The servers' own dserver devices are left out.
-func List(ctx context.Context, getenv func(string) string, source string) (Listing, error) {
+func List(ctx context.Context, setup channel.Setup, source string) (Listing, error) {
 	pattern, ok := strings.CutPrefix(strings.ToLower(source), "tango://")
 	host, front := "", "tango://"
 	if first, rest, _ := strings.Cut(pattern, "/"); strings.Contains(first, ":") {
@@ -42,7 +42,8 @@ func List(ctx context.Context, getenv func(string) string, source string) (Listi
 		return Listing{}, channel.BadName.New("%q is not of the form tango://[host:port/][devices]", source).
 			WithHint("Write tango:// for every device, or a pattern such as tango://sr/ps-*/*. The only wildcard is *.")
 	}
-	d := newDriver(getenv)
+	d := newDriver(setup.Getenv)
+	d.charset = setup.Charset
 	defer d.Close()
 	bounded, cancel := context.WithTimeout(ctx, 5*deviceTimeout)
 	_, devices, err := d.lookUp(bounded, host, "DbGetDeviceExportedList", cmp.Or(strings.TrimPrefix(pattern, "/"), "*"))

@@ -9,7 +9,6 @@ import (
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
-	"tandem/internal/userfile"
 )
 
 // AttrWriteType and AttrDataFormat.
@@ -41,7 +40,7 @@ func specified(property string) string {
 }
 
 // readAttributes reads an AttributeConfigList_5, or else an AttributeConfigList_3.
-func readAttributes(d *giop.Decoder, version5 bool, charset userfile.Charset) []*member {
+func readAttributes(d *giop.Decoder, version5 bool, charset channel.Charset) []*member {
 	members := make([]*member, d.Count(64))
 	skipTexts := func(single, lists int) {
 		d.SkipTexts(single)

@@ -11,7 +11,6 @@ import (
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/tango/giop"
-	"tandem/internal/userfile"
 )
 
 // shelfLife is how long Read trusts units, labels and aliases. Values are never kept.
@@ -19,7 +18,7 @@ const shelfLife = 2 * time.Second
 
 type driver struct {
 	tangoHost string
-	charset   userfile.Charset         // of units, labels and descriptions
+	charset   channel.Charset          // of units, labels and descriptions
 	conns     pool[string, *giop.Conn] // by address
 	databases pool[string, *device]    // by place.host
 	devices   pool[place, *device]

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
-	"tandem/internal/userfile"
+	"tandem/internal/machine/channel"
 )
 
 // ErrMalformed is the cause of every failure to decode.
@@ -150,7 +150,7 @@ func (d *Decoder) Text() string {
 }
 
 // TextIn reads a string that is only ever shown.
-func (d *Decoder) TextIn(charset userfile.Charset) string {
+func (d *Decoder) TextIn(charset channel.Charset) string {
 	return charset.Decode(string(d.terminated()))
 }
 
