@@ -85,7 +85,8 @@ var types = []Type{
 		"It waits until the readings have followed each move, so dwell is seldom needed, and returns the channel to where it was. " +
 		"With for_each in place of channel it gives a response matrix.", func() Action { return new(Scan) }},
 	{"cycle", "degausses a magnet. channel; low, high, cycles, decay, dwell, and a final value.", func() Action { return new(Cycle) }},
-	{"optimize", "knobs, objective, max_evaluations, keep, samples, relative.", func() Action { return new(Optimize) }},
+	{"optimize", "knobs; objective (targets maps each reading to its own target); constraints, which hold at its end; max_evaluations " +
+		"(8 a knob for an rms of several readings, else 15); keep, samples, relative.", func() Action { return new(Optimize) }},
 	{"correct", "brings readings to a target by SVD, and keeps the result: an orbit, tunes, a closed bump. knobs; relative; read; " +
 		"target (a number; a map of channel to number, where the other readings stay; or a snapshot file); weights (a map; 0 frees a reading); " +
 		"probe (the step that measures the response) or response (an earlier run's id); until (an rms); " +

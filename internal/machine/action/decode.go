@@ -82,6 +82,9 @@ func keyword(given string) string {
 	return strings.Replace(strings.ToLower(strings.TrimSpace(given)), "imise", "imize", 1)
 }
 
+// A reshaper is an action that may be written in a shape which its Go type does not have.
+type reshaper interface{ reshape(keys map[string]any) }
+
 // Decode makes an action from what a JSON or YAML parser produced, and validates it.
 func Decode(item any) (Action, error) {
 	object, err := Object(item)
@@ -95,6 +98,9 @@ func Decode(item any) (Action, error) {
 	}
 	delete(object, "type")
 	splitLists(object, "knobs")
+	if r, reshapes := a.(reshaper); reshapes {
+		r.reshape(object)
+	}
 	if err := Fill(a, object); err != nil {
 		return nil, err
 	}

@@ -2,65 +2,115 @@ package action
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/optimize"
-	"gonum.org/v1/gonum/stat"
-
 	"tandem/internal/block"
-	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/envelope"
-	"tandem/internal/machine/measure"
 	"tandem/internal/machine/report"
+	"tandem/internal/machine/tune"
 )
 
-// NoObjective is the fault of an optimisation whose objective cannot be measured.
-var NoObjective = fault.Define("plan.no_objective", fault.Failed, "Narrow the knobs' bounds, or add a guard that waits for the beam.")
+const (
+	mostTuned = 100 // knobs
+	mostBands = 16  // different pairs of bounds among the constraints, each of which needs a model
+)
 
 // Optimize searches within bounds for the knobs' best setting.
 type Optimize struct {
-	Knobs          []Knob     `json:"knobs,omitempty"`
-	Relative       bool       `json:"relative,omitempty"`
-	Objective      *Objective `json:"objective,omitempty"`
-	MaxEvaluations int        `json:"max_evaluations,omitempty" edit:"yes"`
-	Keep           string     `json:"keep,omitempty" enum:"best,original" edit:"yes"`
+	Knobs          []Knob       `json:"knobs,omitempty"`
+	Relative       bool         `json:"relative,omitempty"`
+	Objective      *Objective   `json:"objective,omitempty"`
+	Constraints    []Constraint `json:"constraints,omitempty"`
+	MaxEvaluations int          `json:"max_evaluations,omitempty" edit:"yes"`
+	Keep           string       `json:"keep,omitempty" enum:"best,original" edit:"yes"`
 	Sampling
 }
 
-// An Objective is one figure made from readings: each less Target, then combined.
+// An Objective is one figure made from readings: each less its target, then combined.
 type Objective struct {
 	Goal    string        `json:"goal" enum:"minimize,maximize"`
 	Read    channel.Names `json:"read"`
 	Combine string        `json:"combine,omitempty" enum:"mean,sum,rms,max_abs"`
 	Target  float64       `json:"target,omitempty"`
+	// Targets has its own key so that the API's clients can rely on "target" being a number.
+	Targets map[string]float64 `json:"targets,omitempty" doc:"A target for each reading. A plan may also give this map as target."`
+}
+
+// A Constraint is a reading that must lie within bounds where an optimisation ends.
+type Constraint struct {
+	Channel string   `json:"channel"`
+	Above   *float64 `json:"above,omitempty"`
+	Below   *float64 `json:"below,omitempty"`
+}
+
+func (c Constraint) condition() channel.Condition {
+	return channel.Condition{Channel: c.Channel, Above: c.Above, Below: c.Below}
+}
+
+func (c Constraint) band() tune.Band {
+	return tune.Band{Above: valueOr(c.Above, math.Inf(-1)), Below: valueOr(c.Below, math.Inf(1))}
+}
+
+// reshape implements reshaper: a map that is given as the objective's "target" becomes its "targets".
+func (a *Optimize) reshape(keys map[string]any) {
+	objective, err := Object(keys["objective"])
+	if _, isMap := objective["target"].(map[string]any); err == nil && isMap && objective["targets"] == nil {
+		objective["targets"] = objective["target"]
+		delete(objective, "target")
+		keys["objective"] = objective
+	}
 }
 
 // Validate implements Action.
 func (a *Optimize) Validate() error {
-	if len(a.Knobs) == 0 || len(a.Knobs) > 100 || a.Objective == nil || len(a.Objective.Read) == 0 {
-		return errors.New(`an optimize needs 1 to 100 "knobs", and an "objective" with channels to "read"`)
+	o := a.Objective
+	if o != nil && len(o.Read) == 0 {
+		o.Read = slices.Sorted(maps.Keys(o.Targets))
 	}
-	if err := cmp.Or(a.validate(), checkKnobs(a.Knobs)); err != nil {
+	if len(a.Knobs) == 0 || len(a.Knobs) > mostTuned || o == nil || len(o.Read) == 0 {
+		return fmt.Errorf(`an optimize needs 1 to %d "knobs", and an "objective" with channels to "read"`, mostTuned)
+	}
+	if err := cmp.Or(a.validate(), checkKnobs(a.Knobs), checkConstraints(a.Constraints)); err != nil {
 		return err
 	}
-	o := a.Objective
+	if len(o.Targets) > 0 && o.Combine == "" {
+		o.Combine = "rms" // a mean would let the readings' errors cancel, and run past the targets
+	}
 	o.Goal, o.Combine, a.Keep = keyword(o.Goal), cmp.Or(keyword(o.Combine), "mean"), cmp.Or(keyword(a.Keep), "best")
 	switch {
 	case o.Goal != "minimize" && o.Goal != "maximize":
 		return errors.New(`the objective's "goal" must be minimize or maximize`)
 	case !slices.Contains([]string{"mean", "sum", "rms", "max_abs"}, o.Combine):
 		return errors.New(`"combine" must be mean, sum, rms or max_abs`)
+	case o.Target != 0 && len(o.Targets) > 0:
+		return errors.New(`the objective takes one "target" for all its readings, or a map with one for each, not both`)
 	case a.Keep != "best" && a.Keep != "original":
 		return errors.New(`"keep" must be best or original`)
 	case a.MaxEvaluations < 2 || a.MaxEvaluations > 10_000:
 		return errors.New(`"max_evaluations" must be from 2 to 10000`)
+	}
+	return nil
+}
+
+func checkConstraints(constraints []Constraint) error {
+	bands := map[tune.Band]bool{}
+	for _, c := range constraints {
+		if c.Channel == "" || c.Above == nil && c.Below == nil {
+			return errors.New(`each constraint needs a "channel", and "above", "below" or both`)
+		}
+		if err := c.condition().Validate(); err != nil {
+			return err
+		}
+		bands[c.band()] = true
+	}
+	if len(bands) > mostBands {
+		return fmt.Errorf("the constraints may have at most %d different pairs of bounds, and have %d", mostBands, len(bands))
 	}
 	return nil
 }
@@ -70,13 +120,49 @@ func (a *Optimize) Expand(expand Expander) (err error) {
 	if a.Knobs, err = expandKnobs(a.Knobs, expand); err != nil {
 		return err
 	}
-	return expand.lists(&a.Objective.Read)
+	if len(a.Knobs) > mostTuned {
+		return Malformed.New("an optimize moves at most %d knobs, and these are %d", mostTuned, len(a.Knobs))
+	}
+	var constraints []Constraint
+	for _, c := range a.Constraints {
+		names, err := expand([]string{c.Channel})
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			constraints = append(constraints, Constraint{name, c.Above, c.Below})
+		}
+	}
+	a.Constraints = constraints
+	return a.Objective.expand(expand)
+}
+
+func (o *Objective) expand(expand Expander) (err error) {
+	if err := expand.lists(&o.Read); err != nil || len(o.Targets) == 0 {
+		return err
+	}
+	if o.Targets, err = expandKeys(o.Targets, expand, o.Read, "target"); err != nil {
+		return err
+	}
+	for _, name := range o.Read {
+		if _, given := o.Targets[name]; !given {
+			return Malformed.New(`the objective reads %s, but its "target" has no number for that`, name)
+		}
+	}
+	return nil
+}
+
+// reads are the objective's readings, and then those that only a constraint needs.
+func (a *Optimize) reads() []string {
+	names := slices.Clone(a.Objective.Read)
+	for _, c := range a.Constraints {
+		names = append(names, c.Channel)
+	}
+	return channel.Distinct(names)
 }
 
 // Channels implements Action.
-func (a *Optimize) Channels() Channels {
-	return Channels{Written: knobNames(a.Knobs), Read: a.Objective.Read}
-}
+func (a *Optimize) Channels() Channels { return Channels{Written: knobNames(a.Knobs), Read: a.reads()} }
 
 // Describe implements Action.
 func (a *Optimize) Describe() string {
@@ -85,16 +171,44 @@ func (a *Optimize) Describe() string {
 	if o.Target != 0 {
 		parts = append(parts, fmt.Sprintf("less %v", o.Target))
 	}
-	parts = append(parts, fmt.Sprintf("with %s in at most %d evaluations", report.Count(len(a.Knobs), "knob"), a.MaxEvaluations),
-		fmt.Sprintf("then keep the %s point", a.Keep))
+	if len(o.Targets) > 0 {
+		var targets []string
+		for _, name := range slices.Sorted(maps.Keys(o.Targets)) {
+			targets = append(targets, channel.FormatNumber(o.Targets[name])+" for "+name)
+		}
+		parts = append(parts, "less "+block.Some(targets, ", "))
+	}
+	parts = append(parts, fmt.Sprintf("with %s in at most %d evaluations", report.Count(len(a.Knobs), "knob"), a.MaxEvaluations))
+	if len(a.Constraints) > 0 {
+		parts = append(parts, "so that it ends with "+a.describeConstraints()+" (a point on the way may lie outside)")
+	}
+	parts = append(parts, fmt.Sprintf("then keep the %s point", a.Keep))
 	return strings.Join(append(parts, a.describe()...), ", ")
+}
+
+// describeConstraints gives every pair of bounds, with the channels that share it.
+func (a *Optimize) describeConstraints() string {
+	var first []Constraint
+	names := map[tune.Band][]string{}
+	for _, c := range a.Constraints {
+		if names[c.band()] == nil {
+			first = append(first, c)
+		}
+		names[c.band()] = append(names[c.band()], c.Channel)
+	}
+	var all []string
+	for _, c := range first {
+		c.Channel = block.Some(names[c.band()], ", ")
+		all = append(all, c.condition().String())
+	}
+	return strings.Join(all, "; ")
 }
 
 // Envelope implements Action.
 func (a *Optimize) Envelope(l *Layout) error {
-	for _, name := range a.Objective.Read {
+	for _, name := range a.reads() {
 		if r := l.Readings[name]; r.Err == nil && r.Value.Kind != channel.KindNumber {
-			return Malformed.New("the objective reads %s, which is not a number", name)
+			return Malformed.New("the objective or a constraint reads %s, which is not a number", name)
 		}
 	}
 	var home homeward
@@ -108,192 +222,11 @@ func (a *Optimize) Envelope(l *Layout) error {
 	if err != nil {
 		return err
 	}
-	l.add(Step{Step: envelope.Step{Freedom: space.freedom(a.MaxEvaluations + 1)}, Space: space, Moving: a.MaxEvaluations, Stays: a.Keep == "best",
-		Takes: a.takes() * envelope.Seconds(a.MaxEvaluations), Reads: a.Objective.Read})
+	l.add(Step{Step: envelope.Step{Freedom: space.freedom(a.MaxEvaluations + 1)}, Space: space, Moving: a.MaxEvaluations,
+		Stays: a.Keep == "best", Takes: a.takes() * envelope.Seconds(a.MaxEvaluations), Reads: a.reads()})
 	if len(home.moves) > 0 {
 		home.apply()
 		l.add(Step{Step: envelope.Step{Moves: home.moves}})
 	}
 	return nil
-}
-
-// Run implements Action.
-func (a *Optimize) Run(ctx context.Context, s *Stage) error {
-	return s.each(func(step Step) error {
-		if step.Space == nil {
-			return s.persist(ctx, false, func() error { return s.move(ctx, settingsOf(step), nil) })
-		}
-		if s.rehearsing() {
-			return a.rehearse(ctx, s, step.Space)
-		}
-		table := &measure.Table{Name: "optimize", Set: step.Space.Names, Reads: a.Objective.Read, Spreads: a.samples() > 1, Derived: []string{"objective"}}
-		if err := s.openTable(table, a.MaxEvaluations); err != nil {
-			return err
-		}
-		run := &searching{Optimize: a, stage: s, space: step.Space, table: table}
-		err := run.search(ctx)
-		run.conclude()
-		return err
-	})
-}
-
-// rehearse visits the lowest and the highest corner of the bounds.
-func (a *Optimize) rehearse(ctx context.Context, s *Stage, space *Space) error {
-	s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Of action %d, only the lowest and the highest corner of the bounds were rehearsed.", s.Number))
-	for _, x := range [][]float64{space.Low, space.High, space.Start(s.Writer.Status)} {
-		if err := s.move(ctx, space.Settings(x), a.Objective.Read); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// of is the objective at a point, or NaN if a reading cannot be trusted.
-func (o Objective) of(p measure.Point) float64 {
-	if len(p.Invalid) > 0 || len(p.Unsettled) > 0 {
-		return math.NaN()
-	}
-	offsets := make([]float64, len(p.Readings))
-	for i, r := range p.Readings {
-		offsets[i] = r.Value.Number - o.Target
-	}
-	n := float64(len(offsets))
-	switch o.Combine {
-	case "sum":
-		return floats.Sum(offsets)
-	case "rms":
-		return floats.Norm(offsets, 2) / math.Sqrt(n)
-	case "max_abs":
-		return floats.Norm(offsets, math.Inf(1))
-	}
-	return floats.Sum(offsets) / n
-}
-
-// searching is an optimisation under way.
-type searching struct {
-	*Optimize
-	stage     *Stage
-	space     *Space
-	table     *measure.Table
-	forbidden [][]float64
-	wasted    int // evaluations that gave no row
-}
-
-func (r *searching) left() int { return r.MaxEvaluations - len(r.table.Rows) - r.wasted }
-
-// evaluate measures one point, and returns its cost. A point that trips a guard costs more than any other.
-func (r *searching) evaluate(ctx context.Context, x []float64) (float64, error) {
-	s, x := r.stage, r.space.Nearest(x)
-	if slices.ContainsFunc(r.forbidden, func(other []float64) bool { return slices.Equal(x, other) }) {
-		r.wasted++
-		return math.MaxFloat64, nil
-	}
-	p, err := s.point(ctx, r.space.Settings(x), r.request(r.Objective.Read), true)
-	if err == nil && len(p.Unsettled) > 0 {
-		p, err = s.point(ctx, nil, r.request(r.Objective.Read), true)
-	}
-	if errors.Is(err, ErrForbidden) {
-		r.forbidden, r.wasted = append(r.forbidden, x), r.wasted+2 // it took two tries
-		s.Result.Warn(fmt.Sprintf("Action %d: %s, so that point was left out as forbidden.", s.Number, err))
-		return math.MaxFloat64, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	r.table.Add(numbers(x), p, channel.Number(r.Objective.of(p)))
-	cost := r.cost(r.table.Rows[len(r.table.Rows)-1])
-	if math.IsInf(cost, 1) {
-		return 0, NoObjective.New("action %d: the objective is INVALID, unsettled or not a number at evaluation %d", s.Number, len(r.table.Rows))
-	}
-	return cost, s.Host.Progress()
-}
-
-// cost is a row's objective as something to minimise.
-func (r *searching) cost(row measure.Row) float64 {
-	v := row.Values[len(row.Values)-1]
-	switch {
-	case !v.IsNumber():
-		return math.Inf(1)
-	case r.Objective.Goal == "maximize":
-		return -v.Number
-	}
-	return v.Number
-}
-
-// best is the first row of the setting with the lowest mean cost, so that a lucky reading gives way when it is repeated.
-func (r *searching) best() measure.Row {
-	costs := map[string][]float64{}
-	setting := func(row measure.Row) string { return fmt.Sprint(r.knobsAt(row)) }
-	for _, row := range r.table.Rows {
-		costs[setting(row)] = append(costs[setting(row)], r.cost(row))
-	}
-	best, least := r.table.Rows[0], math.Inf(1)
-	for _, row := range r.table.Rows {
-		if mean := stat.Mean(costs[setting(row)], nil); mean < least {
-			best, least = row, mean
-		}
-	}
-	return best
-}
-
-func (r *searching) knobsAt(row measure.Row) []float64 {
-	x := make([]float64, len(r.space.Names))
-	for i := range x {
-		x[i] = row.Values[i].Number
-	}
-	return x
-}
-
-// search uses Nelder and Mead's simplex, which only ranks points and so tolerates noise.
-func (r *searching) search(ctx context.Context) error {
-	space := r.space
-	var failure error
-	problem := optimize.Problem{Func: func(free []float64) (cost float64) {
-		if failure != nil || r.left() <= 0 {
-			return math.Inf(1)
-		}
-		x := make([]float64, len(free))
-		for i := range x { // mirrored into the box, so that the search sees no wall and no plateau
-			x[i] = space.Low[i] + (space.High[i]-space.Low[i])*math.Abs(math.Remainder(free[i], 2))
-		}
-		cost, failure = r.evaluate(ctx, x)
-		return cost
-	}}
-	for round := 0; failure == nil && r.left() > 0; round++ {
-		start := space.Start(r.stage.Writer.Status)
-		if len(r.table.Rows) > 0 {
-			start = r.knobsAt(r.best())
-		}
-		for i := range start {
-			start[i] = (start[i] - space.Low[i]) / (space.High[i] - space.Low[i])
-		}
-		settings := &optimize.Settings{FuncEvaluations: r.left(), Converger: &optimize.FunctionConverge{Iterations: 3 + 2*len(start)}}
-		before := r.left()
-		_, err := optimize.Minimize(problem, start, settings, &optimize.NelderMead{SimplexSize: 0.2 * math.Pow(-0.7, float64(round%4))})
-		if r.left() == before {
-			failure = cmp.Or(failure, err, error(NoObjective.New("action %d: the search made no progress", r.stage.Number)))
-		}
-	}
-	if failure == nil && len(r.table.Rows) == 0 {
-		return NoObjective.New("action %d: every point tripped a guard", r.stage.Number)
-	}
-	if failure != nil || r.Keep != "best" {
-		return failure
-	}
-	best := space.Settings(r.knobsAt(r.best()))
-	if err := r.stage.persist(ctx, false, func() error { return r.stage.move(ctx, best, nil) }); err != nil {
-		return err
-	}
-	r.stage.list(best)
-	return nil
-}
-
-func (r *searching) conclude() {
-	s, summary := r.stage, report.Table{}
-	if rows := r.table.Rows; len(rows) > 0 {
-		summary.First, summary.Best = report.ByColumn(r.table, rows[0]), report.ByColumn(r.table, r.best())
-		s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d: the objective was %.6g at first, and %.6g at the best of %d points.",
-			s.Number, summary.First["objective"].Number, summary.Best["objective"].Number, len(rows)))
-	}
-	s.closeTable(r.table, summary, report.ObjectiveChart(r.table.Rows))
 }

@@ -100,3 +100,41 @@ func TestWhatFollowsAnOptimisationClaimsNoValueThatItHasYetToChoose(t *testing.T
 		t.Errorf("it shows %+v", p.Actions[1].Writes[0])
 	}
 }
+
+// steered has two readings that three magnets move, and a loss that grows with the first of them.
+const steered = `
+record(ao, "S:M1")     { field(VAL, "0") field(PINI, "YES") field(FLNK, "S:X") }
+record(ao, "S:M2")     { field(VAL, "0") field(PINI, "YES") field(FLNK, "S:X") }
+record(ao, "S:M3")     { field(VAL, "0") field(PINI, "YES") field(FLNK, "S:X") }
+record(calc, "S:X")    { field(INPA, "S:M1") field(INPB, "S:M2") field(INPC, "S:M3") field(CALC, "A-B+0.5*C") field(FLNK, "S:Y") }
+record(calc, "S:Y")    { field(INPA, "S:M1") field(INPC, "S:M3") field(CALC, "0.3*A+C") field(FLNK, "S:LOSS") }
+record(calc, "S:LOSS") { field(INPA, "S:X") field(CALC, "A*A") }
+`
+
+func steer(constraint string) string {
+	return `{knobs: {pair: {moves: {"S:M1": 1, "S:M2": -0.5}}}, actions: [{type: optimize, max_evaluations: 30, constraints: [` + constraint + `],
+		knobs: [{channel: "knob://pair", min: -1, max: 1}, {channel: "S:M3", min: -1, max: 1}],
+		objective: {goal: minimize, combine: rms, read: ["S:X", "S:Y"], target: {"S:X": 0.9, "S:Y": -0.2}}}]}`
+}
+
+func TestACombinedKnobIsTunedUpToAConstraint(t *testing.T) {
+	r := iocRig(t, steered, "[\"S:M*\"]\nmin = -2\nmax = 2")
+	j := r.propose(steer(`{channel: "S:LOSS", below: 0.36}`))
+	_, p := j.asks()
+	r.says(shown(p), "S:LOSS below 0.36", "0.9 for S:X", "S:M1", "S:M2", "S:M3")
+	e := j.approve().ends(run.Done)
+	x, y := r.read("S:X").Number, r.read("S:Y").Number
+	if x >= 0.6 || x < 0.59 || math.Abs(y+0.2) > 0.01 || math.Abs(r.read("S:M1").Number+2*r.read("S:M2").Number) > 1e-9 {
+		t.Errorf("it ended at %v and %v", x, y)
+	}
+	r.reads("S:LOSS", e.result.Tables[0].Best["S:LOSS"].String())
+	r.says(fmt.Sprint(e.Artifacts), "optimize-1-constraints.png")
+}
+
+func TestAnOptimisationWhoseConstraintDoesNotHoldGoesBack(t *testing.T) {
+	r := iocRig(t, steered, "[\"S:M*\"]\nmin = -2\nmax = 2")
+	r.start(steer(`{channel: "S:Y", above: 1.5}`)).ends(run.Failed, "plan.constraint_unmet", "S:Y above 1.5, but read 1.3")
+	for _, magnet := range []string{"S:M1", "S:M2", "S:M3"} {
+		r.reads(magnet, "0")
+	}
+}

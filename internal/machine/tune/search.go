@@ -20,6 +20,9 @@ var (
 	k1, k2, k3, k4, k5 = 1.0, 1.0, 0.1, 0.0, 1.0
 )
 
+// mostSeparate is how many constraints can each have a model. Among more, those with the same band share one.
+const mostSeparate = 8
+
 // A Search looks for the best setting of a Problem. Call Ask, and then Tell or Forbid, until Ask returns nil.
 type Search struct {
 	problem  Problem
@@ -43,7 +46,7 @@ type Search struct {
 	steepest []float64 // the largest slope of each constraint that a probe has shown
 }
 
-// A limit is the constraints that share a band.
+// A limit is the constraints that share a model.
 type limit struct {
 	Band
 	*model
@@ -74,7 +77,7 @@ func NewSearch(p Problem) *Search {
 		capacity: min(30+3*(n+1)*(n+2)/2, 160)}
 	for i, band := range p.Constraints {
 		at := slices.IndexFunc(s.limits, func(l limit) bool { return l.Band == band })
-		if at < 0 {
+		if at < 0 || len(p.Constraints) <= mostSeparate {
 			at, s.limits = len(s.limits), append(s.limits, limit{Band: band})
 		}
 		s.limits[at].members = append(s.limits[at].members, i)

@@ -60,7 +60,6 @@ type Problem struct {
 
 	Combine  Combine
 	Maximize bool
-	// Constraints with the same band are taken to be readings of one kind, with the same noise.
 	Constraints []Band
 	Evaluations int
 }
