@@ -162,7 +162,9 @@ func (r *searching) checkTrusted(row measure.Row) error {
 	return nil
 }
 
-func (r *searching) reading(row measure.Row, name string) channel.Value { return r.table.Reading(row, r.places[name]) }
+func (r *searching) reading(row measure.Row, name string) channel.Value {
+	return r.table.Reading(row, r.places[name])
+}
 
 func (r *searching) observation(row measure.Row) (o tune.Observation) {
 	for _, knob := range row.Values[:len(r.space.Names)] {

@@ -127,7 +127,9 @@ func TestACombinedKnobIsTunedUpToAConstraint(t *testing.T) {
 	if x >= 0.6 || x < 0.59 || math.Abs(y+0.2) > 0.01 || math.Abs(r.read("S:M1").Number+2*r.read("S:M2").Number) > 1e-9 {
 		t.Errorf("it ended at %v and %v", x, y)
 	}
-	r.reads("S:LOSS", e.result.Tables[0].Best["S:LOSS"].String())
+	if reported := e.result.Tables[0].Best["S:LOSS"].Number; reported != r.read("S:LOSS").Number {
+		t.Errorf("it reports a loss of %v", reported)
+	}
 	r.says(fmt.Sprint(e.Artifacts), "optimize-1-constraints.png")
 }
 

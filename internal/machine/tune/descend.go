@@ -8,17 +8,32 @@ import (
 	"gonum.org/v1/gonum/optimize"
 )
 
+// endMargin is the model's share of the margin at the point that is kept.
+const endMargin = 2
+
 // A margin is how far inside its band a reading must be expected, in standard deviations of the model and of the noise.
 type margin struct{ model, noise float64 }
 
 func (m margin) width(p *prediction) float64 {
-	return math.Hypot(m.model*p.deviation(), m.noise*p.noise())
+	noise := max(p.noise(), p.spread/1000) // even a quiet reading is not left on its bound
+	if m.model == 0 {
+		return m.noise * noise
+	}
+	return math.Hypot(m.model*p.deviation(), m.noise*noise)
 }
 
-func (s *Search) onTheWay() margin { return margin{wayMargin, k2} }
+func (s *Search) onTheWay() margin { return s.unlessOutside(margin{3, 2}) }
 
 // atEnd leaves more room for noise as the chances run out to read that the constraints hold.
 func (s *Search) atEnd(chances int) margin { return margin{endMargin, max(4-float64(chances), 1)} }
+
+// unlessOutside drops the model's share of a margin while no point keeps to the constraints. Caution would hold the search there.
+func (s *Search) unlessOutside(m margin) margin {
+	if !s.holdsAt(s.best.x, margin{}) {
+		m.model = 0
+	}
+	return m
+}
 
 func (s *Search) holdsAt(x []float64, m margin) bool { return s.breach(x, m, nil, 0) == 0 }
 
@@ -27,9 +42,8 @@ func (s *Search) holdsAt(x []float64, m margin) bool { return s.breach(x, m, nil
 func (s *Search) breach(x []float64, m margin, gradient []float64, multiple float64) (sum float64) {
 	for _, l := range s.limits {
 		p := l.at(x)
-		var width, widening float64
+		width, widening := m.width(p), 0.0
 		if m.model > 0 {
-			width = m.width(p)
 			widening = m.model * m.model * p.deviation() / width
 		}
 		byMeans, byDeviation, before := make([]float64, len(p.means)), 0.0, sum
@@ -90,9 +104,7 @@ func (s *Search) trespass(x, gradient []float64, multiple float64) (sum float64)
 	step := floats.SubTo(make([]float64, len(x)), x, s.best.x)
 	beyond(floats.Norm(step, 2)-s.radius, step)
 	for _, h := range s.hazards {
-		towards := floats.SubTo(outside, h.x, s.best.x)
-		away := floats.Norm(towards, 2)
-		beyond(floats.Dot(step, towards)/away-max(away-1.05*max(h.radius, min(away/2, 2*h.radius)), 0), towards)
+		beyond(h.beyondWall(s.best.x, x))
 	}
 	return sum
 }

@@ -18,8 +18,11 @@ func (s *Search) mostTelling(optimum []float64) []float64 {
 	n, flatness := len(optimum), s.flatness(optimum)
 	m := s.onTheWay()
 	forObjective, forMargin := s.worthToObjective(optimum, flatness), s.worthToMargin(optimum, flatness)
-	worth := func(x []float64) float64 { return forObjective(x) + k5*forMargin(x) }
+	worth := func(x []float64) float64 { return forObjective(x) + forMargin(x) }
 	tolerated := s.breach(optimum, m, nil, 0)
+	if m.model == 0 {
+		tolerated = s.breach(s.best.x, m, nil, 0)
+	}
 	chosen, most := optimum, worth(optimum)
 	tries := s.affordable(1.5e7, 30, 300)
 	for try := range tries {
@@ -37,11 +40,31 @@ func (s *Search) mostTelling(optimum []float64) []float64 {
 		}
 		x := floats.AddScaledTo(make([]float64, n), from, length/floats.Norm(step, 2), step)
 		x = s.snap(between(optimum, x, min(1, s.radius/floats.Distance(x, optimum, 2))))
-		if got := worth(x); got > most && !s.hazardous(x) && s.breach(x, m, nil, 0) <= tolerated {
+		if len(s.limits) > 0 {
+			x = s.snap(s.inwards(x, m))
+		}
+		if floats.Distance(x, optimum, 2) > 1.5*s.radius || s.hazardous(x) {
+			continue
+		}
+		if got := worth(x); got > most && s.breach(x, m, nil, 0) <= tolerated {
 			chosen, most = x, got
 		}
 	}
 	return chosen
+}
+
+// inwards takes a few Newton steps from x towards where the constraints hold with a margin.
+func (s *Search) inwards(x []float64, m margin) []float64 {
+	for range 3 {
+		gradient := make([]float64, len(x))
+		breach := s.breach(x, m, gradient, 1)
+		steepness := floats.Dot(gradient, gradient)
+		if steepness == 0 {
+			break
+		}
+		x = floats.AddScaledTo(gradient, x, -2.3*breach/steepness, gradient)
+	}
+	return x
 }
 
 // flatness is a matrix F for which FᵀF is the inverse of the cost's curvature. A direction that curves too little,

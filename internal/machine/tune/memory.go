@@ -65,6 +65,14 @@ type hazard struct {
 	radius float64
 }
 
+// beyondWall is how far x lies beyond a wall that stands between a safe setting and the hazard, and the direction of that.
+func (h hazard) beyondWall(safe, x []float64) (distance float64, towards []float64) {
+	towards = floats.SubTo(make([]float64, len(x)), h.x, safe)
+	away := floats.Norm(towards, 2)
+	wall := max(min(away-1.05*h.radius, away/2), 0)
+	return (floats.Dot(x, towards)-floats.Dot(safe, towards))/away - wall, towards
+}
+
 // nearestSample is the distance from x to the nearest setting that could be measured.
 func (s *Search) nearestSample(x []float64) float64 {
 	least := math.Inf(1)
@@ -74,11 +82,14 @@ func (s *Search) nearestSample(x []float64) float64 {
 	return math.Sqrt(least)
 }
 
-// hazardous reports whether x is within a hazard's radius, or nearer to a hazard than to any setting that could be measured.
+// hazardous reports whether x is within a hazard's radius or beyond its wall, or nearer to it than to any measured setting.
 func (s *Search) hazardous(x []float64) bool {
 	if len(s.hazards) == 0 {
 		return false
 	}
 	nearest := s.nearestSample(x)
-	return slices.ContainsFunc(s.hazards, func(h hazard) bool { return floats.Distance(x, h.x, 2) <= max(h.radius, nearest) })
+	return slices.ContainsFunc(s.hazards, func(h hazard) bool {
+		beyond, _ := h.beyondWall(s.best.x, x)
+		return beyond > h.radius/100 || floats.Distance(x, h.x, 2) <= max(h.radius, nearest)
+	})
 }

@@ -60,12 +60,12 @@ func (s *Search) probeOf(knob int) []float64 {
 
 // probeLength is short enough that no constraint would break, at twice the steepest slope that it has shown.
 func (s *Search) probeLength() float64 {
-	length := k3
+	length := longestProbe
 	if len(s.limits) == 0 {
 		return length
 	}
 	if s.readBreach(s.best) > 0 {
-		return length / 2
+		return length
 	}
 	if slices.Max(s.steepest) == 0 {
 		return length / 4

@@ -34,7 +34,9 @@ func newMachine(seed uint64, knobs, evaluations int, condition, noise float64, s
 		floats.Scale(math.Pow(condition, -float64(i)/float64(knobs)), mix.RawRowView(i))
 	}
 	mix.Scale(1/floats.Norm(times(&mix, m.optimum), 2), &mix)
-	m.readings = func(x []float64) []float64 { return shape(times(&mix, floats.SubTo(make([]float64, knobs), x, m.optimum))) }
+	m.readings = func(x []float64) []float64 {
+		return shape(times(&mix, floats.SubTo(make([]float64, knobs), x, m.optimum)))
+	}
 	return m
 }
 
@@ -71,8 +73,9 @@ func residuals(knobs, readings int) func([]float64) []float64 {
 // constrain adds a reading that is 0 at the start and 1 at the optimum.
 func (m *machine) constrain(band Band) *machine {
 	normal := floats.AddScaledTo(make([]float64, len(m.optimum)), m.optimum, 0.25, normals(m.random, len(m.optimum)))
+	floats.Scale(1/floats.Dot(normal, m.optimum), normal)
 	m.Constraints = []Band{band}
-	m.constrained = func(x []float64) []float64 { return []float64{floats.Dot(normal, x) / floats.Dot(normal, m.optimum)} }
+	m.constrained = func(x []float64) []float64 { return []float64{floats.Dot(normal, x)} }
 	return m
 }
 

@@ -9,16 +9,16 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// Distances are in the unit box. Margins are in standard deviations.
-var (
-	firstRadius  = 0.15
+// Distances in the unit box.
+const (
+	longestProbe = 0.1
+	firstRadius  = 0.15 // of the trust region
 	widestRadius = 0.5
 	leastRadius  = 1e-6
-	wayMargin    = 2.5 // of the model's uncertainty, at every point
-	endMargin    = 2.0 // of that and a reading's noise together, at the point that is kept
-	fitWork      = 1.5e7
-	k1, k2, k3, k4, k5 = 1.0, 1.0, 0.1, 0.0, 1.0
 )
+
+// fitWork is about how many operations go to the objective's parameters at each point. The constraints share half as many.
+const fitWork = 1.5e7
 
 // mostSeparate is how many constraints can each have a model. Among more, those with the same band share one.
 const mostSeparate = 8
@@ -35,6 +35,7 @@ type Search struct {
 	best    *sample // the centre of the trust region
 	last    *sample
 	radius  float64
+	widest  float64 // that the radius may become; each hazard narrows it
 
 	objective *model
 	limits    []limit
@@ -68,12 +69,14 @@ type proposal struct {
 	x        []float64
 	from     *sample
 	promised float64 // the fall in cost
+	outside  bool    // it is a step towards the constraints
 }
 
 // NewSearch begins a search. To resume one, Tell a new one the earlier observations.
 func NewSearch(p Problem) *Search {
 	n := len(p.Start)
-	s := &Search{problem: p, random: rand.New(rand.NewPCG(1, 2)), radius: firstRadius, steepest: make([]float64, len(p.Constraints)),
+	s := &Search{problem: p, random: rand.New(rand.NewPCG(1, 2)), radius: firstRadius, widest: widestRadius,
+		steepest: make([]float64, len(p.Constraints)),
 		capacity: min(30+3*(n+1)*(n+2)/2, 160)}
 	for i, band := range p.Constraints {
 		at := slices.IndexFunc(s.limits, func(l limit) bool { return l.Band == band })
@@ -102,7 +105,7 @@ func (s *Search) Ask() []float64 {
 	if left < closing && s.spent > 1 {
 		s.asked = &proposal{purpose: confirming}
 		if left > 1 && s.refit() && !s.holdsAt(s.choose(s.atEnd(left)).x, margin{model: 1}) {
-			return s.propose(proposal{x: s.descend(s.atEnd(left - 1))})
+			return s.propose(proposal{x: s.descend(s.unlessOutside(s.atEnd(left - 1)))})
 		}
 		return s.Kept()
 	}
@@ -111,12 +114,16 @@ func (s *Search) Ask() []float64 {
 	}
 	s.refit()
 	if left == closing {
-		return s.propose(proposal{x: s.descend(s.atEnd(left - 1))})
+		return s.propose(proposal{x: s.descend(s.unlessOutside(s.atEnd(left - 1)))})
 	}
 	target := s.descend(s.onTheWay())
 	promised := s.expected(s.best.x) - s.expected(target)
-	if !s.stumbled && (promised > k1*s.Noise() || !s.holdsAt(s.best.x, margin{})) {
-		return s.propose(proposal{purpose: stepping, x: target, promised: promised})
+	// A step moves the trust region and tests the models. Well inside that region, a small gain can wait until the end.
+	far := floats.Distance(target, s.best.x, 2) > s.radius/2
+	worthwhile := promised > 20*s.Noise() || far && promised > s.Noise()
+	outside := !s.holdsAt(s.best.x, margin{})
+	if !s.stumbled && (worthwhile || outside) {
+		return s.propose(proposal{purpose: stepping, x: target, promised: promised, outside: outside})
 	}
 	return s.propose(proposal{purpose: learning, x: s.mostTelling(target)})
 }
@@ -167,6 +174,8 @@ func (s *Search) Forbid(setting []float64, evaluations int) {
 	s.samples = slices.DeleteFunc(s.samples, func(other *sample) bool { return slices.Equal(other.x, h.x) })
 	if len(s.samples) > 0 {
 		h.radius = s.nearestSample(h.x) / 2
+		s.widest = max(min(0.6*s.widest, floats.Distance(h.x, s.best.x, 2)), firstRadius/4)
+		s.radius = min(s.radius, s.widest)
 	}
 	s.hazards, s.spent, s.asked, s.fitted = append(s.hazards, h), s.spent+evaluations, nil, false
 	if !slices.Contains(s.samples, s.best) {
@@ -252,10 +261,10 @@ func (s *Search) resize(asked *proposal, fresh *sample) {
 		if math.Abs(gained) <= 3*noise { // the region is too small to see anything in
 			s.radius *= 1.2
 		}
-	case asked.promised <= 0: // it was a step towards the constraints
-		s.stumbled = s.readBreach(fresh) >= s.readBreach(asked.from)
+	case asked.outside:
+		s.stumbled = s.readBreach(fresh) > 0 && s.readBreach(fresh) >= s.readBreach(asked.from)
 		if !s.stumbled {
-			s.radius = max(s.radius, 1.5*length)
+			s.radius = max(s.radius, 1.6*length)
 		}
 	case gained > 0.6*asked.promised:
 		s.radius = max(s.radius, 1.6*length)
@@ -265,7 +274,7 @@ func (s *Search) resize(asked *proposal, fresh *sample) {
 			s.radius = max(0.5*s.radius, min(0.7*s.radius, length))
 		}
 	}
-	s.radius = min(max(s.radius, leastRadius), widestRadius)
+	s.radius = min(max(s.radius, leastRadius), s.widest)
 }
 
 func (s *Search) sign() float64 {

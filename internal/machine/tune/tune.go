@@ -58,8 +58,8 @@ type Problem struct {
 	// Nearest is the setting nearest to x that the knobs can take. It may be nil.
 	Nearest func(x []float64) []float64
 
-	Combine  Combine
-	Maximize bool
+	Combine     Combine
+	Maximize    bool
 	Constraints []Band
 	Evaluations int
 }
