@@ -20,8 +20,9 @@ func (s *Search) mostTelling(optimum []float64) []float64 {
 	forObjective, forMargin := s.worthToObjective(optimum, flatness), s.worthToMargin(optimum, flatness)
 	worth := func(x []float64) float64 { return forObjective(x) + forMargin(x) }
 	tolerated := s.breach(optimum, m, nil, 0)
-	if m.model == 0 {
-		tolerated = s.breach(s.best.x, m, nil, 0)
+	outside := !s.holdsAt(s.best.x, margin{})
+	if outside { // the models may be wrong about where the way in lies
+		tolerated = 2 * s.breach(s.best.x, m, nil, 0)
 	}
 	chosen, most := optimum, worth(optimum)
 	tries := s.affordable(1.5e7, 30, 300)
@@ -40,7 +41,7 @@ func (s *Search) mostTelling(optimum []float64) []float64 {
 		}
 		x := floats.AddScaledTo(make([]float64, n), from, length/floats.Norm(step, 2), step)
 		x = s.snap(between(optimum, x, min(1, s.radius/floats.Distance(x, optimum, 2))))
-		if len(s.limits) > 0 {
+		if len(s.limits) > 0 && !outside {
 			x = s.snap(s.inwards(x, m))
 		}
 		if floats.Distance(x, optimum, 2) > 1.5*s.radius || s.hazardous(x) {

@@ -122,7 +122,10 @@ func (s *Search) Ask() []float64 {
 	far := floats.Distance(target, s.best.x, 2) > s.radius/2
 	worthwhile := promised > 20*s.Noise() || far && promised > s.Noise()
 	outside := !s.holdsAt(s.best.x, margin{})
-	if !s.stumbled && (worthwhile || outside) {
+	if outside {
+		worthwhile = far || s.holdsAt(target, margin{})
+	}
+	if worthwhile && !s.stumbled {
 		return s.propose(proposal{purpose: stepping, x: target, promised: promised, outside: outside})
 	}
 	return s.propose(proposal{purpose: learning, x: s.mostTelling(target)})
@@ -258,7 +261,7 @@ func (s *Search) resize(asked *proposal, fresh *sample) {
 	s.stumbled = false
 	switch {
 	case asked.purpose == learning:
-		if math.Abs(gained) <= 3*noise { // the region is too small to see anything in
+		if math.Abs(gained) <= 3*noise || s.readBreach(asked.from) > 0 { // the region shows nothing, or no way into the constraints
 			s.radius *= 1.2
 		}
 	case asked.outside:
