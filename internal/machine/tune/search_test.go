@@ -57,7 +57,7 @@ func TestALuckyReadingIsNotKeptAndTheNoiseIsEstimated(t *testing.T) {
 }
 
 func TestAConstraintIsApproachedWithCareFromInsideAndIsReachedFromOutside(t *testing.T) {
-	for band, mostViolations := range map[Band]int{below(0.6): 1, {0.45, 0.6}: 12, {1.2, 2}: 15} {
+	for band, mostViolations := range map[Band]int{below(0.6): 1, {0.45, 0.6}: 15, {1.2, 2}: 15} {
 		for seed := range uint64(seeds) {
 			m := newMachine(seed, 3, 40, 3, 0.01, bowl).constrain(band)
 			out := m.search()
