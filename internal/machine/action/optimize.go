@@ -57,8 +57,9 @@ func (c Constraint) band() tune.Band {
 	return tune.Band{Above: valueOr(c.Above, math.Inf(-1)), Below: valueOr(c.Below, math.Inf(1))}
 }
 
-// reshape implements reshaper: a map that is given as the objective's "target" becomes its "targets".
+// reshape implements reshaper: a constraint may list channels, and a map given as the objective's "target" becomes its "targets".
 func (a *Optimize) reshape(keys map[string]any) {
+	splitLists(keys, "constraints")
 	objective, err := Object(keys["objective"])
 	if _, isMap := objective["target"].(map[string]any); err == nil && isMap && objective["targets"] == nil {
 		objective["targets"] = objective["target"]
@@ -141,7 +142,7 @@ func (o *Objective) expand(expand Expander) (err error) {
 	if err := expand.lists(&o.Read); err != nil || len(o.Targets) == 0 {
 		return err
 	}
-	if o.Targets, err = expandTargets(o.Targets, expand, o.Read); err != nil {
+	if o.Targets, err = expandKeys(o.Targets, expand, o.Read, "target"); err != nil {
 		return err
 	}
 	for _, name := range o.Read {
@@ -229,25 +230,4 @@ func (a *Optimize) Envelope(l *Layout) error {
 		l.add(Step{Step: envelope.Step{Moves: home.moves}})
 	}
 	return nil
-}
-
-// expandTargets gives each reading the target whose key fits it.
-func expandTargets(given map[string]float64, expand Expander, read []string) (map[string]float64, error) {
-	byName := map[string]float64{}
-	for _, key := range slices.Sorted(maps.Keys(given)) {
-		names, err := expand([]string{key})
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			if _, twice := byName[name]; twice {
-				return nil, Malformed.New(`%s fits more than one key of "target"`, name)
-			}
-			if !slices.Contains(read, name) {
-				return nil, Malformed.New(`"target" has %s, which is not among the channels to "read"`, name)
-			}
-			byName[name] = given[key]
-		}
-	}
-	return byName, nil
 }
