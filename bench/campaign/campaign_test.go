@@ -20,6 +20,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -46,6 +47,9 @@ var (
 // TestMain starts again in a namespace of its own, where anyone may mount a small disk.
 func TestMain(m *testing.M) {
 	if os.Getenv("CAMPAIGN_MAY_MOUNT") != "" {
+		if signal.Ignored(syscall.SIGHUP) { // under nohup, Tandem would inherit that
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+		}
 		os.Exit(m.Run())
 	}
 	again := exec.Command("/proc/self/exe", os.Args[1:]...)

@@ -115,8 +115,21 @@ record(calcout, "SLOW") { field(INPA, "C:3") field(CALC, "A") field(OOPT, "When 
 	r := iocRig(t, correctors+slowToAnswer, unequalSteps+"[\"C:3\"]\ntimeout = 1\n")
 	r.after(4, func() { r.eventually("SLOW.DLYA", "0") }) // the first put of the way back
 	e := r.start(list(bump)).ends(run.Failed, "not answered")
-	r.says(strings.Join(e.result.Warnings, " "), "A group is split: C:3 answered too late")
+	r.says(strings.Join(e.result.Warnings, " "), "A group is split: C:1, C:2 went back without C:3")
 	r.reads("C:3", "0")
+}
+
+func TestARollbackReportsASplitEvenIfNoMemberIsConfirmedBack(t *testing.T) {
+	const readbacks = `
+record(calc, "R:1") { field(INPA, "C:1 CP") field(CALC, "MAX(A,VAL)") }
+record(calc, "R:2") { field(INPA, "C:2 CP") field(CALC, "A>-0.5?VAL:A") }`
+	limits := "[\"C:*\"]\nmin = -9\nmax = 9\nreadback = \"R:*\"\ntimeout = 2\n[\"C:1\"]\nmax_step = 0.25\n"
+	r := iocRig(t, correctors+readbacks, limits)
+	pair := `{type: write, writes: [{channel: C:1, value: 1}, {channel: C:2, value: -4}]}`
+	e := r.start(list(pair, `{type: wait, until: {channel: BEAM, above: 9}, timeout: 1ms}`)).ends(run.Failed).left("C:2=failed", "C:1=failed")
+	r.reads("C:1", "0.75")
+	r.reads("C:2", "0")
+	r.says(strings.Join(e.result.Warnings, " "), "C:2 went back without C:1")
 }
 
 func TestAHundredMagnetsGoBackInAsManyRoundsAsTheyCame(t *testing.T) {

@@ -45,20 +45,16 @@ func (w *Writer) RollBack() Obstacles {
 				answered = append(answered, c)
 			}
 		}
-		w.goBack(ctx, answered, obstacles, func() error { return context.Cause(ctx) })
+		w.goBack(ctx, group, answered, obstacles)
 		late := slices.DeleteFunc(unanswered, (*channelState).unanswered)
-		if len(late) > 0 && len(answered) > 0 {
-			w.warn(fmt.Sprintf("A group is split: %s answered too late to go back with the others.", late[0].Channel))
-		}
-		w.goBack(ctx, late, obstacles, func() error { return context.Cause(ctx) })
-		w.warnIfSplit(group, obstacles)
+		w.goBack(ctx, group, late, obstacles)
 	}
 	return obstacles
 }
 
-// goBack takes channels to their old values along one line. A channel that cannot go is entered in
+// goBack takes some of a group's channels to their old values along one line. A channel that cannot go is entered in
 // obstacles, and the others go on without it. A failure that is no channel's own is entered for them all.
-func (w *Writer) goBack(ctx context.Context, channels []*channelState, obstacles Obstacles, ready func() error) {
+func (w *Writer) goBack(ctx context.Context, group, channels []*channelState, obstacles Obstacles) {
 	channels = w.stillOurs(channels, obstacles)
 	for len(channels) > 0 {
 		moves := make([]envelope.Move, len(channels))
@@ -66,12 +62,16 @@ func (w *Writer) goBack(ctx context.Context, channels []*channelState, obstacles
 			// A device that was halted on its way there may have the old value for its setpoint, and yet be elsewhere.
 			moves[i] = envelope.Move{Target: c.ID, To: c.Old, Back: true, IfNeeded: !w.wasHalted(c)}
 		}
+		split, putsBefore := splitWarning(group, channels, obstacles), w.puts
 		err := w.travel(ctx, moves, func() error {
-			if err := ready(); err != nil {
-				return err
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
 			}
 			return w.guards.hold(ctx, w.required(moves))
 		})
+		if split != "" && (err == nil || w.puts > putsBefore) {
+			w.warn(split)
+		}
 		if err == nil {
 			return
 		}
@@ -114,21 +114,26 @@ func (w *Writer) stillOurs(channels []*channelState, obstacles Obstacles) (ours 
 	return ours
 }
 
-// warnIfSplit tells of a group that went back only in part. What its members made together, such as a closed bump, is then open.
-func (w *Writer) warnIfSplit(group []*channelState, obstacles Obstacles) {
+// splitWarning tells of members that go back while others of their group stay, or is "".
+// What they made together, such as a closed bump, is then open, even if the others follow later.
+func splitWarning(group, going []*channelState, obstacles Obstacles) string {
+	goes := map[string]bool{}
+	for _, c := range going {
+		goes[c.ID] = true
+	}
 	var stayed, went []string
 	for _, c := range group {
 		switch {
-		case !c.touched:
-		case obstacles[c.ID] != nil || c.unanswered():
-			stayed = append(stayed, c.Channel)
-		default:
+		case goes[c.ID]:
 			went = append(went, c.Channel)
+		case c.touched && (obstacles[c.ID] != nil || c.unanswered() || c.displaced()):
+			stayed = append(stayed, c.Channel)
 		}
 	}
-	if len(stayed) > 0 && len(went) > 0 {
-		w.warn(fmt.Sprintf("A group is split: %s went back without %s, which had moved with it.", block.Some(went, ", "), block.Some(stayed, ", ")))
+	if len(stayed) == 0 {
+		return ""
 	}
+	return fmt.Sprintf("A group is split: %s went back without %s, which had moved with it.", block.Some(went, ", "), block.Some(stayed, ", "))
 }
 
 func (c *channelState) displaced() bool { return c.touched && c.NoUndo == "" && !c.own.Equal(c.Old) }

@@ -50,6 +50,9 @@ func Python(interpreter string, args ...string) Option {
 	return func(i *IOC) { i.program, i.args = interpreter, append(i.args, args...) }
 }
 
+// Setenv gives the server, and its clients, further NAME=VALUE pairs.
+func Setenv(pairs ...string) Option { return func(i *IOC) { i.env = append(i.env, pairs...) } }
+
 // Hear passes on each line that the server prints once it serves.
 func Hear(hear func(line string)) Option { return func(i *IOC) { i.hear = hear } }
 

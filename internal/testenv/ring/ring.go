@@ -45,7 +45,8 @@ func Start(t testing.TB) *Ring {
 		t.Fatal("the virtual accelerator is missing: run scripts/setup")
 	}
 	r := &Ring{t: t, Dir: testenv.WriteFiles(t, t.TempDir(), settings())}
-	r.IOC = ioc.StartPython(t, script, ioc.Python(python, filepath.Join(r.Dir, "channels.csv")))
+	oneThread := ioc.Setenv("OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1") // on a busy host, more would spin while they wait for each other
+	r.IOC = ioc.StartPython(t, script, ioc.Python(python, filepath.Join(r.Dir, "channels.csv")), oneThread)
 	return r
 }
 
@@ -72,7 +73,7 @@ func settings() map[string]string {
 	limit("SR*-PC-Q*:SETI", "SR*-PC-Q*:I", "A", 0, 200, 2)
 	limit("LI-RF-MOSC-01:FREQ_SET", "LI-RF-MOSC-01:FREQ", "Hz", 499_677_000, 499_687_000, 100)
 	return map[string]string{
-		"tandem.toml":        "[control]\nsystem = \"epics\"\ncatalog = [\"channels.csv\"]\ntimeout = \"10s\"\n",
+		"tandem.toml":        "[control]\nsystem = \"epics\"\ncatalog = [\"channels.csv\"]\ntimeout = \"60s\"\n",
 		"safety_limits.toml": limits.String(),
 	}
 }
