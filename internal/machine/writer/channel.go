@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -71,6 +72,7 @@ func newChannelState(t envelope.Target) *channelState {
 	if t.Rule.Halt != nil {
 		t.Rule.Halt = new(*t.Rule.Halt)
 	}
+	t.Shows = maps.Clone(t.Shows)
 	c := &channelState{Target: t, approvedRule: t.Rule, presentRule: t.Rule, position: t.Readback, putAt: time.Now()}
 	c.touched = !t.Old.Equal(t.Now)
 	if !t.Invalid {

@@ -168,7 +168,8 @@ func (w *Writer) Halt() {
 			if stopped {
 				return !s.halted || time.Since(began) > haltWithin
 			}
-			return time.Since(s.changed) > w.patience(s.channel)
+			stalled := time.Since(s.changed) > max(w.patience(s.channel), haltWithin)
+			return stalled || s.halted && time.Since(began) > max(w.blindPatience(s.channel), haltWithin)
 		})
 		if len(waiting) > 0 {
 			time.Sleep(lookEvery)
@@ -180,7 +181,8 @@ func (w *Writer) Halt() {
 func (w *Writer) isAtRest(s *slowing, readings device.Readings) bool {
 	c := s.channel
 	moving, position := device.Moving(&c.Target, readings), device.Position(&c.Target, readings)
-	if !position.IsZero() && !device.Agrees(&c.Target, position, s.position) || moving && !s.halted && time.Since(c.putAt) < w.blindPatience(c) {
+	advanced := !position.IsZero() && !device.Agrees(&c.Target, position, s.position)
+	if advanced || moving && time.Since(c.putAt) < w.blindPatience(c) && !s.halted {
 		s.position, s.changed = position, time.Now()
 	}
 	if !s.halted {
