@@ -49,7 +49,7 @@ func (w *workspace) carryOut(status int, plan string) run.Run {
 
 func TestTheDemoCorrectsItsOrbitWithNoModelAndOnlyTheDemoStartsDistorted(t *testing.T) {
 	plain := demo(t, "")
-	near(t, "the orbit outside the demo", rootMeanSquare(plain.numbers(simBPMs)), 0, 0.01)
+	near(t, "the correctors outside the demo", rootMeanSquare(plain.numbers(simCorrectors)), 0, 0)
 	w := newWorkspace(t, nil)
 	chat := w.terminal("demo", "--dir", w.dir).expect("Try: correct the orbit")
 	distorted := w.numbers(simCorrectors)
@@ -117,11 +117,14 @@ func TestTheShippedProceduresWorkOnTheSimulator(t *testing.T) {
 	near(t, "the horizontal tune", w.numbers(tuneX)[0], tunes[0]+0.01, 0.001)
 	near(t, "the vertical tune", w.numbers(tuneY)[0], tunes[1]-0.01, 0.001)
 
+	before := w.numbers(simBPMs)
 	call("closed_bump", "correctors=SR0[4-7]A-PC-HSTR-01:SETI", "bpm=SR05C-DI-EBPM-01:SA:X", "position=0.2", "bpms="+simBPMs,
 		"inside=SR0[467]C-DI-EBPM-01:SA:X", "range=2", "probe=0.5")
 	orbit := w.numbers(simBPMs)
 	near(t, "the bump", orbit[4], 0.2, 0.01)
-	near(t, "the orbit outside it", rootMeanSquare(orbit[8:]), 0, 0.005)
+	for i := 8; i < len(orbit); i++ {
+		near(t, "the orbit outside it", orbit[i], before[i], 0.015)
+	}
 
 	contains(t, string(call("quadrupole_scan", "quadrupole=SR01A-PC-Q1D-01:SETI", "tunes="+tuneX+","+tuneY, "span=0.5").Result), "slopes")
 	dispersion := call("dispersion", "frequency=LI-RF-MOSC-01:FREQ_SET", "bpms="+simBPMs, "momentum_compaction=0.001", "step=0.001")

@@ -94,7 +94,7 @@ plt.plot(x, y); plt.savefig("fit.png")`})
 	chat.expect("Scanned.").expect("›").press("fit that and plot it\r").expect("Not installed: numpy, matplotlib").expect("pillow")
 	w.run(0, "approvals", "approve", w.pending().ID)
 	model.Await(4)
-	chat.expect("slope 2.500").expect("fit.png").expect("▀").expect("Fitted.")
+	chat.expect("slope 2.500").expect("▀").expect("fit.png").expect("Fitted.")
 	contains(t, w.read("packages.lock"), "# wanted: numpy", "--hash=sha256:")
 }
 

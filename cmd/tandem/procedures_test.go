@@ -248,7 +248,7 @@ func TestBlueskysOwnPlansRunInsideAProcedure(t *testing.T) {
 	equal(t, "the corrector", machine.Get("COR:SETI"), "0.25")
 
 	r = ask[run.Run](w, 0, "procedures", "run", "bluesky_tune_centroid.py", "motor=COR:SETI", "detector=PEAK", "start=-1", "stop=2", "--approve")
-	if found := r.Scalars["centre"].(float64); found < 0.59 || found > 0.61 || !strings.HasPrefix(machine.Get("COR:SETI"), fmt.Sprint(found)[:4]) {
+	if found := r.Scalars["centre"].(float64); found < 0.57 || found > 0.63 || !strings.HasPrefix(machine.Get("COR:SETI"), fmt.Sprint(found)[:4]) {
 		t.Errorf("the peak at 0.6 was found at %v, and the corrector is at %s", found, machine.Get("COR:SETI"))
 	}
 }

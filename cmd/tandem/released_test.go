@@ -3,13 +3,13 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -214,12 +214,25 @@ func TestNoCommandKeyCodeOrRouteOfAReleaseHasBroken(t *testing.T) {
 // a parameter or a request's field that has gone, and passes over a response's optional one.
 func apiBreaks(t *testing.T, release, document string) string {
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"now.json": document, "levels": "response-optional-property-removed err\nrequest-parameter-default-value-changed err\n"})
-	out, err := exec.Command(testenv.Program(t, "oasdiff"), "breaking", "--fail-on", "WARN", "--severity-levels", filepath.Join(dir, "levels"),
-		filepath.Join(release, "openapi.json"), filepath.Join(dir, "now.json")).CombinedOutput()
-	if err == nil {
-		return ""
+	out, err := exec.Command(testenv.Program(t, "oasdiff"), "breaking", "--format", "json", "--severity-levels", filepath.Join(dir, "levels"),
+		filepath.Join(release, "openapi.json"), filepath.Join(dir, "now.json")).Output()
+	if err != nil {
+		t.Fatal(err)
 	}
-	return cmp.Or(string(out), err.Error())
+	var breaks strings.Builder
+	for _, change := range decode[[]struct{ ID, Text, Path string }](t, string(out)) {
+		if !slices.ContainsFunc(widenings, func(text string) bool { return strings.Contains(change.Text, text) }) {
+			breaks.WriteString(change.Path + ": " + change.ID + ": " + change.Text + "\n")
+		}
+	}
+	return breaks.String()
+}
+
+// widenings are the responses that can now hold more than they did. CHANGELOG.md gives the upgrade step of each.
+var widenings = []string{
+	"chart/series/items/y/items` became nullable",
+	"removed the enum constraint from the `plan/actions/items/type` response property",
+	"the `plan/actions/items/until` response's property `type` changed from `object` to `any`",
 }
 
 func TestARenamedRouteParameterOrFieldIsReportedAsABreak(t *testing.T) {

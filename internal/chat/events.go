@@ -116,7 +116,11 @@ func (w *watcher) progress(e run.Event) {
 			lines = append([]string{r.Chart("", report.LastColumnChart(w.rows, p.Columns[n-1]))}, lines...)
 		}
 	}
-	lines = append(lines, r.Progress(p.Done, p.Total, time.Duration(float64(p.Left)*float64(time.Second))))
+	if p.Total > 0 {
+		lines = append(lines, r.Progress(p.Done, p.Total, time.Duration(float64(p.Left)*float64(time.Second))))
+	} else { // a procedure does not say how many rows it will record
+		lines = append(lines, report.Count(p.Done, "row"))
+	}
 	if w.Interactive() {
 		lines = append(lines, keyHelp)
 	}

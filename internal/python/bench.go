@@ -146,6 +146,8 @@ func (b *bench) load(s config.Sandbox, python Interpreter, script, beside []stri
 			"TANDEM_ALLOWED_IMPORTS="+strings.Join(s.AllowedImports, " "), "TANDEM_BLOCKED_CALLS="+strings.Join(s.BlockedCalls, " "))
 	}
 	b.Env = append(b.Env, "TANDEM_FILES="+strings.Join(beside, "\n"), "TANDEM_MACHINE="+machineModule)
+	// bluesky imports ophyd wherever that is installed, which would otherwise fail for want of a network.
+	b.Env = append(b.Env, "OPHYD_CONTROL_LAYER=dummy")
 	b.Argv = append([]string{python.Executable, "-s", "-c", guard}, script...)
 }
 

@@ -11,6 +11,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/plan"
 	"tandem/internal/python"
 	"tandem/internal/run"
@@ -24,6 +25,7 @@ func (s *Server) describeShapes() {
 		s.api.OpenAPI().Components.Schemas.Map()[schema].Properties[field].Extensions = map[string]any{"x-shapes": all}
 	}
 	s.api.OpenAPI().Components.Schemas.Map()["BlockSeries"].Properties["y"].Items.Nullable = true // a gap
+	s.describeActions()
 	describe("Event", "data", shapes{
 		run.EventState: schemaOf[run.StateChange](s), python.EventOutput: schemaOf[python.Printed](s),
 		agent.EventText: schemaOf[agent.Text](s), agent.EventRetry: schemaOf[agent.Text](s), agent.EventReply: schemaOf[agent.Reply](s),
@@ -44,4 +46,14 @@ func (s *Server) describeShapes() {
 	}
 	describe("Approval", "payload", payloads)
 	describe("Run", "result", results)
+}
+
+// describeActions says what the flat type of an action cannot: that more types may come, and that "until" has two forms.
+func (s *Server) describeActions() {
+	schemas := s.api.OpenAPI().Components.Schemas
+	keys := schemas.Map()["PlanAction"].Properties
+	keys["type"].Extensions, keys["type"].Enum = map[string]any{"x-extensible-enum": keys["type"].Enum}, nil
+	condition := schemas.Schema(reflect.TypeFor[channel.Condition](), false, "")
+	keys["until"] = &huma.Schema{Properties: condition.Properties, Required: condition.Required,
+		Description: "In a wait, a condition with these keys. In a correct, a number."}
 }
