@@ -147,7 +147,7 @@ func (c *Console) Report(r run.Run) {
 func (c *Console) conclude(r run.Run, announce bool) {
 	var files []string
 	for _, artifact := range r.Artifacts {
-		if name := path.Base(artifact); name != run.MetricsFile && (r.Kind != python.Kind || path.Ext(name) != ".py") {
+		if name := path.Base(artifact); name != run.MetricsFile && name != run.AccountFile && (r.Kind != python.Kind || path.Ext(name) != ".py") {
 			files = append(files, artifact)
 		}
 	}

@@ -31,6 +31,7 @@ type Active struct {
 
 	writing sync.Mutex       // held for the whole of a Write
 	growing map[string]int64 // how much of each such artifact the store has
+	streams []string         // the artifacts that are written in place
 
 	mu       sync.Mutex
 	standing standing
@@ -252,6 +253,7 @@ func (a *Active) Show(state State, eventType string, data any) error {
 // Park runs prepare and, if that says to wait, gives up the lease in the same
 // transaction and returns ErrWaiting. The run's function must then return that.
 func (a *Active) Park(prepare func(*store.Tx) (wait bool, err error)) error {
+	a.shareStreams()
 	wait := false
 	err := a.Write(func(tx *store.Tx) error {
 		r, err := a.Proceed(tx)

@@ -18,6 +18,9 @@ const largestShared = 256 << 20
 // MetricsFile is the artifact that every ended run has. It is listed last.
 const MetricsFile = "metrics.json"
 
+// AccountFile says what a plan's run did, for whom and when, and what its other files hold. It is listed after those.
+const AccountFile = "run.json"
+
 // Faults about artifacts.
 var (
 	NoArtifact     = fault.Define("run.no_artifact", fault.NotFound, "`tandem runs show` lists a run's artifacts.")
@@ -142,6 +145,10 @@ func (rs *Runs) shareFile(tx *store.Tx, id, name string) error {
 	info, missing := os.Stat(file)
 	if missing != nil || !rs.DB.Postgres {
 		return nil //nolint:nilerr // another host made it
+	}
+	inParts, err := store.Scalar[int64](tx, `SELECT COALESCE(SUM(LENGTH(content)), 0) FROM artifact_parts WHERE run = $1 AND name = $2`, id, name)
+	if err != nil || inParts == info.Size() && inParts > largestPart { // all of it is there, and would make this transaction long
+		return err
 	}
 	// The start of a file that is too large must not pass for the whole.
 	if err := tx.Exec(`DELETE FROM artifact_parts WHERE run = $1 AND name = $2`, id, name); err != nil || info.Size() > largestShared {

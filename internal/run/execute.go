@@ -120,6 +120,7 @@ func (rs *Runs) execute(process context.Context, a *Active) error {
 	if errors.Is(why, context.Canceled) && a.ctx.Err() != nil {
 		why = context.Cause(a.ctx)
 	}
+	a.shareStreams()
 	err := a.Write(func(tx *store.Tx) error {
 		r, err := Brief(tx, a.ID)
 		if err == nil {

@@ -147,7 +147,8 @@ func selectRuns(from store.Reader, where string, args ...any) ([]Run, error) {
 		`SELECT `+briefColumns+`, (SELECT input FROM run_inputs WHERE run = runs.id), outcome FROM runs`+where, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
 		r := &runs[i]
-		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name = $2, name`, r.ID, MetricsFile)
+		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name = $2, name = $3, name`,
+			r.ID, MetricsFile, AccountFile)
 		if err == nil && r.State == Waiting {
 			r.WaitsFor, err = heldFor(from, r.ID)
 		}

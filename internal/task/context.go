@@ -56,7 +56,8 @@ func (t *Tasks) background(from store.Reader, ids []string) (text string, source
 			}
 			add("run "+r.ID, outcome)
 			for _, artifact := range r.Artifacts {
-				if name := path.Base(artifact); name != run.MetricsFile && slices.Contains([]string{".csv", ".json", ".md", ".txt"}, path.Ext(name)) {
+				name := path.Base(artifact)
+				if name != run.MetricsFile && name != run.AccountFile && slices.Contains([]string{".csv", ".json", ".md", ".txt"}, path.Ext(name)) {
 					piece, err := t.head(from, r.ID, name)
 					if err != nil {
 						return "", nil, err

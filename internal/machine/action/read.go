@@ -3,7 +3,6 @@ package action
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"tandem/internal/block"
@@ -11,6 +10,9 @@ import (
 	"tandem/internal/machine/measure"
 	"tandem/internal/machine/report"
 )
+
+// mostItemsInResult is the longest array that a result holds as well as its file. For a longer one it says where that is.
+const mostItemsInResult = 50_000
 
 // Read reads channels afresh, once they have followed any earlier write.
 type Read struct {
@@ -66,8 +68,17 @@ func (a *Read) Run(ctx context.Context, s *Stage) error {
 		}
 		table.Rows = nil // a read that was interrupted starts again
 		table.Add(nil, p)
+		s.noteUnsaved(table.Failure())
 		s.closeTable(table, report.Table{}, block.Chart{})
-		s.Result.Reads = slices.Concat(s.Result.Reads, p.Readings)
+		for place, r := range p.Readings {
+			if len(r.Value.Numbers) > mostItemsInResult {
+				r.Value, r.Set = channel.Value{}, channel.Value{}
+				if len(table.Rows) > 0 {
+					r.Value = table.Reading(table.Rows[0], place)
+				}
+			}
+			s.Result.Reads = append(s.Result.Reads, r)
+		}
 		if len(p.Unsettled) > 0 {
 			return Untrusted.New("action %d: %s kept changing after the last write", s.Number, block.Some(pick(a.Names, p.Unsettled), ", "))
 		}

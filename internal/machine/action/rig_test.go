@@ -125,6 +125,11 @@ func (dir tablesOnly) Create(name string) (*os.File, string, error) {
 	return file, filepath.Join(string(dir), name), err
 }
 
+func (dir tablesOnly) Stream(name string) (*os.File, string, error) {
+	file, err := os.OpenFile(filepath.Join(string(dir), name), os.O_RDWR|os.O_CREATE, 0o666)
+	return file, filepath.Join(string(dir), name), err
+}
+
 func (tablesOnly) Save(name string, _ func(io.Writer) error) (string, error) { return name, nil }
 
 func parse(t *testing.T, text string) Action {

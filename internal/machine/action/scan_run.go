@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"tandem/internal/block"
@@ -19,15 +18,16 @@ type scanning struct {
 	stage *Stage
 	table *measure.Table
 
-	atRest []channel.Reading // before the line under way; nil if not known
-	misses [][]float64       // for each reading, how far it was from that after each return
+	atRest    []channel.Reading // before the line under way; nil if not known
+	misses    []misses          // for each reading
+	lineStart int               // the first row of the line under way
 }
 
 // Run implements Action.
 func (a *Scan) Run(ctx context.Context, s *Stage) error {
 	table := &measure.Table{Name: "scan", Set: a.Channels().Written, Reads: a.Read, Spreads: a.samples() > 1}
 	if len(a.ForEach) > 0 {
-		table.Set = []string{"channel", "value"}
+		table.Set, table.ForEach = []string{"channel", "value"}, a.ForEach
 	}
 	first, points := s.Next, 0
 	for _, step := range s.Steps[first : first+s.remaining()] {
@@ -40,9 +40,14 @@ func (a *Scan) Run(ctx context.Context, s *Stage) error {
 	}
 	run := &scanning{Scan: a, stage: s, table: table}
 	earlier := len(table.Rows)
-	unsettled, err := run.pass(ctx, earlier)
+	var unsettled []string
+	err := table.CheckRoom(int64(points) * run.bytesOfArrays())
+	if err == nil {
+		unsettled, err = run.pass(ctx, earlier)
+	}
 	if err == nil && len(unsettled) > 0 && s.Steps[s.Next-1].Repeat == s.Next-first {
-		s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d was taken twice, since %s had not settled the first time.", s.Number, block.Some(unsettled, ", ")))
+		note := fmt.Sprintf("Action %d was taken twice, since %s had not settled the first time.", s.Number, block.Some(unsettled, ", "))
+		s.Result.Notes = append(s.Result.Notes, note)
 		s.Next = first
 		if err = cmp.Or(table.Truncate(s.Files, earlier), s.Host.Retake()); err == nil {
 			unsettled, err = run.pass(ctx, earlier)
@@ -55,18 +60,28 @@ func (a *Scan) Run(ctx context.Context, s *Stage) error {
 	return cmp.Or(err, doubt)
 }
 
+// bytesOfArrays is what one point will take in files of arrays, if they stay as they were when the plan was checked.
+func (r *scanning) bytesOfArrays() (bytes int64) {
+	for _, name := range r.Read {
+		bytes += measure.SizeOf(r.stage.Readings[name], r.samples())
+	}
+	return bytes
+}
+
 // pass takes the scan's remaining steps, and names the readings that had not settled at some point.
 func (r *scanning) pass(ctx context.Context, earlierRows int) (unsettled []string, err error) {
 	s := r.stage
-	r.misses, r.atRest = make([][]float64, len(r.Read)), nil
+	r.misses, r.atRest, r.lineStart = make([]misses, len(r.Read)), nil, earlierRows
 	s.Meter.TakenTooSoon(r.Read) // what came before is not this pass's
 	if earlierRows == 0 && r.checksReturn() {
 		if r.atRest, err = s.Meter.AtRest(ctx, r.Read); err != nil {
 			return nil, err
 		}
+		r.atRest = measure.Condensed(r.atRest)
 	}
 	err = s.each(func(step Step) error {
 		if step.Set == nil {
+			defer func() { r.lineStart = len(r.table.Rows) }()
 			return r.comeBack(ctx, step)
 		}
 		request := r.request(r.Read)
@@ -75,10 +90,12 @@ func (r *scanning) pass(ctx context.Context, earlierRows int) (unsettled []strin
 			request.Trigger = func() error { return s.Writer.Trigger(ctx, func() error { return s.Host.Ready(ctx) }) }
 		}
 		p, err := s.point(ctx, settingsOf(step), request, false)
-		if err == nil {
-			r.table.Add(step.Set, p)
+		if err != nil {
+			return err
 		}
-		return err
+		r.distrustLine(p.Late)
+		r.table.Add(step.Set, p)
+		return r.table.Failure()
 	})
 	tooSoon := s.Meter.TakenTooSoon(r.Read)
 	flagged := map[int]bool{}
@@ -101,6 +118,14 @@ func (r *scanning) pass(ctx context.Context, earlierRows int) (unsettled []strin
 	return unsettled, err
 }
 
+// distrustLine flags some readings in the points so far of the line under way.
+func (r *scanning) distrustLine(places []int) {
+	for i := r.lineStart; i < len(r.table.Rows) && len(places) > 0; i++ {
+		row := &r.table.Rows[i]
+		row.Unsettled = slices.Compact(slices.Sorted(slices.Values(slices.Concat(row.Unsettled, places))))
+	}
+}
+
 // checksReturn reports whether the readings are taken again once the channel is back. A triggered reading would need a further acquisition.
 func (r *scanning) checksReturn() bool {
 	return len(r.Read) > 0 && valueOr(r.Settle, true) && r.Trigger == nil && !r.stage.rehearsing()
@@ -118,42 +143,13 @@ func (r *scanning) comeBack(ctx context.Context, step Step) error {
 	if err != nil {
 		return err
 	}
+	r.distrustLine(p.Late)
+	readings := measure.Condensed(p.Readings)
 	for place, before := range r.atRest {
-		after := p.Readings[place]
-		if before.Value.IsNumber() && after.Value.IsNumber() && before.Severity != channel.Invalid && after.Severity != channel.Invalid {
-			r.misses[place] = append(r.misses[place], after.Value.Number-before.Value.Number)
-		}
+		r.misses[place].add(before, readings[place])
 	}
-	r.atRest = p.Readings
+	r.atRest = readings
 	return nil
-}
-
-// noise is the standard deviation of a reading's points: the largest that watching it, its samples and its returns suggest.
-// A return is a single sample, so it counts only as far as that noise does not explain it.
-func (r *scanning) noise(place int) float64 {
-	single := r.stage.Meter.Noise(r.Read[place])
-	if r.table.Spreads {
-		var spreads []float64
-		for _, row := range r.table.Rows {
-			if v := r.table.Reading(row, len(r.Read)+place); v.IsNumber() {
-				spreads = append(spreads, v.Number)
-			}
-		}
-		single = max(single, rms(spreads))
-	}
-	unexplained := rms(r.misses[place]) / math.Sqrt2
-	if unexplained < 3*single {
-		unexplained = 0
-	}
-	return max(single/math.Sqrt(float64(r.samples())), unexplained)
-}
-
-func rms(xs []float64) float64 {
-	squares := 0.0
-	for _, x := range xs {
-		squares += x * x
-	}
-	return math.Sqrt(squares / float64(max(len(xs), 1)))
 }
 
 // lines splits the rows into those of each channel of a for_each, or each outer value of a grid.
@@ -181,14 +177,16 @@ func (r *scanning) conclude(whole bool) error {
 	}
 	var fit report.Fit
 	if r.Outer == nil {
-		fit = report.FitLines(r.table, lines, r.noise)
+		var err error
+		fit, err = r.fit(lines)
+		s.noteUnsaved(err)
 	}
 	if len(r.ForEach) > 0 {
 		var scanned []string
 		for _, line := range lines {
 			scanned = append(scanned, line.Name)
 		}
-		s.saveFit(r.table.Name, scanned, r.Read, fit)
+		s.saveFit(r.table.Name, scanned, fit.Readings, fit)
 	}
 	summary := report.Table{Slopes: fit.Slopes, Uncertainties: fit.Uncertainties}
 	s.closeTable(r.table, summary, report.ScanChart(r.table, lines, cmp.Or(r.Channel, "value")))
@@ -196,27 +194,4 @@ func (r *scanning) conclude(whole bool) error {
 		return nil
 	}
 	return s.judgeFit(fit, len(r.ForEach) > 0)
-}
-
-func (s *Stage) saveFit(name string, scanned, reads []string, fit report.Fit) {
-	_, err := report.SaveMatrix(s.Files, name+"-slopes.csv", scanned, reads, fit.Slopes)
-	s.noteUnsaved(err)
-	_, err = report.SaveMatrix(s.Files, name+"-uncertainties.csv", scanned, reads, fit.Uncertainties)
-	s.noteUnsaved(err)
-}
-
-// judgeFit warns of slopes that cannot be trusted. Where the slopes are the result, it fails if that is most of them.
-func (s *Stage) judgeFit(fit report.Fit, isResult bool) error {
-	if len(fit.Uncertain) > 0 {
-		s.Result.Warn(fmt.Sprintf("Action %d: the slopes of %s are untrustworthy. Noise, or a failure to come back, leaves them uncertain by more than 5%%.",
-			s.Number, block.Some(fit.Uncertain, ", ")))
-	}
-	if len(fit.Silent) > 0 && (isResult || len(fit.Good) == 0) {
-		s.Result.Warn(fmt.Sprintf("Action %d: the slopes of %s cannot be told from zero.", s.Number, block.Some(fit.Silent, ", ")))
-	}
-	if isResult && len(fit.Uncertain) > len(fit.Good) {
-		return Untrusted.New("the slopes of action %d cannot be trusted: those of %s are uncertain by more than 5%%",
-			s.Number, report.Count(len(fit.Uncertain), "reading"))
-	}
-	return nil
 }

@@ -77,6 +77,7 @@ type Stage struct {
 	Number int    // of the action under way
 
 	Result  *report.Result
+	Legend  measure.Legend
 	Charts  []block.Block
 	Scalars map[string]any
 	// Shortfall is why the plan is not done, although it has run to its end and is not to be rolled back.
@@ -265,54 +266,5 @@ func (s *Stage) list(settings []writer.Setting) {
 		}
 		s.Result.Writes = append(s.Result.Writes, report.Written{Action: s.Number, Channel: status.Channel, Value: setting.Value,
 			Units: status.Units, State: state, Alarm: status.Alarm})
-	}
-}
-
-// openTable starts the table of the action under way, which will have total rows, or that many more if its points are fixed.
-func (s *Stage) openTable(t *measure.Table, total int) error {
-	t.Name = fmt.Sprintf("%s-%d", t.Name, s.Number)
-	t.Units = map[string]string{}
-	for _, name := range t.Columns() {
-		t.Units[name] = s.Units(name)
-	}
-	if s.rehearsing() {
-		return nil
-	}
-	if err := t.Open(s.Files); err != nil {
-		return err
-	}
-	return s.Host.Follow(t, total)
-}
-
-// closeTable finishes a table, and enters it in the result with its flags. Even a failed action keeps the points that it took.
-func (s *Stage) closeTable(t *measure.Table, summary report.Table, chart block.Chart) {
-	if s.rehearsing() {
-		return
-	}
-	stored := s.Host.Follow(nil, 0)
-	closed := t.Close()
-	summary.Action, summary.Points, summary.CSV = s.Number, len(t.Rows), t.Path
-	s.Result.Tables = append(s.Result.Tables, summary)
-	warning, flagged := report.SaveFlags(s.Files, s.Number, t)
-	if warning != "" {
-		s.Result.Warn(warning)
-	}
-	s.noteUnsaved(errors.Join(stored, closed, flagged))
-	s.show(t.Name+".png", fmt.Sprintf("Action %d: %s", s.Number, report.Count(len(t.Rows), "point")), chart)
-}
-
-// show adds a chart to the result, and saves its picture.
-func (s *Stage) show(file, title string, chart block.Chart) {
-	if len(chart.Series) > 0 && !s.rehearsing() {
-		s.Charts = append(s.Charts, block.OfChart(title, chart))
-		s.noteUnsaved(report.SaveChart(s.Files, file, title, chart))
-	}
-}
-
-// noteUnsaved keeps the first failure to save a file, for which the plan fails once its action has ended.
-func (s *Stage) noteUnsaved(err error) {
-	if err != nil && s.unsaved == nil {
-		s.unsaved = err
-		s.Result.Warn(fmt.Sprintf("The files of action %d could not be saved whole: %s", s.Number, err))
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"tandem/internal/machine/channel"
 )
 
 const (
@@ -29,7 +27,7 @@ type watch struct {
 }
 
 // follow reads until every channel has followed the last move, and returns the last readings.
-func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]channel.Reading, error) {
+func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]look, error) {
 	arrival, dwellEnds := m.source.Arrival(), time.Now().Add(request.Dwell)
 	w := &watch{request: request, traces: make([]*trace, len(request.Names))}
 	// A move of long ago has had its time. What was still changing then is watched from now on.
@@ -41,7 +39,9 @@ func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]channe
 		h := m.habit(name)
 		if h.unsettled || !longAgo && h.serial != arrival.Serial && !h.instant {
 			w.traces[i] = newTrace(h, since)
-			w.traces[i].clean = arrival.Puts == 1 && h.serial == arrival.Serial-1
+			if h.serial == arrival.Serial-1 {
+				w.traces[i].puts, w.traces[i].clean = arrival.Puts, arrival.Puts == 1
+			}
 		}
 	}
 	var periods <-chan map[string]time.Duration
@@ -52,7 +52,7 @@ func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]channe
 			}
 		}
 		asked := time.Now()
-		readings, err := m.source.Read(ctx, request.Names)
+		readings, err := m.read(ctx, request.Names)
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +62,7 @@ func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]channe
 		}
 		for i, t := range w.traces {
 			if t != nil && !t.proven {
-				t.proven = readings[i].Err != nil || first && t.habit.provenBy(arrival, readings[i])
+				t.proven = readings[i].Err != nil || first && t.habit.provenBy(arrival, readings[i].Reading)
 				t.add(readings[i], w.now)
 				t.checkReturn(readings[i], request.Before, i)
 			}
@@ -74,7 +74,7 @@ func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]channe
 		if waiting := w.waiting(); !waiting && !asked.Before(dwellEnds) || !waiting && request.Dwell == 0 {
 			p.Moved = slices.ContainsFunc(w.traces, func(t *trace) bool { return t != nil })
 			p.Waited = w.now
-			p.Unsettled = w.learn()
+			w.learn(p)
 			return readings, nil
 		}
 		if w.watching() {
@@ -183,6 +183,9 @@ func (w *watch) hasPeer(t *trace) bool { return w.slowestSeen >= t.habit.longest
 // needed is how long after the move a channel may be taken, by what its trace shows so far.
 func (w *watch) needed(t *trace) time.Duration {
 	h, last := t.habit, t.response.last
+	if t.isDue() && (t.response.seen || !w.hasPeer(t)) {
+		return max(t.horizon(), min(8*h.typicalDelay(), giveUpAfter*3/4), 2*last)
+	}
 	if w.studies(t) {
 		return max(t.horizon(), 2*last+max(h.period, t.period()))
 	}
@@ -203,9 +206,9 @@ func (w *watch) needed(t *trace) time.Duration {
 	case !t.response.seen:
 		return max(usual, w.latestChange()+delay/8)
 	}
-	// One put gives one change, which the next update must bear out. After several, a change may still be that of an earlier one.
+	// One put gives one change, which the next update must bear out. While there have been fewer changes than puts, another may come.
 	quiet := max(delay/8, h.period*11/10)
-	if !t.clean {
+	if counted := h.countable() && t.puts > 1 && t.response.steps >= t.puts; !t.clean && !counted {
 		quiet = max(leastQuiet, usual)
 	}
 	if h.gradual || t.response.steps > 1 && t.clean {
@@ -226,8 +229,8 @@ func (w *watch) latestChange() (last time.Duration) {
 	return last
 }
 
-// learn updates the habits from a finished watch, and lists the channels that had not settled.
-func (w *watch) learn() (unsettled []int) {
+// learn updates the habits from a finished watch, and notes in the point which channels had not settled.
+func (w *watch) learn(p *Point) {
 	for i, t := range w.traces {
 		if t == nil || t.habit.instant {
 			continue
@@ -247,13 +250,15 @@ func (w *watch) learn() (unsettled []int) {
 		h.unsettled = t.response.seen && w.now >= t.givenUp() && t.response.last > w.now*4/5
 		if h.unsettled {
 			h.delays = latest(append(h.delays, w.now), 5)
-			unsettled = append(unsettled, i)
+			p.Unsettled = include(p.Unsettled, i)
 			continue
 		}
-		if w.now >= Horizon {
+		if t.count() {
+			p.Late = include(p.Late, i)
+		} else if w.now >= Horizon {
 			h.period = max(h.period, t.period())
 			h.studied = true
-			h.restless = h.restless || h.period > 0 && len(t.values) > max(3, len(t.stamped)*3/4)
+			h.restless = h.restless || h.period > 0 && t.changes >= max(3, len(t.stamped)*3/4)
 		}
 		h.checkedFarthest = h.checkedFarthest || w.request.Farthest
 		h.checkedReturn = h.checkedReturn || t.astray
@@ -269,5 +274,4 @@ func (w *watch) learn() (unsettled []int) {
 			h.delays = nil
 		}
 	}
-	return unsettled
 }

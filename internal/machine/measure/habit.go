@@ -1,12 +1,9 @@
 package measure
 
 import (
-	"hash/fnv"
 	"math"
 	"slices"
 	"time"
-
-	"gonum.org/v1/gonum/stat"
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/writer"
@@ -38,6 +35,12 @@ type habit struct {
 	unsettled bool            // it was still changing when its last watch was given up
 	silences  int             // moves in a row that it has not responded to
 
+	// A channel without noise that changes once for each put can be followed by counting its changes.
+	oneStep   bool  // a single put has been seen to change it once
+	manySteps bool  // a move has changed it more often than its puts explain
+	lastRamp  tally // of its last move of several puts
+	owes      bool  // its last watch ended with fewer changes than puts
+
 	checkedFarthest bool // it has been watched for the whole horizon at a scan's farthest point
 	driftless       bool // what looked like its drift has changed with a move
 	// checkedReturn says that it has once been watched for the whole horizon because it had not come back.
@@ -46,10 +49,16 @@ type habit struct {
 	shortestBlind time.Duration
 }
 
+// A tally is the number of a move's puts, and of the changes that were seen to follow.
+type tally struct{ puts, steps int }
+
+// countable reports whether each of the channel's changes is the response to one put or more.
+func (h *habit) countable() bool { return h.oneStep && !h.manySteps && !h.gradual && !h.noisy() }
+
 // rest notes a reading as the one that the next move starts from.
-func (h *habit) rest(r channel.Reading, serial int) {
+func (h *habit) rest(r look, serial int) {
 	if r.Err == nil {
-		h.level, h.stamp, h.at, h.serial = probes(r), r.Time, time.Now(), serial
+		h.level, h.stamp, h.at, h.serial = r.probes, r.Time, time.Now(), serial
 		h.instant = h.instant || r.Instant
 	}
 }
@@ -84,7 +93,7 @@ func (h *habit) longestDelay() time.Duration {
 func (h *habit) typicalDelay() time.Duration { return median(h.delays) }
 
 func (h *habit) noisy() bool {
-	return h.restless || slices.ContainsFunc(h.noise, func(n noise) bool { return n.sigma() > 0 })
+	return h.restless || slices.ContainsFunc(h.noise, noise.isSeen)
 }
 
 func median(times []time.Duration) time.Duration {
@@ -96,31 +105,6 @@ func median(times []time.Duration) time.Duration {
 
 // latest keeps the last items of a list.
 func latest[T any](items []T, most int) []T { return items[max(0, len(items)-most):] }
-
-// probes reduces a reading to the few numbers by which its changes are watched.
-func probes(r channel.Reading) []float64 {
-	const mostProbes = 16
-	v := r.Value
-	switch {
-	case r.Err != nil || r.Severity == channel.Invalid:
-		return nil
-	case v.Kind == channel.KindEnum || v.IsNumber():
-		return []float64{v.Number}
-	case v.Kind == channel.KindNumbers && len(v.Numbers) > 0:
-		// The means of equal parts: a spot on a camera changes some of them, wherever it lies.
-		means := make([]float64, min(mostProbes, len(v.Numbers)))
-		for i := range means {
-			mean := stat.Mean(v.Numbers[i*len(v.Numbers)/len(means):(i+1)*len(v.Numbers)/len(means)], nil)
-			if channel.Finite(mean) {
-				means[i] = mean
-			}
-		}
-		return means
-	}
-	sum := fnv.New32a()
-	_, _ = sum.Write([]byte(v.Whole())) // a hash cannot fail
-	return []float64{float64(sum.Sum32())}
-}
 
 // noise is how one probe varies by itself.
 //
@@ -135,11 +119,15 @@ type noise struct {
 // A swing's median is about this many standard deviations of Gaussian noise.
 const swingInSigmas = 0.8
 
+func (n noise) isSeen() bool { return len(n.swings) > 0 || n.wander > 0 }
+
 func (n noise) sigma() float64 {
 	if len(n.swings) == 0 {
 		return n.wander
 	}
-	return max(n.wander, slices.Sorted(slices.Values(n.swings))[len(n.swings)/2]/swingInSigmas)
+	sorted := slices.Clone(n.swings)
+	slices.Sort(sorted)
+	return max(n.wander, sorted[len(sorted)/2]/swingInSigmas)
 }
 
 // band is the least difference between two readings that noise does not explain. It is wider while few swings are known.

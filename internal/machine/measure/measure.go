@@ -8,7 +8,6 @@ package measure
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -34,7 +33,7 @@ type Meter struct {
 func NewMeter(source Source, before map[string]channel.Reading, periods func(context.Context, []string) map[string]time.Duration) *Meter {
 	m := &Meter{source: source, habits: map[string]*habit{}, periods: periods}
 	for name, r := range before {
-		m.habit(name).rest(r, 0)
+		m.habit(name).rest(look{r, probes(r)}, 0)
 	}
 	return m
 }
@@ -81,6 +80,7 @@ type Point struct {
 	Stale     []int         // their time stamps did not advance
 	Invalid   []int
 	Unsettled []int // they were still changing when the wait was given up
+	Late      []int // they were still following an earlier move, so the points just before were taken too soon
 }
 
 // Measure waits as the request says, and takes its samples.
@@ -122,8 +122,13 @@ func include(places []int, place int) []int {
 	return append(places, place)
 }
 
+func (m *Meter) read(ctx context.Context, names []string) ([]look, error) {
+	readings, err := m.source.Read(ctx, names)
+	return looksAt(readings), err
+}
+
 // sample reads the channels once, when that is due.
-func (m *Meter) sample(ctx context.Context, request Request, number int, p *Point) ([]channel.Reading, error) {
+func (m *Meter) sample(ctx context.Context, request Request, number int, p *Point) ([]look, error) {
 	if number > 0 {
 		if err := request.Wait(request.Interval); err != nil {
 			return nil, err
@@ -144,27 +149,27 @@ func (m *Meter) sample(ctx context.Context, request Request, number int, p *Poin
 		if err := request.Wait(request.Dwell); err != nil {
 			return nil, err
 		}
-		return m.source.Read(ctx, request.Names)
+		return m.read(ctx, request.Names)
 	case number == 0 || request.Trigger != nil:
 		return m.follow(ctx, request, p)
 	case request.Interval == 0:
 		return m.nextUpdate(ctx, request)
 	}
-	return m.source.Read(ctx, request.Names)
+	return m.read(ctx, request.Names)
 }
 
 // nextUpdate reads until every channel that updates by itself has done so. Samples of one update would claim a spread of nothing.
-func (m *Meter) nextUpdate(ctx context.Context, request Request) ([]channel.Reading, error) {
+func (m *Meter) nextUpdate(ctx context.Context, request Request) ([]look, error) {
 	const longestUnknownPeriod = 1250 * time.Millisecond
 	for began := time.Now(); ; {
-		readings, err := m.source.Read(ctx, request.Names)
+		readings, err := m.read(ctx, request.Names)
 		if err != nil {
 			return nil, err
 		}
 		due := false
 		for i, r := range readings {
 			h := m.habit(request.Names[i])
-			if r.Err != nil || r.Instant || h.still || !r.Time.Equal(h.stamp) || !slices.Equal(probes(r), h.level) {
+			if r.Err != nil || r.Instant || h.still || !r.Time.Equal(h.stamp) || !slices.Equal(r.probes, h.level) {
 				continue
 			}
 			h.still = time.Since(began) > max(longestUnknownPeriod, h.period*3/2)
@@ -189,7 +194,7 @@ func (m *Meter) AtRest(ctx context.Context, names []string) ([]channel.Reading, 
 	for i, name := range names {
 		h := m.habit(name)
 		if h.instant || h.serial == arrival.Serial || time.Since(arrival.Ended) > Horizon {
-			h.rest(readings[i], arrival.Serial)
+			h.rest(look{readings[i], probes(readings[i])}, arrival.Serial)
 		} else {
 			resting = false
 		}
@@ -201,9 +206,12 @@ func (m *Meter) AtRest(ctx context.Context, names []string) ([]channel.Reading, 
 }
 
 // Noise is the standard deviation of a channel's single readings, as far as watching it has shown. It is 0 for an array.
-func (m *Meter) Noise(name string) float64 {
-	if h := m.habit(name); len(h.noise) == 1 {
-		return h.noise[0].sigma()
+func (m *Meter) Noise(name string) float64 { return m.ItemNoise(name, 0, 1) }
+
+// ItemNoise is Noise for one item of a waveform of a given length.
+func (m *Meter) ItemNoise(name string, item, length int) float64 {
+	if h := m.habit(name); len(h.noise) == length {
+		return h.noise[item].sigma()
 	}
 	return 0
 }
@@ -222,47 +230,4 @@ func (m *Meter) TakenTooSoon(names []string) (places []int) {
 		h.shortestBlind = never
 	}
 	return places
-}
-
-// An average is the running mean and spread of samples, by Welford's method. Text keeps its last value.
-type average struct {
-	count   int
-	means   []channel.Reading
-	squares []float64 // of differences from the mean
-}
-
-func (a *average) add(readings []channel.Reading) {
-	a.count++
-	if a.count == 1 {
-		a.means, a.squares = readings, make([]float64, len(readings))
-		return
-	}
-	for i, r := range readings {
-		mean := a.means[i].Value
-		switch v := r.Value; {
-		case v.Kind == channel.KindNumber && mean.Kind == channel.KindNumber:
-			off := v.Number - mean.Number
-			r.Value.Number = mean.Number + off/float64(a.count)
-			a.squares[i] += off * (v.Number - r.Value.Number)
-		case v.Kind == channel.KindNumbers && len(v.Numbers) == len(mean.Numbers):
-			r.Value.Numbers = make([]float64, len(v.Numbers))
-			for j, x := range v.Numbers {
-				r.Value.Numbers[j] = mean.Numbers[j] + (x-mean.Numbers[j])/float64(a.count)
-			}
-		}
-		a.means[i] = r
-	}
-}
-
-func (a *average) spreads() []channel.Value {
-	if a.count < 2 {
-		return nil
-	}
-	spreads := make([]channel.Value, len(a.means))
-	for i, mean := range a.means {
-		if mean.Value.Kind == channel.KindNumber {
-			spreads[i] = channel.Number(math.Sqrt(a.squares[i] / float64(a.count-1)))
-		}
-	}
-	return spreads
 }

@@ -24,6 +24,10 @@ type trace struct {
 	proven bool
 	astray bool // it is not where it was at this setting before
 	clean  bool // exactly one put lies between the first reading and the rest
+	puts   int  // that lie between them, or 0 if that is not known
+
+	strayed bool // it has been astray after a change
+	changes int  // of the probe that has changed most often
 
 	noise    []noise // the habit's, with this trace's swings
 	response response
@@ -45,8 +49,8 @@ func newTrace(h *habit, ended time.Time) *trace {
 }
 
 // add takes a reading that was asked for at a time since the move.
-func (t *trace) add(r channel.Reading, at time.Duration) {
-	values := probes(r)
+func (t *trace) add(r look, at time.Duration) {
+	values := r.probes
 	if values == nil {
 		return
 	}
@@ -68,11 +72,11 @@ func (t *trace) add(r channel.Reading, at time.Duration) {
 
 // checkReturn notes whether a reading is back where it was, as far as its noise can tell.
 // One that seemed fresh by its time stamp, but has not moved back, is watched after all.
-func (t *trace) checkReturn(r channel.Reading, before []channel.Reading, place int) {
+func (t *trace) checkReturn(r look, before []channel.Reading, place int) {
 	if before == nil || t.habit.instant || t.habit.checkedReturn || len(t.values) == 0 {
 		return
 	}
-	was, now, left := probes(before[place]), probes(r), t.values[0]
+	was, now, left := probes(before[place]), r.probes, t.values[0]
 	t.astray = false
 	if len(was) != len(now) || len(now) != len(left) {
 		return
@@ -85,6 +89,7 @@ func (t *trace) checkReturn(r channel.Reading, before []channel.Reading, place i
 		t.astray = t.astray || math.Abs(now[probe]-was[probe]) > allowed
 	}
 	t.proven = t.proven && !t.astray
+	t.strayed = t.strayed || t.astray && t.response.seen
 }
 
 // analyse works out the noise and the response afresh from the whole trace.
@@ -99,6 +104,7 @@ func (t *trace) analyse() {
 			n.swings = latest(slices.Concat(n.swings, swings), 64)
 		}
 		r := t.responseOf(xs, *n)
+		t.changes = max(t.changes, len(slices.Compact(xs))-1)
 		t.response = response{seen: t.response.seen || r.seen, last: max(t.response.last, r.last), steps: max(t.response.steps, r.steps)}
 	}
 }
@@ -136,17 +142,53 @@ func (t *trace) responseOf(xs []float64, n noise) (r response) {
 		offsets[i] = max(0, math.Abs(xs[end]-x-n.drift*span)-slack)
 		excursion = max(excursion, offsets[i])
 	}
-	band := max(n.band(), closeEnough*excursion)
+	noisy := n.band()
+	band := max(noisy, closeEnough*excursion)
 	for i := range end {
-		outlier := n.band() > 0 && i > 0 && offsets[i-1] <= band
+		outlier := noisy > 0 && i > 0 && offsets[i-1] <= band
 		if offsets[i] > band && !outlier {
 			r.seen, r.last = true, max(0, t.times[i+1])
-			if math.Abs(xs[i+1]-xs[i]) > n.band()/2 {
+			if math.Abs(xs[i+1]-xs[i]) > noisy/2 {
 				r.steps++
 			}
 		}
 	}
 	return r
+}
+
+// isDue reports whether a channel whose changes can be counted has one still to come. On a busy server
+// that can take several times as long as ever before, and what has come so far is then an earlier put's.
+func (t *trace) isDue() bool {
+	h, r := t.habit, t.response
+	if !h.countable() || !h.responds() || t.puts == 0 {
+		return false
+	}
+	if !r.seen {
+		return h.responded && len(t.stamped) == 0
+	}
+	const leastLag = 100 * time.Millisecond
+	usual := slices.Min(h.delays) - h.period
+	tooEarly := usual > leastLag && r.last < usual/4
+	tooFew := t.puts == h.lastRamp.puts && r.steps < h.lastRamp.steps
+	return tooEarly || tooFew || t.astray && !h.checkedReturn
+}
+
+// count learns how the changes of a finished watch answer to its puts. It reports whether one of them was the late response to an earlier move.
+func (t *trace) count() (late bool) {
+	h, steps := t.habit, t.response.steps
+	if t.puts == 0 {
+		return false
+	}
+	late = h.countable() && steps > t.puts && (h.owes || t.strayed && !t.astray)
+	if !late {
+		h.oneStep = h.oneStep || t.clean && steps == 1
+		h.manySteps = h.manySteps || steps > t.puts
+	}
+	if t.puts > 1 {
+		h.lastRamp = tally{t.puts, min(steps, t.puts)}
+	}
+	h.owes = steps < t.puts
+	return late
 }
 
 // period is how often the channel updates by itself, or 0 if this trace does not show that.
@@ -161,7 +203,7 @@ func (t *trace) period() time.Duration {
 	if len(t.stamped) > 3 || len(t.stamped) > 1 && t.clean {
 		period = median(gaps(t.stamped))
 	}
-	if len(t.times) > 3 && slices.ContainsFunc(t.noise, func(n noise) bool { return n.sigma() > 0 }) {
+	if len(t.times) > 3 && slices.ContainsFunc(t.noise, noise.isSeen) {
 		period = max(period, median(gaps(t.times[1:])))
 	}
 	return period

@@ -36,7 +36,8 @@ func TestAPlanIsShownApprovedCarriedOutAndAudited(t *testing.T) {
 		if rows := e.table("scan-4.csv"); !slices.Equal(rows[0], []string{h1, bpm, "time"}) || e.column("scan-4.csv", 0) != "-1 -0.5 0 0.5 1" {
 			t.Errorf("the table is %v", rows)
 		}
-		if want := []string{"runs/" + e.ID + "/read-1.csv", "runs/" + e.ID + "/scan-4.csv", "runs/" + e.ID + "/scan-4.png"}; !slices.Equal(e.Artifacts, want) {
+		folder := "runs/" + e.ID + "/"
+		if want := []string{folder + "read-1.csv", folder + "scan-4.csv", folder + "scan-4.png", folder + "run.json"}; !slices.Equal(e.Artifacts, want) {
 			t.Errorf("the artifacts are %v", e.Artifacts)
 		}
 		if len(e.result.Reads) != 1 || len(e.result.Writes) != 1 || e.result.Writes[0].State != "confirmed" {

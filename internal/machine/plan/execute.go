@@ -37,6 +37,9 @@ type execution struct {
 	trips    trips
 
 	auditedHalts int // of the present writer
+
+	described   measure.Legend // the files that have gone into the run's account
+	nextAccount time.Time
 }
 
 // openWriter opens a writer on a proposal's envelope. A stop waits for this run until
@@ -85,6 +88,7 @@ func (x *execution) carryOut(ctx context.Context, p *Proposal) error {
 		return err
 	}
 	defer closeWriter()
+	defer x.accountAtEnd()
 	err = x.runActions(ctx)
 	if _, again := errors.AsType[*askAgain](err); !again {
 		return x.conclude(err)

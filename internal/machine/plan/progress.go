@@ -1,8 +1,11 @@
 package plan
 
 import (
+	"fmt"
+	"io"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/machine/envelope"
 	"tandem/internal/machine/measure"
 	"tandem/internal/machine/report"
@@ -82,6 +85,9 @@ func (x *execution) Follow(table *measure.Table, more int) error {
 		if err != nil {
 			return err
 		}
+		if err := x.adoptArrays(table, earlier.ID); err != nil {
+			return err
+		}
 		p.before = len(table.Rows)
 		if earlier.ID == x.active.ID {
 			p.stored = p.before
@@ -92,6 +98,17 @@ func (x *execution) Follow(table *measure.Table, more int) error {
 		p.total += p.before
 	}
 	return nil
+}
+
+// adoptArrays gives a table the arrays of the rows that an earlier run, or an earlier start of this one, has taken.
+func (x *execution) adoptArrays(table *measure.Table, earlier string) error {
+	open := func(name string) (io.ReadCloser, error) { return x.runs.OpenArtifact(x.from, earlier, name) }
+	lost, err := table.Adopt(open, earlier == x.active.ID)
+	if len(lost) > 0 {
+		x.result.Warn(fmt.Sprintf("The points from before the interruption have no arrays here: %s of run %s is damaged, or not on this host.",
+			block.Some(lost, ", "), earlier))
+	}
+	return err
 }
 
 // Retake implements action.Host.
@@ -133,8 +150,12 @@ func (x *execution) record(also func(*store.Tx) error) error {
 		event.Done = p.total
 	}
 	event.Left = p.timeLeft(event)
+	account := x.accountIfDue()
 	err := x.active.Write(func(tx *store.Tx) error {
 		if err := also(tx); err != nil {
+			return err
+		}
+		if err := account(tx); err != nil {
 			return err
 		}
 		return run.Emit(tx, x.active.Run, EventProgress, event)

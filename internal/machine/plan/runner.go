@@ -11,6 +11,7 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/machine/action"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/measure"
 	"tandem/internal/machine/report"
 	"tandem/internal/machine/writer"
 	"tandem/internal/run"
@@ -46,7 +47,7 @@ func Register(runs *run.Runs, g *gate.Gate, m *Machine) *Runner {
 	m.runs = runs
 	runs.Kinds[Kind] = run.Kind{Run: r.run, Undo: undoSpec, Policy: "write", Result: report.Result{}, Approvals: map[string]any{Kind: Proposal{}}}
 	runs.UndoBelow, g.Revisers[Kind] = undoSpec, r.revise
-	runs.OnMove, g.HaltAbandoned = append(runs.OnMove, releaseUnused), r.haltAbandoned
+	runs.OnMove, g.HaltAbandoned = append(runs.OnMove, releaseUnused, r.accountForEnd), r.haltAbandoned
 	return r
 }
 
@@ -104,7 +105,7 @@ func (r *Runner) run(ctx context.Context, a *run.Active) error {
 	if request.ByModel {
 		request.ApprovedBy = nil
 	}
-	x := &execution{Runner: r, active: a, request: request, from: r.runs.DB.Read(ctx), effects: a.Effects}
+	x := &execution{Runner: r, active: a, request: request, from: r.runs.DB.Read(ctx), effects: a.Effects, described: measure.Legend{}}
 	if a.Result != nil { // it has waited midway for a new approval
 		if err := json.Unmarshal(a.Result, &x.result); err != nil {
 			return err

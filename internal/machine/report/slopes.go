@@ -23,48 +23,60 @@ const (
 type Fit struct {
 	Slopes, Uncertainties Matrix
 
+	// Readings names what was fitted, in order. The items of a waveform are NAME[0], NAME[1] and so on.
+	Readings []string
 	// The readings, by the steepest of their slopes: measured within 5%, responding but less certain than that, and not responding.
 	Good, Uncertain, Silent []string
 }
 
-// FitLines fits each reading against each line's scanned value. noise gives the standard deviation of a reading's
-// points, by its place. A slope's uncertainty also counts the scatter about its line; the verdict on a reading does
-// not, since a curve is no fault of the measurement.
-func FitLines(t *measure.Table, lines []Line, noise func(place int) float64) Fit {
+// A Column is the numbers of one reading, or of one item of a waveform.
+type Column struct {
+	Name    string
+	Place   int       // of its reading, among those of its table
+	Numbers []float64 // for each row of the table; NaN where there is none
+	Noise   float64   // their standard deviation
+}
+
+// NewFit starts a fit of some lines, with no readings yet.
+func NewFit(lines []Line) Fit {
 	fit := Fit{Slopes: Matrix{}, Uncertainties: Matrix{}}
 	for _, line := range lines {
 		fit.Slopes[line.Name], fit.Uncertainties[line.Name] = map[string]float64{}, map[string]float64{}
 	}
-	for place, reading := range t.Reads {
-		sigma, fitted, clearest := noise(place), false, 0.0
-		for _, line := range lines {
-			x, y := line.series(t, place)
-			if len(x) < 2 {
-				continue
-			}
-			start, slope := stat.LinearRegression(x, y, nil, false)
-			if !channel.Finite(slope) {
-				continue
-			}
-			lever := math.Sqrt(stat.Variance(x, nil) * float64(len(x)-1))
-			fit.Slopes[line.Name][reading] = slope
-			fit.Uncertainties[line.Name][reading] = channel.Significant(max(sigma, scatter(x, y, start, slope))/lever, 2)
-			fitted = true
-			if slope != 0 {
-				clearest = max(clearest, math.Abs(slope)*lever/sigma)
-			}
+	return fit
+}
+
+// Add fits a column against each line's scanned value. The lines are all the rows of its table, in order. A slope's
+// uncertainty also counts the scatter about its line; the verdict on a reading does not, since a curve is no fault of the measurement.
+func (fit *Fit) Add(lines []Line, c Column) {
+	fit.Readings = append(fit.Readings, c.Name)
+	rest, fitted, clearest := c.Numbers, false, 0.0
+	for _, line := range lines {
+		x, y := line.series(c.Place, func(i int) float64 { return rest[i] })
+		if rest = rest[len(line.Rows):]; len(x) < 2 {
+			continue
 		}
-		switch {
-		case !fitted:
-		case clearest >= trustedErrors:
-			fit.Good = append(fit.Good, reading)
-		case clearest >= significantErrors:
-			fit.Uncertain = append(fit.Uncertain, reading)
-		default:
-			fit.Silent = append(fit.Silent, reading)
+		start, slope := stat.LinearRegression(x, y, nil, false)
+		if !channel.Finite(slope) {
+			continue
+		}
+		lever := math.Sqrt(stat.Variance(x, nil) * float64(len(x)-1))
+		fit.Slopes[line.Name][c.Name] = slope
+		fit.Uncertainties[line.Name][c.Name] = channel.Significant(max(c.Noise, scatter(x, y, start, slope))/lever, 2)
+		fitted = true
+		if slope != 0 {
+			clearest = max(clearest, math.Abs(slope)*lever/c.Noise)
 		}
 	}
-	return fit
+	switch {
+	case !fitted:
+	case clearest >= trustedErrors:
+		fit.Good = append(fit.Good, c.Name)
+	case clearest >= significantErrors:
+		fit.Uncertain = append(fit.Uncertain, c.Name)
+	default:
+		fit.Silent = append(fit.Silent, c.Name)
+	}
 }
 
 // scatter is the standard deviation of points about their line, or 0 for two.

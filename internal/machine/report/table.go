@@ -25,6 +25,8 @@ type Table struct {
 	Points int    `json:"points"`
 	CSV    string `json:"csv"`
 
+	Arrays []string `json:"arrays,omitempty" doc:"The .npy files of the arrays that were read."`
+
 	Slopes        Matrix `json:"slopes,omitempty" doc:"For each channel scanned, each reading's least-squares slope against it."`
 	Uncertainties Matrix `json:"slope_uncertainties,omitempty" doc:"The standard error of each slope."`
 
@@ -82,6 +84,7 @@ func SaveFlags(files measure.Files, action int, t *measure.Table) (warning strin
 		return "", nil
 	}
 	path, err := SaveCSV(files, t.Name+"-flags.csv", rows)
+	t.Legend.Add(t.Name+"-flags.csv", measure.File{About: "The readings of " + t.Name + ".csv that are in doubt. Points count from 1."})
 	return fmt.Sprintf("Action %d: %s. See %s.", action, block.Some(findings, "; "), path), err
 }
 
@@ -93,18 +96,18 @@ type Line struct {
 }
 
 // series is one reading against the scanned value, without the points that are not trusted numbers.
-func (l Line) series(t *measure.Table, place int) (x, y []float64) {
+func (l Line) series(place int, numberAt func(row int) float64) (x, y []float64) {
 	x, y = make([]float64, 0, len(l.Rows)), make([]float64, 0, len(l.Rows))
 	for i, row := range l.Rows {
-		got := t.Reading(row, place)
-		if !got.IsNumber() || slices.Contains(row.Invalid, place) || slices.Contains(row.Unsettled, place) {
+		got := numberAt(i)
+		if !channel.Finite(got) || slices.Contains(row.Invalid, place) || slices.Contains(row.Unsettled, place) {
 			continue
 		}
 		at := float64(i + 1)
 		if set := row.Values[l.Across]; set.Kind == channel.KindNumber {
 			at = set.Number
 		}
-		x, y = append(x, at), append(y, got.Number)
+		x, y = append(x, at), append(y, got)
 	}
 	return x, y
 }
@@ -129,7 +132,8 @@ func ScanChart(t *measure.Table, lines []Line, across string) block.Chart {
 			if len(lines) > 1 {
 				series.Name += " for " + line.Name
 			}
-			if series.X, series.Y = line.series(t, place); len(series.X) > 0 {
+			numberAt := func(i int) float64 { return t.Number(line.Rows[i], place) }
+			if series.X, series.Y = line.series(place, numberAt); len(series.X) > 0 {
 				chart.Series = append(chart.Series, series.Thinned(mostCharted))
 			}
 		}
