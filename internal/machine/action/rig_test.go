@@ -31,7 +31,7 @@ type sensor struct {
 }
 
 type setting struct {
-	at    time.Time
+	at    time.Time // from when the sensors can show it
 	knobs map[string]float64
 }
 
@@ -39,6 +39,8 @@ type setting struct {
 type bench struct {
 	channel.Driver
 	sensors map[string]sensor
+	arrays  map[string]arraySensor
+	server  *busyServer // may be nil
 	history []setting
 	puts    []string
 	maxStep float64
@@ -57,6 +59,9 @@ func (b *bench) now() map[string]float64 { return b.history[len(b.history)-1].kn
 func (b *bench) Put(_ context.Context, name string, value channel.Value) (<-chan error, error) {
 	time.Sleep(200 * time.Microsecond)
 	next := setting{time.Now(), map[string]float64{}}
+	if b.server != nil {
+		next.at = b.server.put()
+	}
 	for knob, x := range b.now() {
 		next.knobs[knob] = x
 	}
@@ -76,6 +81,9 @@ func (b *bench) Read(_ context.Context, names []string) []channel.Reading {
 			value, stamp = b.sense(s)
 		}
 		readings[i] = channel.Reading{Channel: name, Value: channel.Number(value), Severity: channel.NoAlarm, Time: stamp, Server: "bench"}
+		if a, isArray := b.arrays[name]; isArray {
+			readings[i] = b.senseArray(name, a)
+		}
 	}
 	return readings
 }
@@ -157,6 +165,9 @@ func (b *bench) stage(t *testing.T, actions ...Action) *Stage {
 	}
 	var sensors []string
 	for name := range b.sensors {
+		sensors = append(sensors, name)
+	}
+	for name := range b.arrays {
 		sensors = append(sensors, name)
 	}
 	survey.Readings = channel.ByName(b.Read(t.Context(), sensors))

@@ -179,7 +179,7 @@ func (t *trace) count() (late bool) {
 	if t.puts == 0 {
 		return false
 	}
-	late = h.countable() && steps > t.puts && (h.owes || t.strayed && !t.astray)
+	late = h.countable() && t.changes > t.puts && (h.owes || t.strayed && !t.astray)
 	if !late {
 		h.oneStep = h.oneStep || t.clean && steps == 1
 		h.manySteps = h.manySteps || steps > t.puts
