@@ -4,6 +4,7 @@
 package devices
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -33,10 +34,11 @@ func check(b *testing.B, err error) {
 func output(b *testing.B, server *ioc.IOC, dir string, program string, args ...string) ([]byte, *os.ProcessState) {
 	b.Helper()
 	command := exec.Command(program, args...)
-	command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), server.Env()...), os.Stderr
+	var complaints bytes.Buffer
+	command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), server.Env()...), &complaints
 	text, err := command.Output()
 	if err != nil {
-		b.Fatalf("%s: %v\n%.2000s", program, err, text)
+		b.Fatalf("%s: %v\n%.2000s\n%.2000s", program, err, text, &complaints)
 	}
 	return text, command.ProcessState
 }
@@ -114,23 +116,24 @@ for point in range(0, 1000, 37):
 func BenchmarkFrames(b *testing.B) {
 	tandem := build(b)
 	for _, camera := range []struct {
-		system, ftvl string // with no FTVL, it is an NTNDArray
+		scheme, ftvl string // with no FTVL, it is an NTNDArray
 		item         channel.Item
 	}{
-		{"epics", "UCHAR", channel.Uint8}, {"epics", "SHORT", channel.Int16}, {"epics", "FLOAT", channel.Float32},
+		{"ca", "UCHAR", channel.Uint8}, {"ca", "SHORT", channel.Int16}, {"ca", "FLOAT", channel.Float32},
 		{"pva", "USHORT", channel.Uint16}, {"pva", "", channel.Uint8}, {"pva", "", channel.Uint16},
 	} {
-		b.Run(fmt.Sprintf("%s/%s/%s", camera.system, cmp.Or(camera.ftvl, "NTNDArray"), camera.item), func(b *testing.B) {
+		b.Run(fmt.Sprintf("%s/%s/%s", camera.scheme, cmp.Or(camera.ftvl, "NTNDArray"), camera.item), func(b *testing.B) {
 			var server *ioc.IOC
 			if camera.ftvl == "" {
 				server = ioc.StartPython(b, fmt.Sprintf(p4pCamera, camera.item))
 			} else {
 				server = iocCamera(b, camera.ftvl, camera.item)
 			}
+			const plan = `actions: [{type: scan, channel: "%s://K", start: 100, stop: 1099, steps: 1000, read: "%[1]s://image"}]`
 			dir := testenv.WriteFiles(b, b.TempDir(), map[string]string{
-				"tandem.toml":        fmt.Sprintf("[control]\nsystem = %q\ntimeout = 30\n", camera.system),
+				"tandem.toml":        "[control]\nsystem = \"epics\"\ntimeout = 30\n",
 				"safety_limits.toml": "[\"K\"]\nmin = 0\nmax = 2000\n",
-				"scan.yaml":          "actions: [{type: scan, channel: K, start: 100, stop: 1099, steps: 1000, read: image}]",
+				"scan.yaml":          fmt.Sprintf(plan, camera.scheme),
 			})
 			done, process := scan(b, tandem, server, dir)
 			output(b, server, filepath.Join(dir, "runs", done.ID), testenv.Program(b, "python"), "-c", checkFrames, string(camera.item))

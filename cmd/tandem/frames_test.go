@@ -35,9 +35,10 @@ with Server(providers=[pvs]):
 `
 
 func withCamera(w *workspace) *workspace {
-	w.write("tandem.toml", "[control]\nsystem = \"pva\"\ntimeout = 30\n")
+	w.write("tandem.toml", "[control]\nsystem = \"epics\"\ntimeout = 30\n")
 	w.write("safety_limits.toml", "[\"K\"]\nmin = 0\nmax = 1000\n")
-	w.write("scan.yaml", `actions: [{type: scan, channel: K, start: 1, stop: 200, steps: 200, read: image, dwell: 0.02, settle: false}]`)
+	w.write("scan.yaml", `actions: [{type: scan, channel: "pva://K", start: 1, stop: 200, steps: 200,
+  read: "pva://image", dwell: 0.02, settle: false}]`)
 	return w.with(ioc.StartPython(w.t, growingCamera).Env()...)
 }
 
@@ -48,7 +49,7 @@ import json, sys, numpy
 frames, rows, account = numpy.load("scan-1-image.npy"), open("scan-1.csv").readlines()[1:], json.load(open("run.json"))
 assert len(rows) > 1 and len(frames) - len(rows) in (0, 1), (len(frames), len(rows))
 assert all((frame == k).all() for k, frame in enumerate(frames, 1))
-assert account["state"] == sys.argv[1] and account["files"]["scan-1.csv"]["columns"][1]["name"] == "image", account`, state)
+assert account["state"] == sys.argv[1] and account["files"]["scan-1.csv"]["columns"][1]["name"] == "pva://image", account`, state)
 	python.Dir = filepath.Join(w.dir, "runs", id)
 	if output, err := python.CombinedOutput(); err != nil {
 		w.t.Fatalf("%v\n%s", err, output)
@@ -85,5 +86,5 @@ func TestFramesNeverFillTheDiskOrStrandTheMagnet(t *testing.T) {
 	// Now that the size of a frame is known, the magnet does not move at all.
 	foreseen := ask[run.Run](w, 1, "plans", "run", "scan.yaml", "--approve")
 	contains(t, foreseen.Error.Message, "too little for 38")
-	contains(t, string(foreseen.Result), `"puts": 0`)
+	contains(t, string(foreseen.Result), `"puts":0`)
 }

@@ -11,6 +11,7 @@ import (
 
 	"tandem/internal/block"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/measure"
 	"tandem/internal/machine/report"
 )
 
@@ -25,13 +26,14 @@ func (c *correcting) draw(ctx context.Context) {
 	if title := fmt.Sprintf("Action %d: distance from the target", s.Number); len(c.readings.all) > fewReadings {
 		s.show(name+".png", title, chart)
 	} else {
-		s.noteUnsaved(report.SaveChart(s.Files, name+".png", title, chart))
+		s.savePlot(name+".png", title, chart)
 	}
 	if c.linear == nil {
 		return
 	}
 	title := fmt.Sprintf("Action %d: singular values, of which %d are used", s.Number, c.linear.Used)
-	s.noteUnsaved(report.SaveChart(s.Files, name+"-singular-values.png", title, c.singularValues()))
+	s.savePlot(name+"-singular-values.png", title, c.singularValues())
+	s.Legend.Add(name+"-matrix.png", measure.File{About: "A picture of the response matrix, with a row for each knob."})
 	picture, err := report.SaveHeatMap(s.Files, name+"-matrix.png", c.matrix())
 	if s.noteUnsaved(err); err == nil && len(c.readings.all) > fewReadings {
 		singular := block.Image{Path: path.Join(path.Dir(picture.Image.Path), name+"-singular-values.png")}

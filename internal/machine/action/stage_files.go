@@ -88,9 +88,13 @@ func (s *Stage) showArrays(t *measure.Table) {
 func (s *Stage) show(file, title string, chart block.Chart) {
 	if len(chart.Series) > 0 && !s.rehearsing() {
 		s.Charts = append(s.Charts, block.OfChart(title, chart))
-		s.Legend.Add(file, measure.File{About: "A plot. " + title + "."})
-		s.noteUnsaved(report.SaveChart(s.Files, file, title, chart))
+		s.savePlot(file, title, chart)
 	}
+}
+
+func (s *Stage) savePlot(file, title string, chart block.Chart) {
+	s.Legend.Add(file, measure.File{About: "A plot. " + title + "."})
+	s.noteUnsaved(report.SaveChart(s.Files, file, title, chart))
 }
 
 // noteUnsaved keeps the first failure to save a file, for which the plan fails once its action has ended.
