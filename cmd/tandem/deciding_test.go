@@ -88,4 +88,5 @@ func TestUndoRunOverMCPRevertsACodeChange(t *testing.T) {
 	p.run(0, "approvals", "approve", ap.ID)
 	p.run(0, "runs", "watch", ap.Run)
 	equal(t, "the file", p.git("show", "agent/fix-add:src/calc.py"), brokenAdd)
+	contains(t, p.run(0, "runs", "show", r.ID), "bot has since undone this run, in run "+ap.Run)
 }

@@ -115,6 +115,7 @@ func TestAMissingPackageIsInstalledOnlyOnApprovalAndCanBeUndone(t *testing.T) {
 	contains(t, w.run(0, "--json", "errors", "list"), `"recovery":"proposed a repair"`)
 
 	w.run(0, "undo", approval.Run, "--approve")
+	contains(t, w.run(0, "runs", "show", approval.Run), "has since undone this run")
 	equal(t, "the packages", fmt.Sprint(ask[python.Health](w, 0, "env", "check").Packages), "map[lattice:1.0]")
 	contains(t, ask[run.Run](w, 1, "undo", approval.Run, "--approve").Error.Message, "has changed since")
 

@@ -162,7 +162,7 @@ func (l *Loop) compact(ctx context.Context, a *run.Active, brief Brief, m *memor
 		if err != nil {
 			return false, err
 		}
-		d.Notes = block.Clip(notes.Text, room/8)
+		d.Notes = renewedNotes(d.Notes, notes, room/8)
 	}
 	err = a.Write(func(tx *store.Tx) error {
 		return cmp.Or(tx.Exec(`INSERT INTO compactions (thread, upto, digest) VALUES ($1, $2, $3)`, transcriptOf(a.Run), d.upto, store.JSON(d)),
@@ -170,6 +170,14 @@ func (l *Loop) compact(ctx context.Context, a *run.Active, brief Brief, m *memor
 	})
 	m.digest = d
 	return err == nil, err
+}
+
+// renewedNotes keeps the earlier notes where the model has not finished new ones, as when it thought until its output limit.
+func renewedNotes(earlier string, written llm.Message, room int) string {
+	if written.Cut || strings.TrimSpace(written.Text) == "" {
+		return block.Clip(strings.TrimSpace(earlier+"\n\n"+written.Text), room)
+	}
+	return block.Clip(written.Text, room)
 }
 
 // ledger gives a line to each call, with the runtime's own summary of its result.

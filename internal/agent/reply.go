@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,7 @@ var (
 // tidy gives each call an id of its own, and marks those that must not run.
 func tidy(reply llm.Reply, limit int, earlier []Entry) llm.Message {
 	message := reply.Message
-	message.Role, message.Cut = llm.Assistant, reply.Truncated
+	message.Role, message.Cut = llm.Assistant, wasCut(reply, limit)
 	// One call past the bound stays, so that its result can say what became of the rest.
 	message.Calls = slices.Clone(message.Calls[:min(len(message.Calls), mostCalls+1)])
 	taken := map[string]bool{"": true}
@@ -48,6 +49,15 @@ func tidy(reply llm.Reply, limit int, earlier []Entry) llm.Message {
 		message.Opaque = nil
 	}
 	return message
+}
+
+// wasCut also knows a reply that has used up its limit amid a call's arguments, whatever reason its server gave for the end.
+func wasCut(reply llm.Reply, limit int) bool {
+	calls := reply.Message.Calls
+	if reply.Truncated || len(calls) == 0 {
+		return reply.Truncated
+	}
+	return limit > 0 && reply.Usage.Output >= int64(limit) && !json.Valid([]byte(calls[len(calls)-1].Arguments))
 }
 
 // notRun is the fault of a call that tidy has marked.

@@ -86,6 +86,7 @@ func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
 		}
 		e.runs.Kinds[kind] = run.Kind{Run: allowed, Undo: undoSpec, Policy: Kind}
 	}
+	e.runs.OnMove = append(e.runs.OnMove, run.NoteUndoing(Kind))
 	return e
 }
 

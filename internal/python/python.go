@@ -94,6 +94,7 @@ func Register(runs *run.Runs, g *gate.Gate, c *config.Config, host sandbox.Host)
 	r := &Runner{runs: runs, gate: g, config: c, host: host}
 	runs.Kinds[Kind] = run.Kind{Run: r.run, Policy: Kind}
 	runs.Kinds[KindInstall] = run.Kind{Run: r.install, Undo: undoInstall, Policy: KindInstall}
+	runs.OnMove = append(runs.OnMove, run.NoteUndoing(KindInstall))
 	return r
 }
 

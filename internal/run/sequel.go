@@ -2,8 +2,10 @@ package run
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"tandem/internal/block"
 	"tandem/internal/store"
 )
 
@@ -19,11 +21,36 @@ type Sequel struct {
 func (s Sequel) String() string {
 	switch {
 	case s.Run == "":
-		return fmt.Sprintf("%s has since kept the machine as this run left it. It holds no locks.", s.By)
+		return fmt.Sprintf("%s has since kept the machine as this run left it.", s.By)
 	case s.Partly:
 		return fmt.Sprintf("%s has since %s this run in part, in run %s.", s.By, s.What, s.Run)
 	}
-	return fmt.Sprintf("%s has since %s this run, in run %s. It holds no locks.", s.By, s.What, s.Run)
+	return fmt.Sprintf("%s has since %s this run, in run %s.", s.By, s.What, s.Run)
+}
+
+// WithSequel puts a sequel first in what the run shows, in the given words and in place of any earlier one.
+func (r Run) WithSequel(sequel Sequel, words string) Run {
+	if r.Sequel != nil && len(r.Blocks) > 0 {
+		r.Blocks = r.Blocks[1:]
+	}
+	r.Sequel = &sequel
+	r.Blocks = slices.Concat([]block.Block{block.OfLines("", words)}, r.Blocks)
+	return r
+}
+
+// NoteUndoing is an OnMove hook for a kind whose undo is whole once it is done. It gives the undo's subject its sequel.
+func NoteUndoing(kind string) func(*store.Tx, Run) error {
+	return func(tx *store.Tx, undo Run) error {
+		if undo.Kind != kind || undo.Subject == "" || undo.State != Done {
+			return nil
+		}
+		subject, err := Get(tx, undo.Subject)
+		if err != nil {
+			return err
+		}
+		sequel := Sequel{What: "undone", Run: undo.ID, By: undo.Operator, Time: tx.Now}
+		return Amend(tx, subject.WithSequel(sequel, sequel.String()))
+	}
 }
 
 // Amend stores a new outcome and error for a run that has ended. Its state and its audit entries never change.

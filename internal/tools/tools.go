@@ -29,9 +29,15 @@ func Outcome(r run.Run) agent.Output {
 	if r.Error != nil {
 		summary = fmt.Sprintf("Run %s ended %s: %s", r.ID, r.State, r.Error.Message)
 	}
+	if r.WaitsFor != nil {
+		summary = fmt.Sprintf("Run %s is waiting, because %s", r.ID, r.WaitsFor.Message)
+	}
 	var warnings, images []string
+	if r.Sequel != nil {
+		warnings = append(warnings, r.Sequel.String()+" The values in this result are those of before.")
+	}
 	for _, c := range r.Rollback {
-		if c.State != "restored" {
+		if c.State != "restored" && (r.Sequel == nil || r.Sequel.Partly) {
 			warnings = append(warnings, strings.TrimSpace(fmt.Sprintf("%s was not put back to %v (%s), and is at %v. %s", c.Channel, c.Value, c.State, c.Now, c.Detail)))
 		}
 	}

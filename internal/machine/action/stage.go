@@ -211,9 +211,7 @@ func (s *Stage) wait(ctx context.Context, d time.Duration) error {
 	if d <= 0 || s.rehearsing() {
 		return nil
 	}
-	if d >= time.Second {
-		defer s.Host.Idle()()
-	}
+	defer s.Host.Idle()() // however short, since a plan may consist of nothing else
 	for began := time.Now(); time.Since(began) < d; {
 		if err := channel.Sleep(ctx, min(d-time.Since(began), lookEvery(time.Since(began)))); err != nil {
 			return err

@@ -38,6 +38,14 @@ func (m *Machine) rehearse(ctx context.Context, p *Proposal) {
 	}
 }
 
+// rehearse holds no worker's slot on a twin that takes one rehearsal at a time, since a queue for that would delay approved plans.
+func (x *execution) rehearse(ctx context.Context, p *Proposal) {
+	if stand := x.machine.Twin; stand != nil && stand.Reserve != nil {
+		defer x.active.Idle()()
+	}
+	x.machine.rehearse(ctx, p)
+}
+
 // check makes a proposal. earlier is the journal of a plan that resumes.
 func (m *Machine) check(ctx context.Context, d Draft, earlier []writer.Entry) (*Proposal, error) {
 	skipped := map[int]bool{}

@@ -221,7 +221,7 @@ func (x *execution) ask(ctx context.Context, p *Proposal, because string) (ap ga
 	if err := writer.CheckFree(x.from, x.active.Run, p.chosen(), true); err != nil {
 		return ap, err
 	}
-	x.machine.rehearse(ctx, p)
+	x.rehearse(ctx, p)
 	if x.machine.Router.ReadOnly {
 		x.active.Blocks = p.Blocks()
 		return ap, channel.ReadOnly.New("the plan passes every check, but this workspace is read-only")

@@ -78,11 +78,11 @@ func noteSequel(tx *store.Tx, subject string, kin []string, sequel run.Sequel) e
 
 // withSequel puts a sequel first in what a run shows, and drops the advice that it outdates.
 func withSequel(r run.Run, sequel run.Sequel) run.Run {
-	if r.Sequel != nil && len(r.Blocks) > 0 {
-		r.Blocks = r.Blocks[1:]
+	words := sequel.String()
+	if !sequel.Partly {
+		words += " It holds no locks."
 	}
-	r.Sequel = &sequel
-	r.Blocks = slices.Insert(r.Blocks, 0, block.OfLines("", sequel.String()))
+	r = r.WithSequel(sequel, words)
 	if r.Error != nil {
 		r.Error.Message = strings.Replace(r.Error.Message, "the emergency stop is on", "the emergency stop was pressed", 1)
 	}
@@ -90,7 +90,7 @@ func withSequel(r run.Run, sequel run.Sequel) run.Run {
 		return r
 	}
 	if r.Error != nil {
-		r.Error.Hint = sequel.String()
+		r.Error.Hint = words
 	}
 	isOutdated := func(line string) bool { return line == lockedNote(r.ID) }
 	for i := range r.Blocks {

@@ -1,0 +1,55 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gofrs/flock"
+
+	"tandem/internal/run"
+	"tandem/internal/testenv/ioc"
+)
+
+// underWay hands a plan to the server, and returns once that has taken it.
+func underWay(w *workspace, file string) string {
+	id := ask[run.Run](w, 0, "plans", "run", file, "--detach").ID
+	until(w.t, file+" is under way", func() bool { return ask[run.Run](w, 0, "runs", "show", id).State == run.Running })
+	return id
+}
+
+func TestPlansOfManyShortWaitsHoldNoSlotThatAWriteNeeds(t *testing.T) {
+	w, machine := ring(t, "")
+	w.write("waits.yaml", "actions:\n"+strings.Repeat("- {type: wait, seconds: 0.9}\n", 500))
+	w.write("samples.yaml", `actions: [{type: read, channels: [DCCT], samples: 1000, interval: 0.5}]`)
+	w.serving("--workers", "1")
+	waiting := []string{underWay(w, "waits.yaml"), underWay(w, "samples.yaml")}
+
+	w.run(0, "runs", "watch", ask[run.Run](w, 0, "plans", "run", "plan.json", "--approve", "--detach").ID)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
+	for _, id := range waiting {
+		equal(t, "the state of a plan that waits", ask[run.Run](w, 0, "runs", "show", id).State, run.Running)
+	}
+}
+
+func TestAProposalThatWaitsForTheTwinHoldsNoSlotThatAWriteNeeds(t *testing.T) {
+	twin := ioc.Start(t, twinDB)
+	w, machine := ring(t, fmt.Sprintf("[twin]\nsystem = \"epics\"\nmarker = \"VA:MARKER\"\nenv = { EPICS_CA_ADDR_LIST = \"127.0.0.1:%s\" }",
+		twin.Getenv("EPICS_CA_SERVER_PORT")))
+	w.write("set.yaml", `actions: [{type: write, channel: "COR:SETI", value: 1}]`)
+	w.serving("--workers", "1")
+	w.run(0, "plans", "run", "set.yaml", "--detach")
+	rehearsed := w.pending()
+
+	inUse := flock.New(filepath.Join(w.dir, ".tandem", "twin.lock"))
+	equal(t, "the error", inUse.Lock(), nil)
+	defer inUse.Close()
+	next := underWay(w, "set.yaml")
+	w.run(0, "approvals", "approve", rehearsed.ID)
+	w.run(0, "runs", "watch", rehearsed.Run)
+	equal(t, "the corrector", machine.Get("COR:SETI"), "1")
+	equal(t, "the state of the next proposal", ask[run.Run](w, 0, "runs", "show", next).State, run.Running)
+}
