@@ -22,6 +22,17 @@ READBACKS = [f"S:RB{i}" for i in range(10)]
 NAMES = [f"B:{i}" for i in range(CHANNELS)]
 PEERS = str(Path(__file__).with_name("peers.py"))
 
+PROCEDURE = f"""from tandem import machine
+def envelope():
+    return {{"channels": [{{"channel": "S:SP", "min": 0, "max": {POINTS}}}], "max_writes": {POINTS}}}
+def run():
+    right = 0
+    for x in range({POINTS}):
+        machine.set({{"S:SP": x}})
+        right += list(machine.read({READBACKS}).values()) == list(range(x, x + {len(READBACKS)}))
+    return {{"right": right}}
+"""
+
 Seconds = Callable[[], float]
 
 
@@ -91,6 +102,14 @@ class Bench:
         reads = [scheme + name for name in READBACKS]
         return self.scan(scheme + "S:SP", reads, reads[0], lambda x: [x, *range(x, x + len(reads))])
 
+    def procedure(self) -> float:
+        """The work of epics_scan, which has left its limits, with each move and each read asked for by Python."""
+        (self.folder / "steps.py").write_text(PROCEDURE)
+        took, out = self.process(self.tandem, "procedures", "run", "steps.py", "--approve", "--json")
+        if json.loads(out)["scalars"] != {"right": POINTS}:
+            raise SystemExit("the procedure read wrong values")
+        return took
+
     def peer(self, *arguments: str) -> float:
         return self.process(sys.executable, PEERS, *arguments)[0]
 
@@ -140,6 +159,8 @@ def main() -> None:
         b.compare("Scan, Channel Access", "bluesky", 5,  # seven of Tandem's for each of these long runs
                   lambda: statistics.median(b.epics_scan("") for _ in range(7)), lambda: float(b.process(sys.executable, PEERS, "bluesky")[1]))
         b.compare("Scan, Channel Access", "a bare loop", 41, lambda: b.epics_scan(""), lambda: b.process(sys.argv[1] + "/bare")[0])
+        b.epics_scan("")
+        b.compare("A procedure, Channel Access", "Tandem's scan", 7, b.procedure, lambda: b.epics_scan(""))
         b.compare("Read 10,000, pvAccess", "`pvget`", 5,
                   lambda: b.read(1, 2, b.tandem, "get", *over_pva), lambda: b.process("pvget", "-w", "60", *NAMES)[0])
         b.compare("Scan, pvAccess", "p4p", 3, lambda: b.epics_scan("pva://"), lambda: b.peer("p4p"))

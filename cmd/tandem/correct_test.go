@@ -153,3 +153,20 @@ func TestACombinedKnobMovesItsChannelsAsOneFromWhereTheyAre(t *testing.T) {
 	w.write("knobs.toml", "[bump]\nmoves = { A = 0,5 }\n")
 	w.start("knobs", "list").expect("knobs.toml line 2").exits(2)
 }
+
+func TestAFamilyIsReadInTheOrderOfTheMachineAndPlottedAlongIt(t *testing.T) {
+	w := demo(t, "")
+	list := "name,family,position\n"
+	for cell := 1; cell <= 6; cell++ {
+		list += fmt.Sprintf("SR%02dC-DI-EBPM-01:SA:X,BPM,%d\n", cell, 70-10*cell)
+	}
+	w.write("channels.csv", list)
+	equal(t, "the first of the family", ask[[]channel.Reading](w, 0, "get", "family://BPM")[0].Channel, "SR06C-DI-EBPM-01:SA:X")
+	for _, shown := range w.carryOut(0, `actions: [{type: read, channels: "family://BPM"}]`).Blocks {
+		if shown.Chart != nil {
+			equal(t, "the plot", fmt.Sprint(shown.Chart.XLabel, shown.Chart.Series[0].X), "position[10 20 30 40 50 60]")
+			return
+		}
+	}
+	t.Error("nothing was plotted")
+}

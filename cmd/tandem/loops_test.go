@@ -20,8 +20,8 @@ import (
 var allLoops = flag.Bool("loops", false, "close every shipped loop on the virtual accelerator, at full size")
 
 const (
-	ringTuneX     = "SR23C-DI-TMBF-01:X:TUNE"
-	ringTuneY     = "SR23C-DI-TMBF-01:Y:TUNE"
+	ringTuneX     = "SR23C-DI-TMBF-01:X:TUNE:TUNE"
+	ringTuneY     = "SR23C-DI-TMBF-01:Y:TUNE:TUNE"
 	ringFrequency = "LI-RF-MOSC-01:FREQ_SET"
 )
 

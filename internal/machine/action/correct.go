@@ -270,7 +270,7 @@ func (a *Correct) Envelope(l *Layout) error {
 			return Malformed.New("the probe of %v does not fit between the bounds of %s", a.Probe, name)
 		}
 		if a.Response == "" {
-			step.Freedom.MostWrites += 2 * len(Behind([]string{name}, l.Knobs))
+			step.Freedom.MostWrites += 4 * len(Behind([]string{name}, l.Knobs)) // out and back, twice if the readings are late
 			step.Moving++
 		}
 	}

@@ -3,6 +3,7 @@ package action
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -30,7 +31,7 @@ func (r response) slopeError(reading, knob int) float64 {
 }
 
 // probe moves each knob out and back in turn. Each slope is taken against the mean of the rests on both sides, which cancels a steady drift.
-func (c *correcting) probe(ctx context.Context, start correctionState) (err error) {
+func (c *correcting) probe(ctx context.Context, start correctionState) error {
 	s, knobs, count := c.stage, c.space.Names, len(c.readings.all)
 	table := &measure.Table{Name: "response", Set: []string{"channel", "value"}, Reads: c.readings.names()}
 	if err := s.openTable(table, 2*len(knobs)); err != nil {
@@ -47,12 +48,17 @@ func (c *correcting) probe(ctx context.Context, start correctionState) (err erro
 		if r.probes[knob] = out[knob] - start.knobs[knob]; r.probes[knob] == 0 {
 			return Malformed.New("the probe is too small to move %s", name)
 		}
-		var there, back []float64
-		if there, err = c.measure(ctx, out, name, table, channel.Text(name), channel.Number(out[knob])); err != nil {
+		there, back, err := c.outAndBack(ctx, table, start.knobs, out, knob)
+		if err == nil && len(c.late) > 0 {
+			s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d probed %s twice, since the readings were late.", s.Number, name))
+			rest = back
+			there, back, err = c.outAndBack(ctx, table, start.knobs, out, knob)
+		}
+		if err != nil {
 			return err
 		}
-		if back, err = c.measure(ctx, start.knobs, name, table, channel.Text(name), channel.Number(start.knobs[knob])); err != nil {
-			return err
+		if len(c.late) > 0 {
+			return Untrusted.New("the response of action %d cannot be trusted: %s had not settled", s.Number, block.Some(c.late, ", "))
 		}
 		for i := range count {
 			r.slopes.Set(i, knob, (there[i]-(rest[i]+back[i])/2)/r.probes[knob])
@@ -71,6 +77,17 @@ func (c *correcting) probe(ctx context.Context, start correctionState) (err erro
 		s.saveFit(table.Name, knobs, table.Reads, fit)
 	}
 	return c.readings.enough()
+}
+
+// outAndBack measures with one knob out, and at rest again. c.late then names the readings that it may have taken too soon.
+func (c *correcting) outAndBack(ctx context.Context, table *measure.Table, rest, out []float64, knob int) (there, back []float64, err error) {
+	name := c.space.Names[knob]
+	c.late = nil
+	if there, err = c.measure(ctx, out, name, table, channel.Text(name), channel.Number(out[knob])); err != nil {
+		return nil, nil, err
+	}
+	back, err = c.measure(ctx, rest, name, table, channel.Text(name), channel.Number(rest[knob]))
+	return there, back, err
 }
 
 // probed is the knobs with one of them moved by the probe: upwards, unless only downwards has the room.

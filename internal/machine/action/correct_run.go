@@ -40,6 +40,7 @@ type correcting struct {
 	table       *measure.Table
 	first, last correctionState
 	iterations  int
+	late        []string
 }
 
 // Run implements Action.
@@ -248,13 +249,11 @@ func (c *correcting) moveTo(ctx context.Context, knobs []float64) error {
 func (c *correcting) measure(ctx context.Context, knobs []float64, moved string, table *measure.Table, set ...channel.Value) ([]float64, error) {
 	s, request := c.stage, c.request(c.readings.channels())
 	request.Knob, request.Partial = moved, true
-	p, err := s.point(ctx, c.space.Settings(knobs), request, false)
-	if err == nil && len(p.Unsettled) > 0 {
-		p, err = s.point(ctx, nil, request, false)
-	}
+	p, late, err := s.settledPoint(ctx, c.space.Settings(knobs), request)
 	if err != nil {
 		return nil, err
 	}
+	c.late = channel.Distinct(append(c.late, late...))
 	values := c.readings.take(p, request.Names)
 	if err := c.readings.enough(); err != nil || table == nil {
 		return values, err

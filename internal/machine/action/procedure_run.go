@@ -235,12 +235,13 @@ func (p *serving) measure(ctx context.Context, request measure.Request, found ma
 	}
 	s := p.stage
 	request.Knob, request.Partial = p.moved, true
-	point, err := s.point(ctx, nil, request, false)
-	if err == nil && len(point.Unsettled) > 0 {
-		point, err = s.point(ctx, nil, request, false)
-	}
+	point, late, err := s.settledPoint(ctx, nil, request)
 	if err != nil {
 		return err
+	}
+	if len(late) > 0 { // the code has acted on them, and cannot be asked to take a point again
+		return Untrusted.New("%s was given readings of %s before they had followed a move", p.File(), block.Some(late, ", ")).
+			WithHint("Run it again, with a sleep between a move and its reading if this comes back.")
 	}
 	if len(point.Unsettled) > 0 {
 		return Untrusted.New("%s: %s kept changing after the last move", p.File(), block.Some(pick(request.Names, point.Unsettled), ", "))

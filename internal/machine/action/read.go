@@ -3,6 +3,8 @@ package action
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"tandem/internal/block"
@@ -70,6 +72,9 @@ func (a *Read) Run(ctx context.Context, s *Stage) error {
 		table.Add(nil, p)
 		s.noteUnsaved(table.Failure())
 		s.closeTable(table, report.Table{}, block.Chart{})
+		if !s.rehearsing() {
+			s.show(table.Name+".png", fmt.Sprintf("Action %d: along the machine", s.Number), s.alongTheMachine(ctx, a.Names, p))
+		}
 		for place, r := range p.Readings {
 			if len(r.Value.Numbers) > mostItemsInResult {
 				r.Value, r.Set = channel.Value{}, channel.Value{}
@@ -84,6 +89,22 @@ func (a *Read) Run(ctx context.Context, s *Stage) error {
 		}
 		return nil
 	})
+}
+
+// alongTheMachine plots a point's readings against their positions, if the catalog places them all and they are enough for a curve.
+func (s *Stage) alongTheMachine(ctx context.Context, names []string, p measure.Point) block.Chart {
+	const fewest = 5
+	if len(names) < fewest {
+		return block.Chart{}
+	}
+	positions := s.Workspace.Positions(ctx, names)
+	var placed []report.Placed
+	for i, at := range positions {
+		if v := p.Readings[i].Value; v.IsNumber() && !slices.Contains(p.Invalid, i) {
+			placed = append(placed, report.Placed{Channel: names[i], Units: s.Units(names[i]), Position: at, Value: v.Number})
+		}
+	}
+	return report.PositionChart(placed, fewest)
 }
 
 func pick(names []string, places []int) (picked []string) {

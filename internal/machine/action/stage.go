@@ -254,6 +254,17 @@ func (s *Stage) point(ctx context.Context, settings []writer.Setting, request me
 	return p, err
 }
 
+// settledPoint is point, with a second measurement if some readings had not settled.
+// late names those that have turned out slower than an earlier point allowed for.
+func (s *Stage) settledPoint(ctx context.Context, settings []writer.Setting, request measure.Request) (p measure.Point, late []string, err error) {
+	p, err = s.point(ctx, settings, request, false)
+	places := p.Late
+	if err == nil && len(p.Unsettled) > 0 {
+		p, err = s.point(ctx, nil, request, false)
+	}
+	return p, channel.Distinct(pick(request.Names, slices.Concat(places, s.Meter.TakenTooSoon(request.Names)))), err
+}
+
 // list enters finished writes in the result.
 func (s *Stage) list(settings []writer.Setting) {
 	for _, setting := range settings {
