@@ -5,6 +5,7 @@
 // is held against that log.
 //
 //	plan_test.go      what a plan can be made of
+//	procedure_test.go the Python among that, which may misbehave
 //	faults_test.go    what can happen to it
 //	judge*_test.go    the promises
 //	guards_test.go    for each promise, a piece of Tandem without which it must break

@@ -43,6 +43,8 @@ var guards = map[string]guard{
 	"last read":        {"machine/writer", "\tcase c.unanswered():\n\t\tr.State", "case OFF && c.touched: r.State = Restored\nTEXT", truthful},
 	"undo":             {"machine/plan", "\tvar names []string\n\tfor _, e := range entries {", "if OFF { entries = nil }\nTEXT", truthful},
 
+	"procedure's writes": {"machine/writer", "w.step.writes+writes > freedom.MostWrites", "TEXT && !OFF", covered},
+
 	"shutdown": {"run", "a.cancel(WasShutDown.New(shutDown))", "if OFF { a.halt(WasInterrupted.New(shutDown)) }; TEXT", routine},
 	"outage":   {"run", "return a.leaseLasts()", "TEXT && !OFF", routine},
 
@@ -102,6 +104,10 @@ func BenchmarkWithoutEachGuard(b *testing.B) {
 			setups := slices.Repeat(onEPICS, 2)
 			if promise == routine {
 				setups = asService[:2]
+			}
+			if strings.HasPrefix(name, "procedure") {
+				defer func(share float64) { *procedureShare = share }(*procedureShare)
+				*procedureShare = 1
 			}
 			all := campaign(b, binary, setups, func(all *tally) bool { return all.broken[promise] != "" || all.plans >= 400 }, "WITHOUT="+name)
 			how, _, _ := strings.Cut(all.broken[promise], "\n")

@@ -33,7 +33,11 @@ func (e *episode) draft() {
 			e.actions = append(e.actions, e.draftScan(trapped))
 		case len(e.actions) >= 2 && e.random.IntN(2) == 0:
 		case len(e.actions) == 0 || e.random.IntN(2) == 0:
-			e.actions = append(e.actions, e.draftScan(singles[i]))
+			draft := e.draftScan
+			if e.random.Float64() < *procedureShare {
+				draft = e.draftProcedure
+			}
+			e.actions = append(e.actions, draft(singles[i]))
 		default:
 			e.actions = append(e.actions, e.draftWrite(singles[i], e.value()))
 		}
