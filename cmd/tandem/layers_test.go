@@ -106,16 +106,17 @@ func TestOnlyTheWriterCallsADriversPut(t *testing.T) {
 	var callers []string
 	eachSource(t, func(pkg string, file *ast.File) {
 		ast.Inspect(file, func(node ast.Node) bool {
-			// A driver's Put is the only method of that name with three arguments.
-			if call, ok := node.(*ast.CallExpr); ok && len(call.Args) == 3 && !strings.HasPrefix(pkg, "machine/driver/") {
-				if method, ok := call.Fun.(*ast.SelectorExpr); ok && method.Sel.Name == "Put" {
-					callers = append(callers, pkg)
+			// A driver's Put and Interrupt are the only methods of those names with three arguments or more.
+			call, ok := node.(*ast.CallExpr)
+			if ok && len(call.Args) >= 3 && !strings.HasPrefix(pkg, "machine/driver/") && pkg != "machine/channel" {
+				if method, ok := call.Fun.(*ast.SelectorExpr); ok && (method.Sel.Name == "Put" || method.Sel.Name == "Interrupt") {
+					callers = append(callers, pkg+" "+method.Sel.Name)
 				}
 			}
 			return true
 		})
 	})
-	if want := []string{"machine/channel", "machine/writer"}; !slices.Equal(callers, want) {
-		t.Errorf("Put is called in %v, not only by the router and once in writer", callers)
+	if want := []string{"machine/writer Interrupt", "machine/writer Put"}; !slices.Equal(callers, want) {
+		t.Errorf("the writes outside the router are %v, not the writer's one put and one halt", callers)
 	}
 }

@@ -177,6 +177,9 @@ func (c *Chat) stop(ctx context.Context, reason string) error {
 		return err
 	}
 	c.Console.Say("The emergency stop is on. `tandem release` lifts it.")
+	for _, motion := range report.Motions {
+		c.Console.Say("%s", motion.Text)
+	}
 	return report.Err()
 }
 

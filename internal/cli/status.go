@@ -65,7 +65,8 @@ func metersTable(title string, meters []gate.Meter) block.Block {
 
 func (in *invocation) stopCommand() *cobra.Command {
 	var reason string
-	command := &cobra.Command{Use: "stop", Short: "The emergency stop: halt what Tandem set moving, and begin no further write, not even a rollback", Args: cobra.ArbitraryArgs,
+	command := &cobra.Command{Use: "stop", Short: "The emergency stop: halt what Tandem set moving, and write nothing more",
+		Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, words []string) error {
 			service, err := in.connectToStop(command.Context())
 			if err != nil {

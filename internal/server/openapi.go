@@ -38,7 +38,7 @@ var safetyGuide = strings.ReplaceAll(`Approvals, budgets and the stop.
 At the limit the project's model calls stop: raise the limit, then release that stop.
 
 **To stop**
-1. ~POST /api/v1/stop~, with any role and no body. If ~unacknowledged~ is not empty, use the hardware's own stop.
+1. ~POST /api/v1/stop~, with any role and no body. If ~unacknowledged~ is not empty, or one of ~motions~ is ~unhalted~, use the hardware's own stop.
 2. ~GET /api/v1/status~ lists the channels that stopped runs still lock. Nothing has been rolled back.
 3. When it is safe, an operator sends ~DELETE /api/v1/stop~, then ~undo~ or ~keep~ for each of those runs.`, "~", "`")
 

@@ -52,6 +52,7 @@ func (r Rule) checkNumbered(name string, states []channel.Value, v channel.Value
 	case !r.Writable:
 		return err
 	}
-	return Exceeded.New("%s = %q is outside its limits, %s, whose numbers are taken as labels (%s)", name, v.Text, r.Summary(), r.where(tableLine)).
+	return Exceeded.New("%s = %q is outside its limits, %s, whose numbers are taken as labels (%s)",
+		name, v.Text, r.Summary(), r.where(tableLine)).
 		WithHint("If it should be permitted, list the labels in quotes under allowed.")
 }

@@ -29,7 +29,8 @@ func auditHalts(tx *store.Tx, id string, haltings []writer.Halting) error {
 	return nil
 }
 
-// noteMotions puts first in the result how the run leaves the devices that it had set moving. It tells the audit log too, where a stop looks.
+// noteMotions puts first in the result how the run leaves the devices that it had set moving.
+// It tells the audit log too, where a stop looks.
 func (x *execution) noteMotions(final device.Readings) {
 	haltings, motions := x.writer.Haltings()[x.auditedHalts:], x.writer.Motions(final)
 	others := x.result.Warnings

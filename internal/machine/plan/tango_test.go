@@ -79,7 +79,8 @@ func TestATangoMotorWithNoHaltEndsItsMoveBeforeItGoesBack(t *testing.T) {
 	r, name := tangoMotorRig(t, tangoLimits)
 	position := name("Position")
 	r.set(name("Speed"), 5)
-	r.interrupt(r.inAdvance(list(write(position, "5"), write(position, "6"))), 1, run.Cancel).ends(run.Cancelled).left(position + "=restored")
+	twoMoves := r.inAdvance(list(write(position, "5"), write(position, "6")))
+	r.interrupt(twoMoves, 1, run.Cancel).ends(run.Cancelled).left(position + "=restored")
 
 	r.set(name("Speed"), 0.2)
 	j := r.start(list(write(position, "7")))

@@ -62,7 +62,9 @@ func TestANumberIsNeverTakenForTheIndexOfANumberedLabel(t *testing.T) {
 			r.start(list(write(name, value))).ends(run.Refused, `give the label in quotes: "1", "10", "100"`)
 		}
 	}
-	for table, refused := range map[string]string{"allowed = [1, 100]": "10", "min = 1\nmax = 10": "100", "min = 0\nmax = 1": "10", "allowed = [0, 2]": "10"} {
+	for table, refused := range map[string]string{
+		"allowed = [1, 100]": "10", "min = 1\nmax = 10": "100", "min = 0\nmax = 1": "10", "allowed = [0, 2]": "10",
+	} {
 		r.setLimits("[\"GAIN\"]\n" + table)
 		r.start(list(write("GAIN", `"`+refused+`"`))).ends(run.Refused, "limits.exceeded")
 		r.start(list(write("GAIN", `"1"`))).ends(run.Done)

@@ -20,7 +20,8 @@ import (
 var Disturbed = fault.Define("plan.disturbed", fault.Failed, "Find out who or what else writes to this channel before you try again.")
 
 // NotReady is the fault of a device that would not act on a write as planned.
-var NotReady = fault.Define("plan.device_not_ready", fault.Failed, "Look at the device, and find out who or what has put it in that state.")
+var NotReady = fault.Define("plan.device_not_ready", fault.Failed,
+	"Look at the device, and find out who or what has put it in that state.")
 
 const (
 	// freshFor is how long a setpoint that was just read is taken to be still there.
@@ -111,7 +112,8 @@ func (c *channelState) changedTo(now channel.Value) error {
 }
 
 // ResetHint is for a channel that is back where the plan found it.
-const ResetHint = "If it is a command that resets itself, give it restore = false in safety_limits.toml. Otherwise, find out what put it back."
+const ResetHint = "If it is a command that resets itself, give it restore = false in safety_limits.toml. " +
+	"Otherwise, find out what put it back."
 
 // checkReady refuses puts to devices that would not act on them as planned.
 func (w *Writer) checkReady(puts []put) error {

@@ -68,7 +68,7 @@ func (h *Host) stopTool() agent.Tool {
 		report, err := h.service().Stop(ctx, why.Reason)
 		output := agent.Output{Summary: "The stop is latched. Only a person can release it.", Data: report}
 		if lagging := report.Err(); lagging != nil {
-			output.Summary, output.Failed = "The stop is latched, but there is "+lagging.Error()+". Tell a person at once.", true
+			output.Summary, output.Failed = "The stop is latched, but tell a person at once: "+lagging.Error(), true
 		}
 		return output, err
 	}

@@ -65,6 +65,7 @@ export function TopBar(): ReactNode {
   const logOut = useMutation({ mutationFn: () => post("/logout"), onSuccess: () => location.reload() });
   const stop = useMutation({ mutationFn: pressStop, onSettled: () => void refresh("status") });
   const unacknowledged = stop.data?.unacknowledged ?? [];
+  const unhalted = (stop.data?.motions ?? []).filter((motion) => motion.unhalted);
   const dismiss = <button onClick={stop.reset}>Dismiss</button>;
   return (
     <header className="top">
@@ -114,6 +115,11 @@ export function TopBar(): ReactNode {
       {unacknowledged.length > 0 && (
         <Notice tone="bad" action={dismiss}>
           <strong>These runs have not acknowledged the stop: {unacknowledged.join(", ")}.</strong> Use the hardware’s own stop if in doubt.
+        </Notice>
+      )}
+      {unhalted.length > 0 && (
+        <Notice tone="bad" action={dismiss}>
+          <strong>{unhalted.map((motion) => motion.text).join(" ")}</strong> Use the hardware’s own stop.
         </Notice>
       )}
       {stop.data?.warning && (

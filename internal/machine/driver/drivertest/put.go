@@ -53,7 +53,7 @@ func putEnum(t *trial) {
 }
 
 func putArray(t *trial) {
-	for _, items := range [][]float64{{1, 2, 3}, {3, 0, 1}} {
+	for _, items := range [][]float64{{1, 2, 3}, {}, {3, 0, 1}} {
 		t.write(t.Array, channel.Numbers(items))
 	}
 }
