@@ -106,10 +106,11 @@ func TestOnlyTheWriterCallsADriversPut(t *testing.T) {
 	var callers []string
 	eachSource(t, func(pkg string, file *ast.File) {
 		ast.Inspect(file, func(node ast.Node) bool {
-			// A driver's Put and Interrupt are the only methods of those names with three arguments or more.
+			// A driver's Put is the only method of that name with three arguments.
 			call, ok := node.(*ast.CallExpr)
-			if ok && len(call.Args) >= 3 && !strings.HasPrefix(pkg, "machine/driver/") && pkg != "machine/channel" {
-				if method, ok := call.Fun.(*ast.SelectorExpr); ok && (method.Sel.Name == "Put" || method.Sel.Name == "Interrupt") {
+			if ok && !strings.HasPrefix(pkg, "machine/driver/") && pkg != "machine/channel" {
+				method, ok := call.Fun.(*ast.SelectorExpr)
+				if ok && (method.Sel.Name == "Put" && len(call.Args) == 3 || method.Sel.Name == "Interrupt") {
 					callers = append(callers, pkg+" "+method.Sel.Name)
 				}
 			}
