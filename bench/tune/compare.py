@@ -5,11 +5,13 @@ Names choose among the methods and the problems.
 """
 
 import json
+import math
 import os
 import resource
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,6 +22,8 @@ from problems import PROBLEMS, Problem
 
 METHODS = ["tandem", "simplex", "rcds", "turbo"]
 SEEDS = range(1, 1 + int(os.environ.get("SEEDS", "5")))
+
+Runs = dict[tuple[str, str, int], dict[str, Any]]  # by method, problem and seed
 
 
 def processor_time(method: str, problem: Problem) -> float:
@@ -44,25 +48,46 @@ def run(program: str, method: str, name: str, seed: int) -> dict[str, Any]:
     }
 
 
-def print_tables(runs: list[dict[str, Any]]) -> None:
-    def of(method: str, name: str) -> list[dict[str, Any]]:
-        return [r for r in runs if (r["method"], r["problem"]) == (method, name) and r["seed"] in SEEDS]
+def print_tables(runs: Runs) -> None:
+    """A peer that has not finished every seed is compared with Tandem on those that it has."""
 
-    names = [name for name in PROBLEMS if all(of(method, name) for method in METHODS)]
+    def seeds(method: str, name: str) -> list[int]:
+        return [seed for seed in SEEDS if (method, name, seed) in runs]
+
+    def figures(figure: str, method: str, name: str, seeds_of: str = "") -> list[float]:
+        return [runs[method, name, seed][figure] for seed in seeds(seeds_of or method, name)]
+
+    def cell(method: str, name: str, summarise: Callable[[str], str]) -> str:
+        count = len(seeds(method, name))
+        return (summarise(method) + (f" ({count})" if count < len(SEEDS) else "")) if count else "not run"
+
+    def distances(figure: str, name: str) -> list[str]:
+        def summarise(method: str) -> str:
+            return "; ".join(f"{100 * summary(figures(figure, method, name)):.3g}" for summary in (median, max))
+
+        def ratio(summary: Callable[[list[float]], float]) -> float:
+            peers = [peer for peer in METHODS[1:] if seeds(peer, name)]
+            return max((summary(figures(figure, "tandem", name, p)) / summary(figures(figure, p, name)) for p in peers), default=math.nan)
+
+        return [str(PROBLEMS[name][2]), *(cell(m, name, summarise) for m in METHODS), f"{ratio(median):.2f}; {ratio(max):.2f}"]
+
+    def violations(name: str) -> list[str]:
+        def summarise(method: str) -> str:
+            return "; ".join(str(sum(figures(figure, method, name))) for figure in ("violations", "ends outside"))
+
+        return [cell(method, name, summarise) for method in METHODS]
+
+    def table(header: list[str], rows: dict[str, list[str]]) -> None:
+        print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+        for name, cells in rows.items():
+            print(f"| {name} | {' | '.join(cells)} |")
+
+    names = [name for name in PROBLEMS if len(seeds("tandem", name)) == len(SEEDS)]
     for figure in ("objective", "knobs"):
-        print(f"\n| Distance in the {figure}, % | Evaluations | {' | '.join(METHODS)} | Ratio to the best peer |\n{'|---' * 7}|")
-        for name in names:
-            left = [[100 * r[figure] for r in of(method, name)] for method in METHODS]
-            cells = [f"{median(each):.2f}; {max(each):.2f}" for each in left]
-            ratios = [f"{summary(left[0]) / min(summary(each) for each in left[1:]):.2f}" for summary in (median, max)]
-            print(f"| {name} | {PROBLEMS[name][2]} | {' | '.join(cells)} | {'; '.join(ratios)} |")
-    print(f"\n| Violations; runs that end outside | {' | '.join(METHODS)} |\n{'|---' * 5}|")
-    for name in (name for name in names if PROBLEMS[name][3]):
-        cells = [f"{sum(r['violations'] for r in of(m, name))}; {sum(r['ends outside'] for r in of(m, name))}" for m in METHODS]
-        print(f"| {name} | {' | '.join(cells)} |")
-    for method in METHODS:
-        times = [median(r["ms"] for r in of(method, name)) for name in names] or [0]
-        print(f"\n{method}: {min(times):.1f} to {max(times):.1f} ms a point, in {sum(len(of(method, name)) for name in names)} runs")
+        table([f"Left in the {figure}, %", "Evaluations", *METHODS, "Ratio"], {name: distances(figure, name) for name in names})
+    table(["Violations; runs that end outside", *METHODS], {name: violations(name) for name in names if PROBLEMS[name][3]})
+    times = {method: [run["ms"] for key, run in runs.items() if key[0] == method] for method in METHODS}
+    table(["Method", "ms a point"], {method: [f"{min(each):.1f} to {max(each):.1f}"] for method, each in times.items() if each})
 
 
 def main(program: str, results: Path, chosen: list[str]) -> None:
@@ -76,7 +101,7 @@ def main(program: str, results: Path, chosen: list[str]) -> None:
                     stored[method, name, seed] = run(program, method, name, seed)
                     with results.open("a") as file:
                         print(json.dumps(stored[method, name, seed]), file=file)
-    print_tables(list(stored.values()))
+    print_tables(stored)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ func (r *searching) reportObjective(first, final measure.Row) {
 	if r.Objective.Goal == "maximize" {
 		loss = -loss
 	}
-	if loss > 4*noise && len(r.broken(first)) == 0 {
+	if loss > 2.5*noise && len(r.broken(first)) == 0 {
 		s.Result.Warn(fmt.Sprintf("Action %d: the objective ended worse than it began, at %.6g from %.6g. "+
 			"The machine may have drifted, or the start was too close to a constraint.", s.Number, after, before))
 	}

@@ -42,6 +42,9 @@ var beliefs = [parameterCount]belief{
 	pPower:     {-0.3, 0.7, -1.2, 1.2},
 }
 
+// vaguest is the most that a warp may stretch the noise to, in units of the readings' spread.
+const vaguest = 0.2
+
 // A model is a Gaussian process for some readings of one kind. They share a kernel and a noise, and so one factorisation.
 type model struct {
 	from, to int  // its readings, among a sample's values
@@ -143,7 +146,9 @@ func (m *model) evidence(p parameters) (sum float64) {
 			m.weights.Set(i, 0, m.warp.apply(m.values.At(i, 0)))
 			sum += math.Log(slope)
 		}
-		covariance[i*n+i] += variance(pNoise)*slope*slope/m.frame.counts[i] + 1e-13*covariance[i*n+i]
+		// Where the warp is steep, a reading is vague, but still says that the cost is high there.
+		noise := min(variance(pNoise)*slope*slope, max(variance(pNoise), vaguest*vaguest))
+		covariance[i*n+i] += noise/m.frame.counts[i] + 1e-13*covariance[i*n+i]
 	}
 	if _, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Upper, N: n, Stride: n, Data: covariance}); !ok {
 		return math.Inf(-1)

@@ -269,12 +269,13 @@ func (s *Search) resize(asked *proposal, fresh *sample) {
 		if !s.stumbled {
 			s.radius = max(s.radius, 1.6*length)
 		}
-	case gained > 0.6*asked.promised:
+	case gained > 0.6*asked.promised-2*noise:
+		s.stumbled = gained < 0.1*asked.promised
 		s.radius = max(s.radius, 1.6*length)
 	case gained < 0.1*asked.promised:
 		s.stumbled = true
-		if gained < -2*noise {
-			s.radius = max(0.5*s.radius, min(0.7*s.radius, length))
+		if length > s.radius/2 || gained < -10*noise {
+			s.radius *= 0.7
 		}
 	}
 	s.radius = min(max(s.radius, leastRadius), s.widest)
