@@ -146,7 +146,8 @@ func (rs *Runs) shareFile(tx *store.Tx, id, name string) error {
 	if missing != nil || !rs.DB.Postgres {
 		return nil //nolint:nilerr // another host made it
 	}
-	inParts, err := store.Scalar[int64](tx, `SELECT COALESCE(SUM(LENGTH(content)), 0) FROM artifact_parts WHERE run = $1 AND name = $2`, id, name)
+	const sizeOfParts = `SELECT COALESCE(SUM(LENGTH(content)), 0) FROM artifact_parts WHERE run = $1 AND name = $2`
+	inParts, err := store.Scalar[int64](tx, sizeOfParts, id, name)
 	if err != nil || inParts == info.Size() && inParts > largestPart { // all of it is there, and would make this transaction long
 		return err
 	}

@@ -45,7 +45,8 @@ func (f form) header(count int) []byte {
 	return append(binary.LittleEndian.AppendUint16([]byte(npyMagic), uint16(len(text))), text...)
 }
 
-var headerText = regexp.MustCompile(`^\{'descr': '<([iu][1248]|f[48])', 'fortran_order': False, 'shape': \( *\d+((?:, [1-9]\d{0,8})+)\), \} *\n$`)
+var headerText = regexp.MustCompile(
+	`^\{'descr': '<([iu][1248]|f[48])', 'fortran_order': False, 'shape': \( *\d+((?:, [1-9]\d{0,8})+)\), \} *\n$`)
 
 // readHeader reads the start of a file that Tandem wrote.
 func readHeader(from io.Reader) (f form, err error) {

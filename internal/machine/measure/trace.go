@@ -173,7 +173,8 @@ func (t *trace) isDue() bool {
 	return tooEarly || tooFew || t.astray && !h.checkedReturn
 }
 
-// count learns how the changes of a finished watch answer to its puts. It reports whether one of them was the late response to an earlier move.
+// count learns how the changes of a finished watch answer to its puts.
+// It reports whether one of them was the late response to an earlier move.
 func (t *trace) count() (late bool) {
 	h, steps := t.habit, t.response.steps
 	if t.puts == 0 {

@@ -86,7 +86,8 @@ func scatter(x, y []float64, start, slope float64) float64 {
 	}
 	squares := 0.0
 	for i := range x {
-		squares += math.Pow(y[i]-start-slope*x[i], 2)
+		off := y[i] - start - slope*x[i]
+		squares += off * off
 	}
 	return math.Sqrt(squares / float64(len(x)-2))
 }
