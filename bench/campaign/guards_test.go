@@ -29,7 +29,8 @@ var guards = map[string]guard{
 	"once":     {"gate", "d Decision) error {\n\tswitch {", "TEXT\n\tcase OFF:", decided},
 	"limits":   {"machine/limits", `why := r.breach(item); why != ""`, "TEXT && !OFF", covered},
 	"stop": {"gate", "fileErr := g.latch.set(report.Stop)",
-		"if OFF { return report, g.db.Write(ctx, func(tx *store.Tx) error { return g.storeStop(tx, report.Stop, by, run.Run{}) }) }; TEXT", stopped},
+		"if OFF { return report, g.db.Write(ctx, func(tx *store.Tx) error { return g.storeStop(tx, report.Stop, by, run.Run{}) }) }; TEXT",
+		stopped},
 	"chain": {"gate", "sum := sha256.New()", `if OFF { previous = "" }; TEXT`, chained}, // `audit verify` is fooled too
 
 	"steps":            {"machine/envelope", "largest := l.Rule.MaxStep\n", "TEXT if OFF { largest = 0 }\n", gentle},

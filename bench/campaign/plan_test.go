@@ -77,7 +77,8 @@ func (e *episode) draftScan(knob string) action {
 
 // draftGroup moves the members together. The first needs 6 to 12 steps, the second up to 4, and the third only one.
 func (e *episode) draftGroup() action {
-	distances := []float64{float64(6+e.random.IntN(7)) * maxStep[members[0]], float64(4+e.random.IntN(29)) / 8, float64(4+e.random.IntN(29)) / 8}
+	upToFour := func() float64 { return float64(4+e.random.IntN(29)) / 8 }
+	distances := []float64{float64(6+e.random.IntN(7)) * maxStep[members[0]], upToFour(), upToFour()}
 	a := action{values: map[string][]float64{}, leaves: map[string]float64{}}
 	var writes []map[string]any
 	for _, i := range e.random.Perm(len(members)) {

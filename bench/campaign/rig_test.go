@@ -146,7 +146,8 @@ func (r *rig) fillDisk() {
 	var size int64
 	for step := int64(32 << 20); step >= 4096; {
 		var disk syscall.Statfs_t
-		if check(r.t, syscall.Statfs(r.disk, &disk)); int64(disk.Bavail)*disk.Bsize < step { //nolint:unconvert // its type differs between processors
+		check(r.t, syscall.Statfs(r.disk, &disk))
+		if int64(disk.Bavail)*disk.Bsize < step { //nolint:unconvert // its type differs between processors
 			step /= 2
 		} else if err := syscall.Fallocate(int(filler.Fd()), 0, size, step); err == nil {
 			size += step

@@ -26,7 +26,8 @@ func TestTwoRehearsalsOnOneTwinTakeTurns(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, address string) {
 		live, twin := ioc.Start(t, ringDB), ioc.Start(t, twinDB)
 		files := map[string]string{
-			"tandem.toml": fmt.Sprintf("[control]\nsystem = \"epics\"\ntimeout = 20\n[twin]\nsystem = \"epics\"\nmarker = \"VA:MARKER\"\nsettle = \"500ms\"\n"+
+			"tandem.toml": fmt.Sprintf("[control]\nsystem = \"epics\"\ntimeout = 20\n"+
+				"[twin]\nsystem = \"epics\"\nmarker = \"VA:MARKER\"\nsettle = \"500ms\"\n"+
 				"env = { EPICS_CA_ADDR_LIST = \"127.0.0.1:%s\" }\n", twin.Getenv("EPICS_CA_SERVER_PORT")),
 			"safety_limits.toml": "[\"COR:SETI\"]\nmin = -5\nmax = 5\n",
 			"up.yaml":            `actions: [{type: scan, channel: "COR:SETI", values: [1, 2, 3], read: "BPM:X"}]`,
