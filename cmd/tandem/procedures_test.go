@@ -103,7 +103,9 @@ func TestAProcedureIsPausedByItsGuardAndGoesBackOnACancel(t *testing.T) {
 	w, machine := ring(t, "")
 	w.write("p.py", procedureWith(`"keep": True, "guards": [{"channel": "DCCT", "above": 10, "park": True}]`,
 		"machine.set({'COR:SETI': 0.7})\nwhile True:\n    try:\n        time.sleep(60)\n    except BaseException:\n        pass"))
-	at := func(value string) { until(t, "the corrector at "+value, func() bool { return machine.Get("COR:SETI") == value }) }
+	at := func(value string) {
+		until(t, "the corrector at "+value, func() bool { return machine.Get("COR:SETI") == value })
+	}
 	running := w.start("procedures", "run", "p.py", "--approve")
 	at("0.7")
 	machine.Put("DCCT", 0)

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,6 +36,21 @@ func TestAFirstRequestStaysUnderTwelveKilobytesWithEverythingConfigured(t *testi
 		contains(t, r.System, "Only these may be written", "SR*-PC-HSTR-*:SETI", "STAYS set")
 		contains(t, r.Body, `"enum":["read","write"`, `"optimize"`)
 	}
+}
+
+func TestManySavedProceduresLoadOnDemand(t *testing.T) {
+	model := llmtest.Start(t, llmtest.Call("use_tool", `{"name": "procedure_look7", "arguments": {}}`), llmtest.Say("Fine."))
+	w := demo(t, modelAt(model, "openai"))
+	for i := range 20 {
+		w.write(fmt.Sprintf("procedures/look%d.yaml", i),
+			"description: "+strings.Repeat("Reads the beam current. ", 8)+"\nactions: [{type: read, channels: [SR-DI-DCCT-01:SIGNAL]}]")
+	}
+	w.run(0, "ask", "look")
+	first := model.Await(1)
+	if contains(t, first.Body, "procedure_look7: Reads the beam"); len(first.Body) >= 12_000 {
+		t.Errorf("the first request has %d bytes", len(first.Body))
+	}
+	contains(t, model.Await(2).Last().Text, "is done", "SR-DI-DCCT-01:SIGNAL")
 }
 
 func TestRareToolsLoadOnDemandAndUselessOnesAreNotOffered(t *testing.T) {

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package main
 
@@ -33,6 +33,22 @@ func TestPlansOfManyShortWaitsHoldNoSlotThatAWriteNeeds(t *testing.T) {
 	for _, id := range waiting {
 		equal(t, "the state of a plan that waits", ask[run.Run](w, 0, "runs", "show", id).State, run.Running)
 	}
+}
+
+func TestAProcedureThatOnlyReadsHoldsNoSlotThatAWriteNeeds(t *testing.T) {
+	w, machine := ring(t, "")
+	w.write("p.py", "import time\ndef envelope():\n    return {'channels': [], 'max_time': '1h'}\ndef run():\n    time.sleep(3000)\n")
+	_, url := w.serving("--workers", "1")
+	w.with("TANDEM_SERVER="+url, "TANDEM_TOKEN="+w.token("grace", "operator")).start("procedures", "run", "p.py")
+	var sleeping []run.Run
+	until(t, "the procedure is under way", func() bool {
+		sleeping = ask[[]run.Run](w, 0, "runs", "list")
+		return len(sleeping) > 0 && sleeping[0].State == run.Running
+	})
+
+	w.run(0, "runs", "watch", ask[run.Run](w, 0, "plans", "run", "plan.json", "--approve", "--detach").ID)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
+	equal(t, "the state of the procedure", ask[run.Run](w, 0, "runs", "show", sleeping[0].ID).State, run.Running)
 }
 
 func TestAProposalThatWaitsForTheTwinHoldsNoSlotThatAWriteNeeds(t *testing.T) {

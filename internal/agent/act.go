@@ -108,7 +108,7 @@ func saver(a *run.Active) func(string, []byte) (string, error) {
 func (l *Loop) Offered() []Tool {
 	all := append(slices.Clone(l.Tools), giveResult())
 	if l.More != nil {
-		all = append(all, l.More()...)
+		all = append(all, onDemandIfMany(l.More())...)
 	}
 	return all
 }

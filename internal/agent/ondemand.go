@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/llm"
 )
@@ -21,6 +22,27 @@ func toolBytes(tools []llm.Tool) (size int) {
 		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
 	}
 	return size
+}
+
+// onDemandIfMany keeps a workspace's own modules and procedures from crowding every request.
+func onDemandIfMany(tools []Tool) []Tool {
+	const mostBytes, longestGist = 2000, 60
+	var inFull []llm.Tool
+	for _, tool := range tools {
+		if tool.Short == nil {
+			inFull = append(inFull, tool.Tool)
+		}
+	}
+	if toolBytes(inFull) <= mostBytes {
+		return tools
+	}
+	shortened := slices.Clone(tools)
+	for i, tool := range tools {
+		if tool.Short == nil {
+			shortened[i].Gist = block.Clip(block.Line(tool.Description), longestGist)
+		}
+	}
+	return shortened
 }
 
 // Listed is the tools as a request carries them.

@@ -53,6 +53,25 @@ func (m *Machine) checkCode(ctx context.Context, p Plan) (Plan, error) {
 	return m.Procedures.Resolve(ctx, p)
 }
 
+// readingProcedures has a place for each procedure that is running in this process and can only read. Each has a sandbox.
+var readingProcedures = make(chan struct{}, 8)
+
+// carryOutReading carries out a plan that writes nothing. Its code needs no approval and may do nothing but
+// sleep, so it runs in a place of its own, and not in a slot that an approved write needs.
+func (x *execution) carryOutReading(ctx context.Context, p *Proposal) error {
+	if len(p.Plan.Procedures()) == 0 {
+		return x.carryOut(ctx, p)
+	}
+	defer x.active.Idle()()
+	select {
+	case readingProcedures <- struct{}{}:
+		defer func() { <-readingProcedures }()
+		return x.carryOut(ctx, p)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // codeOrder is the payload of the approval that lets a plan's code declare its envelope and be rehearsed.
 type codeOrder struct {
 	Plan   Plan          `json:"plan"`

@@ -142,7 +142,7 @@ func (x *execution) run(ctx context.Context) error {
 		}
 		if len(p.chosen()) == 0 && !x.releasesLocks(p) {
 			// Nothing was approved, and nothing can be written: a writer that holds no channel has no put to make.
-			return x.carryOut(ctx, p)
+			return x.carryOutReading(ctx, p)
 		}
 		if ap, err = x.ask(ctx, p, ""); err != nil {
 			return err
