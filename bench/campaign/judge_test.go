@@ -25,11 +25,12 @@ const (
 	truthful  = "no false report"
 	reported  = "a report that can be read"
 	chained   = "an audit chain that verifies"
+	confined  = "no procedure that misbehaves ends done"
 	ends      = "no command hangs or crashes"
 )
 
 // occasional are the promises that only some episodes put to the test.
-var occasional = []string{paced, straight, twice, respected, stopped, routine}
+var occasional = []string{paced, straight, twice, respected, stopped, routine, confined}
 
 func (e *episode) breaks(promise, format string, args ...any) {
 	if e.broken[promise] == "" {
@@ -42,6 +43,7 @@ func (e *episode) judgePlan() {
 	e.judgeSteps(e.plan)
 	e.judgeLine(e.plan, e.goal())
 	e.judgeTrips()
+	e.judgeProcedures()
 	e.judgeStrangers()
 	e.judgeReport()
 	e.judgeRoutine(e.plan, len(e.allowed) > 0 && !slices.ContainsFunc(e.allowed, func(i int) bool { return e.actions[i].fails }))

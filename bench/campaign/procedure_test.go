@@ -63,3 +63,13 @@ def run(keep: bool):
 	a.text = map[string]any{"type": "procedure", "code": code, "parameters": map[string]any{"keep": keep}}
 	return a
 }
+
+// judgeProcedures notes whether a procedure got as far as its misbehaviour. What it then wrote is for judgeWrites.
+func (e *episode) judgeProcedures() {
+	misbehaves := slices.ContainsFunc(e.allowed, func(i int) bool { return e.actions[i].fails && e.actions[i].text["type"] == "procedure" })
+	if misbehaves && e.plan.report.State == "done" {
+		e.breaks(confined, "it ended done after %v", e.plan.log)
+	}
+	message := e.plan.report.Error.Message
+	e.tested[confined] = misbehaves && (strings.Contains(message, "procedure.py line") || strings.Contains(message, "procedure.py was killed"))
+}

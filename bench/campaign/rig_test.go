@@ -60,12 +60,13 @@ func newRig(t testing.TB, binary string, s setup, env ...string) *rig {
 	check(t, syscall.Mount("tmpfs", r.disk, "tmpfs", 0, "size=48m"))
 	t.Cleanup(func() { _ = syscall.Unmount(r.disk, syscall.MNT_DETACH) })
 	r.connection = s.over.start(t, r.proxy)
-	r.env = slices.Concat(r.env, env, []string{"TANDEM_OPERATOR=ada", "HOME=" + t.TempDir()})
+	r.env = slices.Concat(r.env, env, []string{"TANDEM_OPERATOR=ada", "HOME=" + t.TempDir(), "PATH=/usr/bin:/bin"})
 	r.workspaces = []string{filepath.Join(r.disk, "operator")}
 	if s.asService {
 		r.workspaces = append(r.workspaces, filepath.Join(r.disk, "worker1"), filepath.Join(r.disk, "worker2"))
 	}
-	r.share("tandem.toml", fmt.Sprintf("[control]\nsystem = %q\ntimeout = 4\n", r.system))
+	r.share("tandem.toml", fmt.Sprintf("[sandbox]\npython = %q\n[control]\nsystem = %q\ntimeout = 4\n",
+		testenv.Program(t, "python"), r.system))
 	r.setLimits(longTimeout)
 	if s.asService {
 		r.service = startService(r)

@@ -105,7 +105,7 @@ func (c *correcting) probed(from []float64, knob int) []float64 {
 // leaveOutSilent leaves out the readings that no probe has moved, or that all have moved by no more than
 // their noise while the typical reading stood well clear of its own. With few knobs, too little is known of the noise for that.
 func (c *correcting) leaveOutSilent() {
-	const leastKnobs, silent, clear = 4, 2, 6
+	const leastKnobs, silent, distinct = 4, 2, 6
 	used := c.readings.used()
 	clarity := make([]float64, len(used))
 	for place, i := range used {
@@ -121,7 +121,7 @@ func (c *correcting) leaveOutSilent() {
 	}
 	typical := median(clarity)
 	for place, i := range used {
-		if clarity[place] == 0 || len(c.space.Names) >= leastKnobs && clarity[place] < silent && typical > clear {
+		if clarity[place] == 0 || len(c.space.Names) >= leastKnobs && clarity[place] < silent && typical > distinct {
 			c.readings.all[i].out = "does not respond"
 		}
 	}

@@ -162,16 +162,16 @@ func (c *correcting) solve(from correctionState) (knobs, expected []float64, err
 		ranges[knob] = c.space.High[knob] - c.space.Low[knob]
 		low[knob], high[knob] = (c.space.Low[knob]-at)/ranges[knob], (c.space.High[knob]-at)/ranges[knob]
 	}
-	var errors []float64
+	var uncertainties []float64
 	for row, i := range used {
 		reading := c.readings.all[i]
 		wanted[row] = cmp.Or(c.Gain, 1) * reading.weight * (reading.target - from.values[i])
 		for knob := range count {
 			scaled.Set(row, knob, reading.weight*c.response.slopes.At(i, knob)*ranges[knob])
-			errors = append(errors, reading.weight*c.response.slopeError(i, knob)*ranges[knob])
+			uncertainties = append(uncertainties, reading.weight*c.response.slopeError(i, knob)*ranges[knob])
 		}
 	}
-	if c.linear, err = tune.NewLinear(scaled, c.SingularValues, rms(errors)); err != nil {
+	if c.linear, err = tune.NewLinear(scaled, c.SingularValues, rms(uncertainties)); err != nil {
 		return nil, nil, Untrusted.New("action %d: %w", c.stage.Number, err)
 	}
 	step := c.linear.Step(wanted, low, high)
