@@ -148,7 +148,8 @@ func (c *corrected) rms(values []float64) float64 {
 	squares, weights := 0.0, 0.0
 	for _, i := range c.used() {
 		r := c.all[i]
-		squares += math.Pow(r.weight*(values[i]-r.target), 2)
+		distance := r.weight * (values[i] - r.target)
+		squares += distance * distance
 		weights += r.weight * r.weight
 	}
 	return math.Sqrt(squares / weights)

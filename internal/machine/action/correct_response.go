@@ -62,7 +62,7 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 		}
 		for i := range count {
 			r.slopes.Set(i, knob, (there[i]-(rest[i]+back[i])/2)/r.probes[knob])
-			r.noise[i] += math.Pow(back[i]-rest[i], 2) / 2 / float64(len(knobs))
+			r.noise[i] += (back[i] - rest[i]) * (back[i] - rest[i]) / 2 / float64(len(knobs))
 		}
 		rest = back
 	}

@@ -222,7 +222,7 @@ func (p *serving) read(ctx context.Context, call Call) error {
 	for i, name := range call.Read {
 		if readings[i] = found[name]; readings[i].Err != nil {
 			p.program.Answer(nil, readings[i].Err)
-			return nil
+			return nil //nolint:nilerr // it is raised in the code, which may do without that channel
 		}
 	}
 	p.program.Answer(readings, nil)
