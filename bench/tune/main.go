@@ -95,7 +95,8 @@ func simplex(p problem) []float64 {
 		for i := range start {
 			start[i] = (start[i] + 1) / 2
 		}
-		settings := &optimize.Settings{FuncEvaluations: p.Evaluations - len(visited), Converger: &optimize.FunctionConverge{Iterations: 3 + 2*p.Knobs}}
+		settings := &optimize.Settings{FuncEvaluations: p.Evaluations - len(visited),
+			Converger: &optimize.FunctionConverge{Iterations: 3 + 2*p.Knobs}}
 		method := &optimize.NelderMead{SimplexSize: 0.2 * math.Pow(-0.7, float64(round%4))}
 		_, err := optimize.Minimize(optimize.Problem{Func: cost}, start, settings, method)
 		must(err)

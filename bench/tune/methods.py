@@ -25,7 +25,8 @@ def in_go(program: str, method: str, problem: Problem) -> Vector:
             if asked["kept"]:
                 return np.array(asked["x"])
             readings, excess = problem.measure(np.array(asked["x"]))
-            print(json.dumps({"readings": list(readings), "excess": excess, "penalised": problem.penalised(readings, excess)}), file=child.stdin)
+            answer = {"readings": list(readings), "excess": excess, "penalised": problem.penalised(readings, excess)}
+            print(json.dumps(answer), file=child.stdin)
     raise SystemExit(f"{method} kept no point")
 
 

@@ -1,17 +1,21 @@
-"""The problems of the tuning benchmark. Every knob runs from -1 to 1 and starts at 0. A seed draws the couplings, the optimum and the noise."""
+"""The problems of the tuning benchmark. Every knob runs from -1 to 1 and starts at 0.
+
+A seed draws the couplings, the optimum and the noise.
+"""
 
 import importlib.util
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import scipy.optimize
 import scipy.stats
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float64]
+Vector: TypeAlias = NDArray[np.float64]
 Readings = Callable[[Vector], Vector]
 
 
@@ -55,7 +59,7 @@ def peak(random: np.random.Generator, knobs: int) -> Machine:
 
     def transmission(x: Vector) -> Vector:
         u = offset(x)
-        squared = np.sum((u * (1 + 0.25 * np.tanh(2 * u))) ** 2)
+        squared: float = np.sum((u * (1 + 0.25 * np.tanh(2 * u))) ** 2)
         return np.array([0.05 + 0.65 * np.exp(-2 * squared) + 0.3 / (1 + 4 * squared)])
 
     return Machine(transmission, 0.01, best, maximize=True)

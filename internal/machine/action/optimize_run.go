@@ -17,7 +17,8 @@ import (
 // The faults of an optimisation.
 var (
 	NoObjective     = fault.Define("plan.no_objective", fault.Failed, "Narrow the knobs' bounds, or add a guard that waits for the beam.")
-	ConstraintUnmet = fault.Define("plan.constraint_unmet", fault.Failed, "Widen the constraint or the knobs' bounds, or allow more evaluations.")
+	ConstraintUnmet = fault.Define("plan.constraint_unmet", fault.Failed,
+		"Widen the constraint or the knobs' bounds, or allow more evaluations.")
 )
 
 // Run implements Action.
@@ -29,7 +30,8 @@ func (a *Optimize) Run(ctx context.Context, s *Stage) error {
 		if s.rehearsing() {
 			return a.rehearse(ctx, s, step.Space)
 		}
-		table := &measure.Table{Name: "optimize", Set: step.Space.Names, Reads: a.reads(), Spreads: a.samples() > 1, Derived: []string{"objective"}}
+		table := &measure.Table{Name: "optimize", Set: step.Space.Names, Reads: a.reads(), Spreads: a.samples() > 1,
+			Derived: []string{"objective"}}
 		if err := s.openTable(table, a.MaxEvaluations); err != nil {
 			return err
 		}
@@ -45,7 +47,8 @@ func (a *Optimize) Run(ctx context.Context, s *Stage) error {
 
 // rehearse visits the lowest and the highest corner of the bounds.
 func (a *Optimize) rehearse(ctx context.Context, s *Stage, space *Space) error {
-	s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Of action %d, only the lowest and the highest corner of the bounds were rehearsed.", s.Number))
+	s.Result.Notes = append(s.Result.Notes,
+		fmt.Sprintf("Of action %d, only the lowest and the highest corner of the bounds were rehearsed.", s.Number))
 	for _, x := range [][]float64{space.Low, space.High, space.Start(s.Writer.Status)} {
 		if err := s.move(ctx, space.Settings(x), a.reads()); err != nil {
 			return err

@@ -17,7 +17,8 @@ const twoKnobs = "type: optimize, knobs: [{channel: A, min: -1, max: 1}, {channe
 // coupled has two noisy readings that both knobs move, and their sum.
 func coupled() *bench {
 	noisy := func(seed uint64, a, b float64) sensor {
-		return sensor{of: func(k map[string]float64) float64 { return a*k["A"] + b*k["B"] }, period: 50 * time.Millisecond, noise: 0.003, seed: seed}
+		of := func(k map[string]float64) float64 { return a*k["A"] + b*k["B"] }
+		return sensor{of: of, period: 50 * time.Millisecond, noise: 0.003, seed: seed}
 	}
 	return newBench(map[string]sensor{"X": noisy(1, 1, 0.5), "Y": noisy(2, 0.4, 1), "SUM": noisy(3, 1.4, 1.5)}, "A", "B")
 }
@@ -61,7 +62,8 @@ func TestAConstraintHoldsAtTheEndAndTheReportSaysWhatWasReadLast(t *testing.T) {
 
 func TestAConstraintThatCannotHoldFailsAndNothingIsListedAsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, err := coupled().run(t, "{"+twoKnobs+"max_evaluations: 20, objective: {goal: minimize, read: X}, constraints: [{channel: SUM, above: 3}]}")
+		s, err := coupled().run(t, "{"+twoKnobs+"max_evaluations: 20, objective: {goal: minimize, read: X}, "+
+			"constraints: [{channel: SUM, above: 3}]}")
 		if !errors.Is(err, ConstraintUnmet) || !strings.Contains(err.Error(), "SUM above 3, but read 2.") || len(s.Result.Writes) > 0 {
 			t.Errorf("it listed %v, and ended with %v", s.Result.Writes, err)
 		}
@@ -70,7 +72,8 @@ func TestAConstraintThatCannotHoldFailsAndNothingIsListedAsKept(t *testing.T) {
 
 func TestAnObjectiveThatDriftsAwayIsWarnedOf(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(map[string]sensor{"X": {of: func(map[string]float64) float64 { return 1 }, period: 50 * time.Millisecond, drift: 1}}, "A", "B")
+		drifting := sensor{of: func(map[string]float64) float64 { return 1 }, period: 50 * time.Millisecond, drift: 1}
+		b := newBench(map[string]sensor{"X": drifting}, "A", "B")
 		s, err := b.run(t, "{"+twoKnobs+"max_evaluations: 40, objective: {goal: minimize, read: X}}")
 		if err != nil || !strings.Contains(strings.Join(s.Result.Warnings, " "), "ended worse than it began") {
 			t.Errorf("it warned of %q, and ended with %v", s.Result.Warnings, err)

@@ -204,7 +204,8 @@ func BenchmarkAPoint(b *testing.B) {
 	for _, c := range []struct{ knobs, readings, constraints, evaluations int }{
 		{4, 1, 1, 10_000}, {16, 173, 1, 10_000}, {100, 1, 0, 1000}, {100, 173, 2, 1000}, {16, 173, 8, 1000}, {16, 1000, 173, 1000},
 	} {
-		b.Run(fmt.Sprintf("%d-knobs-%d-readings-%d-constraints-%d-points", c.knobs, c.readings, c.constraints, c.evaluations), func(b *testing.B) {
+		name := fmt.Sprintf("%d-knobs-%d-readings-%d-constraints-%d-points", c.knobs, c.readings, c.constraints, c.evaluations)
+		b.Run(name, func(b *testing.B) {
 			m := newMachine(1, c.knobs, c.evaluations, 5, 0.01, bowl)
 			if c.readings > 1 {
 				m = newMachine(1, c.knobs, c.evaluations, 5, 0.01, residuals(c.knobs, c.readings))
