@@ -12,6 +12,7 @@ import (
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/measure"
 	"tandem/internal/machine/tune"
+	"tandem/internal/machine/writer"
 )
 
 // The faults of an optimisation.
@@ -65,6 +66,7 @@ type searching struct {
 	table  *measure.Table
 	places map[string]int // among the table's readings
 	search *tune.Search
+	at     []float64    // where the knobs are, or nil if that is not known
 	final  *measure.Row // the last reading of the point that is kept
 }
 
@@ -112,6 +114,10 @@ func (r *searching) begin() {
 	for _, c := range r.Constraints {
 		problem.Constraints = append(problem.Constraints, c.band())
 	}
+	moves := func(to writer.Setting) bool { return !r.stage.Writer.Status(to.Target).Value.Equal(to.Value) }
+	if start := r.space.Nearest(problem.Start); !slices.ContainsFunc(r.space.Settings(start), moves) {
+		r.at = start
+	}
 	r.search = tune.NewSearch(problem)
 	for _, row := range trusted {
 		r.search.Tell(r.observation(row))
@@ -140,13 +146,19 @@ func (r *searching) evaluate(ctx context.Context, x []float64) (*measure.Row, er
 
 // measure moves to a point and reads it, as a row that is not yet in the table.
 func (r *searching) measure(ctx context.Context, x []float64, mayGiveUp bool) (measure.Row, error) {
-	p, err := r.stage.point(ctx, r.space.Settings(x), r.request(r.table.Reads), mayGiveUp)
+	request := r.request(r.table.Reads)
+	request.Again, r.at = slices.Equal(x, r.at), nil
+	p, err := r.stage.point(ctx, r.space.Settings(x), request, mayGiveUp)
 	if err == nil && len(p.Unsettled) > 0 {
 		p, err = r.stage.point(ctx, nil, r.request(r.table.Reads), mayGiveUp)
 	}
 	if err != nil {
 		return measure.Row{}, err
 	}
+	if request.Again {
+		p.Stale = nil // nothing has moved, so a reading that updates only on a change is as it should be
+	}
+	r.at = x
 	var alone measure.Table
 	alone.Add(numbers(x), p, channel.Number(math.NaN()))
 	row := alone.Rows[0]

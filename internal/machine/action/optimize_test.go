@@ -1,8 +1,11 @@
 package action
 
 import (
+	"bytes"
+	"encoding/csv"
 	"errors"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -102,5 +105,23 @@ func TestAnOptimisationThatCannotBeUnderstoodSaysWhy(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", keys, err)
 		}
+	}
+}
+
+func TestAPointThatIsReadAgainGetsANewReadingAndNoWarning(t *testing.T) {
+	for _, period := range []time.Duration{0, 500 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			bowl := func(k map[string]float64) float64 { return (k["A"] - 0.3) * (k["A"] - 0.3) }
+			b := newBench(map[string]sensor{"X": {of: bowl, period: period, noise: 0.001}}, "A")
+			s, err := b.run(t, "{type: optimize, knobs: [{channel: A, min: -1, max: 1}], objective: {goal: minimize, read: X}, max_evaluations: 12}")
+			if err != nil || len(s.Result.Warnings) > 0 {
+				t.Fatalf("it warned of %q, and ended with %v", s.Result.Warnings, err)
+			}
+			text, _ := os.ReadFile(s.Result.Tables[0].CSV)
+			rows, _ := csv.NewReader(bytes.NewReader(text)).ReadAll()
+			if first, second := rows[1], rows[2]; first[0] != second[0] || period > 0 && first[1] == second[1] {
+				t.Errorf("the start was read as %v, and again as %v", first, second)
+			}
+		})
 	}
 }

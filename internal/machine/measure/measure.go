@@ -61,6 +61,8 @@ type Request struct {
 	Last bool
 	// Before is what the channels read when the machine was last at this setting. It may be nil.
 	Before []channel.Reading
+	// Again marks a second point at one setting. It waits for new values, as a further sample does.
+	Again bool
 	// Partial records a channel that cannot be read as invalid, where it would otherwise be an error.
 	Partial bool
 
@@ -150,6 +152,11 @@ func (m *Meter) sample(ctx context.Context, request Request, number int, p *Poin
 			return nil, err
 		}
 		return m.read(ctx, request.Names)
+	case number == 0 && request.Again:
+		if _, err := m.follow(ctx, request, p); err != nil { // a pause may have moved the knobs and brought them back
+			return nil, err
+		}
+		return m.nextUpdate(ctx, request)
 	case number == 0 || request.Trigger != nil:
 		return m.follow(ctx, request, p)
 	case request.Interval == 0:
