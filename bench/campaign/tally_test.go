@@ -39,8 +39,8 @@ func (all *tally) add(e *episode, writes int) {
 	all.noteBreaches(e)
 	all.Lock()
 	defer all.Unlock()
-	all.plansBy[e.setup.String()]++
-	all.writes[e.setup.String()] += writes
+	all.plansBy[fmt.Sprint(e.setup)]++
+	all.writes[fmt.Sprint(e.setup)] += writes
 	all.endings[e.ending()]++
 	all.unmapped += e.unmapped
 	if e.raced {
