@@ -83,6 +83,8 @@ func TestAProcedureThatMisbehavesIsEndedAndRolledBack(t *testing.T) {
 		{"", move + "1 / 0", "procedure.failed", "p.py line 7 raised ZeroDivisionError"},
 		{"", move + "machine.read('NOWHERE:*')", "procedure.failed", "raised Error"},
 		{"", move + "os.kill(os.getpid(), 9)", "procedure.failed", "killed by signal 9"},
+		{"", move + "import threading\nt = threading.Thread(target=lambda: 1 / 0)\nt.start()\nt.join()", "procedure.failed", "ZeroDivisionError"},
+		{"", move + "import threading\nthreading.Timer(3600, print).start()\nraise SystemExit", "procedure.failed", "SystemExit"},
 		{"", move + "os._exit(0)", "procedure.failed", "before it had returned"},
 		{"", move + "os.write(3, b'set it\\n'); time.sleep(60)", "execute.bad_call", "cannot be understood"},
 		{"", move + "machine.record(time=1)", "plan.invalid", `"time"`},
@@ -173,6 +175,59 @@ def run(far=0.3):
 	contains(t, string(r.Result), "Machine studies")
 	contains(t, w.read("runs/"+r.ID+"/procedure-1.csv"), "a,b,time\n1,,", "\n2,late,")
 	equal(t, "where it left them", w.value("SR02A-PC-HSTR-01:SETI")+" "+w.value("SR-CS-MSG-01:TEXT"), "0 User beam")
+}
+
+func TestAProcedureMovesACombinedKnobOnlyAsAWholeAndAlsoBesideAChannel(t *testing.T) {
+	w, machine := ring(t, "")
+	w.write("knobs.toml", "[kick]\nmoves = { \"COR:SETI\" = 0.5 }\n")
+	w.write("p.py", `from tandem import machine
+def envelope():
+    return {"channels": [{"channel": "knob://kick", "min": 0.5, "max": 1}, {"channel": "Q1:SETI", "min": 69, "max": 71}]}
+def run(name: str, values: list[float]):
+    seen = []
+    for value in values:
+        machine.set({name: value})
+        seen.append(machine.read("COR:SETI")["COR:SETI"])
+    return seen
+`)
+	r := ask[run.Run](w, 0, "procedures", "run", "p.py", "name=knob://kick", "values=1,0", "--approve")
+	equal(t, "what it saw", fmt.Sprint(decode[[]float64](t, string(decode[report.Result](t, string(r.Result)).Returned))), "[0.75 0.25]")
+	machine.Put("PUTS", 0)
+	w.start("procedures", "run", "p.py", "name=COR:SETI", "values=0.6", "--approve").expect("does not cover COR:SETI by itself").exits(3)
+	equal(t, "its puts", machine.Get("PUTS"), "0")
+}
+
+func TestEachProcedureOfAPlanKeepsWhatItReturned(t *testing.T) {
+	w := demo(t, "")
+	w.write("procedures/echo.py", "def envelope(): return {}\ndef run(x: int): return {'x': x}\n")
+	r := w.carryOut(0, `actions: [{type: procedure, name: echo, parameters: {x: 1}}, {type: procedure, name: echo, parameters: {x: 2}}]`)
+	for _, number := range []int{1, 2} {
+		equal(t, "what it returned", decode[map[string]int](t, w.read(fmt.Sprintf("runs/%s/procedure-%d-returned.json", r.ID, number)))["x"], number)
+	}
+}
+
+func TestCodeNeverGetsTheAnswerToAnotherCall(t *testing.T) {
+	w, _ := ring(t, "")
+	w.write("p.py", `import os, signal
+from tandem import machine
+def envelope(): return {}
+def run():
+    if os.fork() == 0:
+        try:
+            machine.read("DCCT")
+        except machine.Error:
+            os._exit(7)
+        os._exit(0)
+    child = os.WEXITSTATUS(os.wait()[1])
+    signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        while True:
+            machine.read("DCCT")
+    except ZeroDivisionError:
+        return {"child": child, **machine.read("COR:SETI")}
+`)
+	equal(t, "the scalars", fmt.Sprint(ask[run.Run](w, 0, "procedures", "run", "p.py").Scalars), "map[COR:SETI:0.25 child:7]")
 }
 
 func TestAPolicyAboutCodeBindsProcedures(t *testing.T) {

@@ -7,6 +7,7 @@ import inspect
 import json
 import os
 import sys
+import threading
 import traceback
 from typing import Any
 
@@ -45,7 +46,7 @@ def call(function: str, file: str, parameters_file: str) -> object:
     return {"envelope": envelope, "defaults": {name: value for name, value in defaults.items() if value is not None and is_data(value)}}
 
 
-def explain(error: Exception, file: str) -> str:
+def explain(error: BaseException, file: str) -> str:
     """Prints the traceback from the procedure's first frame on, and sums it up by its last."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [i for i, frame in enumerate(frames) if frame.filename.startswith(FOLDER) and frame.filename != __file__]
@@ -58,17 +59,28 @@ def explain(error: Exception, file: str) -> str:
     return f"{place} raised {type(error).__name__}: {error}"
 
 
+def end(status: int) -> None:
+    sys.stdout.flush()
+    os._exit(status)  # a thread that the code has left running must not keep the machine waiting
+
+
+def thread_failed(failure: threading.ExceptHookArgs) -> None:
+    """Python would only print it, and the procedure would end as done."""
+    if isinstance(failure.exc_value, Exception):
+        machine._ask({"raised": explain(failure.exc_value, sys.argv[2])})
+        end(1)
+
+
 def main() -> int:
+    threading.excepthook = thread_failed
     try:
         machine._ask({"returned": machine._plain(call(*sys.argv[1:]))})
     except ModuleNotFoundError:
         raise  # Tandem says what to install
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         machine._ask({"raised": explain(error, sys.argv[2])})
         return 1
     return 0
 
 
-status = main()
-sys.stdout.flush()
-os._exit(status)  # a thread that the code has left running must not keep the machine waiting
+end(main())

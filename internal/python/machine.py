@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import os
@@ -17,6 +18,8 @@ __all__ = ["Channel", "Device", "Error", "device", "find", "history", "positions
 _asking = os.fdopen(3, "wb")
 _answers = os.fdopen(4, "rb")
 _turn = threading.Lock()
+_process = os.getpid()
+_numbers = itertools.count(1)
 
 
 class Error(Exception):
@@ -170,11 +173,16 @@ def _caller() -> str:
 
 
 def _ask(call: dict[str, Any]) -> Any:
-    line = json.dumps(call).encode() + b"\n"
+    if os.getpid() != _process:
+        raise Error("a process that the code has started cannot use the machine, since it would get another's answers; a thread can")
+    number = next(_numbers)
+    line = json.dumps({**call, "number": number}).encode() + b"\n"
     with _turn:
         _asking.write(line)
         _asking.flush()
         answer = json.loads(_answers.readline())
+        while answer["number"] != number:  # an exception, such as a timeout's, has ended the wait for an earlier one
+            answer = json.loads(_answers.readline())
     if "error" in answer:
         raise Error(answer["error"])
     return answer.get("result")

@@ -50,6 +50,7 @@ type Machine struct {
 // A message is one line from the code.
 type message struct {
 	action.Call
+	Number    int      `json:"number"` // which its answer repeats
 	Find      *string  `json:"find"`
 	Positions []string `json:"positions"`
 	History   []string `json:"history"`
@@ -115,9 +116,9 @@ func (p *pipe) serve(ctx context.Context, calls, answers *os.File) error {
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // the code is being killed, and must learn nothing that it could act on
 		}
-		reply := map[string]any{"result": result}
+		reply := map[string]any{"number": m.Number, "result": result}
 		if err != nil {
-			reply = map[string]any{"error": err.Error()}
+			reply = map[string]any{"number": m.Number, "error": err.Error()}
 		}
 		if err := replies.Encode(reply); err != nil {
 			return err

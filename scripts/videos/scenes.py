@@ -19,6 +19,18 @@ def prepare(folder: Path, *commands: str) -> None:
         subprocess.run(command, shell=True, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
+def correct(folder: Path) -> Camera:
+    camera = Camera(folder)
+    camera.type("tandem demo")
+    camera.wait("› ", 2)
+    camera.type("correct the orbit")
+    camera.wait("Approve?", 4)
+    camera.type("y")
+    camera.wait("is done")
+    camera.wait("› ", 8)
+    return camera
+
+
 def scan(folder: Path) -> Camera:
     prepare(folder, "tandem init --demo --dir .")
     camera = Camera(folder)
@@ -75,7 +87,7 @@ def code(folder: Path) -> Camera:
 
 
 if __name__ == "__main__":
-    scenes = {scene.__name__: scene for scene in (scan, crash, code)}
+    scenes = {scene.__name__: scene for scene in (correct, scan, crash, code)}
     for name in sys.argv[1:] or scenes:
         with tempfile.TemporaryDirectory(prefix="lab") as place:
             scenes[name](Path(place)).save(Path(__file__).parents[2] / "docs" / "videos" / f"{name}.gif")

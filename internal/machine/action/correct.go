@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -258,11 +259,14 @@ func (a *Correct) Envelope(l *Layout) error {
 	if err != nil {
 		return err
 	}
+	if err := a.checkStart(l); err != nil {
+		return err
+	}
 	space, err := l.span(a.Knobs, a.Relative)
 	if err != nil {
 		return err
 	}
-	// It may move into its bounds, take its steps, and go back to the best of them.
+	// It may move onto a bound that a knob has just missed, take its steps, and go back to the best of them.
 	step := Step{Step: envelope.Step{Freedom: space.freedom(a.MaxIterations + 2)}, Space: space, Moving: a.MaxIterations, Stays: true,
 		Reads: readings.channels(), Start: home.moves, Notes: a.notes(readings)}
 	for knob, name := range space.Names {
@@ -277,6 +281,25 @@ func (a *Correct) Envelope(l *Layout) error {
 	step.Takes = a.takes() * envelope.Seconds(step.Moving)
 	l.add(step)
 	return l.reserve(step.Moving, len(readings.all))
+}
+
+// checkStart refuses a knob that starts outside its bounds. The jump to them would be neither measured nor taken back if it did harm.
+func (a *Correct) checkStart(l *Layout) error {
+	for _, k := range a.Knobs {
+		at, err := l.here(k.Channel)
+		if err != nil {
+			return err
+		}
+		if a.Relative {
+			at = 0
+		}
+		slack := 1e-6 * max(math.Abs(*k.Min), math.Abs(*k.Max)) // a device may have rounded a bound to single precision
+		if at < *k.Min-slack || at > *k.Max+slack {
+			return Malformed.New("%s starts at %v, outside its bounds of %v to %v", k.Channel, at, *k.Min, *k.Max).
+				WithHint(`Widen the bounds, make them offsets with "relative", or write the knob into them first.`)
+		}
+	}
+	return nil
 }
 
 func (a *Correct) notes(readings *corrected) (notes []string) {

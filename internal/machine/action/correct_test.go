@@ -187,3 +187,11 @@ func TestACorrectionThatIsNotNeededWritesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestACorrectionIsRefusedIfAKnobStartsOutsideItsBounds(t *testing.T) {
+	survey := twoTunes(linear(nil)).stage(t).Survey
+	for _, knobs := range []string{"[{channel: [A, B], min: 0.5, max: 1}]", "[{channel: A, min: -2, max: -1}], relative: true"} {
+		err := NewLayout(survey, false).Add(1, parse(t, "{type: correct, target: {X: 1}, knobs: "+knobs+"}"))
+		wantText(t, err, "A starts at 0, outside its bounds")
+	}
+}

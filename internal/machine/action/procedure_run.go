@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -57,6 +58,8 @@ type serving struct {
 	space   *Space
 	program Program
 
+	declared map[*envelope.Target]bool // the channels that its envelope names, and not those behind its combined knobs
+
 	knobs   []float64 // of the space
 	moved   string    // what the last move named
 	set     map[string]channel.Value
@@ -74,7 +77,12 @@ func (a *Procedure) Run(ctx context.Context, s *Stage) error {
 			return err
 		}
 		p := &serving{Procedure: a, stage: s, space: step.Space, program: program, knobs: slices.Clone(step.Space.start),
-			set: map[string]channel.Value{}, records: records{stage: s}}
+			set: map[string]channel.Value{}, records: records{stage: s}, declared: map[*envelope.Target]bool{}}
+		for _, name := range a.Channels().Written {
+			if t := s.Targets[name]; t != nil {
+				p.declared[t] = true
+			}
+		}
 		failure := p.serve(ctx)
 		ending, crash := program.End()
 		p.records.close()
@@ -143,7 +151,7 @@ func (p *serving) answer(ctx context.Context, call Call) error {
 	return nil
 }
 
-// move hands the writer what the code asked for, whatever that is.
+// move hands the writer the values that the code asked for, whatever they are.
 func (p *serving) move(ctx context.Context, cells []Cell) error {
 	s := p.stage
 	var settings []writer.Setting
@@ -158,11 +166,12 @@ func (p *serving) move(ctx context.Context, cells []Cell) error {
 			combined = append(combined, cell.Name)
 			continue
 		}
-		setting := writer.Setting{Target: cell.Name, Value: cell.Value}
-		if t := s.Targets[cell.Name]; t != nil {
-			setting = writer.Setting{Target: t.ID, Value: p.space.snapped(t, cell.Value)}
+		// The writer knows only channels, and would let one member of a combined knob leave the others.
+		t := s.Targets[cell.Name]
+		if !p.declared[t] {
+			return writer.OutsideEnvelope.New("the approval does not cover %s by itself", block.Clip(cell.Name, 200))
 		}
-		settings = append(settings, setting)
+		settings = append(settings, writer.Setting{Target: t.ID, Value: p.space.snapped(t, cell.Value)})
 	}
 	behind := map[string]bool{}
 	for _, name := range Behind(combined, s.Knobs) {
@@ -274,6 +283,7 @@ func (p *serving) conclude(returned json.RawMessage) {
 	if string(returned) == "null" {
 		return
 	}
+	p.saveReturned(returned)
 	s.Result.Returned = returned
 	var named map[string]any
 	_ = json.Unmarshal(returned, &named) // what is not a dict has no scalars
@@ -281,6 +291,21 @@ func (p *serving) conclude(returned json.RawMessage) {
 		if number, isNumber := value.(float64); isNumber {
 			s.Scalars[name] = number
 		}
+	}
+}
+
+// saveReturned keeps what the code returned in a file, since the result has room for only the last procedure's.
+func (p *serving) saveReturned(returned json.RawMessage) {
+	s, name := p.stage, fmt.Sprintf("procedure-%d-returned.json", p.stage.Number)
+	s.Legend.Add(name, measure.File{About: fmt.Sprintf("What %s returned.", p.File())})
+	_, err := s.Files.Save(name, func(to io.Writer) error {
+		_, err := to.Write(returned)
+		return err
+	})
+	s.noteUnsaved(err)
+	if s.Result.Returned != nil {
+		s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Before action %d, a procedure returned %s", s.Number,
+			block.Clip(string(s.Result.Returned), 300)))
 	}
 }
 

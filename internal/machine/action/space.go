@@ -185,18 +185,24 @@ func (s *Space) Nearest(x []float64) []float64 {
 	return nearest
 }
 
-// Settings are the channels' values at a point of the box.
+// Settings are the channels' values at a point. One outside the box is left for the writer to judge.
 func (s *Space) Settings(x []float64) []writer.Setting {
 	settings := make([]writer.Setting, len(s.channels))
 	for i, c := range s.channels {
-		value := c.base
+		value, inside := c.base, true
 		for knob := range x {
-			value = exactSum(value, c.weights[knob]*x[knob])
+			if weight, moves := c.weights[knob]; moves {
+				value = exactSum(value, weight*x[knob])
+				inside = inside && x[knob] >= s.Low[knob] && x[knob] <= s.High[knob]
+			}
 		}
 		if c.target.Info.Integer != nil {
 			value = math.Round(value)
 		}
-		settings[i] = writer.Setting{Target: c.target.ID, Value: channel.Number(min(max(value, c.bounds.Min), c.bounds.Max))}
+		if inside { // only rounding can have taken it past its bounds
+			value = min(max(value, c.bounds.Min), c.bounds.Max)
+		}
+		settings[i] = writer.Setting{Target: c.target.ID, Value: channel.Number(value)}
 	}
 	return settings
 }

@@ -68,7 +68,7 @@ func (x *execution) rollBack() writer.Obstacles {
 	if x.active.Check() == nil {
 		haltings := x.writer.Haltings()
 		err := x.active.Write(func(tx *store.Tx) error {
-			if err := auditHalts(tx, x.active.ID, haltings); err != nil {
+			if err := auditHalts(tx, x.active.ID, haltings[x.auditedHalts:]); err != nil {
 				return err
 			}
 			return gate.Audit(tx, run.Tandem, "plan.rollback", x.active.ID, "rolling back", nil)

@@ -64,7 +64,7 @@ func (x *execution) openWriter(ctx context.Context, p *Proposal) (closeWriter fu
 	if x.active.Scalars == nil {
 		x.active.Scalars = map[string]any{}
 	}
-	x.proposal, x.writer, x.progress, x.trips = p, w, progress{}, trips{}
+	x.proposal, x.writer, x.progress, x.trips, x.auditedHalts = p, w, progress{}, trips{}, 0
 	x.stage = &action.Stage{Survey: p.survey.Survey, Writer: w, Meter: measure.NewMeter(w, p.survey.Readings, periods), Driver: router,
 		Host: x, Files: x.active, Active: x.active, Steps: p.steps, Result: &x.result, Scalars: x.active.Scalars}
 	x.result.Skipped = p.Skip

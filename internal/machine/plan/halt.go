@@ -29,6 +29,19 @@ func auditHalts(tx *store.Tx, id string, haltings []writer.Halting) error {
 	return nil
 }
 
+// auditTripHalts records the halts that a guard's trip has brought, and reports whether there were any.
+func (x *execution) auditTripHalts() (halted bool, err error) {
+	haltings := x.writer.Haltings()[x.auditedHalts:]
+	if len(haltings) == 0 {
+		return false, nil
+	}
+	if err := x.active.Write(func(tx *store.Tx) error { return auditHalts(tx, x.active.ID, haltings) }); err != nil {
+		return true, x.active.LostStore(err)
+	}
+	x.auditedHalts += len(haltings)
+	return true, nil
+}
+
 // noteMotions puts first in the result how the run leaves the devices that it had set moving.
 // It tells the audit log too, where a stop looks.
 func (x *execution) noteMotions(final device.Readings) {

@@ -76,7 +76,7 @@ func TestAStopHaltsAMotorRecordBeforeItReturns(t *testing.T) {
 		r.forgetPuts()
 		j := r.propose(list(write("N", "1"), write(name, "7")))
 		_, p := j.asks()
-		r.says(shown(p), "is halted by a stop or a cancel, which writes "+strings.TrimSuffix(name, ".VAL")+".STOP = 1", "takes at least 1m10s")
+		r.says(shown(p), "is halted by a stop, a cancel or a guard, which writes "+strings.TrimSuffix(name, ".VAL")+".STOP = 1", "takes at least 1m10s")
 		j.approve()
 		r.until("M.RBV", above(0.01))
 		said := r.stop([]*gate.Gate{r.gate, r.elsewhere()}[i%2])
@@ -232,4 +232,52 @@ func TestAWayBackIsNotHaltedExceptByAStop(t *testing.T) {
 
 	r.setLimits(strings.Replace(fmt.Sprintf(busyLimits, ""), `"Stop"`, `"Halt"`, 1))
 	r.start(list(write("STAGE", "5"))).ends(run.Refused, "its halt", "not one of its states")
+}
+
+func TestAGuardHaltsAMotorOnItsWayAndTheMoveIsThenFinished(t *testing.T) {
+	r := motorRig(t)
+	r.set("M.VELO", 0.1)
+	j := r.start(`{guards: [{channel: N.RBV, below: 0.5}], actions: ` + list(write("M", "7")) + `}`)
+	r.until("M.RBV", above(0.01))
+	r.set("N", 1)
+	j.reaches(run.Paused)
+	r.reads("M.DMOV", "1")
+	r.wrote("M=7", "M.STOP=1")
+	r.says(r.audited(j.id), "tandem:plan.halt tandem:plan.paused")
+	r.set("M.VELO", 20)
+	r.set("N", 0)
+	j.ends(run.Done)
+	r.wrote("M=7", "M.STOP=1", "M=7")
+	r.reads("M.RBV", "7")
+}
+
+func TestAMotorWhoseOwnTravelTripsAGuardTwiceGoesBack(t *testing.T) {
+	r := motorRig(t)
+	r.set("M.VELO", 0.5)
+	j := r.start(`{guards: [{channel: M.RBV, below: 0.2, park: true}], actions: ` + list(write("M", "7")) + `}`)
+	j.ends(run.Failed, "plan.point_trips_guard", "M = 7").left("M=restored")
+	r.reads("M.RBV", "0")
+	if halts := strings.Count(r.audited(j.id), "plan.halt"); halts != 2 {
+		t.Errorf("it audited %d halts, and wrote %v", halts, r.sent())
+	}
+}
+
+// The stage keeps its setpoint through a halt, and its position is the test's to set.
+const haltedStage = busyDevices + `
+record(ao, "POSITION") { field(VAL, "0") field(PINI, "YES") }
+record(ao, "BEAM") { field(VAL, "100") field(PINI, "YES") }
+`
+
+func TestADeviceThatKeepsItsSetpointThroughAGuardsHaltIsSentOnAgain(t *testing.T) {
+	r := iocRig(t, haltedStage, strings.Replace(fmt.Sprintf(busyLimits, ""), "max = 9", "max = 9\nreadback = \"POSITION\"", 1))
+	r.after(1, func() {
+		r.set("POSITION", 2)
+		r.set("BEAM", 0)
+	})
+	r.after(3, func() { r.set("POSITION", 5) })
+	j := r.start(`{guards: [{channel: BEAM, above: 10}], actions: ` + list(write("STAGE", "5")) + `}`)
+	j.reaches(run.Paused)
+	r.set("BEAM", 100)
+	j.ends(run.Done)
+	r.wrote("STAGE=5", "STAGE:STOP=Stop", "STAGE=5")
 }

@@ -102,7 +102,12 @@ func (x *execution) whilePaused(ctx context.Context) error {
 // outlast waits, parked if the guard says so, until the guards hold again, and resumes. A point that has
 // tripped a guard twice is not gone back to: the plan fails or, with mayGiveUp, goes on without that point.
 func (x *execution) outlast(ctx context.Context, trip *writer.Trip, mayGiveUp bool) error {
-	counts := trip.Guard.Park && x.writer.Displaced()
+	halted, err := x.auditTripHalts()
+	if err != nil {
+		return err
+	}
+	// Parking or a halt can clear a trip that the plan itself has caused, and would cause again.
+	counts := halted || trip.Guard.Park && x.writer.Displaced()
 	if counts {
 		x.trips.note(x.writer.Point().Serial, time.Since(x.writer.Arrival().Ended))
 	}

@@ -13,7 +13,7 @@ const (
 	longestBuildUp = 5 * time.Minute
 )
 
-// trips counts how often the plan's present point has tripped a parking guard.
+// trips counts how often the plan's present point has tripped a guard that parks, or that halted the move.
 //
 // Nothing says for certain whether a point or the outside world tripped a guard. A trip is put down to the
 // point if it came promptly after the point was reached, if it came about as long after that as the one

@@ -66,7 +66,7 @@ func Caveats(t *envelope.Target, w WriteView, undo bool) (notes []string) {
 		say("is confirmed when %s reads %s", t.Rule.Readback, shows)
 	}
 	if t.Rule.Halt != nil {
-		say("is halted by a stop or a cancel, which writes %s", t.Rule.Halt)
+		say("is halted by a stop, a cancel or a guard, which writes %s", t.Rule.Halt)
 	} else if t.Info.Motor != nil {
 		say("would travel on after a stop, since its STOP field cannot be written")
 	}

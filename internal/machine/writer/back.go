@@ -59,8 +59,7 @@ func (w *Writer) goBack(ctx context.Context, group, channels []*channelState, ob
 	for len(channels) > 0 {
 		moves := make([]envelope.Move, len(channels))
 		for i, c := range channels {
-			// A device that was halted on its way there may have the old value for its setpoint, and yet be elsewhere.
-			moves[i] = envelope.Move{Target: c.ID, To: c.Old, Back: true, IfNeeded: !w.wasHalted(c)}
+			moves[i] = envelope.Move{Target: c.ID, To: c.Old, Back: true, IfNeeded: true}
 		}
 		split, putsBefore := splitWarning(group, channels, obstacles), w.puts
 		err := w.travel(ctx, moves, func() error {
@@ -177,7 +176,7 @@ func (w *Writer) Unpark(ctx context.Context, ready func() error) error {
 				moves = append(moves, envelope.Move{Target: c.ID, To: c.parkedFrom, Back: true, IfNeeded: true})
 			}
 		}
-		if err := w.travel(ctx, moves, w.forward(ctx, moves, ready)); err != nil {
+		if err := w.advance(ctx, moves, ready); err != nil {
 			return err
 		}
 	}

@@ -95,14 +95,16 @@ func (w *Writer) noteRest(f *flight, own channel.Reading) {
 	}
 }
 
-func (w *Writer) underWay() []*channelState {
-	return slices.DeleteFunc(slices.Clone(w.channels), func(c *channelState) bool { return !c.underWay })
+func underWay(channels []*channelState) []*channelState {
+	return slices.DeleteFunc(slices.Clone(channels), func(c *channelState) bool { return !c.underWay })
 }
 
 // interrupt halts what the run has set moving. Short of a stop, it leaves a device that something else has taken over.
-func (w *Writer) interrupt() {
+func (w *Writer) interrupt() { w.interruptOnly(w.channels) }
+
+func (w *Writer) interruptOnly(among []*channelState) {
 	w.Quiet()
-	channels := slices.DeleteFunc(w.underWay(), func(c *channelState) bool { return c.Rule.Halt == nil })
+	channels := slices.DeleteFunc(underWay(among), func(c *channelState) bool { return c.Rule.Halt == nil })
 	if len(channels) == 0 {
 		return
 	}
@@ -147,8 +149,12 @@ type slowing struct {
 func (w *Writer) Halt() {
 	began := time.Now()
 	w.interrupt()
+	w.awaitRest(began, w.channels)
+}
+
+func (w *Writer) awaitRest(began time.Time, among []*channelState) {
 	var waiting []*slowing
-	for _, c := range w.underWay() {
+	for _, c := range underWay(among) {
 		if halted := w.wasHalted(c); !c.waitedFor && (halted || c.Info.State != "") {
 			c.waitedFor = true
 			waiting = append(waiting, &slowing{channel: c, halted: halted, changed: time.Now()})
@@ -201,6 +207,7 @@ func (w *Writer) isAtRest(s *slowing, readings device.Readings) bool {
 	if moving || own.Err != nil || c.unanswered() || time.Since(s.changed) < stillFor {
 		return false
 	}
+	c.position = position
 	// A halted motor takes its position for its target. That is the run's own doing.
 	if !c.Info.Command && (position.IsZero() || !c.Keeps() || device.Agrees(&c.Target, position, own.Setpoint())) {
 		w.note(c, own.Setpoint(), readings)

@@ -44,11 +44,12 @@ func (w *Writer) round(ctx context.Context, puts []put, last bool) error {
 		f.observe(f.start)
 		sent = append(sent, f)
 	}
+	dog := w.watchdogFor(channelsOf(sent))
 	for _, f := range sent {
 		if failure != nil {
 			w.interrupt() // the others must not travel on while their answers are awaited
 		}
-		if err := w.await(ctx, f); err != nil {
+		if err := w.await(ctx, f, dog); err != nil {
 			failure = cmp.Or(failure, err)
 			continue
 		}
@@ -57,11 +58,14 @@ func (w *Writer) round(ctx context.Context, puts []put, last bool) error {
 	if slices.ContainsFunc(channels, w.wasHalted) && ctx.Err() != nil {
 		failure = context.Cause(ctx)
 	}
+	if failure == nil && dog.cause == nil {
+		return w.confirm(ctx, answered, last, dog)
+	}
+	w.noteResults(answered, w.look(channelsOf(answered)), true)
 	if failure != nil {
-		w.noteResults(answered, w.look(channelsOf(answered)), true)
 		return failure
 	}
-	return w.confirm(ctx, answered, last)
+	return dog.end(ctx)
 }
 
 func channelsOf(flights []*flight) []*channelState {
@@ -106,7 +110,7 @@ func (w *Writer) send(ctx context.Context, p put) error {
 }
 
 // await waits for a put's answer, even through a cancel: the way back needs it. A halt brings that answer sooner.
-func (w *Writer) await(ctx context.Context, f *flight) error {
+func (w *Writer) await(ctx context.Context, f *flight, dog *watchdog) error {
 	c, cancelled := f.channel, ctx.Done()
 	tick := time.NewTicker(lookEvery)
 	defer tick.Stop()
@@ -130,6 +134,7 @@ func (w *Writer) await(ctx context.Context, f *flight) error {
 			cancelled = nil
 			w.interrupt()
 		case <-tick.C:
+			dog.look(ctx)
 		}
 		if (c.Separate || c.Info.Motor != nil) && c.Rule.Timeout == 0 {
 			f.follow(w.look([]*channelState{c}))
@@ -156,7 +161,7 @@ func (w *Writer) noteResults(flights []*flight, readings device.Readings, first 
 }
 
 // confirm reads until every device has arrived, or one will not.
-func (w *Writer) confirm(ctx context.Context, flights []*flight, last bool) error {
+func (w *Writer) confirm(ctx context.Context, flights []*flight, last bool, dog *watchdog) error {
 	for pause, first := time.Millisecond, true; len(flights) > 0; pause, first = min(2*pause, lookEvery), false {
 		readings := w.look(channelsOf(flights))
 		if w.config.Halted.Err() != nil {
@@ -175,6 +180,9 @@ func (w *Writer) confirm(ctx context.Context, flights []*flight, last bool) erro
 		}
 		if flights = waiting; len(flights) == 0 {
 			break
+		}
+		if dog.look(ctx) {
+			return dog.end(ctx)
 		}
 		if err := channel.Sleep(ctx, pause); err != nil {
 			return err

@@ -91,6 +91,13 @@ func (w *Writer) route(moves []envelope.Move) ([]envelope.Leg, [][]envelope.Put,
 	legs := make([]envelope.Leg, len(moves))
 	for i, c := range channels {
 		legs[i] = envelope.Leg{Target: &c.Target, Move: moves[i], From: c.last, Bounds: w.bounds(c, moves[i])}
+		// A device that was halted on its way may have the value for its setpoint, and yet be elsewhere. Its steps count from there.
+		if w.wasHalted(c) {
+			legs[i].Move.IfNeeded = false
+			if !moves[i].Back && c.position.IsNumber() && c.last.IsNumber() {
+				legs[i].From = c.position
+			}
+		}
 	}
 	route, err := envelope.Route(legs)
 	if err != nil {

@@ -54,6 +54,8 @@ type Writer struct {
 	step     stepState
 	repeated map[int]bool // steps that have used their Repeat
 
+	advancing bool // the move under way is not a way back
+
 	putting  sync.Mutex // held from MayPut until the put has left, and for halts
 	haltings []Halting
 	puts     int
@@ -161,7 +163,7 @@ func (w *Writer) Move(ctx context.Context, settings []Setting, ready func() erro
 		return err
 	}
 	putsBefore := w.puts
-	err = w.travel(ctx, moves, w.forward(ctx, moves, ready))
+	err = w.advance(ctx, moves, ready)
 	if w.puts > putsBefore && !w.step.moved {
 		w.step.moved, w.point = true, Point{w.point.Serial + 1, slices.Clone(settings)}
 	}
@@ -191,7 +193,7 @@ func (w *Writer) Trigger(ctx context.Context, ready func() error) error {
 	}
 	w.step.triggers++
 	moves := []envelope.Move{trigger.Move}
-	return w.travel(ctx, moves, w.forward(ctx, moves, ready))
+	return w.advance(ctx, moves, ready)
 }
 
 // Resumed tells the writer of a pause that has ended. The point is retaken with its triggers, and the pause is not charged to its time.
