@@ -207,7 +207,7 @@ func TestEachProcedureOfAPlanKeepsWhatItReturned(t *testing.T) {
 }
 
 func TestCodeNeverGetsTheAnswerToAnotherCall(t *testing.T) {
-	w, _ := ring(t, "")
+	w, _ := ring(t, "[sandbox]\nblocked_calls = []\n")
 	w.write("p.py", `import os, signal
 from tandem import machine
 def envelope(): return {}
