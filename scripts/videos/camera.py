@@ -8,7 +8,7 @@ import pexpect
 import pyte
 from PIL import Image, ImageDraw, ImageFont
 
-COLUMNS, ROWS = 112, 32
+COLUMNS = 112
 WIDTH, HEIGHT, MARGIN = 8, 16, 8
 LONGEST_PAUSE = 0.25  # seconds: a wait for the program is cut to this
 BACKGROUND = "#14171c"
@@ -20,13 +20,13 @@ Cell = tuple[str, str, bool]  # its character, colour and boldness
 class Camera:
     """A shell in a folder, and the frames of all that it has shown."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, rows: int = 32) -> None:
         private = ("OPENAI_", "ANTHROPIC_", "TANDEM_DIR", "TANDEM_SERVER", "TANDEM_STORE", "TANDEM_TOKEN", "NO_COLOR")
         env = {name: value for name, value in os.environ.items() if not name.startswith(private)}
         env |= {"PS1": "$ ", "TERM": "xterm", "HOME": str(folder), "XDG_CACHE_HOME": str(folder / ".cache"), "TANDEM_OPERATOR": "operator"}
-        self.screen = pyte.Screen(COLUMNS, ROWS)
+        self.screen = pyte.Screen(COLUMNS, rows)
         self.stream = pyte.ByteStream(self.screen)
-        self.shell = pexpect.spawn("bash", ["--norc"], cwd=str(folder), env=env, dimensions=(ROWS, COLUMNS))
+        self.shell = pexpect.spawn("bash", ["--norc"], cwd=str(folder), env=env, dimensions=(rows, COLUMNS))
         self.frames: list[list[list[Cell]]] = []
         self.seconds: list[float] = []
         self.unread = ""
@@ -34,7 +34,7 @@ class Camera:
 
     def shoot(self, seconds: float) -> None:
         rows = self.screen.buffer
-        frame = [[(rows[y][x].data, rows[y][x].fg, rows[y][x].bold) for x in range(COLUMNS)] for y in range(ROWS)]
+        frame = [[(rows[y][x].data, rows[y][x].fg, rows[y][x].bold) for x in range(COLUMNS)] for y in range(self.screen.lines)]
         if self.frames and frame == self.frames[-1]:
             self.seconds[-1] += seconds
         else:
@@ -75,7 +75,7 @@ class Camera:
         palette = Image.new("P", (1, 1))
         back = bytes.fromhex(BACKGROUND[1:])
         palette.putpalette([b + (c - b) * n // 3 for colour in COLOURS.values() for n in range(4) for b, c in zip(back, bytes.fromhex(colour[1:]))])
-        picture = Image.new("RGB", (COLUMNS * WIDTH + 2 * MARGIN, ROWS * HEIGHT + 2 * MARGIN), BACKGROUND)
+        picture = Image.new("RGB", (COLUMNS * WIDTH + 2 * MARGIN, self.screen.lines * HEIGHT + 2 * MARGIN), BACKGROUND)
         pen, pictures = ImageDraw.Draw(picture), []
         drawn: dict[int, list[Cell]] = {}
         for frame in self.frames:

@@ -20,7 +20,7 @@ def prepare(folder: Path, *commands: str) -> None:
 
 
 def correct(folder: Path) -> Camera:
-    camera = Camera(folder)
+    camera = Camera(folder, rows=42)
     camera.type("tandem demo")
     camera.wait("› ", 2)
     camera.type("correct the orbit")
