@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -269,6 +270,18 @@ func TestAModelWritesAProcedureRunsItAndSavesIt(t *testing.T) {
 	equal(t, "the file", w.read("procedures/centre.py"), code)
 	contains(t, model.Requests()[1].Last().Text, `"x":0.25`)
 	equal(t, "the corrector", machine.Get("COR:SETI"), "0.0625")
+}
+
+func TestAnMCPClientProposesAProcedureByItsName(t *testing.T) {
+	self, _ := os.Executable()
+	w := demo(t, "")
+	w.write("procedures/centre.py", strings.Replace(centreProcedure, "from _gain import GAIN", "GAIN = 0.25", 1))
+	c := w.mcpClient("auto", self, "mcp")
+	contains(t, c.call(true, "run_procedure", `{"name": "centre"}`), "needs corrector, bpm")
+	c.call(false, "run_procedure", `{"name": "centre", "parameters": {"corrector": "SR01A-PC-HSTR-01:SETI", "bpm": "SR01C-DI-EBPM-01:SA:X"}}`)
+	approval := w.pending()
+	w.run(0, "approvals", "approve", approval.ID)
+	contains(t, c.call(false, "get_run", `{"run": "`+approval.Run+`", "wait_seconds": 50}`), "done", "well")
 }
 
 func TestAnalysisCodeReadsGentlyAndCannotSet(t *testing.T) {
