@@ -110,7 +110,7 @@ func TestAnMCPClientReadsProposesAndStopsButCannotApprove(t *testing.T) {
 			w.run(0, "approvals", "approve", p.Approval)
 			contains(t, c.call(false, "get_run", `{"run": "`+p.Run+`", "wait_seconds": 50}`), `"state":"done"`, "scan-4.csv")
 			equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
-			contains(t, c.call(false, "read_artifact", `{"path": "runs/`+p.Run+`/scan-4.csv"}`), `COR:SETI,BPM:X\n-1,-2`)
+			contains(t, c.call(false, "read_artifact", `{"path": "runs/`+p.Run+`/scan-4.csv"}`), `COR:SETI,BPM:X,time\n-1,-2,`)
 			equal(t, "the plot", c.call(false, "read_artifact", `{"path": "runs/`+p.Run+`/scan-4.png"}`), "image/png")
 
 			undo := decode[proposed](t, c.call(false, "undo_run", `{}`)).Data
