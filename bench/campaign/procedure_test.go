@@ -22,7 +22,9 @@ func (e *episode) draftProcedure(knob string) action {
 		}
 	}
 	other := singles[(slices.Index(singles, knob)+1)%len(singles)]
-	set := func(knob string, value float64) string { return fmt.Sprintf("machine.set({%q: %v})", e.nameOf(knob), value) }
+	set := func(knob string, value float64) string {
+		return fmt.Sprintf("machine.set({%q: %v})", e.nameOf(knob), value)
+	}
 	inside, writes := set(knob, start+1.0/32), len(points)+1
 	a := action{values: map[string][]float64{knob: points}, fails: true}
 	ending := "pass"
