@@ -10,7 +10,7 @@ from xopt.generators.sequential.rcds import RCDSGenerator
 
 def envelope(knobs: list[str], span: float, evaluations: int) -> dict[str, Any]:
     return {"channels": [{"channel": knobs, "min": -span, "max": span, "relative": True}],
-            "max_writes": (evaluations + 1) * len(knobs), "max_time": "30m", "keep": True}
+            "max_writes": (evaluations + 1) * len(machine.read(knobs)), "max_time": "30m", "keep": True}
 
 
 def run(knobs: list[str], reading: str, span: float, evaluations: int = 40, noise: float = 0.001) -> dict[str, float]:

@@ -106,7 +106,7 @@ func TestAPlanIsReadAsPeopleWriteIt(t *testing.T) {
 	equal(t, "the runs", len(must(u.Runs(u.ctx, run.Filter{}))), 1)
 
 	document := u.do("GET /openapi.json", "").body
-	contains(t, document, `"value":{}`, `"enum":["read","write","wait","scan"`)
+	contains(t, document, `"value":{}`, `"x-extensible-enum":["read","write","wait","scan"`)
 	for _, example := range u.api.OpenAPI().Paths["/api/v1/plans"].Post.RequestBody.Content["application/json"].Examples {
 		equal(t, "the example "+example.Summary, u.do("POST /api/v1/plans/check", asJSON(example.Value)).status, 200)
 	}

@@ -100,7 +100,7 @@ func TestOnlyTheChosenActionsRunWithTheirEditedValues(t *testing.T) {
 	for words, edit := range map[string]gate.Edit{
 		"above its limit": {Set: map[string]any{"4.stop": 9.0}}, "cannot be edited": {Set: map[string]any{"2.channel": h2}},
 		"no action 5": {Only: []int{5}}, "no action is chosen": {Only: []int{}}, "whole number": {Set: map[string]any{"4.steps": 2.5}},
-		"edited but not chosen": {Only: []int{1}, Set: map[string]any{"2.value": 71.0}}, "unknown key": {Set: map[string]any{"2.dwell": 1.0}},
+		"edited but not chosen": {Only: []int{1}, Set: map[string]any{"2.value": 71.0}}, "these can: value": {Set: map[string]any{"2.dwell": 1.0}},
 	} {
 		r.says(fmt.Sprint(j.decide(edit)), words)
 	}
