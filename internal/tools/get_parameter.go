@@ -10,7 +10,6 @@ import (
 	"tandem/internal/agent"
 	"tandem/internal/block"
 	"tandem/internal/machine/channel"
-	"tandem/internal/machine/report"
 )
 
 const (
@@ -40,14 +39,12 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 			output := agent.Output{Summary: fmt.Sprintf("Read %d channels.", len(readings)), Warnings: troubles(readings),
 				Data:   readings[:min(len(readings), mostReadings)],
 				Failed: !slices.ContainsFunc(readings, func(r channel.Reading) bool { return r.Err == nil }),
-				Blocks: []block.Block{report.Readings("", readings[:min(len(readings), mostShown)])}}
+				Blocks: readingBlocks(readings)}
 			switch r := readings[0]; {
 			case len(readings) == 1:
 				output.Summary = strings.TrimSpace(fmt.Sprintf("%s = %s %s", r.Channel, block.Clip(r.Value.String(), longestValue), r.Units))
 			case len(readings) > mostReadings:
 				output.Warnings = append(output.Warnings, fmt.Sprintf("The data covers only the first %d channels.", mostReadings))
-			case len(readings) > mostShown:
-				output.Summary += fmt.Sprintf(" The operator's table has the first %d.", mostShown)
 			}
 			return output, nil
 		}).ReadOnly()

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tandem/internal/agent"
+	"tandem/internal/agent/condense"
 	"tandem/internal/block"
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
@@ -60,6 +61,9 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 					terse["families"] = append(terse["families"], familyLine(f))
 				}
 				found = map[string]any{"families": families}
+				if whole := wholePatterns(channels, hits); len(whole) > 0 {
+					found["patterns"], terse["patterns"] = whole, whole
+				}
 				output.Data, output.Blocks = found, []block.Block{Families(families)}
 			}
 			if weaker := catalog.Families(related); len(weaker) > 0 {
@@ -71,6 +75,36 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 			}
 			return output, nil
 		}).ReadOnly()
+}
+
+// wholePatterns gives one pattern for each kind of channel that spans several families, as BPMs in arcs and in straights do.
+// It offers only those that fit exactly those channels.
+func wholePatterns(channels *catalog.Catalog, hits []catalog.Hit) (lines []string) {
+	const most = 10
+	var order []string
+	kinds := map[string][]catalog.Hit{}
+	for _, h := range hits {
+		kind := condense.FamilyOf(h.Channel) + " " + h.Description
+		if kinds[kind] == nil {
+			order = append(order, kind)
+		}
+		kinds[kind] = append(kinds[kind], h)
+	}
+	for _, kind := range order {
+		members := kinds[kind]
+		if len(lines) == most || len(members) < 2 || len(catalog.Families(members)) < 2 {
+			continue
+		}
+		var names []string
+		for _, h := range members {
+			names = append(names, h.Channel)
+		}
+		pattern := condense.Pattern(names)
+		if matched, _ := channels.Match(pattern); len(matched) == len(names) {
+			lines = append(lines, line(pattern, fmt.Sprintf("(all %d) %s", len(names), members[0].Description), members[0].Units))
+		}
+	}
+	return lines
 }
 
 // line is an entry of the catalog in few bytes.

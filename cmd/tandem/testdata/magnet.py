@@ -6,6 +6,7 @@ from tango.server import Device, attribute, command
 
 class Magnet(Device):
     amperes = 0.25
+    trim = 0.0
     calls = ""
 
     @attribute(dtype=float, access=AttrWriteType.READ_WRITE, unit="A", doc="Corrector coil current")
@@ -19,10 +20,11 @@ class Magnet(Device):
 
     @attribute(dtype=float, access=AttrWriteType.READ_WRITE, unit="A")
     def Trim(self):
-        return 0.001
+        return self.trim + 0.001
 
     @Trim.write
     def Trim(self, value):
+        self.trim = value
         self.calls += f"trim:{value:g} "
 
     @attribute(dtype=float, unit="mm", doc="Horizontal beam position")

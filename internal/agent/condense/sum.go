@@ -199,21 +199,11 @@ func (f *family) readings(each bool) (all []any) {
 
 // pattern is the members' name, with a * for each place in which they differ.
 func (f *family) pattern() string {
-	common := places.FindAllString(f.members[0].name, -1)
-	for _, m := range f.members[1:] {
-		for i, place := range places.FindAllString(m.name, len(common)) {
-			if place != common[i] && strings.HasSuffix(place, "-") {
-				common[i] = "*-"
-			} else if place != common[i] {
-				common[i] = "*"
-			}
-		}
+	names := make([]string, len(f.members))
+	for i, m := range f.members {
+		names[i] = m.name
 	}
-	next := -1
-	return places.ReplaceAllStringFunc(f.members[0].name, func(string) string {
-		next++
-		return common[next]
-	})
+	return Pattern(names)
 }
 
 func (f *family) statistics() Object {

@@ -211,6 +211,8 @@ func (a *Correct) Describe() string {
 	readings, knobs := report.Count(len(a.Read), "reading"), report.Count(len(a.Knobs), "knob")
 	if len(a.Read) <= 2 {
 		readings = strings.Join(a.Read, " and ")
+	} else {
+		readings += " (" + a.Read[0] + " to " + a.Read[len(a.Read)-1] + ")"
 	}
 	if len(a.Knobs) <= 2 {
 		knobs = strings.Join(knobNames(a.Knobs), " and ")
@@ -225,6 +227,8 @@ func (a *Correct) Describe() string {
 		parts = append(parts, "by the response of run "+a.Response)
 	case a.Probe != 0:
 		parts = append(parts, "after probing each knob by "+channel.FormatNumber(a.Probe))
+	case !slices.ContainsFunc(a.Knobs, func(k Knob) bool { return *k.Max-*k.Min != *a.Knobs[0].Max-*a.Knobs[0].Min }):
+		parts = append(parts, "after probing each knob by "+channel.FormatNumber(channel.Significant((*a.Knobs[0].Max-*a.Knobs[0].Min)/10, 6)))
 	default:
 		parts = append(parts, "after probing each knob by a tenth of its range")
 	}

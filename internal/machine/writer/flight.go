@@ -75,6 +75,9 @@ func (w *Writer) overdue(f *flight) bool {
 func (f *flight) notConfirmed(why string, final bool, setpoint channel.Value) error {
 	c := f.channel
 	err := NotConfirmed.New("%s was set to %s, but %s", c.Channel, c.Quantity(f.value), why)
+	if !final {
+		err.Message += " after " + envelope.Seconds(time.Since(c.putAt).Seconds()).String()
+	}
 	switch {
 	case final:
 		return err.WithHint("Look at the device.")

@@ -15,7 +15,8 @@ import (
 )
 
 // NotConfirmed is the fault of a write that did not do what was planned.
-var NotConfirmed = fault.Define("plan.not_confirmed", fault.Failed, "Look at the device. If it is only slow, raise its timeout in safety_limits.toml.")
+var NotConfirmed = fault.Define("plan.not_confirmed", fault.Failed,
+	"Look at the device. If it is only slow, give it a timeout in safety_limits.toml, or raise control.timeout.")
 
 // lookEvery is the longest time between two looks at a device that is on its way.
 const lookEvery = 50 * time.Millisecond

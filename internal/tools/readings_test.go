@@ -1,0 +1,22 @@
+package tools
+
+import (
+	"fmt"
+	"testing"
+
+	"tandem/internal/machine/channel"
+)
+
+func TestManyReadingsAreShownByFamilyWithEachAlarmApart(t *testing.T) {
+	readings := []channel.Reading{{Channel: "DCCT", Value: channel.Number(300), Severity: channel.NoAlarm}}
+	for i := range 61 {
+		name := fmt.Sprintf("SR%02d%c-BPM-01:X", i, "CS"[i%2])
+		readings = append(readings, channel.Reading{Channel: name, Value: channel.Number(float64(i%2*4 - 2)), Units: "mm", Severity: channel.NoAlarm})
+	}
+	readings[61].Severity = channel.Invalid
+	blocks := readingBlocks(readings)
+	const want = "[[SR*-BPM-01:X 60 0 2 -2 2 mm]] [[SR60C-BPM-01:X -2 mm INVALID] [DCCT 300  ]]"
+	if got := fmt.Sprint(blocks[0].Table.Rows, blocks[1].Table.Rows); got != want {
+		t.Error(got)
+	}
+}
