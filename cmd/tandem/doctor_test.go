@@ -130,14 +130,18 @@ func TestAdviceNamesPoorCachingAndCostlyTools(t *testing.T) {
 	model := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {
 		step := llmtest.Say("Done.")
 		if n := len(r.Messages); n < 12 {
-			step = llmtest.Call("get_parameter", fmt.Sprintf(`{"channels": ["SR*-PC-*:SETI", "SR*:SA:X", "SR0%dA-PC-HSTR-01:I"]}`, n/2+1))
+			step = llmtest.Call("load_skill", fmt.Sprintf(`{"name": "lore", "file": "%d.txt"}`, n/2))
 		}
 		return step.Using(llm.Usage{Input: 9000, CacheRead: 1000, Output: 10})
 	})
 	w := demo(t, modelAt(model, "openai"))
+	w.write("skills/lore/SKILL.md", "---\ndescription: All that is known.\n---\n")
+	for i := range 6 {
+		w.write(fmt.Sprintf("skills/lore/%d.txt", i), strings.Repeat("lore ", 2000))
+	}
 	contains(t, w.run(0, "doctor", "performance"), "nothing stands out")
 	w.run(0, "ask", "look around")
-	contains(t, w.run(0, "doctor", "performance"), "model m has poor cache hits: 10%", "the tool get_parameter is costly: 6 calls")
+	contains(t, w.run(0, "doctor", "performance"), "model m has poor cache hits: 10%", "the tool load_skill is costly: 6 calls")
 }
 
 func TestAdviceNamesASlowChannel(t *testing.T) {

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -51,6 +52,11 @@ func ring(t *testing.T, settings string) (*workspace, *ioc.IOC) {
 	}, machine.Env()...), machine
 }
 
+// untimed is a table without its last column, which has the times.
+func untimed(table string) string {
+	return regexp.MustCompile(`(?m),(time|\d{4}-\d\d-\d\dT[\d:.]+Z)$`).ReplaceAllString(table, "")
+}
+
 func modelAt(server *llmtest.Server, provider string) string {
 	return fmt.Sprintf("model = \"m\"\n[models.m]\nprovider = %q\nmodel = \"scripted\"\nbase_url = %q\n", provider, server.URL)
 }
@@ -71,7 +77,7 @@ func TestAPlanFileRunsOnAnIOC(t *testing.T) {
 	r := ask[run.Run](w, 0, "plans", "run", "plan.json", "--approve")
 	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
 	equal(t, "the corrector", machine.Get("COR:SETI"), "0.25")
-	equal(t, "the table", w.read("runs/"+r.ID+"/scan-4.csv"), "COR:SETI,BPM:X\n-1,-2\n-0.5,-1\n0,0\n0.5,1\n1,2\n")
+	equal(t, "the table", untimed(w.read("runs/"+r.ID+"/scan-4.csv")), "COR:SETI,BPM:X\n-1,-2\n-0.5,-1\n0,0\n0.5,1\n1,2\n")
 	contains(t, w.read("runs/"+r.ID+"/scan-4.png"), "\x89PNG")
 
 	report := ask[handover.Report](w, 0, "report", "--since", "1h")
@@ -97,7 +103,7 @@ func TestAModelsPlanRunsFromTheChatAsTheOperatorEditedIt(t *testing.T) {
 			chat.expect("› ").press("/context\r").expect("240 tokens").expect("› ").press("/quit\r").exits(0)
 
 			equal(t, "the quadrupole, which was not chosen", machine.Get("Q1:SETI"), "70")
-			equal(t, "the table", w.read("runs/"+w.latest().ID+"/scan-4.csv"), "COR:SETI,BPM:X\n-1,-2\n0,0\n1,2\n")
+			equal(t, "the table", untimed(w.read("runs/"+w.latest().ID+"/scan-4.csv")), "COR:SETI,BPM:X\n-1,-2\n0,0\n1,2\n")
 			contains(t, model.Requests()[1].Last().Text, `"skipped":[2,3]`, `"BPM:X":2`)
 			approved := ask[[]gate.Entry](w, 0, "audit", "list", "--action", "approval.approved")
 			equal(t, "the approver", approved[0].Operator, "ada")
@@ -212,7 +218,7 @@ func TestAKeyAbortsAScanAndKeepsItsPoints(t *testing.T) {
 	})
 	scan.expect("left").press("\x1b").expect("restored").expect("scan-1.png").exits(4)
 	equal(t, "the corrector", machine.Get("COR:SETI"), "0.25")
-	contains(t, w.read("runs/"+w.latest().ID+"/scan-1.csv"), "\n1,2\n")
+	contains(t, w.read("runs/"+w.latest().ID+"/scan-1.csv"), "\n1,2,")
 }
 
 func TestAnotherProcessPausesAndCancels(t *testing.T) {

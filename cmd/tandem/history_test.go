@@ -131,7 +131,7 @@ func TestAReportIsPostedOnlyOnceApprovedAndItsTextStaysText(t *testing.T) {
 	w := demo(t, modelAt(model, "openai")+s.settings).with("OLOG=sesame")
 	w.write("scan.json", fmt.Sprintf(`{"description": %q, "actions": [{"type": "scan", "channel": %q, "start": 0, "stop": 0.1, "steps": 3, "read": ["SR0[12]C-DI-EBPM-01:SA:X"]}]}`, nasty, corrector))
 	scan := ask[run.Run](w, 0, "plans", "run", "scan.json", "--approve")
-	contains(t, w.read("runs/"+scan.ID+"/scan-1.csv"), corrector+",SR01C-DI-EBPM-01:SA:X,SR02C-DI-EBPM-01:SA:X\n")
+	contains(t, w.read("runs/"+scan.ID+"/scan-1.csv"), corrector+",SR01C-DI-EBPM-01:SA:X,SR02C-DI-EBPM-01:SA:X,time\n")
 
 	w.terminal("runs", "post", scan.ID).expect("Attached: scan-1.csv").expect("Approve?").press("n\r").exits(4)
 	w.terminal("ask", "log it").expect("Attached: scan-1.csv").expect("Approve?").press("n\r").exits(4)

@@ -99,7 +99,7 @@ os._exit(7)
 `)
 		equal(t, "what worked", w.run(7, "exec", "try.py", w.dir, machine.Getenv("EPICS_CA_SERVER_PORT"), fmt.Sprint(os.Getpid())), "read data;write work;")
 		r := w.latest()
-		equal(t, "the artifacts", strings.ReplaceAll(strings.Join(r.Artifacts, " "), "runs/"+r.ID+"/", ""), "out.txt try.py metrics.json")
+		equal(t, "the artifacts", strings.ReplaceAll(strings.Join(r.Artifacts, " "), "runs/"+r.ID+"/", ""), "out.txt output.txt try.py metrics.json")
 		equal(t, "the output", w.read(r.Artifacts[0]), "output")
 		equal(t, "the sorted input", w.pipe("2\n1\n", "exec", "--", "sort").exits(0), "1\n2\n")
 		w.run(127, "exec", "--", "no-such-program")
@@ -221,7 +221,7 @@ func TestAChatScansFitsPlotsAndProposesFromItsCode(t *testing.T) {
 	w.write("scripts/fit.py", `#!/usr/bin/env python
 """Fits the slope of a scan."""
 import glob, numpy, matplotlib.pyplot as plt
-x, y = numpy.loadtxt(glob.glob(RUNS_DIR + "/*/scan-4.csv")[0], delimiter=",", skiprows=1).T
+x, y = numpy.loadtxt(glob.glob(RUNS_DIR + "/*/scan-4.csv")[0], delimiter=",", skiprows=1, usecols=(0, 1)).T
 numpy.save("fit", numpy.polyfit(x, y, 1))
 print(f"slope {numpy.polyfit(x, y, 1)[0]:.3f}")
 plt.plot(x, y)

@@ -85,7 +85,7 @@ func TestAFileJustShortOfTheCountIsParsedUnderAMemoryCap(t *testing.T) {
 		return text.String()
 	}
 	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
-	const actions, values, key = `1 to 20000 "actions"`, `at most 250000 "values"`, `unknown key "k0"`
+	const actions, values, key = `1 to 20000 "actions"`, `values: a list takes at most 250000`, `unknown key "k0"`
 	for _, c := range []struct {
 		megabytes     int
 		text, refusal string

@@ -47,7 +47,7 @@ func TestTheSameScanRunsOnEverySystem(t *testing.T) {
 		w := newWorkspace(t, map[string]string{"ring.db": ringDB, "scan.yaml": scanOf(setting, pattern), "safety_limits.toml": ranged(setting, ""),
 			"tandem.toml": fmt.Sprintf("[control]\nsystem = \"epics\"\ntimeout = 20\ncatalog = [%q]\n", list)}, env...)
 		r := ask[run.Run](w, 0, "plans", "run", "scan.yaml", "--approve")
-		equal(t, "the table", w.read("runs/"+r.ID+"/scan-1.csv"), setting+","+position+points)
+		equal(t, "the table", untimed(w.read("runs/"+r.ID+"/scan-1.csv")), setting+","+position+points)
 	}
 	// Each server is reached by one protocol only, so neither can stand in for the other.
 	for scheme, other := range map[string]string{"ca": "EPICS_PVA_ADDR_LIST=", "pva": "EPICS_CA_ADDR_LIST="} {
@@ -215,5 +215,5 @@ func TestAFamilyThatFitsInPartIsOfferedAfterTheBest(t *testing.T) {
 		t.Errorf("the families are %+v", families)
 	}
 	w.run(0, "ask", "is the RF well?")
-	contains(t, model.Requests()[1].Last().Text, `"channel":"CAV2:FLT"`, `"weaker_matches":["CAV[12]:PWR cavity power"`)
+	contains(t, model.Requests()[1].Last().Text, `"CAV2:FLT cavity fault"`, `"weaker_matches":["CAV[12]:PWR cavity power"`)
 }

@@ -69,7 +69,7 @@ func TestATaskGetsItsAgentsToolsAndEarlierRuns(t *testing.T) {
 		id := m.submit("p", "trim nothing", `, "agent_type": "diagnostics", "context": ["`+scan.ID+`"]`)
 		m.approve("task", "response")
 		contains(t, m.ends(id, run.Done).Reply, `there is no tool \"propose_plan\"`)
-		contains(t, m.model.Requests()[0].Last().Text, "scan-2.csv\n"+corrector+",SR01C-DI-EBPM-01:SA:X\n-1,")
+		contains(t, m.model.Requests()[0].Last().Text, "scan-2.csv\n"+corrector+",SR01C-DI-EBPM-01:SA:X,time\n-1,")
 	})
 }
 
@@ -214,6 +214,6 @@ func TestADetachedPlanRunsOnTheServer(t *testing.T) {
 	eachTeam(t, "", func(t *testing.T, m *team) {
 		queued := ask[run.Run](m.workspace, 0, "plans", "run", "scan.yaml", "--detach")
 		m.approve("plan")
-		contains(t, m.ends(queued.ID, run.Done).Artifacts[0], "scan-2.csv")
+		contains(t, strings.Join(m.ends(queued.ID, run.Done).Artifacts, " "), "scan-2.csv")
 	})
 }
