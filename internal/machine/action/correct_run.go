@@ -41,6 +41,7 @@ type correcting struct {
 	first, last correctionState
 	iterations  int
 	late        []string
+	visits      visits
 }
 
 // Run implements Action.
@@ -249,10 +250,13 @@ func (c *correcting) moveTo(ctx context.Context, knobs []float64) error {
 func (c *correcting) measure(ctx context.Context, knobs []float64, moved string, table *measure.Table, set ...channel.Value) ([]float64, error) {
 	s, request := c.stage, c.request(c.readings.channels())
 	request.Knob, request.Partial = moved, true
-	p, late, err := s.settledPoint(ctx, c.space.Settings(knobs), request)
+	settings := c.space.Settings(knobs)
+	request.Before = c.visits.recall(settings, request.Names)
+	p, late, err := s.settledPoint(ctx, settings, request)
 	if err != nil {
 		return nil, err
 	}
+	c.visits.note(settings, request.Names, p.Readings)
 	c.late = channel.Distinct(append(c.late, late...))
 	values := c.readings.take(p, request.Names)
 	if err := c.readings.enough(); err != nil || table == nil {

@@ -64,20 +64,26 @@ type serving struct {
 	moved   string    // what the last move named
 	set     map[string]channel.Value
 	records records
+
+	targets  []string
+	visits   visits
+	lastRead []string // of the channels that follow its moves
 }
 
 // Run implements Action.
 func (a *Procedure) Run(ctx context.Context, s *Stage) error {
+	p := &serving{stage: s} // a continuation may have only the return left
 	return s.each(func(step Step) error {
 		if step.Space == nil {
-			return s.persist(ctx, false, func() error { return s.move(ctx, settingsOf(step), nil) })
+			return p.comeBack(ctx, settingsOf(step))
 		}
 		program, err := s.Workspace.Launch(ctx, a, s.Active)
 		if err != nil {
 			return err
 		}
-		p := &serving{Procedure: a, stage: s, space: step.Space, program: program, knobs: slices.Clone(step.Space.start),
-			set: map[string]channel.Value{}, records: records{stage: s}, declared: map[*envelope.Target]bool{}}
+		p = &serving{Procedure: a, stage: s, space: step.Space, program: program, knobs: slices.Clone(step.Space.start),
+			set: map[string]channel.Value{}, records: records{stage: s}, declared: map[*envelope.Target]bool{},
+			targets: step.Freedom.Targets()}
 		for _, name := range a.Channels().Written {
 			if t := s.Targets[name]; t != nil {
 				p.declared[t] = true
@@ -197,72 +203,6 @@ func (p *serving) turn(knob int, to channel.Value) error {
 		return writer.OutsideEnvelope.New("%s = %s is outside the approved range of %s", p.space.Names[knob], to, bounds)
 	}
 	p.knobs[knob] = to.Number
-	return nil
-}
-
-// read answers with readings that have followed the last move. A combined knob reads as its offset.
-func (p *serving) read(ctx context.Context, call Call) error {
-	s, found := p.stage, map[string]channel.Reading{}
-	sampling := Sampling{Samples: &call.Samples}
-	if err := sampling.validate(); err != nil {
-		p.program.Answer(nil, err)
-		return nil
-	}
-	// The writer has confirmed the procedure's own channels, so they need no watching.
-	own, others := measure.Request{}, sampling.request(nil)
-	for _, name := range call.Read {
-		knob := slices.Index(p.space.Names, name)
-		_, isCombined := KnobName(name)
-		switch t := s.Targets[name]; {
-		case isCombined && knob >= 0:
-			found[name] = channel.Reading{Channel: name, Value: channel.Number(p.knobs[knob]), Units: s.Units(name)}
-		case t != nil && t.Channel == name && t.Keeps() && call.Samples == 1:
-			own.Names = append(own.Names, name)
-		default:
-			others.Names = append(others.Names, name)
-		}
-	}
-	for _, request := range []measure.Request{others, own} {
-		if err := p.measure(ctx, request, found); err != nil {
-			return err
-		}
-	}
-	readings := make([]channel.Reading, len(call.Read))
-	for i, name := range call.Read {
-		if readings[i] = found[name]; readings[i].Err != nil {
-			p.program.Answer(nil, readings[i].Err)
-			return nil //nolint:nilerr // it is raised in the code, which may do without that channel
-		}
-	}
-	p.program.Answer(readings, nil)
-	return nil
-}
-
-func (p *serving) measure(ctx context.Context, request measure.Request, found map[string]channel.Reading) error {
-	if len(request.Names) == 0 {
-		return nil
-	}
-	s := p.stage
-	request.Knob, request.Partial = p.moved, true
-	point, late, err := s.settledPoint(ctx, nil, request)
-	if err != nil {
-		return err
-	}
-	if len(late) > 0 { // the code has acted on them, and cannot be asked to take a point again
-		return Untrusted.New("%s was given readings of %s before they had followed a move", p.File(), block.Some(late, ", ")).
-			WithHint("Run it again, with a sleep between a move and its reading if this comes back.")
-	}
-	if len(point.Unsettled) > 0 {
-		return Untrusted.New("%s: %s kept changing after the last move", p.File(), block.Some(pick(request.Names, point.Unsettled), ", "))
-	}
-	for place, r := range point.Readings {
-		if r.Err == nil && slices.Contains(point.Invalid, place) {
-			r.Severity = channel.Invalid
-			s.Result.Warn(fmt.Sprintf("Action %d: %s was INVALID when %s read it, and was given as NaN or None.", s.Number, r.Channel, p.File()))
-		}
-		found[request.Names[place]] = r
-		p.records.noteUnits(r.Channel, r.Units)
-	}
 	return nil
 }
 

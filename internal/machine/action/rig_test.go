@@ -28,6 +28,15 @@ type sensor struct {
 	noise  float64
 	drift  float64 // a second
 	seed   uint64
+	slowAt int // the put, from 1, whose response comes slower than the others
+	slower time.Duration
+}
+
+func (s sensor) lagOf(put int) time.Duration {
+	if put == s.slowAt && put > 0 {
+		return s.slower
+	}
+	return s.lag
 }
 
 type setting struct {
@@ -95,14 +104,14 @@ func (b *bench) sense(s sensor) (value float64, stamp time.Time) {
 		phase := origin.Add(time.Duration(s.seed%1000) * s.period / 1000)
 		stamp = phase.Add(time.Since(phase).Truncate(s.period))
 	}
-	for _, h := range b.history {
-		if due := h.at.Add(s.lag); s.period == 0 && !due.After(time.Now()) {
+	for put, h := range b.history {
+		if due := h.at.Add(s.lagOf(put)); s.period == 0 && !due.After(time.Now()) {
 			stamp = due
 		}
 	}
 	value = s.of(b.history[0].knobs)
 	for i, h := range b.history[1:] {
-		if since := stamp.Sub(h.at.Add(s.lag)); since >= 0 {
+		if since := stamp.Sub(h.at.Add(s.lagOf(i + 1))); since >= 0 {
 			share := 1.0
 			if s.rise > 0 {
 				share = 1 - math.Exp(-since.Seconds()/s.rise.Seconds())

@@ -2,8 +2,10 @@ package catalog
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Family is channels whose names differ only in their numbers.
@@ -21,6 +23,9 @@ type Family struct {
 	Score       float64 `json:"score"`            // of its best hit
 }
 
+// typeCodes finds the parts of a name, after its first, whose digit tells a type and not a place: Q1D and Q2D are different magnets.
+var typeCodes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[-:_/][A-Za-z]+\d[A-Za-z]+`) })
+
 // Families groups hits, in the order of each family's best hit.
 func Families(hits []Hit) []Family {
 	var groups [][]Entry
@@ -28,6 +33,7 @@ func Families(hits []Hit) []Family {
 	places := map[string]int{}
 	for _, hit := range hits {
 		key := string(skeleton(nil, hit.Channel+"\n"+hit.Description, func(string) {})) + "\n" + hit.Subsystem + "\n" + hit.Units + "\n" + hit.Family
+		key += strings.Join(typeCodes().FindAllString(hit.Channel, -1), "")
 		if _, known := places[key]; !known {
 			places[key], groups, scores = len(groups), append(groups, nil), append(scores, hit.Score)
 		}

@@ -86,3 +86,14 @@ func TestFurtherColumnsAreKeptFromEveryFormat(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestMagnetsOfDifferentTypesAreNeverOneFamily(t *testing.T) {
+	list := "name,description\n"
+	for _, name := range []string{"SR01A-PC-Q1D-01", "SR02A-PC-Q1D-10", "SR01A-PC-Q2D-02", "SR02A-PC-Q2D-09"} {
+		list += name + ":SETI,quadrupole setpoint\n"
+	}
+	families := Families(open(t, Options{Dir: workspace(t, "a.csv", list), Sources: []string{"a.csv"}}).Search(Query{Text: "Q2D setpoint"}))
+	if len(families) != 2 || families[0].Count != 2 || !strings.Contains(families[0].Pattern, "-Q2D-") {
+		t.Errorf("the families are %+v", families)
+	}
+}

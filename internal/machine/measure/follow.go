@@ -183,11 +183,13 @@ func (w *watch) hasPeer(t *trace) bool { return w.slowestSeen >= t.habit.longest
 // needed is how long after the move a channel may be taken, by what its trace shows so far.
 func (w *watch) needed(t *trace) time.Duration {
 	h, last := t.habit, t.response.last
-	if t.isDue() && (t.response.seen || !w.hasPeer(t)) {
+	// A reading without noise that has followed this knob, and now shows nothing, is more likely late than level.
+	missing := !t.response.seen && h.responds() && h.responded && !h.noisy() && h.knob == w.request.Knob
+	if (missing || t.isDue()) && (t.response.seen || !w.hasPeer(t)) {
 		return max(t.horizon(), min(8*h.typicalDelay(), giveUpAfter*3/4), 2*last)
 	}
 	if w.studies(t) {
-		return max(t.horizon(), 2*last+max(h.period, t.period()))
+		return max(t.horizon(), 2*last+max(h.period, t.period()), min(3*h.longestDelay(), giveUpAfter*3/4))
 	}
 	if !h.responds() && w.slowestSeen < 0 {
 		return h.period // with nothing else to go by, a response further on must not slip between two updates

@@ -32,5 +32,8 @@ def run(frequency: str, tune_x: str, tune_y: str, momentum_compaction: float, st
         line = fit(momenta, [point[name] for point in tunes])
         if not math.isfinite(line.slope) or len({point[name] for point in tunes}) == 1:
             raise RuntimeError(f"{name} was INVALID, or did not follow the frequency")
+        if line.slope_error > 0.05 * max(abs(line.slope), 1):
+            raise RuntimeError(f"{name} gives {line.slope:.2f} +- {line.slope_error:.2f}, which is too uncertain: "
+                               "try more samples, or another step")
         result[f"chromaticity_{plane}"], result[f"uncertainty_{plane}"] = line.slope, line.slope_error
     return result
