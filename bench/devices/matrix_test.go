@@ -53,7 +53,8 @@ func (r *response) distance(slopes report.Matrix) (worst float64) {
 	for corrector, column := range r.truth {
 		var off, size float64
 		for bpm, want := range column {
-			off, size = off+math.Pow(slopes[corrector][bpm]-want, 2), size+want*want
+			miss := slopes[corrector][bpm] - want
+			off, size = off+miss*miss, size+want*want
 		}
 		worst = max(worst, math.Sqrt(off/size))
 	}

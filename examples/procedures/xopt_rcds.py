@@ -17,7 +17,7 @@ def run(knobs: list[str], reading: str, span: float, evaluations: int = 40, nois
     start = machine.read(knobs)
     vocs = VOCS(variables={name: [x - span, x + span] for name, x in start.items()}, objectives={reading: "MINIMIZE"})
     generator = RCDSGenerator(vocs=vocs, noise=noise, step=0.1)
-    points = []
+    points: list[dict[str, float]] = []
     for number in range(evaluations):
         setting = generator.generate(1)[0] if points else start
         machine.set(setting)

@@ -76,7 +76,9 @@ func (l *Loop) BriefFor(agent config.AgentType) (brief Brief, err error) {
 		if err != nil {
 			return brief, err
 		}
-		agent.Prompt += "\n\n# Skills\n\nWhen one fits the request, call load_skill and follow it."
+		if len(all) > 0 {
+			agent.Prompt += "\n\n# Skills\n\nWhen one fits the request, call load_skill and follow it."
+		}
 		for _, skill := range all {
 			agent.Prompt += "\n- " + skill.Name + ": " + skill.Description
 		}

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,8 +52,8 @@ func (in *invocation) proceduresCommand() *cobra.Command {
 
 // readProcedure reads an argument that names a file. The source is "" for one that names a saved procedure.
 func readProcedure(argument string) (source string, err error) {
-	_, missing := os.Stat(argument)
-	if filepath.Base(argument) == argument && (missing != nil || procedure.KindOf(argument) == "") {
+	_, err = os.Stat(argument)
+	if absent := errors.Is(err, fs.ErrNotExist); filepath.Base(argument) == argument && (absent || procedure.KindOf(argument) == "") {
 		return "", nil
 	}
 	if procedure.KindOf(argument) == "" {

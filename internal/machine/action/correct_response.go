@@ -49,10 +49,11 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 			return Malformed.New("the probe is too small to move %s", name)
 		}
 		there, back, err := c.outAndBack(ctx, table, start.knobs, out, knob)
-		if err == nil && len(c.late) > 0 {
-			s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d probed %s twice, since the readings were late.", s.Number, name))
-			rest = back
+		if err == nil && (len(c.late) > 0 || !c.differ(rest, there)) && valueOr(c.Settle, true) {
+			s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d probed %s twice, since the readings were late or still.", s.Number, name))
+			rest, c.leastWait = back, patientProbe
 			there, back, err = c.outAndBack(ctx, table, start.knobs, out, knob)
+			c.leastWait = 0
 		}
 		if err != nil {
 			return err
@@ -76,7 +77,41 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 	if !s.rehearsing() {
 		s.saveFit(table.Name, knobs, table.Reads, fit)
 	}
-	return c.readings.enough()
+	if err := c.readings.enough(); err != nil {
+		return err
+	}
+	return c.leaveOutWeakKnobs()
+}
+
+// patientProbe is the least wait when a probe is taken again. A server that is overloaded can be that late.
+const patientProbe = 3 * measure.Horizon
+
+func (c *correcting) differ(a, b []float64) bool {
+	return slices.ContainsFunc(c.readings.used(), func(i int) bool { return a[i] != b[i] })
+}
+
+// leaveOutWeakKnobs keeps a step from using a knob none of whose slopes stands clear of its uncertainty. If that is half of them, it fails.
+func (c *correcting) leaveOutWeakKnobs() error {
+	const distinct = 4
+	var weak []string
+	for knob, name := range c.space.Names {
+		seen := func(i int) bool {
+			return math.Abs(c.response.slopes.At(i, knob)) > distinct*c.response.slopeError(i, knob)
+		}
+		if !slices.ContainsFunc(c.readings.used(), seen) {
+			weak = append(weak, name)
+			c.response.slopes.SetCol(knob, make([]float64, len(c.readings.all)))
+		}
+	}
+	if len(weak) == 0 {
+		return nil
+	}
+	finding := fmt.Sprintf("the response to %s cannot be told from the readings' noise", block.Some(weak, ", "))
+	if 2*len(weak) >= len(c.space.Names) {
+		return Untrusted.New("action %d: %s", c.stage.Number, finding).WithHint("Give it a larger probe, more samples or a dwell, or other knobs.")
+	}
+	c.stage.Result.Warn(fmt.Sprintf("Action %d: %s, so no step uses that.", c.stage.Number, finding))
+	return nil
 }
 
 // outAndBack measures with one knob out, and at rest again. c.late then names the readings that it may have taken too soon.

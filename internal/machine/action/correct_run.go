@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -42,6 +43,7 @@ type correcting struct {
 	iterations  int
 	late        []string
 	visits      visits
+	leastWait   time.Duration
 }
 
 // Run implements Action.
@@ -139,6 +141,9 @@ func (c *correcting) iterate(ctx context.Context) (ending string, err error) {
 	}
 	ending = fmt.Sprintf("step %d took the rms from %.3g to %.3g, where %.3g was expected, so it went back to the best state; %s",
 		c.iterations, before, after, c.readings.rms(expected), cause)
+	if c.iterations > 1 && after < before*(1+worthGoing) {
+		ending = fmt.Sprintf("step %d gained nothing more, and was taken back", c.iterations)
+	}
 	return ending, c.moveTo(ctx, best.knobs)
 }
 
@@ -249,7 +254,7 @@ func (c *correcting) moveTo(ctx context.Context, knobs []float64) error {
 // measure moves the knobs as one group and reads. With a table, it adds a row that begins with set.
 func (c *correcting) measure(ctx context.Context, knobs []float64, moved string, table *measure.Table, set ...channel.Value) ([]float64, error) {
 	s, request := c.stage, c.request(c.readings.channels())
-	request.Knob, request.Partial = moved, true
+	request.Knob, request.Partial, request.Dwell = moved, true, max(request.Dwell, c.leastWait)
 	settings := c.space.Settings(knobs)
 	request.Before = c.visits.recall(settings, request.Names)
 	p, late, err := s.settledPoint(ctx, settings, request)
@@ -277,7 +282,12 @@ func (c *correcting) measure(ctx context.Context, knobs []float64, moved string,
 // judge says whether the correction has fallen short of its target.
 func (c *correcting) judge(ending string) error {
 	s, before, after := c.stage, c.readings.rms(c.first.values), c.readings.rms(c.last.values)
-	went := fmt.Sprintf("the rms distance from the target went from %.3g to %.3g%s in %s", before, after, c.units(), report.Count(c.iterations, "step"))
+	figure := "rms"
+	if len(c.Weights) > 0 {
+		figure = "weighted rms"
+	}
+	went := fmt.Sprintf("the %s distance from the target went from %.3g to %.3g%s in %s", figure,
+		before, after, c.units(), report.Count(c.iterations, "step"))
 	unimproved := c.iterations > 0 && slices.Equal(c.first.knobs, c.last.knobs)
 	switch {
 	case c.Until != nil && !c.met(c.last):

@@ -195,3 +195,33 @@ func TestACorrectionIsRefusedIfAKnobStartsOutsideItsBounds(t *testing.T) {
 		wantText(t, err, "A starts at 0, outside its bounds")
 	}
 }
+
+func TestAProbeWhoseResponseComesVeryLateIsTakenAgain(t *testing.T) {
+	for slowAt := 1; slowAt <= 4; slowAt++ {
+		synctest.Test(t, func(t *testing.T) {
+			b := twoTunes(linear(map[string]float64{"A": -1, "B": 2}))
+			for name, s := range b.sensors {
+				s.lag, s.slowAt, s.slower = time.Second, slowAt, 7*time.Second
+				b.sensors[name] = s
+			}
+			s, err := b.correct(t, earlier{}, correctTunes+"target: {X: 1.3, Y: 1}}")
+			if err != nil || s.Shortfall != nil {
+				t.Fatal(slowAt, err, s.Shortfall)
+			}
+			if slopes := s.Result.Tables[0].Slopes; slopes["A"]["X"] != 2 || slopes["B"]["Y"] != 2 {
+				t.Errorf("with put %d late, the slopes are %v", slowAt, slopes)
+			}
+		})
+	}
+}
+
+func TestNoStepIsTakenOnSlopesThatAreOnlyNoise(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sensors, _ := orbit(rand.New(rand.NewPCG(4, 4)), func(s *sensor) { s.period, s.noise = seconds(0.1), 0.3 })
+		b := newBench(sensors, "A", "B", "C", "D")
+		if _, err := b.correct(t, earlier{}, correctOrbit+"probe: 0.01}"); !errors.Is(err, Untrusted) {
+			t.Fatal(err)
+		}
+		wantKnobs(t, b, map[string]float64{"A": 0, "B": 0, "C": 0, "D": 0}, 0)
+	})
+}

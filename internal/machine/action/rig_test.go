@@ -32,11 +32,20 @@ type sensor struct {
 	slower time.Duration
 }
 
-func (s sensor) lagOf(put int) time.Duration {
-	if put == s.slowAt && put > 0 {
-		return s.slower
+// due is when the response to each put comes. One that is slow holds up those behind it.
+func (s sensor) due(history []setting) (times []time.Time) {
+	var heldUp time.Time
+	for put, h := range history {
+		if put == s.slowAt && put > 0 {
+			heldUp = h.at.Add(s.slower)
+		}
+		at := h.at.Add(s.lag)
+		if at.Before(heldUp.Add(s.lag)) && put > s.slowAt || put == s.slowAt && put > 0 {
+			at = heldUp.Add(time.Duration(min(put-s.slowAt, 1)) * s.lag)
+		}
+		times = append(times, at)
 	}
-	return s.lag
+	return times
 }
 
 type setting struct {
@@ -104,14 +113,15 @@ func (b *bench) sense(s sensor) (value float64, stamp time.Time) {
 		phase := origin.Add(time.Duration(s.seed%1000) * s.period / 1000)
 		stamp = phase.Add(time.Since(phase).Truncate(s.period))
 	}
-	for put, h := range b.history {
-		if due := h.at.Add(s.lagOf(put)); s.period == 0 && !due.After(time.Now()) {
+	dues := s.due(b.history)
+	for _, due := range dues {
+		if s.period == 0 && !due.After(time.Now()) {
 			stamp = due
 		}
 	}
 	value = s.of(b.history[0].knobs)
 	for i, h := range b.history[1:] {
-		if since := stamp.Sub(h.at.Add(s.lagOf(i + 1))); since >= 0 {
+		if since := stamp.Sub(dues[i+1]); since >= 0 {
 			share := 1.0
 			if s.rise > 0 {
 				share = 1 - math.Exp(-since.Seconds()/s.rise.Seconds())

@@ -35,11 +35,11 @@ func TestAnyListReadsBackFromItsCSVAndItsJSON(t *testing.T) {
 		w.Comma, w.UseCRLF = rapid.SampledFrom([]rune(",;\t")).Draw(t, "separator"), rapid.Bool().Draw(t, "windows")
 		_ = w.WriteAll(rows)
 		if got, err := parseCSV(sheet.String(), "a.csv"); err != nil || !slices.Equal(got, want) {
-			t.Fatalf("%s\ngave %q, %v", &sheet, got, err)
+			t.Fatalf("%s\ngave %+v, %v", &sheet, got, err)
 		}
 		document, _ := json.Marshal(objects)
 		if got, err := parseJSON(string(document), "a.json"); err != nil || !slices.Equal(got, want) {
-			t.Fatalf("%s\ngave %q, %v", document, got, err)
+			t.Fatalf("%s\ngave %+v, %v", document, got, err)
 		}
 	})
 }

@@ -114,7 +114,10 @@ func (p *Proposal) Blocks() []block.Block {
 	} else if chosen > 0 {
 		where = fmt.Sprintf("It writes %s on the simulator", report.Count(chosen, "channel"))
 	}
-	closing := slices.Concat(p.Notes, []string{fmt.Sprintf("%s, and takes at least %s.", where, p.Seconds)})
+	if p.Seconds > 0 {
+		where += ", and takes at least " + p.Seconds.String()
+	}
+	closing := slices.Concat(p.Notes, []string{where + "."})
 	// The code stands first, so that what it may do is next to the question.
 	return slices.Concat(p.Plan.listing(), report.Approval(heading, p.Actions, closing), p.Prediction.Blocks())
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"strings"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/action"
@@ -102,6 +103,7 @@ func (w *walker) take(step action.Step) error {
 	moving, err := w.move(step.Action, step.Moves, nil)
 	if err == nil && step.Freedom != nil {
 		moving, err = w.explore(step)
+		err = w.explainRefusal(together, err)
 	}
 	if err == nil && len(together) > 1 { // channels that move together must not take away each other's conditions
 		err = w.checkConditions(together)
@@ -236,6 +238,17 @@ func (w *walker) explore(step action.Step) (takes envelope.Seconds, err error) {
 	}
 	// A typical move crosses a fifth of the bounds.
 	return crossing / 5 * envelope.Seconds(step.Moving), nil
+}
+
+// explainRefusal says so if bounds were refused for a channel that is outside its limits already.
+func (w *walker) explainRefusal(ids []string, err error) error {
+	for i := 0; i < len(ids) && err != nil; i++ {
+		t := w.survey.byID[ids[i]]
+		if t.Now.IsNumber() && strings.Contains(err.Error(), t.Channel) && t.Rule.Check(t.Channel, t.Now) != nil {
+			return fmt.Errorf("%s is at %s, outside its limits already, and so are its bounds: %w", t.Channel, t.Quantity(t.Now), err)
+		}
+	}
+	return err
 }
 
 // checkConditions holds the conditions for writing to targets against the machine, as the plan will have left it by then.

@@ -130,7 +130,11 @@ func (w WriteView) show(v channel.Value) string {
 	if v.Kind != channel.KindNumber {
 		return cmp.Or(v.String(), "-")
 	}
-	return strings.TrimSpace(Beside(v, Difference(w.Now, w.New)) + " " + w.Units)
+	change := Difference(w.Now, w.New)
+	if change == 0 && w.Range != nil {
+		change = w.Range.Max - w.Range.Min
+	}
+	return strings.TrimSpace(Beside(v, change) + " " + w.Units)
 }
 
 // destination is the "new" column: where the channel ends, and what it passes if that is more.

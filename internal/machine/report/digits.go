@@ -25,7 +25,7 @@ func Beside(v channel.Value, change float64) string {
 	if !v.IsNumber() || isTyped(v.Number) {
 		return v.String()
 	}
-	digits := 6
+	digits := max(6, magnitude(v.Number)+1) // no digit before the point is ever replaced by a zero
 	if change != 0 {
 		digits = max(digits, 4+magnitude(v.Number)-magnitude(change))
 	}

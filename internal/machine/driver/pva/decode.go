@@ -300,7 +300,7 @@ func (s *sample) reading(long bool) (channel.Reading, error) {
 	if reading.Value.IsZero() {
 		return channel.Reading{}, errors.New("it has no value field that is a scalar, an array, an enum or a table")
 	}
-	if err := s.frame.describe(&reading); err != nil {
+	if err := s.describe(&reading); err != nil {
 		return channel.Reading{}, err
 	}
 	if s.message != "NO_ALARM" {
