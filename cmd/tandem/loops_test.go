@@ -65,6 +65,7 @@ func TestTheShippedLoopsCloseOnTheVirtualAccelerator(t *testing.T) {
 		s.align()
 		s.correctTunes()
 		s.correctOrbit("SR*A-PC-HSTR-01:SETI")
+		s.correctAgainWithNoModel()
 	} else {
 		s.correctOrbit("SR0[37]A-PC-HSTR-01:SETI")
 	}
@@ -90,9 +91,18 @@ func (s shift) correctOrbit(correctors string) {
 	equal(t, "the correctors after the undo", fmt.Sprint(s.machine.Read(correctors)), fmt.Sprint(distorted))
 }
 
+func (s shift) correctAgainWithNoModel() {
+	s.write("procedures/ours.yaml", `{parameters: {correctors: {type: channels}, until: 0.03}, actions: [{type: procedure, name: orbit_correction,
+  parameters: {correctors: $correctors, bpms: "`+virtual.HorizontalBPMs+`", until: $until, range: 0.5}}]}`)
+	running := s.start("procedures", "run", "ours", "correctors=SR0[37]A-PC-HSTR-01:SETI,SR16A-PC-HSTR-01:SETI", "until=0.01", "--approve")
+	<-running.done
+	running.exits(0)
+	near(s.t, "the orbit after the saved procedure", rootMeanSquare(s.machine.Read(virtual.HorizontalBPMs)), 0, 0.01)
+}
+
 func (s shift) correctTunes() {
 	x, y := s.machine.Read(ringTuneX)[0]+0.01, s.machine.Read(ringTuneY)[0]-0.015
-	r := s.ask("tune_correction", map[string]any{"focusing": "family://Q2D/*:SETI", "defocusing": "family://Q1D/*:SETI",
+	r := s.ask("tune_correction", map[string]any{"focusing": "family://Q2D/*:SETI", "defocusing": "family://Q3D/*:SETI",
 		"tune_x": ringTuneX, "tune_y": ringTuneY, "target_x": x, "target_y": y, "range": 1.5, "probe": 0.1})
 	near(s.t, "the horizontal tune", s.machine.Read(ringTuneX)[0], x, 0.001)
 	near(s.t, "the vertical tune", s.machine.Read(ringTuneY)[0], y, 0.001)

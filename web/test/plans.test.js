@@ -163,3 +163,26 @@ test("a socket that dies in silence is noticed, and its events still arrive", as
   await see(page, "Approval needed");
   expect(sockets).toBeGreaterThan(1);
 });
+
+test("a procedure shows its code and its bounds before it is approved, and then its rows and what it returned", async ({ lab }) => {
+  await lab.start();
+  const code = `from tandem import machine
+def envelope(name):
+    return {"channels": [{"channel": name, "min": -0.5, "max": 0.5}], "max_writes": 5}
+def run(name: str):
+    for x in (-0.4, 0, 0.4):
+        machine.set({name: x})
+        machine.record(current=x, position=machine.read("${bpm}")["${bpm}"])
+    return {"points": 3}  # <b>not bold</b>
+`;
+  const run = await lab.api("POST plans", { actions: [{ type: "procedure", name: "sweep", code, parameters: { name: corrector } }] });
+  const page = await lab.open();
+  await lab.go(page, `/runs/${run.id}`);
+  await see(page, "# <b>not bold</b>");
+  await see(page, /at most 5 writes/);
+  expect(await page.getByRole("row", { name: corrector }).innerText()).toMatch(/-0\.5 to 0\.5 A/);
+  await button(page, "Approve").click();
+  await page.getByRole("img", { name: /Scan of action 1.*3 points/ }).waitFor();
+  await page.getByRole("row", { name: "points 3" }).waitFor();
+  expect(await lab.value(corrector)).toBe(0);
+});

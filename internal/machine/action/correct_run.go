@@ -68,9 +68,15 @@ func (a *Correct) Run(ctx context.Context, s *Stage) error {
 // correct leaves the knobs at the best state that it has seen. It says why it went no further, unless the target was met.
 func (c *correcting) correct(ctx context.Context) (ending string, err error) {
 	c.first.knobs = c.space.Start(c.stage.Writer.Status)
+	// All that follows is judged against the first readings, which may still be following another run's last move.
+	mayLag := func(name string) bool { return !c.stage.Readings[name].Instant }
+	if valueOr(c.Settle, true) && slices.ContainsFunc(c.readings.channels(), mayLag) {
+		c.leastWait = measure.Horizon
+	}
 	if c.first.values, err = c.measure(ctx, c.first.knobs, "", nil); err != nil {
 		return "", err
 	}
+	c.leastWait = 0
 	c.readings.hold(c.first.values)
 	if c.last = c.first; c.met(c.first) {
 		return "", nil

@@ -225,3 +225,21 @@ func TestNoStepIsTakenOnSlopesThatAreOnlyNoise(t *testing.T) {
 		wantKnobs(t, b, map[string]float64{"A": 0, "B": 0, "C": 0, "D": 0}, 0)
 	})
 }
+
+func TestACorrectionDoesNotStartFromReadingsThatStillFollowAnEarlierRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := twoTunes(linear(map[string]float64{"A": -1, "B": 2}))
+		for name, s := range b.sensors {
+			s.lag = 2 * time.Second
+			b.sensors[name] = s
+		}
+		if _, err := b.run(t, "{type: write, channel: A, value: 0.5}"); err != nil {
+			t.Fatal(err)
+		}
+		s, err := b.correct(t, earlier{}, correctTunes+"target: {X: 1, Y: 1}}")
+		if err != nil || s.Shortfall != nil {
+			t.Fatal(err, s.Shortfall)
+		}
+		wantKnobs(t, b, map[string]float64{"A": 0, "B": 0}, 0.002)
+	})
+}
