@@ -90,10 +90,12 @@ class Bench:
         limits = f'["{channel.split("#")[0]}"]\nmin = 0\nmax = {POINTS}\ntolerance = 0.01\n'
         (self.folder / "safety_limits.toml").write_text(limits + (f'readback = "{readback}"\n' if readback else ""))
         action = {"type": "scan", "channel": channel, "start": 0, "stop": POINTS - 1, "steps": POINTS, "read": reads}
+        if not readback:  # TangoTest's attributes wander by themselves, and follow no move
+            action["settle"] = False
         (self.folder / "scan.json").write_text(json.dumps({"actions": [action]}))
         took, out = self.process(self.tandem, "plans", "run", "scan.json", "--approve", "--json")
         with open(self.folder / "runs" / json.loads(out)["id"] / "scan-1.csv") as table:
-            rows = [[float(cell) for cell in row] for row in list(csv.reader(table))[1:]]
+            rows = [[float(cell) for cell in row[:-1]] for row in list(csv.reader(table))[1:]]  # the last column is the time
         if len(rows) != POINTS or any(row[: len(expected(x))] != expected(x) for x, row in enumerate(rows)):
             raise SystemExit("the scan recorded wrong values")
         return took

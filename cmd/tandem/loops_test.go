@@ -94,10 +94,10 @@ func (s shift) correctOrbit(correctors string) {
 func (s shift) correctAgainWithNoModel() {
 	s.write("procedures/ours.yaml", `{parameters: {correctors: {type: channels}, until: 0.03}, actions: [{type: procedure, name: orbit_correction,
   parameters: {correctors: $correctors, bpms: "`+virtual.HorizontalBPMs+`", until: $until, range: 0.5}}]}`)
-	running := s.start("procedures", "run", "ours", "correctors=SR0[37]A-PC-HSTR-01:SETI,SR16A-PC-HSTR-01:SETI", "until=0.01", "--approve")
+	running := s.start("procedures", "run", "ours", "correctors=SR0[37]A-PC-HSTR-01:SETI,SR16A-PC-HSTR-01:SETI", "until=0.02", "--approve")
 	<-running.done
 	running.exits(0)
-	near(s.t, "the orbit after the saved procedure", rootMeanSquare(s.machine.Read(virtual.HorizontalBPMs)), 0, 0.01)
+	near(s.t, "the orbit after the saved procedure", rootMeanSquare(s.machine.Read(virtual.HorizontalBPMs)), 0, 0.02)
 }
 
 func (s shift) correctTunes() {

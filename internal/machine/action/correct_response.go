@@ -68,7 +68,7 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 		rest = back
 	}
 	for i := range r.noise {
-		r.noise[i] = math.Sqrt(r.noise[i])
+		r.noise[i] = max(math.Sqrt(r.noise[i]), c.watchedNoise(c.readings.all[i]))
 	}
 	c.response = r
 	c.leaveOutSilent()
@@ -81,6 +81,12 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 		return err
 	}
 	return c.leaveOutWeakKnobs()
+}
+
+// watchedNoise is the noise of one measurement, from the meter's watching. A few returns to rest can agree by chance.
+func (c *correcting) watchedNoise(r correctedReading) float64 {
+	length := max(1, len(c.stage.Survey.Readings[r.channel].Value.Numbers))
+	return c.stage.Meter.ItemNoise(r.channel, max(0, r.element), length) / math.Sqrt(float64(c.samples()))
 }
 
 // patientProbe is the least wait when a probe is taken again. A server that is overloaded can be that late.
