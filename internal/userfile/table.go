@@ -24,6 +24,9 @@ type Column struct {
 	Name     string
 	Synonyms []string // used only if no heading is Name itself
 	Required bool
+	// Accepts, if set, takes the place of the names. It helps to find the header, and may accept several
+	// headings: the reader chooses among them, so Row.Text does not know the column.
+	Accepts func(heading string) bool
 }
 
 // A Table is a spreadsheet's CSV as people save it: separated by commas, semicolons
@@ -127,6 +130,14 @@ func named(cells []string, columns []Column) (count int) {
 }
 
 func (c Column) among(headings []string) (places []int) {
+	if c.Accepts != nil {
+		for i, heading := range headings {
+			if c.Accepts(strings.TrimSpace(heading)) {
+				places = append(places, i)
+			}
+		}
+		return places
+	}
 	for _, names := range [][]string{{c.Name}, c.Synonyms} {
 		for i, heading := range headings {
 			if isAmong(heading, names) {
@@ -153,6 +164,9 @@ func Heading(s string) string {
 	if at := strings.IndexAny(s, "(["); at > 0 {
 		s = s[:at]
 	}
+	if before, counts := strings.CutSuffix(strings.TrimSpace(s), "#"); counts && before != "" {
+		s = before + "number" // "PV #" counts the rows, and does not name them
+	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -166,6 +180,12 @@ func (t *Table) placeColumns(columns []Column, line int) error {
 	taken := map[int]bool{}
 	for _, c := range columns {
 		places := c.among(t.Header)
+		if c.Accepts != nil {
+			for _, at := range places {
+				taken[at] = true
+			}
+			continue
+		}
 		if len(places) > 1 {
 			return BadTable.New("%s line %d: both %q and %q could be the column %s", t.name, line, t.Header[places[0]], t.Header[places[1]], c.Name).
 				WithHint("Call the right one %q, and only that one.", c.Name)

@@ -34,6 +34,7 @@ func build(entries []Entry) *index {
 		key = append(skeleton(key, e.Description, note), 0)
 		key = append(append(append(key, e.Subsystem...), 0), e.Units...)
 		key = append(append(key, 0), e.Family...)
+		key = append(append(key, 0), e.Role...)
 		shape, known := shapes[string(key)]
 		if !known {
 			shape = uint32(len(drafts))
@@ -58,16 +59,21 @@ func build(entries []Entry) *index {
 		x.slots.add(x.slotsOf(d))
 		x.units.add(d.first.Units)
 		x.families.add(d.first.Family)
+		x.roles.add(d.first.Role)
 		x.subsystemOf = append(x.subsystemOf, subsystems[d.first.Subsystem])
 	}
 	return x
 }
 
-// addExtras keeps the positions and the further columns. A catalog that has none spends nothing on them.
+// addExtras keeps the positions, the readbacks and the further columns. A catalog that has none spends nothing on them.
 func (x *index) addExtras(entries []Entry) {
 	placed := slices.ContainsFunc(entries, func(e Entry) bool { return e.Position != nil })
 	wide := slices.ContainsFunc(entries, func(e Entry) bool { return e.Columns != "" })
+	paired := slices.ContainsFunc(entries, func(e Entry) bool { return e.Readback != "" })
 	for _, e := range entries {
+		if paired {
+			x.readbacks.add(e.Readback)
+		}
 		if placed && e.Position != nil {
 			x.positions.add(channel.FormatNumber(*e.Position))
 		} else if placed {
@@ -94,13 +100,20 @@ func merged(entries []Entry) []Entry {
 			was := distinct[last]
 			distinct[last] = Entry{Channel: e.Channel, Description: cmp.Or(was.Description, e.Description),
 				Subsystem: cmp.Or(was.Subsystem, e.Subsystem), Units: cmp.Or(was.Units, e.Units), Family: cmp.Or(was.Family, e.Family),
-				Position: cmp.Or(was.Position, e.Position), Columns: cmp.Or(was.Columns, e.Columns)}
+				Position: cmp.Or(was.Position, e.Position), Columns: cmp.Or(was.Columns, e.Columns),
+				Readback: cmp.Or(was.Readback, e.Readback), Role: cmp.Or(was.Role, e.Role)}
+			if e.Role == Setting {
+				distinct[last].Role = Setting
+			}
 		} else {
 			distinct = append(distinct, e)
 		}
 	}
 	return distinct
 }
+
+// roleWords are the words by which a query finds a role.
+var roleWords = map[string]string{Setting: "setpoint", Reading: "readback"}
 
 func (x *index) addTerms(drafts []*draft) {
 	postings, stems := map[string][]uint32{"": nil}, map[string]string{}
@@ -114,7 +127,8 @@ func (x *index) addTerms(drafts []*draft) {
 			postings[term] = append(list, uint32(shape)<<fieldBits|field)
 			return true
 		}
-		for i, text := range []string{d.first.Channel, d.first.Description, strings.TrimSpace(d.first.Subsystem + " " + d.first.Family), d.first.Units} {
+		groups := strings.TrimSpace(d.first.Subsystem + " " + d.first.Family + " " + roleWords[d.first.Role])
+		for i, text := range []string{d.first.Channel, d.first.Description, groups, d.first.Units} {
 			field, previous := uint32(1)<<i, ""
 			for _, part := range split(text) {
 				if isDigit(part[0]) {

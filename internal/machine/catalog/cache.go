@@ -20,7 +20,7 @@ import (
 )
 
 // cacheFormat must change with the layout of an index, and with how text becomes entries, terms or handicaps.
-const cacheFormat = 5
+const cacheFormat = 6
 
 // A receipt says what an index was built from. A cache file is a receipt on one line,
 // the arrays, and a checksum of both.
@@ -33,6 +33,7 @@ type receipt struct {
 	Origin  string
 	Charset string
 	Gaps    []string
+	Doubts  []string
 	Silent  Silent
 	Sizes   []int
 }
@@ -91,7 +92,7 @@ func openIndex(ctx context.Context, o Options) (*Catalog, error) {
 	if caching {
 		_ = x.save(path, r) // a read-only workspace still works, only more slowly
 	}
-	return &Catalog{index: x, gaps: r.Gaps, silent: r.Silent}, nil
+	return &Catalog{index: x, gaps: r.Gaps, doubts: r.Doubts, silent: r.Silent}, nil
 }
 
 // save replaces the file in one step, as other processes may have the old one mapped.
@@ -156,5 +157,5 @@ func load(path string, o Options) (*Catalog, time.Time) {
 		}
 		rest = rest[size:]
 	}
-	return &Catalog{index: x, gaps: r.Gaps, silent: r.Silent, release: mapped.Unmap}, r.Fetched
+	return &Catalog{index: x, gaps: r.Gaps, doubts: r.Doubts, silent: r.Silent, release: mapped.Unmap}, r.Fetched
 }

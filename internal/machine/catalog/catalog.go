@@ -6,6 +6,7 @@ package catalog
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -33,7 +34,16 @@ type Entry struct {
 	Family   string   `json:"family,omitempty"`
 	Position *float64 `json:"position,omitempty" doc:"Along the machine."`
 	Columns  Columns  `json:"columns,omitempty" doc:"The further columns of its row."`
+
+	Readback string `json:"readback,omitempty" doc:"The channel that reads this one back."`
+	Role     string `json:"role,omitempty" doc:"setting or reading, if a list with a column of setpoints says which."`
 }
+
+// The roles of an Entry. A channel that is listed as both is a setting.
+const (
+	Setting = "setting" // it is in a column of setpoints
+	Reading = "reading" // it is only in the column of readbacks, in a list that also has setpoints
+)
 
 // A Hit is an entry that a search found. Score is 1 for a query's best hits, and above 0.
 type Hit struct {
@@ -61,6 +71,7 @@ type Catalog struct {
 	Stale error
 
 	gaps   []string // what the sources left out
+	doubts []string // where a source could be read in another way
 	silent Silent
 	*index
 	glossary vocabulary
@@ -95,12 +106,13 @@ func (c *Catalog) Close() error {
 	return c.release()
 }
 
-// Warning says why channels may be missing, or is "".
+// Warning says why channels may be missing or misread, or is "".
 func (c *Catalog) Warning() string {
+	warnings := slices.Concat(c.gaps, c.doubts)
 	if c.Stale != nil {
-		return strings.Join(append([]string{c.Stale.Error()}, c.gaps...), "; ")
+		warnings = slices.Insert(warnings, 0, c.Stale.Error())
 	}
-	return strings.Join(c.gaps, "; ")
+	return strings.Join(warnings, "; ")
 }
 
 // Len is the number of channels.

@@ -44,8 +44,9 @@ func readChannelFinder(ctx context.Context, source string) (entries []Entry, err
 			for _, p := range c.Properties {
 				properties[p.Name] = p.Value
 			}
-			properties["pv"], properties["channel"] = c.Name, c.Name
-			entries = append(entries, keys.entry(properties))
+			e := keys.details(properties, layout{})
+			e.Channel = c.Name
+			entries = append(entries, e)
 		}
 		if page.ID == "" || len(page.Channels) == 0 {
 			break

@@ -16,6 +16,7 @@ type index struct {
 	// By channel, in natural order.
 	names, descriptions texts
 	positions, columns  texts // each is empty if no channel has any
+	readbacks           texts // likewise
 	foldedNames         []byte
 	shapeOf             []uint32
 
@@ -26,6 +27,7 @@ type index struct {
 	subsystemOf []uint32
 	units       texts
 	families    texts
+	roles       texts
 	handicap    []uint32 // in thousandths of a score; it orders shapes that answer a query equally
 
 	terms      texts // sorted
@@ -52,7 +54,8 @@ const (
 // arrays lists what is stored, in order.
 func (x *index) arrays() ([]*[]byte, []*[]uint32) {
 	bytes, words := []*[]byte{&x.foldedNames}, []*[]uint32{&x.shapeOf, &x.subsystemOf, &x.handicap}
-	for _, t := range []*texts{&x.names, &x.descriptions, &x.units, &x.terms, &x.subsystems, &x.families, &x.positions, &x.columns} {
+	for _, t := range []*texts{&x.names, &x.descriptions, &x.units, &x.terms, &x.subsystems, &x.families, &x.positions, &x.columns,
+		&x.readbacks, &x.roles} {
 		bytes, words = append(bytes, &t.bytes), append(words, &t.ends)
 	}
 	for _, l := range []*lists{&x.members, &x.numbers, &x.slots, &x.postings} {
@@ -65,9 +68,12 @@ func (x *index) entry(at int) Entry {
 	shape := int(x.shapeOf[at])
 	e := Entry{Channel: strings.Clone(x.names.at(at)), Description: strings.Clone(x.descriptions.at(at)),
 		Subsystem: strings.Clone(x.subsystems.at(int(x.subsystemOf[shape]))), Units: strings.Clone(x.units.at(shape)),
-		Family: strings.Clone(x.families.at(shape)), Position: x.position(at)}
+		Family: strings.Clone(x.families.at(shape)), Role: strings.Clone(x.roles.at(shape)), Position: x.position(at)}
 	if x.columns.len() > 0 {
 		e.Columns = Columns(strings.Clone(x.columns.at(at)))
+	}
+	if x.readbacks.len() > 0 {
+		e.Readback = strings.Clone(x.readbacks.at(at))
 	}
 	return e
 }

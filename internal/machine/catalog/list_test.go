@@ -34,11 +34,11 @@ func TestAnyListReadsBackFromItsCSVAndItsJSON(t *testing.T) {
 		w := csv.NewWriter(&sheet)
 		w.Comma, w.UseCRLF = rapid.SampledFrom([]rune(",;\t")).Draw(t, "separator"), rapid.Bool().Draw(t, "windows")
 		_ = w.WriteAll(rows)
-		if got, err := parseCSV(sheet.String(), "a.csv"); err != nil || !slices.Equal(got, want) {
+		if got, err := parseCSV(sheet.String(), "a.csv", ""); err != nil || !slices.Equal(got.entries, want) {
 			t.Fatalf("%s\ngave %+v, %v", &sheet, got, err)
 		}
 		document, _ := json.Marshal(objects)
-		if got, err := parseJSON(string(document), "a.json"); err != nil || !slices.Equal(got, want) {
+		if got, err := parseJSON(string(document), "a.json", ""); err != nil || !slices.Equal(got.entries, want) {
 			t.Fatalf("%s\ngave %+v, %v", document, got, err)
 		}
 	})
@@ -47,10 +47,12 @@ func TestAnyListReadsBackFromItsCSVAndItsJSON(t *testing.T) {
 func FuzzEveryChannelOfAListCanBeFound(f *testing.F) {
 	f.Add("Ours\nEGU;Desc;PV Name;address\nmA;beam 2 current;R1:I;a/b\n;;R02:I")
 	f.Add(`{"channels": [{"name": "Current", "address": "R:I", "desc": "BPM 3"}, "R2:I"]}`)
+	f.Add("id,name,get_pv,set_pv\n1,Q1,Q1:I,Q1:SETI\n2,B1,B1:X,-")
 	f.Add(`{"_note": 1, "R:I": {"units": "mA"}, "R:V": "voltage"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, parse := range []func(string, string) ([]Entry, error){parseCSV, parseJSON} {
-			entries, err := parse(text, "a")
+		for _, parse := range []func(string, string, string) (list, error){parseCSV, parseJSON} {
+			found, err := parse(text, "a", "")
+			entries := found.entries
 			if err != nil && fault.From(err).Kind != fault.Invalid {
 				t.Fatal(err)
 			}

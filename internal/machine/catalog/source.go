@@ -38,7 +38,7 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 				r.Gaps, r.Silent, err = append(r.Gaps, err.Error()), append(r.Silent, silent...), nil
 			}
 		} else {
-			entries, err = readFile(o.Dir, source, func(path string) (string, error) {
+			entries, err = readFile(o.Dir, source, &r.Doubts, func(path string) (string, error) {
 				r.Files[path] = stamp(path)
 				if file, _, _ := strings.Cut(source, "?"); slices.Contains(databases, strings.ToLower(filepath.Ext(file))) {
 					return o.Charset.Read(path, largestFileMB)
@@ -104,7 +104,7 @@ func fetch(ctx context.Context, o Options, scheme, source string) ([]Entry, erro
 	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return checkName(e.Channel) != nil }), err
 }
 
-func readFile(dir, source string, read func(string) (string, error)) ([]Entry, error) {
+func readFile(dir, source string, doubts *[]string, read func(string) (string, error)) ([]Entry, error) {
 	path, macros, _ := strings.Cut(source, "?")
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
@@ -124,12 +124,15 @@ func readFile(dir, source string, read func(string) (string, error)) ([]Entry, e
 	default:
 		return nil, BadSource.New("%s is not a .csv, .tsv, .txt, .json, .db, .template or .vdb file", path)
 	}
-	if macros != "" {
-		return nil, BadSource.New("%s: only EPICS databases take macros", source)
+	chosen, isChoice := strings.CutPrefix(macros, "names=")
+	if macros != "" && !isChoice {
+		return nil, BadSource.New("%s: only EPICS files take macros; a list takes ?names=HEADING", source)
 	}
 	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}
-	return parse(text, path)
+	found, err := parse(text, path, chosen)
+	*doubts = append(*doubts, found.doubts...)
+	return found.entries, err
 }

@@ -1,0 +1,268 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"tandem/internal/userfile"
+)
+
+// sampledCells is how many filled cells of a column are enough to tell what it holds.
+const sampledCells = 2000
+
+// A column is one column of a list, or one key of its objects, with a tally of what it holds.
+type column struct {
+	heading string
+	at      int // its place in a table's row
+	kind    headingKind
+	saysPV  bool
+
+	filled, words, qualified int // cells that hold anything, a word, and a qualified name
+	example                  string
+}
+
+func newColumn(heading string, at int) *column {
+	kind, saysPV := classify(heading)
+	return &column{heading: heading, at: at, kind: kind, saysPV: saysPV}
+}
+
+// isPlaceholder is true of what people type in a cell to say that it is empty.
+func isPlaceholder(cell string) bool {
+	if len(cell) > 4 {
+		return false
+	}
+	return strings.Trim(cell, "-–—?") == "" || slices.Contains([]string{"n/a", "#n/a", "na", "none", "null", "tbd"}, strings.ToLower(cell))
+}
+
+// isWord is true of text that could be a channel's name: it is no number, no phrase and no answer.
+func isWord(cell string) bool {
+	if strings.Contains(cell, " ") && !strings.Contains(cell, "/") || !strings.ContainsFunc(cell, unicode.IsLetter) {
+		return false
+	}
+	if len(cell) <= 5 && slices.Contains([]string{"yes", "no", "true", "false"}, strings.ToLower(cell)) {
+		return false
+	}
+	if strings.ContainsAny(cell, ":/") || unicode.IsLetter(rune(cell[0])) {
+		return true
+	}
+	_, notDecimal := strconv.ParseFloat(cell, 64)
+	_, notHexadecimal := strconv.ParseInt(cell, 0, 64)
+	return notDecimal != nil && notHexadecimal != nil
+}
+
+// isQualified is true of a word in the usual form of a channel's name: SR:Q1:I or sr/ps/q1/current.
+// A web address, a network address and a time are not.
+func isQualified(cell string) bool {
+	first, rest, hasColon := strings.Cut(cell, ":")
+	if hasColon && (strings.HasPrefix(first, "http") || !strings.ContainsFunc(first, unicode.IsLetter) && !strings.ContainsFunc(rest, unicode.IsUpper)) {
+		return false
+	}
+	return (hasColon || strings.Count(cell, "/") >= 2 && cell[0] != '/') && isWord(cell)
+}
+
+func (c *column) tally(cell string) {
+	if c.filled >= sampledCells || isPlaceholder(cell) {
+		return
+	}
+	c.filled, c.example = c.filled+1, cmp.Or(c.example, cell)
+	if isWord(cell) {
+		c.words++
+	}
+	if isQualified(cell) {
+		c.qualified++
+	}
+}
+
+func (c *column) holdsWords() bool     { return c.filled > 0 && 2*c.words >= c.filled }
+func (c *column) holdsQualified() bool { return 2*c.qualified > c.filled }
+
+func (c *column) String() string { return fmt.Sprintf("%.60q (%.60s)", c.heading, c.example) }
+
+// A layout says which columns of a list name channels. Any may be nil, but not all.
+type layout struct {
+	names, setpoints, readbacks *column
+	others                      []*column // also headed as names: each may describe a row, or name one that has no other name
+	doubt                       string
+}
+
+// chooseLayout decides by the headings and by what stands below them. chosen is the heading that the user picked, or "".
+func chooseLayout(columns []*column, path, chosen string) (l layout, err error) {
+	if chosen != "" {
+		at := slices.IndexFunc(columns, func(c *column) bool { return strings.EqualFold(c.heading, chosen) })
+		if at < 0 {
+			return l, BadSource.New("%s has no column called %q", path, chosen)
+		}
+		l.names = columns[at]
+		columns = slices.Delete(slices.Clone(columns), at, at+1)
+	}
+	if l.setpoints, err = pairColumn(columns, setpointHeading, path); err != nil {
+		return l, err
+	}
+	if l.readbacks, err = pairColumn(columns, readbackHeading, path); err != nil {
+		return l, err
+	}
+	l.others = where(columns, func(c *column) bool { return objectKey <= c.kind && c.kind <= addressHeading })
+	slices.SortStableFunc(l.others, func(a, b *column) int { return cmp.Compare(a.kind, b.kind) })
+	if l.names == nil {
+		err = l.chooseNames(columns, path)
+	}
+	l.others = where(l.others, func(c *column) bool { return c != l.names })
+	return l, err
+}
+
+func where(columns []*column, keep func(*column) bool) []*column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c *column) bool { return !keep(c) })
+}
+
+// pairColumn finds the column of setpoints or of readbacks. A plain "setpoint" may head values, so it needs qualified names.
+func pairColumn(columns []*column, kind headingKind, path string) (*column, error) {
+	found := where(columns, func(c *column) bool {
+		return c.kind == kind && (c.holdsQualified() || c.saysPV && (c.holdsWords() || c.filled == 0))
+	})
+	if len(found) > 1 {
+		found = where(found, (*column).holdsWords)
+	}
+	if len(found) > 1 {
+		what := map[headingKind]string{setpointHeading: "setpoints", readbackHeading: "readbacks"}[kind]
+		return nil, BadSource.New("%s: both %s and %s could be the %s", path, found[0], found[1], what).WithHint("Give the other one another heading.")
+	}
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return found[0], nil
+}
+
+// chooseNames picks the column of names that are not said to be setpoints or readbacks.
+func (l *layout) chooseNames(columns []*column, path string) error {
+	possible := where(l.others, (*column).holdsWords)
+	qualified := where(possible, (*column).holdsQualified)
+	if pairs := where([]*column{l.setpoints, l.readbacks}, func(c *column) bool { return c != nil && c.filled > 0 }); len(pairs) > 0 {
+		// Beside get_pv and set_pv, "name" is the device's.
+		if len(possible) > 0 && possible[0].saysPV && (possible[0].holdsQualified() || !pairs[0].holdsQualified()) {
+			l.names = possible[0]
+		} else if len(qualified) > 0 && (l.setpoints == nil || l.readbacks == nil) {
+			l.names = qualified[0]
+			l.doubtIfDevices(pairs[0], path)
+		}
+		return nil
+	}
+	unheaded := where(columns, func(c *column) bool { return c.holdsQualified() && !slices.Contains(l.others, c) })
+	mentioned := where(unheaded, func(c *column) bool { return c.saysPV })
+	switch {
+	case len(possible) > 0 && (len(qualified) == 0 || possible[0].kind == pvHeading || possible[0].kind == longPVHeading):
+		l.names = possible[0]
+	case len(qualified) > 0:
+		l.names = qualified[0]
+	case len(mentioned) == 1:
+		l.names = mentioned[0]
+		return nil
+	case len(unheaded) == 1:
+		l.names = unheaded[0]
+		l.doubt = fmt.Sprintf("%s: no heading says where the channels are, so they were taken from %s; %s", path, l.names, howToChoose(path, l.names))
+		return nil
+	case len(unheaded) > 1:
+		return inDoubt(path, unheaded[0], unheaded[1])
+	default:
+		return noNames(columns, path)
+	}
+	for _, c := range possible {
+		sameSpelling := userfile.Heading(c.heading) == userfile.Heading(l.names.heading) && c.at == l.names.at // of one JSON key
+		if c != l.names && c.kind == l.names.kind && c.holdsQualified() == l.names.holdsQualified() && !sameSpelling {
+			return inDoubt(path, l.names, c)
+		}
+	}
+	// Names such as Q1_SP have no telling form, but beside each other these two headings are likely to hold them.
+	plainPair := where(columns, func(c *column) bool { return c.kind >= setpointHeading && c.holdsWords() })
+	if len(plainPair) < 2 {
+		plainPair = nil
+	}
+	if rivals := slices.Concat(qualified, unheaded, plainPair); !l.names.holdsQualified() && len(rivals) > 0 {
+		l.doubt = fmt.Sprintf("%s: the channels were taken from %s, but %s may hold them; %s", path, l.names, rivals[0], howToChoose(path, rivals[0]))
+	}
+	return nil
+}
+
+// doubtIfDevices says so if the names may only be what a pair's channels begin with.
+func (l *layout) doubtIfDevices(pair *column, path string) {
+	if rest, begins := strings.CutPrefix(pair.example, l.names.example); begins && strings.HasPrefix(rest, ":") {
+		l.doubt = fmt.Sprintf("%s: %s was taken for channels as well as %s, but may name devices; %s", path, l.names, pair, howToChoose(path, pair))
+	}
+}
+
+func howToChoose(path string, c *column) string {
+	return fmt.Sprintf("to choose, name the column in control.catalog, as in %.200q", filepath.Base(path)+"?names="+c.heading)
+}
+
+func inDoubt(path string, one, other *column) error {
+	return BadSource.New("%s: both %s and %s could name the channels", path, one, other).WithHint("Head only the right one \"pv\" or, %s.", howToChoose(path, one))
+}
+
+// noNames says why no column was chosen. A list with no rows needs none.
+func noNames(columns []*column, path string) error {
+	headed := where(columns, func(c *column) bool { return c.kind != otherHeading && c.filled > 0 })
+	if len(headed) == 0 {
+		return nil // each row that there is will be refused for its missing name
+	}
+	return BadSource.New("%s: the column %s does not hold channel names, and no other does", path, headed[0]).
+		WithHint("Head the right column \"pv\" or, %s.", howToChoose(path, headed[0]))
+}
+
+// uses reports whether a heading's cells become names or descriptions, and so are not further columns.
+func (l layout) uses(heading string) bool {
+	is := func(c *column) bool { return c != nil && c.heading == heading }
+	return is(l.names) || is(l.setpoints) || is(l.readbacks) || slices.ContainsFunc(l.others, is)
+}
+
+// channels reads one row, and returns an entry like details for each channel that it names.
+// A row that calls itself something but names no channel returns only that label.
+func (l layout) channels(details Entry, cell func(*column) string) (entries []Entry, label string) {
+	text := func(c *column) string {
+		if c == nil || isPlaceholder(cell(c)) && (c != l.names || c.holdsQualified()) {
+			return ""
+		}
+		return cell(c)
+	}
+	name, setpoint, readback := text(l.names), text(l.setpoints), text(l.readbacks)
+	for _, c := range l.others {
+		other := text(c)
+		fits := l.names != nil && (isQualified(other) || !l.names.holdsQualified() && isWord(other))
+		if name+setpoint+readback == "" && fits {
+			name = other
+		} else if c.kind != addressHeading && other != name && isLabel(other) {
+			label = cmp.Or(label, other)
+		}
+	}
+	add := func(channel, readback, role string) {
+		e := details
+		e.Channel, e.Role = channel, role
+		if readback != channel {
+			e.Readback = readback
+		}
+		entries = append(entries, e)
+	}
+	if setpoint != "" {
+		add(setpoint, readback, Setting)
+	}
+	if name != "" && name != setpoint && name != readback {
+		if l.setpoints == nil {
+			add(name, readback, "")
+		} else {
+			add(name, "", "")
+		}
+	}
+	if readback != "" && readback != setpoint {
+		if l.setpoints == nil {
+			add(readback, "", "")
+		} else {
+			add(readback, "", Reading)
+		}
+	}
+	return entries, label
+}
+
+func isLabel(cell string) bool { return strings.ContainsFunc(cell, unicode.IsLetter) }
