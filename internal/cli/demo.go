@@ -32,7 +32,7 @@ func (in *invocation) demoCommand() *cobra.Command {
 			return fault.Usage.New("the demo needs a folder: %w", err).WithHint("Name one with --dir.")
 		}
 		if _, err := os.Stat(filepath.Join(dir, config.FileName)); err != nil {
-			if _, err := writeWorkspace(dir, true); err != nil {
+			if _, err := writeWorkspace(dir, true, config.Control{}); err != nil {
 				return err
 			}
 			if err := sim.Distort(command.Context(), config.StateDir(dir)); err != nil {

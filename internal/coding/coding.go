@@ -93,7 +93,7 @@ func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
 // hideFromGit keeps Tandem's own records out of the status of a repository that holds the workspace.
 func hideFromGit(folders ...string) {
 	for _, folder := range folders {
-		if file := filepath.Join(folder, ".gitignore"); !exists(file) && os.MkdirAll(folder, 0o775) == nil {
+		if file := filepath.Join(folder, ".gitignore"); !exists(file) && os.MkdirAll(folder, 0o770) == nil {
 			_ = os.WriteFile(file, []byte("*\n"), 0o640) // the run reports a folder that cannot be written
 		}
 	}

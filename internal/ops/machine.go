@@ -9,6 +9,7 @@ import (
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/history"
+	"tandem/internal/machine/limits/convert"
 )
 
 // reads describes an operation that only reads the machine. Those that take a list of channels are posts, since it can outgrow a URL.
@@ -40,6 +41,16 @@ var describeChannels = define(reads("POST /api/v1/channels/describe", "describe-
 // Describe gives each channel's type and whether it can be written.
 func (s Service) Describe(ctx context.Context, names []string) ([]channel.Info, error) {
 	return describeChannels.Call(ctx, s, Document[Channels]{Channels{names}})
+}
+
+var surveyChannels = define(reads("POST /api/v1/channels/survey", "survey-channels", "See which channels are settings, with their readbacks and drive limits"),
+	func(ctx context.Context, s Session, in Document[Channels]) ([]convert.Device, error) {
+		return s.Survey(ctx, in.Body.Channels)
+	})
+
+// Survey says what the catalog and the servers know of channels and patterns.
+func (s Service) Survey(ctx context.Context, names []string) ([]convert.Device, error) {
+	return surveyChannels.Call(ctx, s, Document[Channels]{Channels{names}})
 }
 
 var writableChannels = define(reads("POST /api/v1/channels/writable", "writable-channels",

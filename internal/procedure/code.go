@@ -50,7 +50,7 @@ func (s *Shelf) parametersOf(ctx context.Context, file, code string) ([]Paramete
 		return nil, Bad.New("%s: %s", file, signature.Error)
 	}
 	// If this fails, Python is asked again next time.
-	_ = errors.Join(os.MkdirAll(filepath.Dir(memo), 0o775), os.WriteFile(memo, answer.Bytes(), 0o664))
+	_ = errors.Join(os.MkdirAll(filepath.Dir(memo), 0o770), os.WriteFile(memo, answer.Bytes(), 0o664))
 	return signature.Parameters, nil
 }
 

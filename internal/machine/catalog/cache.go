@@ -109,7 +109,7 @@ func (x *index) save(path string, r receipt) error {
 		r.Sizes = append(r.Sizes, len(array))
 	}
 	head, err := json.Marshal(r)
-	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o770)); err != nil {
 		return err
 	}
 	head = append(head, "   \n"[len(head)%4:]...) // aligns the words

@@ -151,7 +151,7 @@ func (l launcher) open(ctx context.Context, a *run.Active, grant gate.Grant, wha
 		return gate.Stale.New("the display was approved for %s on %s, and this is another workspace", what.Dir, what.Host)
 	}
 	logs := filepath.Join(l.runs.State, "displays")
-	if err := os.MkdirAll(logs, 0o755); err != nil {
+	if err := os.MkdirAll(logs, 0o770); err != nil {
 		return err
 	}
 	// The approval is used up only once the program has been found.

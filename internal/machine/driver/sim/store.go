@@ -172,7 +172,7 @@ func (s *store) create() error {
 	if exists() {
 		return nil
 	}
-	if err := os.MkdirAll(s.dir, 0o777); err != nil {
+	if err := os.MkdirAll(s.dir, 0o770); err != nil {
 		return BadState.New("cannot start the simulator: %w", err)
 	}
 	return s.change(context.Background(), func(r *ring) (*ring, []entry) {

@@ -1,4 +1,4 @@
-// Package convert turns other tools' limits into the text of a safety_limits.toml.
+// Package convert turns other tools' limits, and what devices say of themselves, into the text of a safety_limits.toml.
 //
 // It never loosens a limit silently. A channel with a limit that cannot be carried
 // over is written as writable = false, and every change of meaning is a Note.
@@ -20,6 +20,9 @@ import (
 // Bad is the fault of a file that cannot be converted at all.
 var Bad = fault.Define("limits.import", fault.Invalid,
 	"Give Osprey's channel_limits.json, or a CSV file with columns such as channel, min and max.")
+
+// NoSettings is the fault of a draft with nothing to limit.
+var NoSettings = fault.Define("limits.no_settings", fault.Invalid, "Name the setpoints. `tandem find --families` shows their patterns.")
 
 const largestFileMB = 64
 
@@ -43,23 +46,26 @@ func (n Note) String() string {
 }
 
 // File is Text for the file at path.
-func File(path, system string) (Result, error) {
+func File(path, system string, survey Survey) (Result, error) {
 	text, err := userfile.Read(path, largestFileMB)
 	if err != nil {
 		return Result{}, err
 	}
-	return Text(text, path, system)
+	return Text(text, path, system, survey)
 }
 
 // Text converts Osprey's JSON, which starts with a brace or is named .json, or else a spreadsheet's CSV.
-// Names without a scheme belong to system. Messages call the text name.
-func Text(text, name, system string) (Result, error) {
-	o := &output{system: system, byName: map[string]*draft{}, noteAt: map[string]int{}, notes: []Note{}}
+// Names without a scheme belong to system. Messages call the text name. Outside a workspace, survey is nil.
+func Text(text, name, system string, survey Survey) (Result, error) {
+	o := newOutput(system, "Converted by `tandem limits import`.")
 	read := o.readSheet
 	if strings.HasPrefix(strings.TrimSpace(text), "{") || strings.HasSuffix(strings.ToLower(name), ".json") {
 		read = o.readOsprey
 	}
 	if err := read(text, name); err != nil {
+		return Result{}, err
+	}
+	if err := o.keepSettings(survey); err != nil {
 		return Result{}, err
 	}
 	return o.result(name)
@@ -70,6 +76,8 @@ type draft struct {
 	name, comment string
 	keys          []string // as "key = value"
 	closed        string   // why it must be writable = false instead
+	readback      string
+	permitted     bool // its row says in so many words that it may be written
 }
 
 func (d *draft) set(key, value string) { d.keys = append(d.keys, key+" = "+value) }
@@ -103,6 +111,14 @@ type output struct {
 	byName map[string]*draft
 	notes  []Note
 	noteAt map[string]int
+	origin string
+
+	permissions   bool // the file's format is one for permitting writes
+	holdsReadings bool
+}
+
+func newOutput(system, origin string) *output {
+	return &output{system: system, origin: origin, byName: map[string]*draft{}, noteAt: map[string]int{}, notes: []Note{}}
 }
 
 func (o *output) note(text string, channels ...string) {
@@ -143,7 +159,7 @@ func (o *output) result(name string) (Result, error) {
 	if tables == nil {
 		return Result{}, Bad.New("%s lists no channels", name)
 	}
-	head := []string{"# Converted by `tandem limits import`. Read it before you use it."}
+	head := []string{"# " + o.origin + " Read it before you use it."}
 	for _, note := range o.notes {
 		head = append(head, "# Note: "+note.String())
 	}

@@ -17,7 +17,7 @@ import (
 
 func converted(t rapid.TB, text string) (*limits.Set, string) {
 	t.Helper()
-	result, err := convert.Text(text, "in", "epics")
+	result, err := convert.Text(text, "in", "epics", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestAFileThatCannotBeConvertedIsRefusedWithItsCause(t *testing.T) {
 		"": "no header", "{}": "no channels", "{\n\"X\": {\"max_value\": NaN}}": "line 2", `{"X": {}`: "unexpected end", `{"X": {}} {}`: "after top-level",
 		`{"defaults": 1}`: "one object", "pv,writable\nX[1,no": "no ]", "pv,max\nX,1,5": "3 cells",
 	} {
-		if _, err := convert.Text(text, "in", "epics"); err == nil || fault.From(err).Kind != fault.Invalid || !strings.Contains(err.Error(), want) {
+		if _, err := convert.Text(text, "in", "epics", nil); err == nil || fault.From(err).Kind != fault.Invalid || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v; want %q", text, err, want)
 		}
 	}
@@ -136,7 +136,7 @@ func TestAnyNameAndRangeComeThroughExactly(t *testing.T) {
 		_ = csv.NewWriter(&asCSV).WriteAll([][]string{{"channel", "min", "max", "notes"}, {name, channel.FormatNumber(low), channel.FormatNumber(high), "\n[\"*\"]\nwritable = true"}})
 		for _, text := range []string{string(asJSON), asCSV.String()} {
 			set, notes := converted(t, text)
-			if rule := ruleOf(t, set, name); rule.Min == nil || *rule.Min != low || *rule.Max != high || notes != "[]" {
+			if rule := ruleOf(t, set, name); rule.Min == nil || *rule.Min != low || *rule.Max != high || strings.Contains(notes, "not writable") {
 				t.Fatalf("%s: %s, %s", text, rule.Summary(), notes)
 			}
 		}
@@ -147,7 +147,7 @@ func FuzzWhatConvertsIsALimitsFileThatOpensNoCommand(f *testing.F) {
 	f.Add(osprey)
 	f.Add(sheet)
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := convert.Text(text, "in", "epics"); err != nil {
+		if _, err := convert.Text(text, "in", "epics", nil); err != nil {
 			return
 		}
 		set, _ := converted(t, text)

@@ -36,16 +36,17 @@ func (o *output) readOsprey(text, name string) error {
 			defaults = given
 		}
 	}
-	literal := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+	o.permissions = true
 	for i, channel := range names {
 		if channel == "defaults" || strings.HasPrefix(channel, "_") {
 			continue
 		}
-		d := &draft{name: literal.Replace(channel)}
+		d := &draft{name: literal(channel)}
 		if d.name != channel {
 			o.note("Osprey has no patterns, so the wildcards in the name match only themselves", d.name)
 		}
 		if own, ok := entries[i].(object); ok {
+			d.permitted = own["writable"] == true
 			merged := object{}
 			maps.Copy(merged, defaults)
 			maps.Copy(merged, own)

@@ -17,8 +17,10 @@ func sheetColumns() []userfile.Column {
 	}
 	return []userfile.Column{
 		column("channel", "pv", "name", "pv name", "channel name", "attribute", "address", "pattern"),
-		column("min", "minimum", "min value", "min limit", "low", "low limit", "lower", "lower limit", "drvl"),
-		column("max", "maximum", "max value", "max limit", "high", "high limit", "upper", "upper limit", "drvh"),
+		column("min", "minimum", "min value", "min limit", "low", "low limit", "lower", "lower limit", "lower lim"),
+		column("max", "maximum", "max value", "max limit", "high", "high limit", "upper", "upper limit", "upper lim"),
+		column("drive_low", "drvl", "drive min", "drive low limit", "low drive limit"),
+		column("drive_high", "drvh", "drive max", "drive high limit", "high drive limit"),
 		column("units", "unit", "egu"),
 		column("max_step", "maximum step", "step", "step size"),
 		column("max_rate", "maximum rate", "rate", "ramp rate"),
@@ -42,6 +44,8 @@ func (o *output) readSheet(text, name string) error {
 		o.note(fmt.Sprintf("the column %q is not known, and nothing in it was carried over", heading))
 	}
 	headed := headingUnits(table, columns)
+	// Two ranges for each channel are a record's fields, which readings have too.
+	o.holdsReadings = table.Has("drive_high") && table.Has("max")
 	for _, row := range table.Rows {
 		d := &draft{name: row.Text("channel"), comment: strings.TrimSpace(row.Text("description") + " " + row.Text("comment"))}
 		if d.name == "" {
@@ -89,19 +93,12 @@ func readRow(d *draft, row userfile.Row, headed map[string]string) {
 		d.set("writable", "false")
 		return
 	}
-	units := cmp.Or(row.Text("units"), headed["min"], headed["max"])
+	d.permitted, d.readback = says("writable", true) || says("read_only", false), row.Text("readback")
+	units := cmp.Or(row.Text("units"), headed["min"], headed["max"], headed["drive_low"], headed["drive_high"])
+	numbers := readNumbers(d, row, headed, units)
+	narrowToDrive(numbers)
 	for _, column := range numberColumns {
-		x, given, err := row.Number(column)
-		want := units
-		if column == "max_rate" {
-			want += "/s"
-		}
-		switch {
-		case err != nil:
-			d.close("%v", err)
-		case given && headed[column] != "" && headed[column] != want:
-			d.close("the column %s is in %q, which is not the channel's units (for a rate, a second)", column, headed[column])
-		case given:
+		if x, given := numbers[column]; given {
 			d.setNumber(column, x)
 		}
 	}
@@ -125,6 +122,41 @@ func readRow(d *draft, row userfile.Row, headed map[string]string) {
 	}
 	if says("restore", false) {
 		d.set("restore", "false")
+	}
+}
+
+func readNumbers(d *draft, row userfile.Row, headed map[string]string, units string) map[string]float64 {
+	numbers := map[string]float64{}
+	for _, column := range append([]string{"drive_low", "drive_high"}, numberColumns...) {
+		x, given, err := row.Number(column)
+		want := units
+		if column == "max_rate" {
+			want += "/s"
+		}
+		switch {
+		case err != nil:
+			d.close("%v", err)
+		case given && headed[column] != "" && headed[column] != want:
+			d.close("the column %s is in %q, which is not the channel's units (for a rate, a second)", column, headed[column])
+		case given:
+			numbers[column] = x
+		}
+	}
+	return numbers
+}
+
+// narrowToDrive keeps min and max within the drive limits. To EPICS, two that are equal are none.
+func narrowToDrive(numbers map[string]float64) {
+	low, hasLow := numbers["drive_low"]
+	high, hasHigh := numbers["drive_high"]
+	if hasLow && hasHigh && low == high {
+		return
+	}
+	if x, given := numbers["min"]; hasLow && (!given || low > x) {
+		numbers["min"] = low
+	}
+	if x, given := numbers["max"]; hasHigh && (!given || high < x) {
+		numbers["max"] = high
 	}
 }
 

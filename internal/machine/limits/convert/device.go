@@ -1,0 +1,126 @@
+package convert
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"tandem/internal/machine/channel"
+)
+
+// The roles of a channel. One of which nothing is known has "".
+const (
+	Setting = "setting"
+	Reading = "reading"
+)
+
+// A Device is what the catalog and a channel's server say of it.
+type Device struct {
+	Channel  string       `json:"channel"`
+	Pattern  string       `json:"pattern,omitempty" doc:"The pattern that it was found by."`
+	Role     string       `json:"role,omitempty" enum:"setting,reading" doc:"Absent if nothing says which it is."`
+	Readback string       `json:"readback,omitempty"`
+	Info     channel.Info `json:"info"`
+}
+
+// Survey looks channels and patterns up. It leaves out a pattern that matches nothing.
+type Survey func(names []string) ([]Device, error)
+
+// RoleOfRecord is the role that an EPICS record's type gives its value. A waveform or a calcout can have either.
+func RoleOfRecord(recordType string) string {
+	switch recordType {
+	case "ao", "aao", "bo", "int64out", "longout", "lso", "mbbo", "mbboDirect", "motor", "stringout":
+		return Setting
+	case "ai", "aai", "bi", "calc", "compress", "histogram", "int64in", "longin", "lsi", "mbbi", "mbbiDirect", "sel", "stringin", "subArray":
+		return Reading
+	}
+	return ""
+}
+
+// namedAsReading finds the usual endings of a readback's name. A name can only ever close a channel.
+var namedAsReading = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[-_:.](rbv?|rdbk|readback|mon)$`) })
+
+// keepSettings closes the tables of readings, and gives each setting its readback.
+//
+// A list that holds readings was not written as a list of permissions. In such a list, a table stays open
+// only if something says that its channel is a setting.
+func (o *output) keepSettings(survey Survey) error {
+	found, err := o.lookUp(survey)
+	if err != nil {
+		return err
+	}
+	readbacks := map[string]bool{}
+	for _, d := range o.drafts {
+		readbacks[d.readback] = d.readback != d.name
+	}
+	var unknown []*draft
+	for _, d := range o.drafts {
+		if d.has("writable") || d.closed != "" {
+			continue
+		}
+		switch role := roleOf(found[d.name]); {
+		case role == Reading && d.permitted:
+			o.note("the file says that it may be written, though the catalog or the device calls it a reading", d.name)
+		case role == Reading || role == "" && !d.permitted && (readbacks[d.name] || namedAsReading().MatchString(d.name)):
+			d.keys, o.holdsReadings = []string{"writable = false # a reading"}, true
+			o.note("not writable, because it is a reading, or a pattern that matches one", d.name)
+		case role == Setting:
+			o.pair(d, found[d.name])
+		case !d.permitted && !slices.ContainsFunc([]string{"max_step", "readback", "allowed", "approach"}, d.has):
+			unknown = append(unknown, d)
+		}
+	}
+	for _, d := range unknown {
+		if o.holdsReadings && !o.permissions {
+			d.close("the file lists readings too, and neither the catalog nor the device says that this is a setting")
+		} else if !o.permissions {
+			o.note("writable on the file's word alone: neither the catalog nor the device says that it is a setting", d.name)
+		}
+	}
+	return nil
+}
+
+// lookUp gives the devices behind each table that is open.
+func (o *output) lookUp(survey Survey) (map[string][]Device, error) {
+	var names []string
+	for _, d := range o.drafts {
+		if !d.has("writable") && d.closed == "" {
+			names = append(names, d.name)
+		}
+	}
+	found := map[string][]Device{}
+	if survey == nil || len(names) == 0 {
+		return found, nil
+	}
+	devices, err := survey(names)
+	for _, device := range devices {
+		name := device.Channel
+		if device.Pattern != "" {
+			name = device.Pattern
+		}
+		found[name] = append(found[name], device)
+	}
+	return found, err
+}
+
+// roleOf is Reading if any of the devices is one, and Setting if all are.
+func roleOf(devices []Device) string {
+	if slices.ContainsFunc(devices, func(d Device) bool { return d.Role == Reading }) {
+		return Reading
+	}
+	if len(devices) == 0 || slices.ContainsFunc(devices, func(d Device) bool { return d.Role != Setting }) {
+		return ""
+	}
+	return Setting
+}
+
+func (o *output) pair(d *draft, devices []Device) {
+	switch first := devices[0]; {
+	case d.has("readback") || first.Info.ReadsBack || first.Info.Motor != nil:
+	case first.Pattern == "" && first.Readback != "" && !strings.ContainsAny(first.Readback, "*?"):
+		d.set("readback", quote(first.Readback))
+	default:
+		o.note("it has no readback, so a write is confirmed only by the setpoint itself", d.name)
+	}
+}
