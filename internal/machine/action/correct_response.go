@@ -85,7 +85,7 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 
 // watchedNoise is the noise of one measurement, from the meter's watching. A few returns to rest can agree by chance.
 func (c *correcting) watchedNoise(r correctedReading) float64 {
-	length := max(1, len(c.stage.Survey.Readings[r.channel].Value.Numbers))
+	length := max(1, len(c.stage.Readings[r.channel].Value.Numbers))
 	return c.stage.Meter.ItemNoise(r.channel, max(0, r.element), length) / math.Sqrt(float64(c.samples()))
 }
 
