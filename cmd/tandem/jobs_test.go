@@ -302,15 +302,35 @@ func TestChapmanJouguetStatesAgreeWithNASACEA(t *testing.T) {
 	}
 }
 
+func TestASweepKeepsItsOtherPointsWhenOneHasNoState(t *testing.T) {
+	w := chemist(t, "")
+	r := ask[run.Run](w, 0, "jobs", "run", "cj", "--fuel", "H2", "--oxidizer", "air", "--phi", "0.0001,1.0")
+	result := decode[cj.Result](t, string(r.Result))
+	if len(result.States) != 1 || math.Abs(result.States[0].Speed/1968.7-1) > 0.003 || len(result.Unsolved) != 1 || len(r.Scalars) > 0 {
+		t.Fatalf("the sweep is %+v, with %v", result, r.Scalars)
+	}
+	contains(t, result.Warnings[0], "At phi 0.0001, the mixture is inert")
+	contains(t, w.read("runs/"+r.ID+"/cj.csv"), "\n0.0001,,,,", "\n1,15.")
+}
+
+func TestAGeometryThatIsUnlikeItsElementsIsRefusedOrWarnedOf(t *testing.T) {
+	w := chemist(t, "")
+	w.write("types.xyz", "3\n\nO 0 0 0.1173\nho 0 0.7572 -0.4692\nho 0 -0.7572 -0.4692\n")
+	contains(t, w.run(2, "--json", "jobs", "run", "xtb", "types.xyz"), "O and Ho are 0.96 Å apart")
+	w.write("pressed.xyz", "2\n\nN 0 0 0\nN 0 0 0.8\n")
+	contains(t, w.run(0, "jobs", "run", "xtb", "pressed.xyz"), "N and N are 0.80 Å apart")
+}
+
 func TestAMixtureWithNoStateGetsItsCause(t *testing.T) {
 	w := chemist(t, "")
 	for flags, want := range map[string]string{
-		"--mixture air:1,Ar:1":                   "the mixture is inert",
-		"--fuel N2 --oxidizer air":               "nothing to burn",
-		"--fuel H2 --oxidizer 02":                `did you mean "O2"`,
-		"--fuel C4H10 --oxidizer air":            "C4H10,isobutane; C4H10,n-butane",
-		"--mixture C2N2:1,O2:1 --pressure 10":    "above 6000 K",
-		"--mixture Jet-A(g):1 --temperature 210": "outside the data's range for Jet-A(g)",
+		"--mixture air:1,Ar:1":                       "the mixture is inert",
+		"--fuel H2 --oxidizer air --phi 1e-5:1e-4:2": "no point of the sweep has a state",
+		"--fuel N2 --oxidizer air":                   "nothing to burn",
+		"--fuel H2 --oxidizer 02":                    `did you mean "O2"`,
+		"--fuel C4H10 --oxidizer air":                "C4H10,isobutane; C4H10,n-butane",
+		"--mixture C2N2:1,O2:1 --pressure 10":        "above 6000 K",
+		"--mixture Jet-A(g):1 --temperature 210":     "outside the data's range for Jet-A(g)",
 	} {
 		contains(t, ask[run.Run](w, 2, strings.Fields("jobs run cj "+flags)...).Error.Message, want)
 	}

@@ -48,9 +48,29 @@ type State struct {
 
 // A Result holds one state, or those of a sweep.
 type Result struct {
-	Version  string   `json:"cantera_version"`
-	Warnings []string `json:"warnings,omitempty"`
-	States   []State  `json:"states"`
+	Version  string     `json:"cantera_version"`
+	Warnings []string   `json:"warnings,omitempty"`
+	States   []State    `json:"states"`
+	Unsolved []Unsolved `json:"unsolved,omitempty"`
+}
+
+// Unsolved is a point of a sweep that has no state.
+type Unsolved struct {
+	Phi     float64 `json:"phi"`
+	Cause   string  `json:"cause"` // inert, range or solver
+	Message string  `json:"message"`
+}
+
+// gaps has a sentence for each reason that points have no state.
+func (r Result) gaps() (sentences []string) {
+	byReason := map[string][]string{}
+	for _, point := range r.Unsolved {
+		byReason[point.Message] = append(byReason[point.Message], fmt.Sprintf("%.4g", point.Phi))
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		sentences = append(sentences, fmt.Sprintf("At phi %s, %s.", strings.Join(byReason[reason], ", "), reason))
+	}
+	return sentences
 }
 
 // Prepare implements job.Job.
@@ -60,7 +80,7 @@ func (r *request) Prepare(ctx context.Context, b *job.Bench) error {
 	return err
 }
 
-// progress counts the dots that the solver prints before its answer, one for each state.
+// progress counts the dots that the solver prints before its answer, one for each mixture.
 type progress struct {
 	bench       *job.Bench
 	text        bytes.Buffer
@@ -102,13 +122,14 @@ func (r *request) Run(ctx context.Context, b *job.Bench) error {
 	if len(answer.States) == 0 {
 		return cmp.Or(map[string]*fault.Code{"species": UnknownSpecies, "inert": Inert, "range": OutOfRange}[answer.Refusal], Failed).New("%s", answer.Message)
 	}
+	answer.Warnings = append(answer.gaps(), answer.Warnings...)
 	b.Result, _ = json.Marshal(answer.Result) // its numbers came from JSON
-	if _, err := b.Save("cj.csv", answer.writeCSV); err != nil {
+	if _, err := b.Save("cj.csv", func(to io.Writer) error { return answer.writeCSV(to, r.question.Phi) }); err != nil {
 		return err
 	}
 	defer b.Warn(answer.Warnings)
-	if len(answer.States) > 1 {
-		return answer.showSweep(b)
+	if len(r.question.Phi) > 1 {
+		return answer.showSweep(b, r.question.Phi)
 	}
 	answer.showState(b)
 	return nil
@@ -125,22 +146,37 @@ func (r Result) species() []string {
 	return slices.SortedFunc(maps.Keys(most), func(a, b string) int { return cmp.Or(cmp.Compare(most[b], most[a]), cmp.Compare(a, b)) })
 }
 
-func (r Result) writeCSV(to io.Writer) error {
+// at finds the state of one equivalence ratio.
+func (r Result) at(phi float64) (s State, solved bool) {
+	if i := slices.IndexFunc(r.States, func(s State) bool { return s.Phi == phi }); i >= 0 {
+		return r.States[i], true
+	}
+	return s, false
+}
+
+// writeCSV writes a row for each ratio that was asked for, which is empty where there is no state.
+func (r Result) writeCSV(to io.Writer, asked []float64) error {
 	species := r.species()
 	rows := [][]string{{"phi", "pcj_bar", "tcj_k", "dcj_m_s", "density_ratio"}}
 	for _, name := range species {
 		rows[0] = append(rows[0], block.Cell("x_"+name))
 	}
-	for _, s := range r.States {
-		var row []string
-		values := []float64{s.Phi, s.Pressure, s.Temperature, s.Speed, s.DensityRatio}
-		for _, name := range species {
-			values = append(values, s.Products[name])
+	if len(asked) == 0 { // a mixture by mole fractions has no ratio
+		asked = []float64{0}
+	}
+	for _, phi := range asked {
+		values := []float64{phi}
+		if s, solved := r.at(phi); solved {
+			values = append(values, s.Pressure, s.Temperature, s.Speed, s.DensityRatio)
+			for _, name := range species {
+				values = append(values, s.Products[name])
+			}
 		}
-		for _, value := range values {
-			row = append(row, strconv.FormatFloat(value, 'g', -1, 64))
+		row := make([]string, len(rows[0]))
+		for i, value := range values {
+			row[i] = strconv.FormatFloat(value, 'g', -1, 64)
 		}
-		if s.Phi == 0 {
+		if phi == 0 {
 			row[0] = ""
 		}
 		rows = append(rows, row)
@@ -165,11 +201,15 @@ func (r Result) showState(b *job.Bench) {
 		block.OfTable("Products", []string{"species", "mole fraction"}, products))
 }
 
-func (r Result) showSweep(b *job.Bench) error {
+func (r Result) showSweep(b *job.Bench, asked []float64) error {
 	var rows [][]string
 	speed := block.Series{Name: "wave speed"}
-	for _, s := range slices.SortedFunc(slices.Values(r.States), func(a, b State) int { return cmp.Compare(a.Phi, b.Phi) }) {
-		rows, speed.X, speed.Y = append(rows, append([]string{fmt.Sprintf("%.4g", s.Phi)}, s.cells()...)), append(speed.X, s.Phi), append(speed.Y, s.Speed)
+	for _, phi := range slices.Sorted(slices.Values(asked)) {
+		cells := []string{"none", "", ""}
+		if s, solved := r.at(phi); solved {
+			cells, speed.X, speed.Y = s.cells(), append(speed.X, phi), append(speed.Y, s.Speed)
+		}
+		rows = append(rows, append([]string{fmt.Sprintf("%.4g", phi)}, cells...))
 	}
 	chart := block.Chart{XLabel: "equivalence ratio", YLabel: "wave speed (m/s)", Series: []block.Series{speed}}
 	b.Blocks = append(b.Blocks, block.OfTable(b.Summary, []string{"phi", "speed (m/s)", "Pcj (bar)", "Tcj (K)"}, rows), block.OfChart("", chart))

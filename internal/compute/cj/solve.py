@@ -1,6 +1,6 @@
 """Finds Chapman-Jouguet states: the slowest wave on the equilibrium Hugoniot.
 
-The question is JSON in the first argument. It prints a dot for each state, and then the answer as JSON.
+The question is JSON in the first argument. It prints a dot for each mixture, and then the answer as JSON.
 """
 
 from __future__ import annotations
@@ -150,14 +150,19 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
     present = {element for element, n in atoms(reactants, species).items() if n > 0}
     chosen = [s for n, s in species.items() if n in reactants or (set(s.composition) <= present and is_product(s))]
     gas = ct.Solution(thermo="ideal-gas", species=chosen)
-    states, warnings = [], set()
+    states, unsolved, warnings = [], [], set()
     for phi, blend in asked:
         try:
             speed, ratio = chapman_jouguet(gas, blend, t1, question["pressure"] * BAR)
         except Refusal as refusal:
-            raise Refusal(refusal.args[0], (f"at phi {phi:g}, " if len(asked) > 1 else "") + refusal.args[1]) from None
+            unsolved.append({"phi": phi, "cause": refusal.args[0], "message": refusal.args[1]})
+            continue
         except ct.CanteraError as error:
-            raise Refusal("solver", "Cantera found no equilibrium: " + " ".join(str(error).replace("*", "").split())[:300]) from None
+            said = " ".join(str(error).replace("*", "").split())[:300]
+            unsolved.append({"phi": phi, "cause": "solver", "message": f"Cantera found no equilibrium: {said}"})
+            continue
+        finally:
+            print(".", end="", flush=True)
         states.append({
             "phi": phi, "pcj_bar": rounded(gas.P / BAR), "tcj_k": rounded(gas.T), "dcj_m_s": rounded(speed),
             "density_ratio": rounded(ratio), "reactants": {n: rounded(x) for n, x in blend.items()},
@@ -168,8 +173,11 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
             warnings.add("With more carbon than oxygen, soot would form. Condensed phases are left out, so such a state is unreliable.")
         if gas.T < 1200:
             warnings.add("A state below 1200 K is a formal solution: such a mixture is unlikely to detonate.")
-        print(".", end="", flush=True)
-    return {"cantera_version": ct.__version__, "states": states, "warnings": sorted(warnings)}
+    if not states:
+        first = unsolved[0]
+        where = f"no point of the sweep has a state; at phi {first['phi']:g}, " if len(asked) > 1 else ""
+        raise Refusal(first["cause"], f"{where}{first['message']}")
+    return {"cantera_version": ct.__version__, "states": states, "unsolved": unsolved, "warnings": sorted(warnings)}
 
 
 def main() -> None:

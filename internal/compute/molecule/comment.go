@@ -10,7 +10,7 @@ import (
 )
 
 var commentForms = sync.OnceValue(func() (f struct{ statement, periodic, columns *regexp.Regexp }) {
-	f.statement = regexp.MustCompile(`(?i)(?:^|[\s,;(])(?:total_|net_|spin_)?(charge|chrg|uhf|multiplicity|mult|spin)(?:\s*[=:]\s*"?([^\s",;)]*)|\s+([-+]?\d[^\s",;)]*))`)
+	f.statement = regexp.MustCompile(`(?i)(?:^|[\s,;(])(?:total_|net_|spin_)?(charge|chrg|uhf|multiplicity|mult|spin)(?:\s*[=:]\s*"?([^\s",;)=]*)|\s+([-+]?\d[^\s",;)]*))`)
 	f.periodic = regexp.MustCompile(`\bpbc\s*=\s*(?:["\[][^"\]]*)?t`)
 	f.columns = regexp.MustCompile(`\bproperties="?\w+:[si]:1:(\w+:\w:\d+)`)
 	return f

@@ -80,7 +80,7 @@ func element(label string) (int, error) {
 	return number, nil
 }
 
-// coordinate reads a number as people and Fortran write it.
+// coordinate reads a number as people, Fortran and Mathematica write it.
 func coordinate(word string) (float64, error) {
 	plain := strings.Map(func(r rune) rune {
 		switch r {
@@ -92,7 +92,7 @@ func coordinate(word string) (float64, error) {
 			return 'e'
 		}
 		return r
-	}, word)
+	}, strings.Replace(word, "*^", "e", 1))
 	value, err := strconv.ParseFloat(plain, 64)
 	if err != nil || strings.Trim(plain, "0123456789+-.eE") != "" {
 		return 0, fmt.Errorf("the coordinate %.20q is not a finite number", word)
@@ -110,28 +110,6 @@ func atomOf(label string, at []string, line int) (atom Atom, err error) {
 		atom.At[i], err = coordinate(at[i])
 	}
 	return atom, err
-}
-
-// Nearest returns the two atoms that are closest together, and their distance: +Inf for a lone atom.
-func (m Molecule) Nearest() (a, b Atom, distance float64) {
-	distance = math.Inf(1)
-	for i, second := range m.Atoms {
-		for _, first := range m.Atoms[:i] {
-			x, y, z := first.At[0]-second.At[0], first.At[1]-second.At[1], first.At[2]-second.At[2]
-			if square := x*x + y*y + z*z; square < distance {
-				a, b, distance = first, second, square
-			}
-		}
-	}
-	return a, b, math.Sqrt(distance)
-}
-
-func (m Molecule) checkDistances(name string) error {
-	if a, b, distance := m.Nearest(); distance < closest {
-		return Bad.New("%s lines %d and %d: %s and %s overlap, being %.3g Å apart", name, a.Line, b.Line, a.Symbol(), b.Symbol(), distance).
-			WithHint("Remove an atom that is there twice, and give coordinates in ångström.")
-	}
-	return nil
 }
 
 // Formula is in Hill's order.
@@ -206,7 +184,7 @@ func Parse(text, name string) []Record {
 	if max(strings.Count(text, "\n"), strings.Count(text, "\r")) > mostLines { // before each takes memory
 		return []Record{{Err: Bad.New("%s has more than %d lines", name, mostLines).WithHint("Split it.")}}
 	}
-	if strings.Contains(text, "M  END") || strings.Contains(text, " V2000") {
+	if isSDF(text) {
 		return sdf.parse(text, name)
 	}
 	return xyz.parse(text, name)

@@ -32,6 +32,20 @@ const (
   1  3  1  0
 M  END
 `
+	flatMethane = `methane
+
+
+  5  4
+    0.0000    0.0000    0.0000 C
+    1.0000    0.0000    0.0000 H
+   -1.0000    0.0000    0.0000 H
+    0.0000    1.0000    0.0000 H
+    0.0000   -1.0000    0.0000 H
+  1  2  1
+  1  3  1
+  1  4  1
+  1  5  1
+`
 	v3000 = `water
 
 
@@ -53,6 +67,11 @@ M  END
 `
 )
 
+var (
+	qm9       = "3\ngdb 3\t799.5\t437.9\n" + swap(atoms, "O 0 ", "O 0. ", "\n", "\t1.5*^-6\n") + "1600.1\t3800.2\t3900.\nO\tO\t\nInChI=1S/H2O/h1H2\tInChI=1S/H2O/h1H2\n"
+	noVersion = swap(v2000, "999 V2000", "  0", "M  END\n", "")
+)
+
 func swap(text string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(text) }
 
 func TestAnUntidyFileGivesTheSameMolecule(t *testing.T) {
@@ -62,6 +81,8 @@ func TestAnUntidyFileGivesTheSameMolecule(t *testing.T) {
 		swap(water, " ", ";", ".", ","), swap(water, ".", ","), swap(water, " ", "\u00a0", "-", "−"), swap(water, "0.1173", "1.173D-01"), swap(water, "2\n", "2 0.1 0.2 0.3\n\n"),
 		"\n\n" + water + "\n\n", atoms, "3\n" + atoms, "3\n\n" + atoms, "3\n42\n" + atoms, "3 atoms\n# a note\n" + atoms,
 		swap(atoms, " 0 0 ", " 0.0 0 ", "\n", " 0.4\n"),
+		swap(water, "0.1173", "1.173*^-1"), qm9, swap(qm9, "\n", "\r\n") + "\n", noVersion, noVersion + "> <id>\n7\n\n$$$$\n", noVersion + "M  END\n",
+		swap(noVersion, "\n", "\r\n"), noVersion[strings.Index(noVersion, "  3  2"):], swap(v2000, "V2000", "v2000"),
 		v2000, v2000 + "> <id>\n7\n\n$$$$\n\n", swap(v2000, "\n", "\r\n"), v2000[strings.Index(v2000, "  3  2"):], v3000} {
 		if m, err := ParseOne(text, "w"); err != nil || m.XYZ() != want {
 			t.Errorf("%q gave %v\n%s", text, err, m.XYZ())
@@ -87,21 +108,30 @@ func TestAWrongFileGetsItsLineOrItsCause(t *testing.T) {
 		swap(water, "O ", "1 8 "):           "the element's column is not known",
 		swap(water, "water", `pbc="T T T"`): "periodic",
 		swap(water, "water", "charge=0.5"):  "line 2: charge is",
-		swap(water, "water", `Lattice="9 0 0 0 9 0 0 0 9"`):               "periodic",
-		swap(water, "water", `pbc=[F, F, T]`):                             "periodic",
-		swap(water, "water", "Properties=species:S:1:forces:R:3:pos:R:3"): "where the positions must be",
-		swap(water, "water", "uhf=0 mult=3"):                              "line 2: mult 3 contradicts",
-		swap(water, "water", "charge=0 spin=3"):                           "line 2: spin 3 could be S, 2S or 2S+1",
-		swap(water, "O ", "O 8.0 ", "H ", "H 1.0 "):                       "line 3: every atom has four numbers",
-		swap(water, "O ", "O -1 ", "H ", "H 0 "):                          "line 3: every atom has four numbers",
-		water + water:                                                     "holds 2 molecules",
-		strings.Repeat("H 0 0 0\n", MostAtoms+1):                          "at most 2000 atoms",
-		swap(v2000, "3D", "2D"):                                           "line 2: it is a 2D drawing",
-		swap(v2000, " O ", " C "):                                         "line 5: this C has too few bonds",
-		swap(v2000, "  3  2", "  2  2"):                                   "line 7: it is not a bond",
-		swap(v2000, "  3  2", "  3  1"):                                   "line 9: there are more atoms or bonds",
-		swap(v2000, "M  END", ""):                                         "M  END",
-		swap(v3000, "COUNTS 3", "COUNTS 4"):                               "the count of atoms",
+		swap(water, "water", `Lattice="9 0 0 0 9 0 0 0 9"`):                "periodic",
+		swap(water, "water", `pbc=[F, F, T]`):                              "periodic",
+		swap(water, "water", "Properties=species:S:1:forces:R:3:pos:R:3"):  "where the positions must be",
+		swap(water, "water", "uhf=0 mult=3"):                               "line 2: mult 3 contradicts",
+		swap(water, "water", "charge=0 spin=3"):                            "line 2: spin 3 could be S, 2S or 2S+1",
+		swap(water, "O ", "O 8.0 ", "H ", "H 1.0 "):                        "line 3: every atom has four numbers",
+		swap(water, "O ", "O -1 ", "H ", "H 0 "):                           "line 3: every atom has four numbers",
+		swap(qm9, "3\ngdb", "2\ngdb"):                                      "line 6",
+		water + "9.0 0.0 0.0\n0.0 9.0 0.0\n0.0 0.0 9.0\n":                  "line 6",
+		water + "$chrg -1\n":                                               "line 6",
+		swap(water, "O ", "1 ", "H ", "2 "):                                "line 3: the first column seems to number the types of atom",
+		swap(water, "water", "Atoms. Timestep: 0", "O ", "3 ", "H ", "1 "): "types of atom",
+		swap(water, "H ", "ho "):                                           "lines 3 and 4: O and Ho are 0.96 Å apart, and a bond between those elements has about 2.3 Å",
+		swap(v2000, " O ", " Os"):                                          "Os and H are 0.96 Å apart",
+		swap(noVersion, "  1  3  1  0\n", ""):                              "it is not a bond",
+		flatMethane:                                                        "2D drawing",
+		water + water:                                                      "holds 2 molecules",
+		strings.Repeat("H 0 0 0\n", MostAtoms+1):                           "at most 2000 atoms",
+		swap(v2000, "3D", "2D"):                                            "line 2: it is a 2D drawing",
+		swap(v2000, " O ", " C "):                                          "line 5: this C has too few bonds",
+		swap(v2000, "  3  2", "  2  2"):                                    "line 7: it is not a bond",
+		swap(v2000, "  3  2", "  3  1"):                                    "line 9: there are more atoms or bonds",
+		swap(v2000, "M  END", ""):                                          "M  END",
+		swap(v3000, "COUNTS 3", "COUNTS 4"):                                "the count of atoms",
 	} {
 		if _, err := ParseOne(text, "w"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200q gave %v, not %q", text, err, want)
@@ -114,6 +144,7 @@ func state(m Molecule) string { return strings.Split(m.XYZ(), "\n")[1] }
 func TestAFileStatesItsChargeAndSpin(t *testing.T) {
 	for text, want := range map[string]string{
 		swap(water, "water", "Charge = +1, mult=2"):                                                           "H2O charge=1 multiplicity=2",
+		swap(water, "water", "charge=-1="):                                                                    "H2O charge=-1",
 		swap(water, "water", "partial_charge=3 uhf=2"):                                                        "H2O multiplicity=3",
 		swap(water, "water", "charge -2, spin multiplicity 3"):                                                "H2O charge=-2 multiplicity=3",
 		swap(water, "water", "total_charge=2 spin=1 uhf=2"):                                                   "H2O charge=2 multiplicity=3",
@@ -130,8 +161,26 @@ func TestAFileStatesItsChargeAndSpin(t *testing.T) {
 	}
 }
 
+func TestAGeometryThatIsUnlikeItsElementsIsDoubted(t *testing.T) {
+	for text, want := range map[string]string{
+		"N 0 0 0\nN 0 0 1.098": "", "Ba 0 0 0\nO 0 0 1.94": "", "Ar 0 0 0\nAr 0 0 3.76": "", "He 0 0 0": "", water: "",
+		"N 0 0 0\nN 0 0 0.8":                    "N and N are 0.80 Å apart",
+		"os 0 0 0\nC 0 1.2 0.76\nC 0 -1.2 0.76": "Os and C are 1.42 Å apart",
+		swap(water, "H ", "He "):                "as if a noble gas were bonded",
+		"O 0 0 0\nH 0 0 1.81":                   "not in bohr",
+	} {
+		m, err := ParseOne(text, "w")
+		if got := strings.Join(m.Doubts(), " "); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q gave %q and %v, not %q", text, got, err, want)
+		}
+	}
+	if len(radii) != len(symbols()) {
+		t.Errorf("%d radii for %d elements", len(radii), len(symbols()))
+	}
+}
+
 func TestABadRecordSpoilsOnlyItself(t *testing.T) {
-	for _, text := range []string{water + "2\n\n" + atoms + water, water + "9\n\n" + atoms + water, v2000 + "$$$$\nbroken\n$$$$\n" + v3000} {
+	for _, text := range []string{qm9 + "2\n\n" + atoms + qm9, noVersion + "$$$$\nbroken\n$$$$\n" + noVersion, water + "2\n\n" + atoms + water, water + "9\n\n" + atoms + water, v2000 + "$$$$\nbroken\n$$$$\n" + v3000} {
 		if r := Parse(text, "w"); len(r) != 3 || r[0].Err != nil || r[1].Err == nil || r[2].Err != nil || r[2].Formula() != "H2O" {
 			t.Errorf("%q gave %v", text, r)
 		}
@@ -143,7 +192,7 @@ var molecules = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) (m Molecule) {
 	for i := range rapid.IntRange(1, 12).Draw(t, "atoms") {
 		atom := Atom{Number: rapid.OneOf(rapid.IntRange(1, 5), rapid.IntRange(17, 103)).Draw(t, "element")}
 		for axis := range atom.At {
-			atom.At[axis] = float64(rapid.IntRange(-9999, 9999).Draw(t, "at")+30000*i-150000) / 1e4
+			atom.At[axis] = float64(rapid.IntRange(-9999, 9999).Draw(t, "at")+40000*i-200000) / 1e4
 		}
 		m.Atoms = append(m.Atoms, atom)
 	}
@@ -266,11 +315,11 @@ func fuzzRecords(f *testing.F, form format, seeds ...string) {
 }
 
 func FuzzXYZ(f *testing.F) {
-	fuzzRecords(f, xyz, water+water, atoms, swap(water, "water", `charge=1 mult 2 spin=1 pbc="F" Properties=species:S:1:pos:R:3`))
+	fuzzRecords(f, xyz, water+water, qm9, atoms, swap(water, "water", `charge=1 mult 2 spin=1 pbc="F" Properties=species:S:1:pos:R:3`))
 }
 
 func FuzzSDF(f *testing.F) {
-	fuzzRecords(f, sdf, v2000+"$$$$\n"+v3000, swap(v2000, "M  E", "M  CHG  1   1  -1\nM  E"))
+	fuzzRecords(f, sdf, noVersion, v2000+"$$$$\n"+v3000, swap(v2000, "M  E", "M  CHG  1   1  -1\nM  E"))
 }
 
 func FuzzManifest(f *testing.F) {

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A table is the connection table of a MOL record, in the V2000 or the V3000 format.
@@ -14,6 +16,7 @@ type table struct {
 	atoms            []Atom
 	charge, radicals []int     // by atom; a radical is 1 for a singlet, 2 for a doublet, 3 for a triplet
 	bonds            []float64 // the sum of each atom's bond orders
+	neighbours       []int     // how many bonds each atom has
 	line             int       // being read
 }
 
@@ -35,18 +38,52 @@ func sdfRecords(text string) iter.Seq2[int, string] {
 	}
 }
 
-func mol(lines []string, first int, name string) (m Molecule, err error) {
-	// Blank header lines are often lost or added, so the version finds the counts.
-	counts := slices.IndexFunc(lines, func(line string) bool {
+// versionless matches a counts line of any version, or none, and the first atom below it.
+var versionless = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[\r\n])[ \d]{2}\d[ \d]{2}\d[^.\r\n]*\r?[\r\n](?: *-?\d+\.\d+){3} +[A-Za-z]`)
+})
+
+func isSDF(text string) bool {
+	const header = 1024 // bytes; four lines of 80, and room to spare
+	return strings.Contains(text, "M  END") || strings.Contains(text, " V2000") || versionless().MatchString(text[:min(len(text), header)])
+}
+
+// findTable returns the index of a record's counts line, and that of the line after its table: -1 if it has been cut short.
+func findTable(lines []string) (counts, end int) {
+	end = slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "M  END") })
+	// Blank header lines are often lost or added, so the counts are not sought by their place.
+	counts = slices.IndexFunc(lines, func(line string) bool {
 		line = strings.TrimSpace(line)
 		return strings.HasSuffix(line, "V2000") || strings.HasSuffix(line, "V3000")
 	})
-	if counts < 0 {
-		counts = 3
+	if counts >= 0 {
+		return counts, end
 	}
-	end := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "M  END") })
+	counts = 3
+	for i := 1; i < len(lines); i++ {
+		if versionless().MatchString(lines[i-1] + "\n" + lines[i]) {
+			counts = i - 1
+			break
+		}
+	}
+	// The format had no end mark before it had versions.
+	if end < 0 {
+		end = slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, ">") })
+	}
+	if end < 0 {
+		end = len(lines)
+	}
+	return counts, end
+}
+
+func mol(lines []string, first int, name string) (m Molecule, err error) {
+	counts, end := findTable(lines)
 	if end <= counts {
 		return m, Bad.New("%s line %d: the record that starts here has no table that ends in \"M  END\"", name, first)
+	}
+	dimensions := ""
+	if counts >= 2 {
+		dimensions = column(lines[counts-2], 20, 22)
 	}
 	if counts >= 3 {
 		m.Title = strings.TrimSpace(lines[counts-3])
@@ -62,8 +99,8 @@ func mol(lines []string, first int, name string) (m Molecule, err error) {
 		return m, Bad.New("%s line %d: %s", name, t.line, err)
 	case len(t.atoms) == 0 || len(t.atoms) > MostAtoms:
 		return m, Bad.New("%s line %d: a molecule must have 1 to %d atoms", name, first+counts, MostAtoms)
-	case len(t.atoms) > 1 && counts >= 2 && column(lines[counts-2], 20, 22) == "2D":
-		return m, Bad.New("%s line %d: it is a 2D drawing, not a geometry", name, first+counts-2).WithHint("Export it in 3D, with its hydrogens.")
+	case len(t.atoms) > 1 && dimensions == "2D" || dimensions != "3D" && t.isFlattened():
+		return m, Bad.New("%s line %d: it is a 2D drawing, not a geometry", name, first+max(counts-2, 0)).WithHint("Export it in 3D, with its hydrogens.")
 	}
 	charge, unpaired := 0, 0
 	for i, atom := range t.atoms {
@@ -80,6 +117,18 @@ func mol(lines []string, first int, name string) (m Molecule, err error) {
 		m.Unpaired = &unpaired
 	}
 	return m, m.checkDistances(name)
+}
+
+// isFlattened reports whether every z is 0 although a carbon has four neighbours, which never lie in its plane.
+func (t *table) isFlattened() bool {
+	tetrahedral := false
+	for i, atom := range t.atoms {
+		if atom.At[2] != 0 {
+			return false
+		}
+		tetrahedral = tetrahedral || atom.Number == 6 && t.neighbours[i] == 4
+	}
+	return tetrahedral
 }
 
 func (t *table) lacksHydrogen(i int) bool {
@@ -114,6 +163,7 @@ func integers(words ...string) ([]int, error) {
 func (t *table) add(label string, at []string) error {
 	atom, err := atomOf(label, at, t.line)
 	t.atoms, t.charge, t.radicals, t.bonds = append(t.atoms, atom), append(t.charge, 0), append(t.radicals, 0), append(t.bonds, 0)
+	t.neighbours = append(t.neighbours, 0)
 	return err
 }
 
@@ -131,6 +181,8 @@ func (t *table) bond(a, b, kind string) error {
 	}
 	t.bonds[n[0]-1] += order
 	t.bonds[n[1]-1] += order
+	t.neighbours[n[0]-1]++
+	t.neighbours[n[1]-1]++
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -87,11 +88,14 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 	if err := cmp.Or(checkExtended(m.Title), m.readComment()); err != nil {
 		return m, Bad.New("%s line %d: %s", name, first+1, err)
 	}
-	allShifted := true
+	allShifted, allNumbered := true, true
 	for i := start; i < len(lines); i++ {
 		w := words(lines[i])
 		if len(w) == 0 {
 			continue
+		}
+		if counted && count == len(m.Atoms) && isQM9Trailer(lines[i:]) {
+			break
 		}
 		atom, err := xyzAtom(lines[i], first+i)
 		if err != nil && i == 0 {
@@ -100,6 +104,7 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 			return m, Bad.New("%s line %d: %s", name, first+i, err)
 		}
 		allShifted = allShifted && mayBeShifted(w, atom)
+		allNumbered = allNumbered && unicode.IsDigit(rune(w[0][0]))
 		if m.Atoms = append(m.Atoms, atom); len(m.Atoms) > MostAtoms {
 			return m, Bad.New("%s line %d: a molecule may have at most %d atoms", name, first+i, MostAtoms)
 		}
@@ -114,5 +119,35 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 		return m, Bad.New("%s line %d: every atom has four numbers, of which the first could be x, a nuclear charge or a flag", name, m.Atoms[0].Line).
 			WithHint("Keep only the element and its three coordinates.")
 	}
+	if allNumbered && m.hasTypeNumbers() {
+		return m, Bad.New("%s line %d: the first column seems to number the types of atom, as LAMMPS does, and not their elements", name, m.Atoms[0].Line).
+			WithHint("Write each element's symbol there.")
+	}
 	return m, m.checkDistances(name)
+}
+
+// isQM9Trailer reports whether lines are what QM9 puts after the atoms: the frequencies, and then SMILES and InChI.
+func isQM9Trailer(lines []string) bool {
+	var rows [][]string
+	for _, line := range lines {
+		if w := strings.Fields(line); len(w) > 0 {
+			rows = append(rows, w)
+		}
+	}
+	notDecimal := func(word string) bool {
+		_, err := coordinate(word)
+		return err != nil || !strings.Contains(word, ".")
+	}
+	notNames := func(w []string) bool { return len(w) > 2 || !notDecimal(w[0]) || w[0][0] == '$' }
+	return len(rows) <= 3 && !slices.ContainsFunc(rows[0], notDecimal) && !slices.ContainsFunc(rows[1:], notNames)
+}
+
+// hasTypeNumbers reports whether the atoms' numbers are 1, 2 and so on without a gap, which few molecules' elements are.
+func (m Molecule) hasTypeNumbers() bool {
+	seen, highest := map[int]bool{}, 0
+	for _, atom := range m.Atoms {
+		seen[atom.Number], highest = true, max(highest, atom.Number)
+	}
+	byLAMMPS := strings.HasPrefix(m.Title, "Atoms. Timestep")
+	return byLAMMPS || len(m.Atoms) > 2 && highest > 1 && len(seen) == highest
 }

@@ -93,13 +93,10 @@ func (r *request) judge(result *Result, m molecule.Molecule, warnings []string) 
 	if *m.Unpaired == 0 && slices.ContainsFunc(result.Occupations, func(n float64) bool { return n > 0.1 && n < 1.9 }) {
 		warnings = append(warnings, "Some orbitals are partly filled, so this is not a closed shell. Check the unpaired electrons (uhf).")
 	}
-	if _, _, nearest := r.molecule.Nearest(); len(m.Atoms) > 1 && nearest > 1.7 && slices.Contains(result.Elements, "H") {
-		warnings = append(warnings, fmt.Sprintf("No two atoms of the input are closer than %.2f Å. Check that it is not in bohr.", nearest))
-	}
 	if *m.Charge != 0 && len(m.Atoms) > 1 {
 		warnings = append(warnings, "An ion's dipole depends on the origin of its coordinates.")
 	}
-	result.Warnings = warnings
+	result.Warnings = append(r.molecule.Doubts(), warnings...)
 	return nil
 }
 
