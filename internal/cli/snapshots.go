@@ -1,25 +1,29 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"tandem/internal/app"
 	"tandem/internal/block"
+	"tandem/internal/chat"
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
+	"tandem/internal/machine/plan"
 	"tandem/internal/machine/restore"
 	"tandem/internal/machine/snapshot"
 	"tandem/internal/ops"
 )
 
 func (in *invocation) snapshotsCommand() *cobra.Command {
-	return group("snapshots", "Save, compare and restore settings, as BURT or Phoebus files", in.saveSnapshot(), in.diffSnapshot(), in.restoreSnapshot())
+	return group("snapshots", "Save, compare and restore settings, as BURT, Phoebus, autosave or SDDS files", in.saveSnapshot(), in.diffSnapshot(), in.restoreSnapshot())
 }
 
 // take is restore.Take for a command's channels.
@@ -33,10 +37,14 @@ func (in *invocation) take(ctx context.Context, service ops.Service, args []stri
 
 func (in *invocation) saveSnapshot() *cobra.Command {
 	var at *moment
-	var comment string
+	var comment, formatName string
 	var force bool
-	command := in.command("save FILE [CHANNEL...]", "Save channels, by default every writable one; a .csv is for Phoebus, all else is BURT", cobra.MinimumNArgs(1),
+	command := in.command("save FILE [CHANNEL...]", "Save channels, by default every writable one; .csv is for Phoebus, .sav for autosave, .sdds for SDDS, all else BURT", cobra.MinimumNArgs(1),
 		func(ctx context.Context, service ops.Service, args []string) error {
+			format, err := snapshot.FormatNamed(cmp.Or(formatName, string(snapshot.FormatFor(args[0]))))
+			if err != nil {
+				return err
+			}
 			s, err := in.take(ctx, service, args[1:], at.Time)
 			if err != nil {
 				return err
@@ -46,7 +54,8 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 				return err
 			}
 			s.Author, s.Comment = status.Operator, comment
-			text, missing := s.Encode(snapshot.FormatFor(args[0]))
+			s.Name = strings.TrimSuffix(filepath.Base(args[0]), filepath.Ext(args[0]))
+			text, missing := s.Encode(format)
 			for _, e := range s.Entries {
 				if e.Disconnected {
 					missing = append(missing, e.Channel)
@@ -71,6 +80,7 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 		})
 	at = timeFlag(command, "at", "", "take the values from the archiver at this time")
 	command.Flags().StringVar(&comment, "comment", "", "what the snapshot is of")
+	command.Flags().StringVar(&formatName, "format", "", "burt, phoebus, autosave or sdds, whatever the file's name")
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return command
 }
@@ -106,6 +116,7 @@ func (in *invocation) diffSnapshot() *cobra.Command {
 func (in *invocation) restoreSnapshot() *cobra.Command {
 	var at *moment
 	var how func() app.Start
+	var partial bool
 	command := in.command("restore FILE | --at TIME [CHANNEL...]", "Plan to write back what differs, in the file's order", cobra.ArbitraryArgs,
 		func(ctx context.Context, service ops.Service, args []string) (err error) {
 			var s snapshot.Snapshot
@@ -130,19 +141,35 @@ func (in *invocation) restoreSnapshot() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if partial {
+				p.IfUnreachable = plan.SkipUnreachable
+			}
 			if len(p.Actions[0].Channels().Written) == 0 { // there will be no approval to show the description
 				in.console.Note("%s", p.Description)
 			}
 			r, err := service.RunPlan(ctx, p, how())
-			if err := in.watch(ctx, service, how(), r, err); err != nil || in.exit != 0 || how().Detach {
-				return err
+			if err != nil || how().Detach {
+				return in.watch(ctx, service, how(), r, err)
 			}
-			remaining, err := restore.Remaining(ctx, service, s)
-			if len(remaining) > 0 {
-				in.console.Note("Still not as saved: %s.", block.Some(remaining, ", "))
-			}
-			return err
+			return in.watchRestore(ctx, service, r.ID, s)
 		})
 	at, how = timeFlag(command, "at", "", "take the values from the archiver at this time"), in.startFlags(command)
+	command.Flags().BoolVar(&partial, "partial", false, "with --approve, restore the rest if some channels cannot be read")
 	return command
+}
+
+// watchRestore follows a restore and, if it ran to its end, names the channels that are still not as saved.
+func (in *invocation) watchRestore(ctx context.Context, service ops.Service, id string, s snapshot.Snapshot) error {
+	ended, err := chat.Watch(ctx, in.console, service, id)
+	if err := in.conclude(ended, err); err != nil {
+		return err
+	}
+	if in.exit != 0 && (ended.Error == nil || !ended.Error.Is(plan.Incomplete)) {
+		return nil
+	}
+	remaining, err := restore.Remaining(ctx, service, s)
+	if len(remaining) > 0 {
+		in.console.Note("Still not as saved: %s.", block.Some(remaining, ", "))
+	}
+	return err
 }

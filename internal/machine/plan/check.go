@@ -97,6 +97,9 @@ func (m *Machine) check(ctx context.Context, d Draft, earlier []writer.Entry) (*
 		p.Notes = append(p.Notes, remark)
 	}
 	p.Notes = append(p.Notes, p.Splits...)
+	if len(d.Plan.Unreachable) > 0 {
+		p.Notes = append(p.Notes, d.Plan.unreachableWarning())
+	}
 	return p, nil
 }
 

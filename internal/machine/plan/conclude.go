@@ -50,11 +50,12 @@ func (x *execution) conclude(why error) error {
 	var leaves []string // targets of an undo's subject that stay locked
 	if finished {
 		leaves, why = x.judgeFinished(final)
-		why = cmp.Or(why, x.stage.Shortfall)
+		why = cmp.Or(why, x.stage.Shortfall, x.proposal.Plan.incompleteFault(Incomplete))
 	} else if unlock = x.judgeRollback(final, obstacles); !unlock {
 		why = x.incomplete(why)
 		x.result.Notes = append(x.result.Notes, lockedNote(x.active.ID))
 	}
+	x.noteUnreachable()
 	x.active.Result, _ = json.Marshal(x.result) // it holds only plain data
 	x.active.Blocks = x.result.Blocks(slices.Concat(x.active.Blocks, x.stage.Charts))
 	if x.effects {

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"tandem/internal/block"
 	"tandem/internal/machine/action"
@@ -31,6 +32,9 @@ type Plan struct {
 	Guards      []envelope.Guard           `json:"guards,omitempty"`
 	Knobs       map[string]action.Combined `json:"knobs,omitempty" doc:"Combined knobs, each of which the actions can write as knob://NAME."`
 	Actions     action.List                `json:"actions"`
+
+	IfUnreachable string   `json:"if_unreachable,omitempty" filled:"yes" doc:"For a restore: ask, to offer the writes whose channels can be read, or skip, to allow that also in advance."`
+	Unreachable   []string `json:"unreachable,omitempty" filled:"yes" doc:"Channels that a restore leaves out because they cannot be read. A run with any does not end as done."`
 }
 
 // Title names a plan in a list: by its description, or else by its actions.
@@ -94,6 +98,9 @@ func decode(tree any) (p Plan, err error) {
 	}
 	if err := validateGuards(p.Guards); err != nil {
 		return p, err
+	}
+	if !slices.Contains([]string{"", AskAboutUnreachable, SkipUnreachable}, p.IfUnreachable) {
+		return p, fmt.Errorf(`"if_unreachable" is %.20q, but must be ask or skip`, p.IfUnreachable)
 	}
 	p.Actions = make(action.List, len(items))
 	for i, item := range items {

@@ -91,6 +91,9 @@ func (p *Proposal) Summary() string {
 		}
 	}
 	summary := block.Some(texts, "; ")
+	if left := len(p.Plan.Unreachable); left > 0 {
+		summary = fmt.Sprintf("without %s that cannot be reached: %s", report.Count(left, "channel"), summary)
+	}
 	switch {
 	case p.Undoes != "":
 		return "undo " + p.Undoes + ": " + cmp.Or(summary, "write nothing, and release the locks of what is back")

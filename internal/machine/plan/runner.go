@@ -200,7 +200,7 @@ func (x *execution) propose(ctx context.Context, earlier gate.Approval) (*Propos
 	if err != nil {
 		return nil, err
 	}
-	return x.check(ctx, draft)
+	return x.checkReachable(ctx, draft)
 }
 
 func (x *execution) check(ctx context.Context, d Draft) (*Proposal, error) {
@@ -227,6 +227,10 @@ func (x *execution) ask(ctx context.Context, p *Proposal, because string) (ap ga
 		return ap, channel.ReadOnly.New("the plan passes every check, but this workspace is read-only")
 	}
 	if err := p.rehearsalFault(); err != nil && x.request.ApprovedBy != nil {
+		x.active.Blocks = p.Blocks()
+		return ap, err
+	}
+	if err := p.Plan.incompleteFault(WouldBeIncomplete); err != nil && x.request.ApprovedBy != nil && p.Plan.IfUnreachable != SkipUnreachable {
 		x.active.Blocks = p.Blocks()
 		return ap, err
 	}

@@ -20,6 +20,7 @@ type Result struct {
 	ApprovedBy   string            `json:"approved_by,omitempty"`
 	EditedBy     []string          `json:"edited_by,omitempty"`
 	Skipped      []int             `json:"skipped,omitempty" doc:"The actions that were not chosen."`
+	Unreachable  []string          `json:"unreachable,omitempty" doc:"The channels that a restore left out because they could not be read."`
 	Returned     json.RawMessage   `json:"returned,omitempty" doc:"What a procedure returned."`
 	Output       string            `json:"output,omitempty" doc:"The start and the end of what it printed."`
 	Reads        []channel.Reading `json:"reads,omitempty"`

@@ -70,11 +70,34 @@ func Differences(ctx context.Context, m Machine, s snapshot.Snapshot) ([]snapsho
 	if len(readings) != len(s.Entries) {
 		return nil, fault.Usage.New("a snapshot cannot hold a pattern in place of a channel")
 	}
-	infos, err := m.Describe(ctx, s.Channels())
+	// A channel that has just failed to answer would only cost a second time-out.
+	var answering []string
+	for i, r := range readings {
+		if r.Err == nil {
+			answering = append(answering, s.Entries[i].Channel)
+		}
+	}
+	described, err := describe(ctx, m, answering)
 	if err != nil {
 		return nil, err
 	}
+	infos := make([]channel.Info, len(s.Entries))
+	for i, e := range s.Entries {
+		infos[i] = described[e.Channel]
+	}
 	return s.Diff(readings, infos), nil
+}
+
+func describe(ctx context.Context, m Machine, names []string) (map[string]channel.Info, error) {
+	byName := map[string]channel.Info{}
+	if len(names) == 0 {
+		return byName, nil
+	}
+	infos, err := m.Describe(ctx, names)
+	for i, info := range infos {
+		byName[names[i]] = info
+	}
+	return byName, err
 }
 
 // Restorable keeps the entries that may be written back. left has a sentence for each reason to leave others out.
@@ -94,6 +117,7 @@ func Restorable(s snapshot.Snapshot) (kept snapshot.Snapshot, left []string) {
 
 // Plan writes back what differs, in the snapshot's order. Its description tells the approver
 // where the values come from, and what is left out. If nothing differs, it writes nothing.
+// Channels that cannot be read are the plan's Unreachable, and the approver decides about the rest.
 func Plan(ctx context.Context, m Machine, s snapshot.Snapshot, source string) (p plan.Plan, err error) {
 	s, left := Restorable(s)
 	if len(s.Entries) == 0 {
@@ -104,27 +128,62 @@ func Plan(ctx context.Context, m Machine, s snapshot.Snapshot, source string) (p
 	if err != nil {
 		return p, err
 	}
+	toWrite, unreachable, err := sortOut(differing)
+	if err != nil {
+		return p, err
+	}
+	infos, err := describe(ctx, m, toWrite)
+	if err != nil {
+		return p, err
+	}
 	// A channel that is listed more than once is a sequence, such as off, set, on: all of it is written.
-	write := map[string]bool{}
-	for _, d := range differing {
-		if write[d.Channel] = true; d.Err != nil {
-			return p, d.Err
+	for _, e := range s.Entries {
+		info, differs := infos[e.Channel]
+		switch {
+		case !differs:
+		case info.Err != nil: // it has gone since it was read
+			unreachable = append(unreachable, e.Channel)
+		default:
+			value, err := e.Value(info)
+			if err != nil {
+				return p, err
+			}
+			p.Actions = append(p.Actions, &action.Write{Channel: e.Channel, Value: value})
 		}
 	}
-	infos, err := m.Describe(ctx, s.Channels())
-	for i := 0; i < len(s.Entries) && err == nil; i++ {
-		if e := s.Entries[i]; write[e.Channel] {
-			step := &action.Write{Channel: e.Channel}
-			step.Value, err = e.Value(infos[i])
-			p.Actions = append(p.Actions, step)
-		}
-	}
+	p.IfUnreachable, p.Unreachable = plan.AskAboutUnreachable, channel.Distinct(unreachable)
 	if len(p.Actions) == 0 {
-		left = append(left, fmt.Sprintf("All %d channels already have their saved values.", len(s.Entries)))
 		p.Actions = action.List{&action.Wait{Seconds: new(envelope.Seconds)}}
+		if len(unreachable) == 0 {
+			left = append(left, fmt.Sprintf("All %d channels already have their saved values.", len(s.Entries)))
+		} else {
+			left = append(left, "No channel that can be read differs from its saved value.")
+		}
 	}
 	p.Description = strings.Join(append([]string{"Restore " + source + "."}, left...), " ")
-	return p, err
+	return p, nil
+}
+
+// sortOut parts the channels to write from those that cannot be read. An entry that is itself at fault is an error.
+func sortOut(differing []snapshot.Difference) (toWrite, unreachable []string, err error) {
+	var faults []*fault.Error
+	for _, d := range differing {
+		switch {
+		case d.Err == nil || d.Unconfirmed:
+			toWrite = append(toWrite, d.Channel)
+		case plan.CannotBeRead(d.Err):
+			unreachable = append(unreachable, d.Channel)
+		default:
+			faults = append(faults, d.Err)
+		}
+	}
+	switch len(faults) {
+	case 0:
+		return channel.Distinct(toWrite), unreachable, nil
+	case 1:
+		return nil, nil, faults[0]
+	}
+	return nil, nil, fmt.Errorf("%w; `tandem snapshots diff` lists all %d entries that are at fault", faults[0], len(faults))
 }
 
 // Remaining lists the restorable channels that do not have their last value in a snapshot. A plan writes

@@ -1,21 +1,17 @@
 package snapshot
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
-
-	"tandem/internal/machine/channel"
 )
 
 const (
 	burtStart = "--- Start BURT header"
 	burtEnd   = "--- End BURT header"
-	burtNull  = `\0`     // empty text, or an array's unused item
 	ownMark   = "tandem" // the keywords of a file written here, whose bytes are numbers
 
 	// BURT has no way to mark these entries, so they are comments, which other programs pass over.
@@ -31,8 +27,10 @@ type burtHeader struct{ noWrite, own bool }
 func parseBURT(lines []string) (s Snapshot, err error) {
 	var header burtHeader
 	first := slices.IndexFunc(lines, startsHeader)
+	flags := slices.ContainsFunc(lines, showsFlag)
+	hasNUL := slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "\x00") })
 	for i := 0; i < len(lines); i++ {
-		line := strings.TrimSpace(lines[i])
+		line := strings.TrimLeftFunc(lines[i], unicode.IsSpace)
 		if startsHeader(line) {
 			if header, i, err = s.readHeader(lines, i); err != nil {
 				return s, err
@@ -40,28 +38,28 @@ func parseBURT(lines []string) (s Snapshot, err error) {
 			continue
 		}
 		if name, ok := strings.CutPrefix(line, disconnectedMark); ok && header.own {
-			s.Entries = append(s.Entries, Entry{Channel: name, Line: i + 1, Disconnected: true})
+			s.Entries = append(s.Entries, Entry{Channel: strings.TrimSpace(name), Line: i + 1, Disconnected: true})
 			continue
 		}
 		entry, invalid := strings.CutPrefix(line, invalidMark)
 		if invalid = invalid && header.own; invalid {
 			line = entry
 		}
-		if line == "" || line[0] == '%' || line[0] == '#' {
+		if isComment(line) {
 			continue
 		}
-		e, err := burtEntry(line)
+		e, err := burtEntry(line, dialect{own: header.own, comments: true, flags: flags && !header.own})
 		switch {
-		case err != nil && i < first: // a title
+		case i < first && (err != nil || e.onlyCharacters): // a title
 			continue
 		case err != nil && first < 0:
-			return s, faultAt(i, "%v, and the file has neither a BURT header nor Phoebus's columns PV and VALUE", err)
+			return s, faultAt(i, "%v, and the file has neither a BURT header nor autosave's, SDDS's, or Phoebus's columns PV and VALUE", err)
 		case err != nil:
 			return s, faultAt(i, "%v", err)
 		case i < first:
 			return s, faultAt(i, "an entry stands above the header")
 		}
-		e.Line, e.Invalid, e.ReadOnly, e.mayBeChar = i+1, invalid, e.ReadOnly || header.noWrite, !header.own
+		e.Line, e.Invalid, e.ReadOnly, e.digitsAreBytes = i+1, invalid, e.ReadOnly || header.noWrite, hasNUL
 		s.Entries = append(s.Entries, e)
 	}
 	return s, nil
@@ -87,13 +85,21 @@ func (s *Snapshot) readHeader(lines []string, start int) (header burtHeader, end
 		case "keywords":
 			header.own = value == ownMark
 		case "type":
-			header.noWrite = strings.EqualFold(value, "nowrite")
-			if value != "" && !header.noWrite && !strings.EqualFold(value, "absolute") {
-				return header, i, faultAt(i, "the snapshot's type is %q, but only an Absolute one holds values to go back to", value)
+			if header.noWrite, err = readType(value); err != nil {
+				return header, i, faultAt(i, "%v", err)
 			}
 		}
 	}
 	return header, 0, faultAt(start, "the header has no %q", burtEnd)
+}
+
+// readType accepts the types of snapshot whose values are those of the channels.
+func readType(kind string) (noWrite bool, err error) {
+	noWrite = strings.EqualFold(kind, "nowrite")
+	if kind != "" && !noWrite && !strings.EqualFold(kind, "absolute") {
+		return false, fmt.Errorf("the snapshot's type is %.40q, but only an Absolute one holds values to go back to", kind)
+	}
+	return noWrite, nil
 }
 
 func cutWord(text string) (word, rest string) {
@@ -107,79 +113,65 @@ func isTag(word string) bool {
 	return slices.Contains([]string{"RO", "RON", "WO", "-"}, strings.ToUpper(word))
 }
 
-// burtEntry reads "[RO|RON|WO] NAME COUNT VALUE...".
-func burtEntry(line string) (e Entry, err error) {
-	name, rest := cutWord(line)
+// cutEntry splits "[RO|RON|WO] NAME COUNT VALUE...". It keeps the spaces around the values, which may be characters.
+func cutEntry(line string) (e Entry, count int, values string, err error) {
+	name, rest := cutWord(strings.TrimSpace(line))
 	if isTag(name) {
 		e.ReadOnly = !strings.EqualFold(name, "WO")
 		name, rest = cutWord(rest)
 	}
-	written, rest := cutWord(rest)
-	count, err := strconv.Atoi(written)
-	if e.Channel = name; err != nil || count < 0 || count > 0 && rest == "" {
-		return e, fmt.Errorf("%.60q is not NAME COUNT VALUE", line)
+	written, _ := cutWord(rest)
+	values = line[len(strings.TrimRightFunc(line, unicode.IsSpace))-len(rest)+len(written):]
+	if count, err = strconv.Atoi(written); err != nil || count < 0 {
+		return e, 0, "", fmt.Errorf("%.60q is not NAME COUNT VALUE", strings.TrimSpace(line))
 	}
-	if count == 1 { // BURT does not escape quotes, so a lone value runs to the end of the line
-		switch {
-		case rest == burtNull:
-			rest = ""
-		case len(rest) >= 2 && rest[0] == '"' && rest[len(rest)-1] == '"':
-			rest, e.isText = rest[1:len(rest)-1], true
-		case rest[0] == '"':
-			return e, errUnclosed
-		}
-		e.Saved = channel.Text(rest)
-		return e, nil
-	}
-	texts, used := []string{}, 0
-	for rest != "" {
-		item, after := cutWord(rest)
-		switch {
-		case rest[0] == '"':
-			var closed bool
-			if item, after, closed = strings.Cut(rest[1:], `"`); !closed {
-				return e, errUnclosed
-			}
-			used = len(texts) + 1
-		case item == burtNull:
-			item = ""
-		default:
-			used = len(texts) + 1
-		}
-		texts, rest = append(texts, item), strings.TrimSpace(after)
-	}
-	if e.Saved = channel.Texts(texts[:used]); len(texts) != count {
-		return e, fmt.Errorf("%s has %d values, but its count is %d", name, len(texts), count)
-	}
-	return e, nil
+	e.Channel = name
+	return e, count, strings.TrimPrefix(values, " "), nil
 }
 
-var errUnclosed = errors.New("a value's quotes are not closed")
+func burtEntry(line string, d dialect) (Entry, error) {
+	e, count, values, err := cutEntry(line)
+	if err == nil {
+		err = d.readValues(&e, count, values)
+	}
+	return e, err
+}
 
-func (s Snapshot) burtHeader() string {
+// showsFlag reports whether a line has a flag that cannot be the end of a text, since it follows a number or a closing quote.
+func showsFlag(line string) bool {
+	_, count, values, err := cutEntry(line)
+	if err != nil || count != 1 || isComment(line) {
+		return false
+	}
+	values = dialect{comments: true}.withoutComment(values)
+	at := strings.LastIndexAny(values, " \t")
+	if at < 0 || !isFlag(values[at+1:]) {
+		return false
+	}
+	value := strings.TrimSpace(values[:at])
+	return isNumber(value) || len(value) >= 2 && value[0] == '"' && value[len(value)-1] == '"'
+}
+
+func isComment(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || line[0] == '%' || line[0] == '#'
+}
+
+func (s Snapshot) burtFile(rows string, _, _ int) string {
 	return strings.Join([]string{
 		burtStart, "Time:     " + s.Time.Local().Format(time.ANSIC), "Login ID: " + oneLine(s.Author), "Eff  UID:", "Group ID:",
-		"Keywords: " + ownMark, "Comments: " + oneLine(s.Comment), "Type:     Absolute", "Directory", "Req File:", burtEnd, "",
+		"Keywords: " + ownMark, "Comments: " + oneLine(s.Comment), "Type:     Absolute", "Directory", "Req File:", burtEnd, rows,
 	}, "\n")
 }
 
 func burtRow(e Entry) (line string, whole bool) {
-	texts, _, whole := items(e.Saved)
-	if e.Channel == "" || isTag(e.Channel) || strings.ContainsFunc(e.Channel, unicode.IsSpace) || strings.ContainsAny(e.Channel[:1], "%#") {
+	if e.Channel == "" || isTag(e.Channel) || strings.ContainsFunc(e.Channel, unicode.IsSpace) || isComment(e.Channel) {
 		return "", false
 	}
 	if e.Disconnected {
 		return disconnectedMark + e.Channel, true
 	}
-	for i, item := range texts {
-		whole = whole && (len(texts) == 1 || !strings.Contains(item, `"`))
-		if item == "" && len(texts) == 1 {
-			texts[i] = burtNull
-		} else if chars := e.info.Chars && e.Saved.Kind == channel.KindText; chars || item == "" || item == burtNull ||
-			strings.ContainsAny(item, `"'%`) || strings.ContainsFunc(item, unicode.IsSpace) {
-			texts[i] = `"` + item + `"`
-		}
-	}
+	texts, whole := burtValues(e)
 	if e.Invalid {
 		line = invalidMark
 	}

@@ -17,6 +17,9 @@ type Difference struct {
 	Obstacle string        `json:"obstacle,omitempty"` // the entry's
 	Err      *fault.Error  `json:"error,omitempty"`    // why the two cannot be compared
 	Entry    int           `json:"-"`                  // its index in the snapshot
+
+	// Unconfirmed is set where the channel reads as it was saved, and Err says why that proves nothing.
+	Unconfirmed bool `json:"-"`
 }
 
 // Diff lists, in order, the entries that are not known to be the same now. Readings and
@@ -34,14 +37,17 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info) []Diffe
 			d.Err = infos[i].Err
 		case !e.Disconnected:
 			saved, err := e.Value(infos[i])
+			if e.isIndex && d.Now.Kind == channel.KindEnum && e.Saved.Text == channel.FormatNumber(d.Now.Number) {
+				saved, err = d.Now, nil // also an index that has no label, as SSCN's 65535
+			}
 			if d.Err = fault.From(err); err != nil {
 				break
 			}
-			if d.Saved = saved; infos[i].Same(saved, d.Now) || e.same(saved, d.Now) {
+			if d.Saved = saved; infos[i].Same(saved, d.Now) || e.same(saved, d.Now, infos[i]) {
 				if r.Severity != channel.Invalid && !r.Unset || e.Invalid {
 					continue
 				}
-				d.Err = channel.ReadFailed.New("%s is INVALID now", e.Channel)
+				d.Unconfirmed, d.Err = true, channel.ReadFailed.New("%s is INVALID now", e.Channel)
 				if r.Unset {
 					d.Err = channel.ReadFailed.New("%s may not have been written since its server started, and reads %s", e.Channel, r.Value)
 				}
@@ -52,7 +58,7 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info) []Diffe
 	return differences
 }
 
-func (e Entry) same(saved, now channel.Value) bool {
+func (e Entry) same(saved, now channel.Value, info channel.Info) bool {
 	if saved.Equal(now) {
 		return true
 	}
@@ -67,11 +73,25 @@ func (e Entry) same(saved, now channel.Value) bool {
 		return false
 	}
 	for i, x := range before {
-		if !channel.Number(x).Equal(channel.Number(after[i])) && (written == nil || !roundsTo(after[i], written[i])) {
+		switch {
+		case channel.Number(x).Equal(channel.Number(after[i])):
+		case e.rounded && x == autosaved(after[i], info):
+		case i < len(written) && roundsTo(after[i], written[i]):
+		default:
 			return false
 		}
 	}
 	return true
+}
+
+// autosaved is a number after a trip through autosave's %.14g, or its %.7g for a float.
+func autosaved(x float64, info channel.Info) float64 {
+	if info.Single {
+		x, _ = strconv.ParseFloat(strconv.FormatFloat(float64(float32(x)), 'g', 7, 64), 64) // FormatFloat's text always parses
+		return channel.Shorten32(float32(x))
+	}
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 14, 64), 64)
+	return x
 }
 
 // roundsTo allows for BURT's %.6e and %.15e, which each drop a number's last digits.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"math"
@@ -107,6 +108,8 @@ func (s *Snapshot) readComments(lines []string, separator rune) {
 		switch strings.ToLower(text(i - 1)) {
 		case "date:":
 			s.Time, _ = time.ParseInLocation(time.DateTime, text(i), time.Local) // it only informs
+		case "snapshot name:":
+			s.Name = text(i)
 		case "creator:":
 			s.Author = text(i)
 		case "description:":
@@ -165,9 +168,11 @@ func meansNoValue(value string) bool {
 	return slices.Contains([]string{"null", "disconnected", "---"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
-func (s Snapshot) phoebusHeader() string {
-	return fmt.Sprintf("# Description:\n%s\n# Creator:\n%s\n# Date:\n# %s\n%s\n",
-		remark(s.Comment), remark(s.Author), s.Time.Local().Format(phoebusDate), phoebusColumns)
+// phoebusFile always gives a name, which Phoebus needs for the snapshot that it makes of the file.
+func (s Snapshot) phoebusFile(rows string, _, _ int) string {
+	date := s.Time.Local().Format(phoebusDate)
+	return fmt.Sprintf("# Snapshot name:\n%s\n# Description:\n%s\n# Creator:\n%s\n# Date:\n# %s\n%s\n%s",
+		remark(cmp.Or(oneLine(s.Name), date)), remark(s.Comment), remark(s.Author), date, phoebusColumns, rows)
 }
 
 // remark is a comment line, which a spreadsheet cuts into cells like any other.
@@ -181,7 +186,8 @@ func remark(text string) string {
 
 func (s Snapshot) phoebusRow(e Entry) (line string, whole bool) {
 	kind, value, whole := phoebusValue(e)
-	severity, readback, selected, readOnly := "NONE", "---", 1, 0
+	// Phoebus parses a READBACK_VALUE that is not empty as the row's type.
+	severity, readback, selected, readOnly := "NONE", "", 1, 0
 	if e.Disconnected {
 		kind, value, whole = "na", "DISCONNECTED", true
 	} else if numeric := e.Saved.Kind == channel.KindNumber || e.Saved.Kind == channel.KindNumbers; !numeric && block.Cell(value) != value {

@@ -1,53 +1,31 @@
-// Package snapshot reads, writes and compares saved channel values, as BURT files
-// and as the CSV files of Phoebus's Save and Restore. It writes to no channel.
+// Package snapshot reads, writes and compares saved channel values, as the files of BURT, autosave,
+// SDDS and Phoebus's Save and Restore. It writes to no channel.
 //
 // Entries keep their file's order. One that was disconnected, INVALID, read-only or
 // unselected has an Obstacle, and must never be restored.
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
-	"tandem/internal/userfile"
 )
 
 // Faults of this package.
 var (
-	Bad      = fault.Define("snapshot.invalid", fault.Invalid, "Correct the file, or save it again as a BURT file or a Phoebus CSV file.")
+	Bad      = fault.Define("snapshot.invalid", fault.Invalid, "Correct the file, or save it again as a BURT, autosave, ASCII SDDS or Phoebus CSV file.")
 	BadValue = fault.Define("snapshot.bad_value", fault.Invalid, "Correct the entry in the snapshot, or take it out.")
 )
 
-const largestFileMB = 64
-
-// A Format is a kind of snapshot file.
-type Format string
-
-// The formats.
-const (
-	BURT    Format = "burt"
-	Phoebus Format = "phoebus"
-)
-
-// Endings are those of the files that a plan or a model may name as a snapshot.
-var Endings = []string{".snp", ".snap", ".csv"}
-
-// FormatFor is the format in which to save at path: Phoebus for .csv, and otherwise BURT.
-func FormatFor(path string) Format {
-	if strings.EqualFold(filepath.Ext(path), ".csv") {
-		return Phoebus
-	}
-	return BURT
-}
-
 // A Snapshot is the values of some channels at one time. A channel may come more than once.
 type Snapshot struct {
-	Time    time.Time `json:"time,omitzero"` // zero if the file gives none that can be read
+	Name    string    `json:"name,omitempty"` // only Phoebus keeps one
+	Time    time.Time `json:"time,omitzero"`  // zero if the file gives none that can be read
 	Author  string    `json:"author,omitempty"`
 	Comment string    `json:"comment,omitempty"`
 	Entries []Entry   `json:"entries"`
@@ -66,17 +44,26 @@ type Entry struct {
 	ReadOnly     bool `json:"read_only,omitempty"`
 	Unselected   bool `json:"unselected,omitempty"`
 
-	info      channel.Info // as far as Take was told
-	isLabel   bool         // the file says that Saved is an enum's label, so it is no index
-	isText    bool         // or that it is text, so it is no byte
-	mayBeChar bool         // the file's writer spells bytes as characters
+	info    channel.Info // as far as Take was told
+	absence string       // why a Disconnected entry has no value, if not for that
+
+	// What the file says about the meaning of Saved.
+	isLabel   bool // it is an enum's label, so it is no index
+	isIndex   bool // if it is a number, it is an enum's index, so it is no label
+	isText    bool // it is text, so it is no byte
+	isEncoded bool // it is in the server's character set
+	rounded   bool // a double has 14 digits, and a float 7
+
+	characters     []byte // what the entry means if its channel holds bytes; nil unless they are spelled as characters
+	onlyCharacters bool   // it can mean nothing else
+	digitsAreBytes bool   // the file shows that its writer spells bytes as characters, so 0 is not zero
 }
 
 // Obstacle says, as a clause, why the entry must not be restored. It is "" if it may be.
 func (e Entry) Obstacle() string {
 	switch {
 	case e.Disconnected:
-		return "it was disconnected"
+		return cmp.Or(e.absence, "it was disconnected")
 	case e.Invalid:
 		return "its value was INVALID"
 	case e.ReadOnly:
@@ -114,55 +101,6 @@ func (s Snapshot) Channels() []string {
 		names[i] = e.Channel
 	}
 	return names
-}
-
-// Load reads a snapshot file of either format, whatever its extension.
-func Load(path string) (Snapshot, error) {
-	text, err := userfile.Read(path, largestFileMB)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	return Parse(text, path)
-}
-
-// Parse reads the text of a snapshot file of either format. Messages call the file name.
-func Parse(text, name string) (Snapshot, error) {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
-	parse := parseBURT
-	if !slices.ContainsFunc(lines, startsHeader) && slices.ContainsFunc(lines, isPhoebusHeader) {
-		parse = parsePhoebus
-	}
-	s, err := parse(lines)
-	switch {
-	case err != nil:
-		return Snapshot{}, Bad.New("%s %w", name, err)
-	case len(s.Entries) == 0:
-		return Snapshot{}, Bad.New("%s has no entries", name)
-	}
-	return s, nil
-}
-
-// Encode writes a snapshot that Take made. Lost names the channels whose value or name the
-// format cannot hold, such as a table or text of several lines: they can never be restored
-// from the file, so tell the user.
-func (s Snapshot) Encode(format Format) (text string, lost []string) {
-	header, row := s.burtHeader, burtRow
-	if format == Phoebus {
-		header, row = s.phoebusHeader, s.phoebusRow
-	}
-	var out strings.Builder
-	out.WriteString(header())
-	for _, e := range s.Entries {
-		line, whole := row(e)
-		if !whole {
-			lost = append(lost, e.Channel)
-			line, whole = row(Entry{Channel: e.Channel, Disconnected: true})
-		}
-		if whole {
-			out.WriteString(line + "\n")
-		}
-	}
-	return out.String(), lost
 }
 
 // items spells a value's items, and fails for a table and for text that is not one line of UTF-8.

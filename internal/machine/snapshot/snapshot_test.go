@@ -62,7 +62,7 @@ func parse(t testing.TB, text string) snapshot.Snapshot {
 	return s
 }
 
-func TestBothFormatsGiveTheSameEntriesHoweverTheyWereSaved(t *testing.T) {
+func TestBURTAndPhoebusGiveTheSameEntriesHoweverTheyWereSaved(t *testing.T) {
 	const want = `Q:SET=70.5/|Q:GET=70.49/it is marked read-only|MODE=Top up/|NOTE=/|WAVE=[1, -2]/|NAMES=["a", "b c"]/it is marked read-only`
 	for _, text := range []string{
 		burt, phoebus, "Monday's settings\n\n" + strings.ReplaceAll(burt, "\n", " \r\n"), strings.ReplaceAll(burt, " 1 ", "\t1\t"),
@@ -160,7 +160,7 @@ func TestDiffListsWhatIsNotKnownToBeTheSame(t *testing.T) {
 
 func drawChannel(t *rapid.T) (channel.Value, channel.Info) {
 	text := rapid.Custom(func(t *rapid.T) string {
-		return strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "1", " ", ",", ";", `"`, `\0`, "~[", "]", "%", "é", "null", "\n", "=", "-", "+", "@", "\t"}), 0, 3).Draw(t, "pieces"), "")
+		return strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "1", " ", ",", ";", `"`, `\0`, "~[", "]", "%", "é", "null", "\n", "=", "-", "+", "@", "\t", "!", "'", `\`, "@array@", "_NoConnection_", "}"}), 0, 3).Draw(t, "pieces"), "")
 	})
 	labels := rapid.SliceOfNDistinct(text, 2, 3, rapid.ID).Draw(t, "labels")
 	v := rapid.SampledFrom([]channel.Value{
@@ -184,7 +184,7 @@ func TestWhatIsSavedComesBackExactlyOrIsReportedAndNeverRestored(t *testing.T) {
 		}
 		taken := snapshot.Take(readings, infos)
 		taken.Comment = "two\nlines,PV,VALUE"
-		for _, path := range []string{"a.snp", "a.CSV"} {
+		for _, path := range []string{"a.snp", "a.CSV", "a.sav", "a.sdds"} {
 			text, lost := taken.Encode(snapshot.FormatFor(path))
 			s, err := snapshot.Parse(text, path)
 			if err != nil || !slices.Equal(s.Channels(), taken.Channels()) {
@@ -212,8 +212,8 @@ func TestSavedFilesHaveTheLayoutThatOtherProgramsRead(t *testing.T) {
 		t.Error(text, lost)
 	}
 	if text, lost := s.Encode(snapshot.Phoebus); lost != nil || !strings.HasSuffix(text, `READ_ONLY
-Q,1,1772438400.000000000,NONE,NONE,double,"70.5",,"---",,0
-MODE,1,1772438400.000000000,NONE,NONE,enum,"Top up~[Off;Top up]",,"---",,1
+Q,1,1772438400.000000000,NONE,NONE,double,"70.5",,"",,0
+MODE,1,1772438400.000000000,NONE,NONE,enum,"Top up~[Off;Top up]",,"",,1
 NOTE,1,1772438400.000000000,NONE,NONE,na,"DISCONNECTED",,"tandem:string:=A1",,0
 `) {
 		t.Error(text, lost)
@@ -223,6 +223,9 @@ NOTE,1,1772438400.000000000,NONE,NONE,na,"DISCONNECTED",,"tandem:string:=A1",,0
 func FuzzWhatParsesKeepsItsObstaclesWhenWrittenAgain(f *testing.F) {
 	f.Add(burt)
 	f.Add(phoebus)
+	f.Add(autosave)
+	f.Add(sdds)
+	f.Add(burtHeader + "A 1 \"a b\" 1 % c\nC 4 a   % \x00\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := snapshot.Parse(text, "a.snp")
 		if err != nil {
@@ -235,7 +238,7 @@ func FuzzWhatParsesKeepsItsObstaclesWhenWrittenAgain(f *testing.F) {
 				}
 			}
 		}
-		for _, format := range []snapshot.Format{snapshot.BURT, snapshot.Phoebus} {
+		for _, format := range []snapshot.Format{snapshot.BURT, snapshot.Phoebus, snapshot.Autosave, snapshot.SDDS} {
 			if written, lost := s.Encode(format); lost == nil {
 				sameFate := func(a, b snapshot.Entry) bool {
 					return a.Channel == b.Channel && (a.Obstacle() == "") == (b.Obstacle() == "")

@@ -27,10 +27,19 @@ func (e Entry) Value(info channel.Info) (channel.Value, error) {
 
 func (e Entry) convert(info channel.Info) (channel.Value, error) {
 	saved := e.Saved
+	if e.isEncoded {
+		saved.Text = info.Charset.Decode(saved.Text)
+	}
 	texts := saved.Texts
 	switch {
 	case saved.IsZero():
 		return saved, errors.New("no value was saved")
+	case e.characters != nil && holdsBytes(info) && !e.isText:
+		return e.bytes(info)
+	case e.onlyCharacters:
+		return saved, errors.New("the values do not match their count, unless they are characters, and the channel holds no bytes")
+	case e.isIndex && info.Kind == channel.KindNumbers && !info.Chars && saved.Equal(channel.Text("")):
+		return channel.Numbers([]float64{}), nil
 	case info.Chars && saved.Kind == channel.KindText && (e.Line == 0 || e.isText || !isNumber(saved.Text)):
 		return saved, nil
 	case info.Kind == channel.KindTexts && saved.Equal(channel.Numbers(nil)):
@@ -51,12 +60,14 @@ func (e Entry) convert(info channel.Info) (channel.Value, error) {
 	case info.Kind == channel.KindTexts:
 		return channel.Texts(texts), nil
 	case info.Kind == channel.KindNumbers:
-		numbers, err := e.numbers(texts, info)
+		numbers, err := numbersOf(texts, info)
 		return channel.Numbers(numbers), err
 	case info.Kind == "" || info.Kind == channel.KindTable:
 		return saved, errors.New("the channel holds no value that can be restored")
 	case len(texts) != 1 || saved.Kind == channel.KindTexts && info.Kind == channel.KindText:
 		return saved, errors.New("a list was saved, but the channel holds one value")
+	case info.Kind == channel.KindEnum && e.isIndex && isNumber(texts[0]):
+		return state(texts[0], info.Labels, false, true)
 	case info.Kind == channel.KindEnum:
 		// A spreadsheet turns the label 1.0 into 1, which must not pass for an index.
 		if x, err := number(texts[0]); err == nil && info.Numbered() && !slices.Contains(info.Labels, texts[0]) {
@@ -66,7 +77,7 @@ func (e Entry) convert(info channel.Info) (channel.Value, error) {
 	case info.Kind == channel.KindText:
 		return channel.Text(texts[0]), nil
 	}
-	numbers, err := e.numbers(texts, info)
+	numbers, err := numbersOf(texts, info)
 	if err != nil {
 		return saved, err
 	}
@@ -86,11 +97,44 @@ func state(text string, labels []string, byLabel, byIndex bool) (channel.Value, 
 	return channel.Value{}, fmt.Errorf("%q is not one of the channel's states%s", text, fault.DidYouMean(text, labels))
 }
 
-func (e Entry) numbers(texts []string, info channel.Info) ([]float64, error) {
-	bytes := info.Integer != nil && info.Integer.Max <= math.MaxUint8
-	if e.mayBeChar && bytes && len(texts) > 0 && !slices.ContainsFunc(texts, func(s string) bool { return len(s) > 1 }) {
-		return nil, errors.New("BURT saves bytes as characters, so these could be characters or numbers")
+func holdsBytes(info channel.Info) bool {
+	return info.Chars || info.Integer != nil && info.Integer.Max <= math.MaxUint8
+}
+
+// asByte gives a byte the sign that the channel's protocol gives it. To an IOC a CHAR is signed, and to Channel Access it is not.
+func asByte(x float64, info channel.Info) float64 {
+	const values = 256
+	switch {
+	case info.Integer == nil:
+	case info.Integer.Min == 0 && x < 0 && x >= math.MinInt8:
+		return x + values
+	case info.Integer.Max == math.MaxInt8 && x > math.MaxInt8 && x <= math.MaxUint8:
+		return x - values
 	}
+	return x
+}
+
+// bytes is the value of an entry that is spelled as characters.
+func (e Entry) bytes(info channel.Info) (channel.Value, error) {
+	if areDigits(e.characters) && !e.digitsAreBytes {
+		return channel.Value{}, errors.New("BURT saves bytes as characters, so these could be characters or numbers")
+	}
+	numbers := make([]float64, len(e.characters))
+	for i, c := range e.characters {
+		numbers[i] = asByte(float64(c), info)
+	}
+	switch text, ended, isText := channel.CharsText(numbers, info.Charset); {
+	case info.Chars && isText && ended:
+		return channel.Text(text), nil
+	case info.Kind == channel.KindNumbers:
+		return channel.Numbers(numbers), nil
+	case len(numbers) != 1:
+		return channel.Value{}, fmt.Errorf("%d characters were saved, but the channel holds one", len(numbers))
+	}
+	return channel.Number(numbers[0]), nil
+}
+
+func numbersOf(texts []string, info channel.Info) ([]float64, error) {
 	numbers := make([]float64, len(texts))
 	for i, text := range texts {
 		x, err := number(text)
@@ -99,6 +143,9 @@ func (e Entry) numbers(texts []string, info channel.Info) ([]float64, error) {
 		}
 		if info.Integer != nil && math.Abs(x) >= 1<<53 {
 			return nil, fmt.Errorf("%s is too large to be held exactly", text)
+		}
+		if info.Chars {
+			x = asByte(x, info)
 		}
 		if info.Single && math.Abs(x) <= math.MaxFloat32 {
 			x = channel.Shorten32(float32(x))
