@@ -72,7 +72,7 @@ func TestAPartialRestoreCanBeApprovedInAdvanceAndIsNeverDone(t *testing.T) {
 
 func TestARestoreWritesAChannelThatOnlySeemsToHaveItsSavedValue(t *testing.T) {
 	w, machine := savedMachine(t)
-	w.write("a.sav", "FRESH.VAL 0\nA.VAL 5\n<END>\n")
+	w.write("a.sav", "FRESH.PREC 0\nFRESH.VAL 0\nA.VAL 5\n<END>\n")
 	w.run(0, "snapshots", "restore", "a.sav", "--approve")
 	equal(t, "the machine", machine.Get("FRESH.UDF")+" "+machine.Get("A"), "0 5")
 }

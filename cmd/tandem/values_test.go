@@ -84,7 +84,7 @@ func TestValuesSurviveAPlanItsUndoAndEverySnapshotFormat(t *testing.T) {
 			w.run(0, "undo", changed.ID, "--approve")
 			equal(t, "the values after an undo", valuesOf(w, names...), before)
 
-			for _, file := range []string{"saved.snp", "saved.csv"} {
+			for _, file := range []string{"saved.snp", "saved.csv", "saved.sav", "saved.sdds"} {
 				w.run(0, append([]string{"snapshots", "save", file}, names...)...)
 				w.run(0, "plans", "run", "change.yaml", "--approve")
 				w.run(0, "snapshots", "restore", file, "--approve")

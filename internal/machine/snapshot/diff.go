@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,7 +45,7 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info) []Diffe
 				break
 			}
 			if d.Saved = saved; infos[i].Same(saved, d.Now) || e.same(saved, d.Now, infos[i]) {
-				if r.Severity != channel.Invalid && !r.Unset || e.Invalid {
+				if r.Severity != channel.Invalid && !r.Unset || e.Invalid || isOtherField(e.Channel) {
 					continue
 				}
 				d.Unconfirmed, d.Err = true, channel.ReadFailed.New("%s is INVALID now", e.Channel)
@@ -56,6 +57,15 @@ func (s Snapshot) Diff(readings []channel.Reading, infos []channel.Info) []Diffe
 		differences = append(differences, d)
 	}
 	return differences
+}
+
+// isOtherField reports whether a name is that of a record's field that holds no form of its value, such as DESC. The record's alarm says nothing about those.
+func isOtherField(name string) bool {
+	dot := strings.LastIndex(name, ".")
+	field := strings.TrimSuffix(name[dot+1:], "$")
+	isFieldName := field != "" && strings.Trim(field, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == ""
+	isPath := strings.Contains(strings.Replace(name, "://", "", 1), "/") // as TANGO's and DOOCS's names are
+	return dot > 0 && isFieldName && !slices.Contains([]string{"VAL", "RVAL", "OVAL", "RBV", "DRBV", "RRBV"}, field) && !isPath
 }
 
 func (e Entry) same(saved, now channel.Value, info channel.Info) bool {

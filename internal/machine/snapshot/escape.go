@@ -21,6 +21,9 @@ func cutQuoted(text string) (quoted, rest string, closed bool) {
 	return "", "", false
 }
 
+// signExtended starts the eleven octal digits with which the SDDS library writes a byte above 127.
+const signExtended = "37777777"
+
 // unescape reads C's escapes, as EPICS and SDDS write them. A backslash that starts none stays, as in BURT's \0.
 func unescape(text string) string {
 	if !strings.Contains(text, `\`) {
@@ -31,6 +34,10 @@ func unescape(text string) string {
 		c, rest := text[0], text[1:]
 		switch {
 		case c != '\\' || rest == "":
+		case strings.HasPrefix(rest, signExtended) && len(rest) >= len(signExtended)+3:
+			if value, err := strconv.ParseUint(rest[:len(signExtended)+3], 8, 32); err == nil {
+				c, rest = byte(value), rest[len(signExtended)+3:]
+			}
 		case strings.ContainsAny(rest[:1], `"'!?`):
 			c, rest = rest[0], rest[1:]
 		case !strings.ContainsAny(rest[:1], "uU"):

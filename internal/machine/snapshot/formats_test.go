@@ -136,6 +136,7 @@ func TestValuesAreReadAsTheirWritersMeanThem(t *testing.T) {
 		{"A 1 b", char, "98"}, {"A 1 \x00", char, "0"}, {"A 1 0", char, ""}, {"A 1 0\nB 1 \x00", char, "48"}, {"A 1 %", number, ""},
 		{"A 3 a b", infos[5], ""}, {"A 2 a b", infos[5], `["a", "b"]`},
 		{"A 1\n<END>", digits, "10"}, {"A \n<END>", infos[4], "[]"}, {`A @array@ { "-56" "1" }` + "\n<END>", chars, "[200, 1]"},
+		{sddsWith("Count", `A 1 \37777777702\37777777665A`), text, "µA"}, {sddsWith("Count", `A 1 \265A`), latin, "µA"},
 		{"A.DESC$ 12\n<END>", chars, "12"}, {`A \265A` + "\n<END>", latin, "µA"}, {"A µA\n<END>", latin, "µA"},
 	} {
 		if v, err := parse(t, c.file).Entries[0].Value(c.info); v.String() != c.want || errors.Is(err, snapshot.BadValue) != (c.want == "") {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"tandem/internal/machine/channel"
 )
@@ -108,7 +109,7 @@ func (e *Entry) readSDDS(written, value string, byBURT bool) error {
 	case byBURT:
 		e.characters = dialect{}.characters(count, value)
 	}
-	e.Saved = channel.Text(value)
+	e.Saved, e.isEncoded = channel.Text(value), !utf8.ValidString(value)
 	return nil
 }
 
