@@ -102,6 +102,8 @@ func TestHistoryIsBinnedSavedAndPlotted(t *testing.T) {
 	asked, _ := s.seen()
 	equal(t, "what the archiver was asked", strings.Join(asked, " "), "mean_600(DCCT) DCCT NOPE")
 
+	contains(t, w.run(0, "history", "NOPE", "DCCT"), "DCCT: 3600 samples", "NOPE has no history")
+
 	w.write("tandem.toml", "")
 	contains(t, w.run(0, "ask", "history of DCCT"), "archiver.url")
 }

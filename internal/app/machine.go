@@ -190,17 +190,16 @@ func (a *App) archived(ctx context.Context, names []string) (archiver history.Ar
 }
 
 // History reads archived samples.
-func (a *App) History(ctx context.Context, span history.Span) (all []history.Series, err error) {
+func (a *App) History(ctx context.Context, span history.Span) ([]history.Series, error) {
 	archiver, _, names, err := a.archived(ctx, span.Channels)
-	if err == nil && len(names) > mostArchived {
-		err = fault.Usage.New("that is %d channels; history takes at most %d at a time", len(names), mostArchived)
+	if err != nil {
+		return nil, err
 	}
-	for i := 0; i < len(names) && err == nil; i++ {
-		var series history.Series
-		series, err = archiver.Read(ctx, names[i], span.From, span.To, time.Duration(span.Bin*float64(time.Second)))
-		all = append(all, series)
+	if len(names) > mostArchived {
+		return nil, fault.Usage.New("that is %d channels; history takes at most %d at a time", len(names), mostArchived)
 	}
-	return all, err
+	span.Channels = names
+	return archiver.ReadAll(ctx, span)
 }
 
 // Archived gives the values that channels and patterns had at a past time.

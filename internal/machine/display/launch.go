@@ -129,7 +129,7 @@ func (l launcher) draftPlot(ctx context.Context, a *run.Active, request Request,
 	if err != nil {
 		return err
 	}
-	plot, lines := Plot{Span: request.Span, End: request.End}, []string{}
+	plot, lines := Plot{Span: request.Span, End: request.End, Archiver: l.config.Archiver.URL}, []string{}
 	for _, r := range readings {
 		plot.Traces, lines = append(plot.Traces, Trace{r.Channel, r.Units}), append(lines, describe(r))
 	}

@@ -1,8 +1,10 @@
 package display
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +23,9 @@ type Plot struct {
 	Traces []Trace
 	Span   time.Duration
 	End    time.Time // zero to follow the present
+
+	// Archiver is the Archiver Appliance that has the EPICS channels' history, as archiver.url gives it.
+	Archiver string
 }
 
 // A Trace is one channel of a plot. Those with the same units share an axis; one without has its own.
@@ -56,12 +61,31 @@ type pv struct {
 	Red   uint8  `xml:"color>red"`
 	Green uint8  `xml:"color>green"`
 	Blue  uint8  `xml:"color>blue"`
+
+	Archive *archive `xml:"archive"`
+}
+
+type archive struct {
+	Name string `xml:"name"`
+	URL  string `xml:"url"`
+	Key  int    `xml:"key"`
+}
+
+// archiveAt names an appliance as Phoebus does, which takes http or https from its own settings.
+// It is nil for no address. A password in the address stays out of the file.
+func archiveAt(address string) *archive {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" {
+		return nil
+	}
+	path := cmp.Or(strings.TrimRight(u.Path, "/"), "/retrieval")
+	return &archive{Name: "Archiver Appliance", URL: (&url.URL{Scheme: "pbraw", Host: u.Host, Path: path}).String(), Key: 1}
 }
 
 var colours = [...]uint32{0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x000000}
 
-// File is the plot as a .plt file. Names without a scheme belong to system. It names no
-// archive, so Phoebus uses its own.
+// File is the plot as a .plt file. Names without a scheme belong to system. Each EPICS channel
+// names the archive: Phoebus up to 5.0.2 uses its own only where use_default_archives is set.
 func (p Plot) File(system string) ([]byte, error) {
 	switch {
 	case len(p.Traces) == 0 || len(p.Traces) > mostTraces:
@@ -85,7 +109,11 @@ func (p Plot) File(system string) ([]byte, error) {
 			d.Axes = append(d.Axes, axis{Name: trace.Units, UseName: trace.Units != "", TraceNames: trace.Units == "", Autoscale: true})
 		}
 		colour := colours[i%len(colours)]
-		d.PVs = append(d.PVs, pv{Label: trace.Channel, Name: name, Axis: at, Red: uint8(colour >> 16), Green: uint8(colour >> 8), Blue: uint8(colour)})
+		item := pv{Label: trace.Channel, Name: name, Axis: at, Red: uint8(colour >> 16), Green: uint8(colour >> 8), Blue: uint8(colour)}
+		if !strings.HasPrefix(name, "tga://") {
+			item.Archive = archiveAt(p.Archiver)
+		}
+		d.PVs = append(d.PVs, item)
 	}
 	body, err := xml.MarshalIndent(d, "", "  ")
 	return slices.Concat([]byte(xml.Header), body, []byte("\n")), err

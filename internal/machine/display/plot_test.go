@@ -34,6 +34,23 @@ func TestAPlotHoldsItsChannelsAsText(t *testing.T) {
 	}
 }
 
+func TestEachEPICSChannelOfAPlotNamesTheArchiver(t *testing.T) {
+	traces := []Trace{{Channel: "A"}, {Channel: "pva://B"}, {Channel: "tango://sr/ps/1/Gap"}}
+	for address, want := range map[string]string{
+		"http://arch.lab:17668":                       "pbraw://arch.lab:17668/retrieval",
+		"http://arch.lab:17668/":                      "pbraw://arch.lab:17668/retrieval",
+		"https://ops:secret@arch.lab/ring/retrieval/": "pbraw://arch.lab/ring/retrieval",
+	} {
+		got := compact(t, Plot{Traces: traces, Span: time.Hour, Archiver: address})
+		if strings.Count(got, "<archive><name>Archiver Appliance</name><url>"+want+"</url><key>1</key></archive></pv>") != 2 {
+			t.Errorf("%s: %s", address, got)
+		}
+	}
+	if got := compact(t, Plot{Traces: traces, Span: time.Hour}); strings.Contains(got, "<archive>") {
+		t.Error(got)
+	}
+}
+
 func TestAPastSpanIsTheSameInEveryZone(t *testing.T) {
 	end := time.Date(2025, 1, 15, 14, 0, 0, 0, time.FixedZone("", 2*3600))
 	got := compact(t, Plot{Traces: []Trace{{Channel: "A"}}, Span: time.Hour, End: end})

@@ -10,9 +10,10 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
@@ -34,36 +35,99 @@ type Archiver struct {
 	URL string // http://host:17668, or with the service's path, as in http://host:17668/retrieval
 }
 
+// ReadAll reads each of a span's channels. One that the archiver does not know, or refuses,
+// has no samples and carries its own Err. Only if that is true of all does the call fail.
+func (a Archiver) ReadAll(ctx context.Context, span Span) ([]Series, error) {
+	var all []Series
+	failures := 0
+	for _, name := range span.Channels {
+		series, err := a.Read(ctx, name, span.From, span.To, time.Duration(span.Bin*float64(time.Second)))
+		if err != nil && !concernsOneChannel(err) {
+			return nil, err
+		}
+		if err != nil {
+			series = Series{Channel: name, From: span.From, To: span.To, Samples: []Sample{}, Err: fault.From(err)}
+			failures++
+		}
+		all = append(all, series)
+	}
+	if failures > 0 && failures == len(all) {
+		return nil, all[0].Err
+	}
+	return all, nil
+}
+
+func concernsOneChannel(err error) bool {
+	_, refused := errors.AsType[*refusal](err)
+	return refused || errors.Is(err, NotArchived) || errors.Is(err, channel.BadName)
+}
+
 // Read returns a channel's samples from from to to. The archiver usually puts the last
 // one before from in front: it is the value that the channel had when the time began.
 // With a bin, which is rounded up to whole seconds, each sample is the mean of a bin.
+// Where the archiver had lost the channel there is a Disconnected sample.
 // More than MostValues is a TooMuch fault, given as soon as the reply passes it.
 func (a Archiver) Read(ctx context.Context, name string, from, to time.Time, bin time.Duration) (Series, error) {
 	switch {
-	case name == "" || strings.ContainsAny(name, "(),"): // the server would read them as an operator
-		return Series{}, channel.BadName.New("the archiver cannot be asked for %q", name)
 	case from.After(to):
 		return Series{}, backwards(from, to)
 	case bin < 0:
 		return Series{}, BadQuery.New("a bin cannot be negative")
 	}
-	series, pv := Series{Channel: name, From: from, To: to, Samples: []Sample{}}, name
+	series := Series{Channel: name, From: from, To: to, BinSeconds: int(math.Ceil(bin.Seconds())), Samples: []Sample{}}
+	values := 0
+	reply := &reply{binned: bin > 0, visit: func(sample Sample) error {
+		if values += max(1, len(sample.Value.Numbers)+len(sample.Value.Texts)); values > MostValues {
+			return TooMuch.New("%s has more than %d values in that time", name, MostValues)
+		}
+		if len(series.Samples) == 1 && series.Samples[0].Disconnected && !sample.Time.After(from) {
+			series.Samples = series.Samples[:0] // that outage was over when the time began
+		}
+		if !sample.Disconnected || sample.Time.Before(to) {
+			series.Samples = append(series.Samples, sample)
+		}
+		return nil
+	}}
+	if err := a.get(ctx, name, series.BinSeconds, from, to, reply); err != nil {
+		return Series{}, err
+	}
+	series.Units = reply.units
+	var err error
 	if bin > 0 {
-		series.BinSeconds = int(math.Ceil(bin.Seconds()))
-		pv = fmt.Sprintf("mean_%d(%s)", series.BinSeconds, name)
-	}
-	query := url.Values{"pv": {pv}, "from": {archiverTime(from)}, "to": {archiverTime(to)}}
-	request, err := newRequest(ctx, http.MethodGet, a.URL, "retrieval", "data/getData.json", query, nil)
-	if err == nil {
-		err = exchange(request, func(body io.Reader) error { return series.decode(lenientDecoder(body, largestSeries)) })
-	}
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
-		return Series{}, NotArchived.New("the archiver at %s does not know %s", request.URL.Host+request.URL.Path, name)
+		err = a.mendEmptyBins(ctx, &series)
+	} else {
+		err = a.findLastOutage(ctx, &series, reply.pace)
 	}
 	if err != nil {
 		return Series{}, err
 	}
 	return series, nil
+}
+
+// errEnough is how a visitor ends a reply early.
+var errEnough = errors.New("the rest of the reply is not needed")
+
+// get asks for a channel's samples, or for the means of bins if binSeconds is not 0.
+func (a Archiver) get(ctx context.Context, name string, binSeconds int, from, to time.Time, into *reply) error {
+	if name == "" || strings.ContainsAny(name, "(),") { // the server would read them as an operator
+		return channel.BadName.New("the archiver cannot be asked for %q", name)
+	}
+	query := url.Values{"pv": {name}, "from": {archiverTime(from)}, "to": {archiverTime(to)}}
+	if binSeconds > 0 {
+		query.Set("pv", fmt.Sprintf("mean_%d(%s)", binSeconds, name))
+	}
+	request, err := newRequest(ctx, http.MethodGet, a.URL, "retrieval", "data/getData.json", query, nil)
+	if err != nil {
+		return err
+	}
+	err = exchange(request, func(body io.Reader) error { return into.decode(lenientDecoder(body, largestSeries)) })
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusNotFound {
+		return NotArchived.New("the archiver at %s does not know %s", request.URL.Host+request.URL.Path, name)
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
 // At returns each channel's last archived value at a time, in order. One that has none carries
@@ -72,112 +136,73 @@ func (a Archiver) At(ctx context.Context, names []string, at time.Time) ([]chann
 	if at.After(time.Now()) {
 		return nil, BadQuery.New("%s is in the future", at.Format(time.RFC3339))
 	}
-	list, err := json.Marshal(append([]string{}, names...))
+	events, err := a.eventsAt(ctx, names, at)
 	if err != nil {
-		return nil, err
-	}
-	request, err := newRequest(ctx, http.MethodPost, a.URL, "retrieval", "data/getDataAtTime", url.Values{"at": {archiverTime(at)}}, bytes.NewReader(list))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json") // the server compares it whole, so it has no charset
-	var events map[string]event
-	if err := exchange(request, func(body io.Reader) error { return lenientDecoder(body, largestReply).Decode(&events) }); err != nil {
 		return nil, err
 	}
 	readings := make([]channel.Reading, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
 	for i, name := range names {
-		s := events[name].sample(nil)
-		readings[i] = channel.Reading{Channel: name, Value: s.Value, Severity: s.Severity, Time: s.Time}
-		if s.Value.IsZero() || s.Time.After(at) {
-			readings[i] = channel.Failure(name, NotArchived.New("the archiver has no value of %s at %s", name, at.Format(time.RFC3339)))
-		}
+		group.Go(func() (err error) {
+			e, answered := events[name]
+			s := e.sample(nil)
+			if !answered {
+				s, err = a.lastSample(ctx, name, at)
+			}
+			readings[i] = channel.Reading{Channel: name, Value: s.Value, Severity: s.Severity, Time: s.Time}
+			if s.Value.IsZero() || s.Time.After(at) {
+				readings[i] = channel.Failure(name, NotArchived.New("the archiver has no value of %s at %s", name, at.Format(time.RFC3339)))
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
 	}
 	return readings, nil
 }
 
-func archiverTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
-
-// An event is a sample as the archiver sends it.
-type event struct {
-	Secs, Nanos int64
-	Severity    int
-	Val         any
+func (a Archiver) eventsAt(ctx context.Context, names []string, at time.Time) (events map[string]event, err error) {
+	list, err := json.Marshal(append([]string{}, names...))
+	if err != nil {
+		return nil, err
+	}
+	// By default the server looks back about a month. It can subtract days from a time, but not months or years.
+	daysSince1990 := max(1, int(at.Sub(time.Date(1990, 1, 1, 0, 0, 0, 0, time.UTC)).Hours()/24))
+	query := url.Values{"at": {archiverTime(at)}, "searchPeriod": {fmt.Sprintf("P%dD", daysSince1990)}}
+	request, err := newRequest(ctx, http.MethodPost, a.URL, "retrieval", "data/getDataAtTime", query, bytes.NewReader(list))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json") // the server compares it whole, so it has no charset
+	err = exchange(request, func(body io.Reader) error { return lenientDecoder(body, largestReply).Decode(&events) })
+	return events, err
 }
 
-func (e event) sample(labels []string) Sample {
-	s := Sample{Time: time.Unix(e.Secs, e.Nanos), Severity: channel.Invalid}
-	s.Value, _ = channel.ValueOf(withFloats(e.Val)) // a structure has no Value, like a sample with no val
-	if known := []channel.Severity{channel.NoAlarm, channel.Minor, channel.Major}; !s.Value.IsZero() && e.Severity >= 0 && e.Severity < len(known) {
-		s.Severity = known[e.Severity]
-	}
-	if x := s.Value.Number; s.Value.Kind == channel.KindNumber && x == math.Trunc(x) && x >= 0 && x < float64(len(labels)) {
-		s.Value = channel.Enum(int(x), labels)
-	}
-	return s
-}
-
-// decode reads [{"meta": {...}, "data": [event, ...]}] one event at a time.
-func (s *Series) decode(d *json.Decoder) error {
-	var labels []string
-	values := 0
-	readEvent := func() error {
-		var e event
-		if err := d.Decode(&e); err != nil {
-			return err
+// lastSample asks for one channel that getDataAtTime left out. That call answers for an alias under the
+// record's name, passes over an appliance that fails, and knows searchPeriod only since 2024.
+func (a Archiver) lastSample(ctx context.Context, name string, at time.Time) (last Sample, err error) {
+	err = a.get(ctx, name, 0, at.Add(-time.Second), at, &reply{visit: func(s Sample) error {
+		if s.Time.After(at) {
+			return errEnough
 		}
-		if e.Secs < 0 || e.Secs > 1e11 || e.Nanos < 0 || e.Nanos >= 1e9 {
-			return fmt.Errorf("it has a sample at %d s and %d ns, which is no time", e.Secs, e.Nanos)
-		}
-		sample := e.sample(labels)
-		if values += max(1, len(sample.Value.Numbers)+len(sample.Value.Texts)); values > MostValues {
-			return TooMuch.New("%s has more than %d values in that time", s.Channel, MostValues)
-		}
-		s.Samples = append(s.Samples, sample)
+		last = s
 		return nil
+	}})
+	if errors.Is(err, NotArchived) || errors.Is(err, channel.BadName) {
+		return Sample{}, nil
 	}
-	readField := func() error {
-		key, err := d.Token()
-		if err != nil {
-			return err
-		}
-		if key == "data" {
-			return eachIn(d, '[', readEvent)
-		}
-		var other any
-		err = d.Decode(&other)
-		if meta, ok := other.(map[string]any); ok && key == "meta" {
-			s.Units, _ = meta["EGU"].(string)
-			if s.BinSeconds == 0 { // the mean of states is no state
-				labels = labelsOf(meta)
-			}
-		}
-		return err
-	}
-	return eachIn(d, '[', func() error { return eachIn(d, '{', readField) })
+	last.Value = withoutLabel(last.Value)
+	return last, err
 }
 
-// eachIn calls read until the array or object that comes next has ended.
-func eachIn(d *json.Decoder, opening json.Delim, read func() error) error {
-	token, err := d.Token()
-	if err == nil && token != opening {
-		err = fmt.Errorf("it has %.20v where %v should be", token, opening)
+// withoutLabel turns an enum into its index.
+func withoutLabel(v channel.Value) channel.Value {
+	if v.Kind == channel.KindEnum {
+		return channel.Number(v.Number)
 	}
-	for err == nil && d.More() {
-		err = read()
-	}
-	if err == nil {
-		_, err = d.Token()
-	}
-	return err
+	return v
 }
 
-func labelsOf(meta map[string]any) (labels []string) {
-	const mostStates = 16 // of an EPICS enum
-	for i := range mostStates {
-		if label, ok := meta["ENUM_"+strconv.Itoa(i)].(string); ok {
-			labels = append(append(labels, make([]string, i-len(labels))...), label)
-		}
-	}
-	return labels
-}
+func archiverTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,7 +70,7 @@ func TestAnyTextAndNumberSurviveTheRespellingOfNaN(t *testing.T) {
 
 func TestASummaryWeighsSamplesByHowLongTheyHeld(t *testing.T) {
 	reply := seriesOf(`, "EGU": "mA"`, `"val": 100`, `"val": 99, "severity": 3`, `"val": NaN`, `"val": 300, "severity": 1`)
-	series, err := archiverOf(t, map[string]string{"mean_2(X)": reply}).Read(t.Context(), "X", time.Unix(1000, 0), time.Unix(1006, 0), 1500*time.Millisecond)
+	series, err := archiverOf(t, map[string]string{"X": reply}).Read(t.Context(), "X", time.Unix(1000, 0), time.Unix(1006, 0), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,13 +120,17 @@ func TestValuesAtATimeComeInOrderAndAMissingOneIsNeverZero(t *testing.T) {
 
 func FuzzAnyArchiverReplyGivesAFaultOrASeriesThatEncodes(f *testing.F) {
 	f.Add(seriesOf(`, "ENUM_1": "On"`, `"val": NaN`, `"val": [1e308]`, `"val": 1e308`, `"val": -1e308`))
-	replies := make(chan string, 1)
-	archiver := history.Archiver{URL: serve(f, "/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, <-replies) })}
+	f.Add(seriesOf(`, "cnxlostepsecs": "1009"`, `"val": 1`, `"val": 1`, `"val": 1, "fields": {"cnxlostepsecs": "1001"}`))
+	var current atomic.Pointer[string]
+	archiver := history.Archiver{URL: serve(f, "/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, *current.Load()) })}
 	f.Fuzz(func(t *testing.T, reply string) {
-		replies <- reply
-		series, err := archiver.Read(t.Context(), "X", time.Unix(0, 0), noon, 0)
-		if _, encoding := json.Marshal([]any{series, series.Summary()}); err != nil && !errors.Is(err, history.ServiceFailed) || encoding != nil {
-			t.Fatal(err, encoding)
+		current.Store(&reply)
+		for _, bin := range []time.Duration{0, time.Second} {
+			series, err := archiver.Read(t.Context(), "X", time.Unix(0, 0), noon, bin)
+			_, encoding := json.Marshal([]any{series, series.Summary(), history.Chart([]history.Series{series})})
+			if err != nil && !errors.Is(err, history.ServiceFailed) || encoding != nil {
+				t.Fatal(err, encoding)
+			}
 		}
 	})
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"encoding/csv"
+	"math"
 	"time"
 
 	"tandem/internal/block"
@@ -31,24 +32,47 @@ func CSV(all []Series) []byte {
 	return text.Bytes()
 }
 
-// Chart plots the valid numbers of each series.
+// Chart plots each series that has valid numbers. An outage or an INVALID sample is a gap in its line.
 func Chart(all []Series) block.Chart {
 	chart := block.Chart{Time: true}
 	for _, s := range all {
+		thin, joined := s.line(time.Now()).Drawn(500)
 		line := block.Series{Name: s.Channel}
 		if s.Units != "" {
 			line.Name += " (" + s.Units + ")"
 		}
-		for _, sample := range s.Samples {
-			if v := sample.Value; v.Kind == channel.KindNumber && channel.Finite(v.Number) && sample.Severity != channel.Invalid {
-				// The sample from before the span is the value that the span began with.
-				at := latest(sample.Time, s.From)
-				line.X, line.Y = append(line.X, float64(at.UnixMilli())/1000), append(line.Y, v.Number)
+		for i, x := range thin.X {
+			if i > 0 && !joined[i] {
+				line.X, line.Y = append(line.X, x), append(line.Y, math.NaN())
 			}
+			line.X, line.Y = append(line.X, x), append(line.Y, thin.Y[i])
 		}
 		if len(line.X) > 0 {
-			chart.Series = append(chart.Series, line.Thinned(500))
+			chart.Series = append(chart.Series, line)
 		}
 	}
 	return chart
+}
+
+// line draws each value for as long as it held, since the archiver records changes. So a channel that
+// last changed before the span is a flat line across it.
+func (s Series) line(now time.Time) (line block.Series) {
+	add := func(at time.Time, y float64) {
+		line.X, line.Y = append(line.X, float64(at.UnixMilli())/1000), append(line.Y, y)
+	}
+	for i, sample := range s.Samples {
+		start, length := s.held(i, now)
+		if length < 0 || length == 0 && (sample.Time.Before(s.From) || s.BinSeconds > 0) {
+			continue
+		}
+		y := sample.Value.Number
+		if sample.Value.Kind != channel.KindNumber || sample.Severity == channel.Invalid {
+			y = math.NaN()
+		}
+		add(start, y)
+		if length > 0 {
+			add(start.Add(length), y)
+		}
+	}
+	return line
 }

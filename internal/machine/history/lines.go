@@ -13,6 +13,9 @@ import (
 
 // entry reads one line. Whole means that it cannot be the continuation of another.
 func (f *logFile) entry(line string) (e Entry, whole bool, err error) {
+	if e, isPut, err := f.putEntry(line); isPut {
+		return e, true, err
+	}
 	if f.json {
 		if fields, ok := fieldsOf(line); ok {
 			e, err = f.jsonEntry(fields)

@@ -38,8 +38,8 @@ type Query struct {
 	Source   string    // a log's name; "" for all of them
 	From, To time.Time // both ends included; zero is open
 	Contains []string  // each must be in the message, in any letter case
-	// Level is the least severe one wanted: debug, info, warning (or minor), error (or major,
-	// invalid) or critical. Any other word, such as a logbook's "Shift Start", must match exactly.
+	// Level is the least severe one wanted: debug, info, warning (or minor), error (or major, invalid,
+	// problem) or critical (or urgent). Any other word, such as a logbook's "Shift Start", must match exactly.
 	Level string
 	// Channel is a name, part of one or a pattern that the message must mention.
 	// Letter case counts only for the alarm logger.
@@ -53,6 +53,7 @@ type Entry struct {
 	Source  string    `json:"source"`          // the log's name
 	Level   string    `json:"level,omitempty"` // the log's own word, in capitals
 	Message string    `json:"message"`         // may have several lines; cut at 4 KB
+	Put     *Put      `json:"put,omitempty"`   // of an entry that caPutLog made
 }
 
 // Logs are a workspace's named logs. They are safe for concurrent use.

@@ -18,6 +18,7 @@ import (
 	"time"
 	"unicode"
 
+	"tandem/internal/block"
 	"tandem/internal/fault"
 )
 
@@ -127,6 +128,10 @@ func (o Olog) Post(ctx context.Context, post Post) (id int64, err error) {
 	switch {
 	case answered && (refused.status == http.StatusUnauthorized || refused.status == http.StatusForbidden):
 		return 0, fault.From(err).WithHint("Check the logbook's user name and password.")
+	case answered && refused.status == http.StatusRequestEntityTooLarge:
+		return 0, fault.From(err).WithHint("The logbook takes no entry of this size. Its administrator can raise spring.servlet.multipart.max-request-size.")
+	case answered && refused.status == http.StatusBadRequest:
+		return 0, o.explain(ctx, post, err)
 	case answered && refused.status < 500, dial != nil && dial.Op == "dial":
 		return 0, err
 	case err != nil:
@@ -135,6 +140,47 @@ func (o Olog) Post(ctx context.Context, post Post) (id int64, err error) {
 		return 0, PostUnsure.New("%s did not give the new entry's number", request.URL.Host)
 	}
 	return *made.ID, nil
+}
+
+// explain finds out why an entry was refused. The server does not say which name it lacks, and may give no cause at all.
+func (o Olog) explain(ctx context.Context, post Post, refused error) error {
+	for _, used := range []struct {
+		kind  string
+		names []string
+	}{{"logbook", post.Logbooks}, {"tag", post.Tags}} {
+		known, err := o.names(ctx, used.kind+"s")
+		if err != nil {
+			continue
+		}
+		for _, name := range used.names {
+			if !slices.Contains(known, name) {
+				return BadPost.New("Olog has no %s %q%s", used.kind, name, choices(name, known)).
+					WithHint("Correct logbook.%[1]ss in tandem.toml, or have the %[1]s made in Olog. Nothing was posted.", used.kind)
+			}
+		}
+	}
+	return BadPost.New("%v", refused).WithHint("Check that Olog has each of logbook.logbooks and logbook.tags in tandem.toml. Nothing was posted.")
+}
+
+func choices(wrong string, known []string) string {
+	if len(known) == 0 {
+		return " (it has none)"
+	}
+	return cmp.Or(fault.DidYouMean(wrong, known), " (it has "+block.Some(known, ", ")+")")
+}
+
+// names lists the server's "logbooks" or "tags".
+func (o Olog) names(ctx context.Context, path string) (names []string, err error) {
+	request, err := newRequest(ctx, http.MethodGet, o.URL, "Olog", path, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	var listed []struct{ Name string }
+	err = exchangeJSON(request, &listed)
+	for _, item := range listed {
+		names = append(names, item.Name)
+	}
+	return names, err
 }
 
 func (p Post) encode() (body *bytes.Buffer, contentType string, err error) {

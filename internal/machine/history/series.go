@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
 )
 
@@ -14,6 +15,8 @@ type Sample struct {
 	Time     time.Time        `json:"time"`
 	Value    channel.Value    `json:"value"`
 	Severity channel.Severity `json:"severity"`
+
+	Disconnected bool `json:"disconnected,omitempty" doc:"The archiver had lost the channel, from here to the next sample. There is no value."`
 }
 
 // A Series is a channel's samples, oldest first.
@@ -24,6 +27,8 @@ type Series struct {
 	To         time.Time `json:"to"`
 	BinSeconds int       `json:"bin_seconds,omitempty"`
 	Samples    []Sample  `json:"samples"`
+
+	Err *fault.Error `json:"error,omitempty" doc:"Why this channel has no samples, where others have."`
 }
 
 // A Summary is a Series in a size that suits a prompt. Only Samples and Unusable
@@ -38,6 +43,10 @@ type Summary struct {
 	First    *Sample `json:"first,omitempty"`
 	Last     *Sample `json:"last,omitempty"`
 
+	Outages     int          `json:"outages"`
+	LostSeconds float64      `json:"lost_seconds"` // how long they lasted between From and To
+	Err         *fault.Error `json:"error,omitempty"`
+
 	// The rest are for numbers only. The archiver records changes, so Mean and Deviation
 	// weigh each sample by how long it held between From and To, or now if that is sooner.
 	Min       *Sample  `json:"min,omitempty"`
@@ -48,11 +57,24 @@ type Summary struct {
 
 // Summary reduces the series to a few figures. Arrays in it are left whole.
 func (s Series) Summary() Summary {
-	sum := Summary{Channel: s.Channel, Units: s.Units, Samples: len(s.Samples)}
+	sum := Summary{Channel: s.Channel, Units: s.Units, Err: s.Err}
 	var held, mean, squares float64
+	counted := false // the outage that is going on, which may span many bins
 	now := time.Now()
 	for i := range s.Samples {
 		sample := &s.Samples[i]
+		_, length := s.held(i, now)
+		weight := max(0, length.Seconds())
+		if sample.Disconnected {
+			if weight > 0 && !counted {
+				sum.Outages++
+				counted = true
+			}
+			sum.LostSeconds += weight
+			continue
+		}
+		counted = false
+		sum.Samples++
 		x := sample.Value.Number
 		if sample.Severity == channel.Invalid || !channel.Finite(x) {
 			sum.Unusable++
@@ -75,7 +97,7 @@ func (s Series) Summary() Summary {
 		if sum.Max == nil || x > sum.Max.Value.Number {
 			sum.Max = sample
 		}
-		if weight := s.held(i, now).Seconds(); weight > 0 {
+		if weight > 0 {
 			held += weight
 			step := x - mean
 			mean += step * (weight / held)
@@ -88,23 +110,34 @@ func (s Series) Summary() Summary {
 	return sum
 }
 
-func (s Series) held(i int, now time.Time) time.Duration {
-	start := latest(s.Samples[i].Time, s.From)
-	held := min(s.To.Sub(start), now.Sub(start))
+// held gives the part of the span for which a sample stands. Its length is negative if there is none.
+func (s Series) held(i int, now time.Time) (start time.Time, length time.Duration) {
+	start = latest(s.Samples[i].Time.Add(-s.halfBin()), s.From)
+	length = min(s.To.Sub(start), now.Sub(start))
 	if i+1 < len(s.Samples) {
-		held = min(held, s.Samples[i+1].Time.Sub(start))
+		length = min(length, s.Samples[i+1].Time.Add(-s.halfBin()).Sub(start))
 	}
-	return held
+	return start, length
 }
+
+// halfBin is how long before its sample a bin begins: the archiver stamps it with its middle.
+func (s Series) halfBin() time.Duration { return time.Duration(s.BinSeconds) * time.Second / 2 }
 
 // String gives the summary as a sentence.
 func (s Summary) String() string {
 	show := func(sample *Sample) string {
 		return strings.TrimSpace(sample.Value.String()+" "+s.Units) + " at " + sample.Time.Format(time.RFC3339)
 	}
+	if s.Err != nil {
+		return s.Channel + " has no history: " + s.Err.Message
+	}
 	text := fmt.Sprintf("%s: %d samples", s.Channel, s.Samples)
 	if s.Unusable > 0 || s.Alarms > 0 {
 		text += fmt.Sprintf(" (%d unusable, %d in alarm)", s.Unusable, s.Alarms)
+	}
+	if s.Outages > 0 {
+		lost := time.Duration(math.Ceil(s.LostSeconds)) * time.Second
+		text += fmt.Sprintf("; not archived for %s (outages: %d), which the figures leave out", lost, s.Outages)
 	}
 	if s.First != nil {
 		text += fmt.Sprintf("; first %s; last %s; %d changes", show(s.First), show(s.Last), s.Changes)

@@ -18,6 +18,7 @@ import (
 	"github.com/yuin/goldmark"
 
 	"tandem/internal/config"
+	"tandem/internal/fault"
 	"tandem/internal/machine/history"
 )
 
@@ -187,6 +188,46 @@ func TestAPostClaimsNoMoreThanItSaw(t *testing.T) {
 		_, err := history.Olog{URL: serve(t, "/", c.handle)}.Post(t.Context(), history.Post{Title: "a", Logbooks: []string{"b"}})
 		if !errors.Is(err, c.want) {
 			t.Errorf("case %d: %v", i, err)
+		}
+	}
+}
+
+func TestOlogsLevelsRankWithOtherLogs(t *testing.T) {
+	url := serve(t, "GET /Olog/logs/search", func(w http.ResponseWriter, _ *http.Request) {
+		var logs []map[string]any
+		for i, level := range []string{"Urgent", "Problem", "Suggestion", "Info", "Shift Start", ""} {
+			logs = append(logs, map[string]any{"id": i, "title": "entry", "level": level, "createdDate": noon.UnixMilli()})
+		}
+		_ = json.NewEncoder(w).Encode(map[string]any{"hitCount": len(logs), "logs": logs})
+	})
+	for level, want := range map[string]int{"critical": 1, "urgent": 1, "error": 2, "Problem": 2, "warning": 2, "info": 6, "debug": 6, "shift start": 1} {
+		if got, _, err := readService(t, "olog", url, history.Query{Level: level}); err != nil || len(got) != want {
+			t.Errorf("%s: %d entries, %v; want %d", level, len(got), err, want)
+		}
+	}
+}
+
+func TestARefusedPostNamesTheTagOrLogbookThatOlogLacks(t *testing.T) {
+	olog := history.Olog{URL: serve(t, "/Olog/{list...}", func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		fmt.Fprint(w, map[string]string{"tags": `[{"name": "alarm"}]`, "logbooks": `[{"name": "operations"}]`}[r.PathValue("list")])
+	})}
+	refusesUnknownNames(t, olog)
+}
+
+func refusesUnknownNames(t *testing.T, olog history.Olog) {
+	for key, c := range map[string]struct {
+		post  history.Post
+		words string
+	}{
+		"logbook.tags":     {history.Post{Title: "a", Logbooks: []string{"operations"}, Tags: []string{"alarm", "tandem"}}, `no tag "tandem" (it has alarm`},
+		"logbook.logbooks": {history.Post{Title: "a", Logbooks: []string{"Operations"}}, `no logbook "Operations"`},
+	} {
+		_, err := olog.Post(t.Context(), c.post)
+		if !errors.Is(err, history.BadPost) || !strings.Contains(err.Error(), c.words) || !strings.Contains(fault.From(err).Hint, "Correct "+key) {
+			t.Errorf("%s: %#v", key, err)
 		}
 	}
 }

@@ -54,7 +54,9 @@ func (s *sieve) matches(e Entry) bool {
 	if s.timed() && e.Time.IsZero() || e.Time.Before(s.From) || !s.To.IsZero() && e.Time.After(s.To) {
 		return false
 	}
-	if least := rank(s.Level); rank(e.Level) < least || least == 0 && s.Level != "" && s.Level != e.Level {
+	// An entry with no level, or with a word of a site's own, counts as information.
+	least, level := rank(s.Level), cmp.Or(rank(e.Level), rank("INFO"))
+	if level < least || least == 0 && s.Level != "" && s.Level != e.Level {
 		return false
 	}
 	if s.words == nil && s.Channel == "" {
@@ -87,18 +89,18 @@ func (s *sieve) trim() {
 	}
 }
 
-// rank orders the levels that logs commonly use, from 1. Any other word is 0.
+// rank orders the levels that logs commonly use, and Olog's Problem and Urgent, from 1. Any other word is 0.
 func rank(level string) int {
 	switch level {
-	case "TRACE", "DEBUG", "FINE":
+	case "TRACE", "DEBUG", "FINE", "FINER", "FINEST":
 		return 1
 	case "INFO", "NOTICE", "OK", "NO_ALARM":
 		return 2
 	case "WARN", "WARNING", "MINOR", "MINOR_ACK":
 		return 3
-	case "ERR", "ERROR", "SEVERE", "MAJOR", "MAJOR_ACK", "INVALID", "INVALID_ACK", "UNDEFINED", "UNDEFINED_ACK":
+	case "ERR", "ERROR", "SEVERE", "PROBLEM", "MAJOR", "MAJOR_ACK", "INVALID", "INVALID_ACK", "UNDEFINED", "UNDEFINED_ACK":
 		return 4
-	case "CRIT", "CRITICAL", "FATAL", "ALERT", "EMERG", "PANIC":
+	case "CRIT", "CRITICAL", "FATAL", "ALERT", "EMERG", "EMERGENCY", "PANIC", "URGENT":
 		return 5
 	}
 	return 0

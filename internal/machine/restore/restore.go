@@ -58,6 +58,9 @@ func Take(ctx context.Context, m Machine, names []string, at time.Time) (s snaps
 	}
 	s = snapshot.Take(readings, infos)
 	s.Time = cmp.Or(at, time.Now())
+	for i := range s.Entries {
+		s.Entries[i].Unarchived = s.Entries[i].Disconnected && !at.IsZero()
+	}
 	return s, nil
 }
 

@@ -65,6 +65,7 @@ type Entry struct {
 	Invalid      bool `json:"invalid,omitempty"`
 	ReadOnly     bool `json:"read_only,omitempty"`
 	Unselected   bool `json:"unselected,omitempty"`
+	Unarchived   bool `json:"unarchived,omitempty"` // with Disconnected, which a file says for it
 
 	info      channel.Info // as far as Take was told
 	isLabel   bool         // the file says that Saved is an enum's label, so it is no index
@@ -75,6 +76,8 @@ type Entry struct {
 // Obstacle says, as a clause, why the entry must not be restored. It is "" if it may be.
 func (e Entry) Obstacle() string {
 	switch {
+	case e.Unarchived:
+		return "the archiver has no value of it for that time"
 	case e.Disconnected:
 		return "it was disconnected"
 	case e.Invalid:
