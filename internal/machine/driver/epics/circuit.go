@@ -38,6 +38,8 @@ type circuit struct {
 	ready   bool
 	early   []*pv // attached before it was ready
 	dead    error
+
+	refusals refusals
 }
 
 func (c *Client) circuitTo(address netip.AddrPort) *circuit {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"tandem/internal/fault"
 	"tandem/internal/machine/channel"
@@ -54,6 +55,7 @@ type call struct {
 	requests []*request
 	left     int
 	idle     chan struct{} // closed when left falls to 0; nil for a Watch
+	allowed  time.Duration // from its start to its deadline; 0 if it has none
 	ended    bool
 }
 
@@ -155,6 +157,9 @@ func checkName(name string) error {
 // run starts the requests of a call, and returns when each has been answered or given up.
 func (c *Client) run(ctx context.Context, names int, start func(*call)) {
 	call := &call{idle: make(chan struct{}), requests: make([]*request, 0, names), left: 1}
+	if deadline, ok := ctx.Deadline(); ok {
+		call.allowed = time.Until(deadline)
+	}
 	c.mu.Lock()
 	c.reserve(names)
 	start(call)

@@ -14,8 +14,8 @@ type field struct {
 
 func (f field) exists() bool { return !f.Value.IsZero() }
 
-// probe reads a name once over an open circuit, where a server says at once that it lacks it.
-func (c *Client) probe(call *call, k *circuit, name string, then func(field)) {
+// probeOnce is probe for a server that says at once whether it has a name.
+func (c *Client) probeOnce(call *call, k *circuit, name string, then func(field)) {
 	switch {
 	case checkName(name) != nil:
 		then(field{})

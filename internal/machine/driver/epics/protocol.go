@@ -29,6 +29,8 @@ type Protocol struct {
 	ServerPort    uint16
 	Burst         int // how many names may be searched for before answers are awaited
 	LongestUnits  int // units of this many bytes may have been cut; 0 if they never are
+	// LateChannels means that a server may refuse a channel and open it a moment later, as a gateway does.
+	LateChannels bool
 
 	// Datagram packs as many queries as fit, at least one, and says how many.
 	Datagram func(queries []Query, replyPort uint16, unicast bool) ([]byte, int)

@@ -22,7 +22,8 @@ type record struct {
 	fields    map[string]field // the companions
 }
 
-// companions lists the fields that bear on a write, apart from NAME.
+// companions lists the fields that bear on a write, apart from NAME. Those that every record has come first,
+// since a refusal of one of them shows a gateway.
 func (r record) companions() []string {
 	names := []string{"DISP", "DISA", "DISV"}
 	kind := r.described.Kind
@@ -30,15 +31,18 @@ func (r record) companions() []string {
 		names = append(names, r.field+"$")
 	}
 	if r.field != "VAL" && slices.Contains(motorDrives, r.field) {
-		return append(names, "OMSL", "RTYP")
+		return append(names, "RTYP", "OMSL")
 	}
 	if r.field != "VAL" {
 		return names
 	}
+	if kind == channel.KindNumber {
+		names = append(names, "RTYP")
+	}
 	names = append(names, "OMSL", "SIMM")
 	switch kind {
 	case channel.KindNumber:
-		return append(names, "DRVL", "DRVH", "OROC", "RTYP", "FTVL")
+		return append(names, "DRVL", "DRVH", "OROC", "FTVL")
 	case channel.KindNumbers, channel.KindTexts:
 		return append(names, "NELM", "FTVL")
 	case channel.KindText:

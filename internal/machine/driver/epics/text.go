@@ -54,6 +54,7 @@ func (c *Client) completeText(call *call, p *pv, reading channel.Reading, then f
 	case s.long || s.filtered && !mayBeCut || !p.created:
 		then(reading)
 	case mayBeCut:
+		c.testRefusals(call, p.circuit, s.record)
 		c.probe(call, p.circuit, s.longName(), func(whole field) {
 			if whole.Err != nil {
 				reading = channel.Failure(p.name, channel.ReadFailed.New("%s cannot be read whole: %w", p.name, whole.Err))
@@ -86,6 +87,7 @@ func (c *Client) charsAsText(call *call, p *pv, reading channel.Reading, then fu
 		return
 	}
 	k, record := p.circuit, spell(p.name).record
+	c.testRefusals(call, k, record)
 	c.probe(call, k, record+".FTVL", func(itemType field) {
 		c.probe(call, k, record+".NELM", func(capacity field) {
 			hasRoom := len(reading.Value.Numbers) < cmp.Or(described.MaxItems, int(capacity.Value.Number))

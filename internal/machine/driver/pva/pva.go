@@ -13,8 +13,9 @@ import (
 func Open(setup channel.Setup) (channel.Driver, error) {
 	return epics.Open(setup, &epics.Protocol{
 		Prefix: "EPICS_PVA_", SearchPortVar: "BROADCAST_PORT", SearchPort: 5076, ServerPort: 5075,
-		Burst:    256, // some servers answer each name in a datagram of its own
-		Datagram: datagram, Answers: answers, Connect: connect,
+		Burst:        256, // some servers answer each name in a datagram of its own
+		LateChannels: true,
+		Datagram:     datagram, Answers: answers, Connect: connect,
 	})
 }
 

@@ -12,40 +12,41 @@ import (
 	"tandem/internal/testenv/tangoserver"
 )
 
+func writeEveryType(r *rig, s *tangoserver.Server) {
+	for _, c := range []struct {
+		attribute string
+		value     channel.Value
+		python    string
+	}{
+		{"double_scalar", channel.Number(-1e-300), "-1e-300"},
+		{"float_scalar", channel.Number(0.1), "0.10000000149011612"},
+		{"short_scalar", channel.Number(-32768), "-32768"},
+		{"long_scalar", channel.Number(-2147483648), "-2147483648"},
+		{"long64_scalar", channel.Number(1 - 1<<53), "-9007199254740991"},
+		{"uchar_scalar", channel.Number(255), "255"},
+		{"ushort_scalar", channel.Number(65535), "65535"},
+		{"ulong_scalar", channel.Number(4294967295), "4294967295"},
+		{"ulong64_scalar", channel.Number(1<<53 - 1), "9007199254740991"},
+		{"boolean_scalar", channel.Text("false"), "False"},
+		{"string_scalar", channel.Text("20 °C"), "20 °C"},
+		{"short_spectrum", channel.Numbers([]float64{-1, 2}), "[-1, 2]"},
+		{"float_spectrum", channel.Numbers([]float64{0.5}), "[0.5]"},
+		{"boolean_spectrum", channel.Numbers([]float64{1, 0}), "[True, False]"},
+		{"string_spectrum", channel.Texts([]string{"a", "", "bc"}), "['a', '', 'bc']"},
+	} {
+		r.set(s.Name(c.attribute), c.value)
+		if theirs, ours := s.Get(c.attribute), r.get(s.Name(c.attribute)).Set; theirs != c.python || !ours.Equal(c.value) {
+			r.Errorf("%s = %s: PyTango reads %s and we read %s", c.attribute, c.value, theirs, ours)
+		}
+	}
+}
+
 func TestTangoTest(t *testing.T) {
 	t.Parallel()
 	s := tangoserver.Start(t, nil)
 	r := newRig(t, s.Getenv)
 
-	t.Run("PyTangoSeesWhatWasWritten", func(t *testing.T) {
-		r := r.on(t)
-		for _, c := range []struct {
-			attribute string
-			value     channel.Value
-			python    string
-		}{
-			{"double_scalar", channel.Number(-1e-300), "-1e-300"},
-			{"float_scalar", channel.Number(0.1), "0.10000000149011612"},
-			{"short_scalar", channel.Number(-32768), "-32768"},
-			{"long_scalar", channel.Number(-2147483648), "-2147483648"},
-			{"long64_scalar", channel.Number(1 - 1<<53), "-9007199254740991"},
-			{"uchar_scalar", channel.Number(255), "255"},
-			{"ushort_scalar", channel.Number(65535), "65535"},
-			{"ulong_scalar", channel.Number(4294967295), "4294967295"},
-			{"ulong64_scalar", channel.Number(1<<53 - 1), "9007199254740991"},
-			{"boolean_scalar", channel.Text("false"), "False"},
-			{"string_scalar", channel.Text("20 °C"), "20 °C"},
-			{"short_spectrum", channel.Numbers([]float64{-1, 2}), "[-1, 2]"},
-			{"float_spectrum", channel.Numbers([]float64{0.5}), "[0.5]"},
-			{"boolean_spectrum", channel.Numbers([]float64{1, 0}), "[True, False]"},
-			{"string_spectrum", channel.Texts([]string{"a", "", "bc"}), "['a', '', 'bc']"},
-		} {
-			r.set(s.Name(c.attribute), c.value)
-			if theirs, ours := s.Get(c.attribute), r.get(s.Name(c.attribute)).Set; theirs != c.python || !ours.Equal(c.value) {
-				t.Errorf("%s = %s: PyTango reads %s and we read %s", c.attribute, c.value, theirs, ours)
-			}
-		}
-	})
+	t.Run("PyTangoSeesWhatWasWritten", func(t *testing.T) { writeEveryType(r.on(t), s) })
 	t.Run("WhatWouldBeAlteredIsNotSent", func(t *testing.T) {
 		r := r.on(t)
 		for attribute, value := range map[string]channel.Value{
