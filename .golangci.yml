@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-serial-runners: true
+  build-tags: [olog]
 linters:
   default: standard
   enable: [bodyclose, errorlint, nilerr, revive, rowserrcheck, unconvert, usestdlibvars, wastedassign]

@@ -78,7 +78,7 @@ func TestARestoreFromTheArchiverWritesOnlyValidValuesAndOnlyOnceShown(t *testing
 
 	w.run(2, append(restore, "--approve")...)
 	asker := w.terminal(restore...).expect("65 A").expect("Approve?")
-	contains(t, asker.log.String(), "leaves out", "COR:SETI", "DCCT", "BPM:X", "It writes 1 channel")
+	contains(t, asker.log.String(), "leaves out", "COR:SETI", "DCCT", "BPM:X", "archiver has no value", "It writes 1 channel")
 	asker.press("y\r").exits(0)
 	equal(t, "the machine", machine.Get("Q1:SETI")+" "+machine.Get("COR:SETI")+" "+machine.Get("DCCT"), "65 0.25 300")
 }

@@ -68,7 +68,7 @@ type Control struct {
 
 // Log is one [logs.NAME] table: a source for read_log.
 type Log struct {
-	Type string `toml:"type" doc:"text, jsonl, olog or alarm; by default a file's extension decides."`
+	Type string `toml:"type" doc:"text, jsonl, olog or alarm; by default a file's extension decides. caPutLog's lines are read in any file."`
 	Path string `toml:"path" doc:"A file, or a pattern for several."`
 	URL  string `toml:"url" doc:"The service, for olog and alarm."`
 }

@@ -40,6 +40,12 @@ type Process struct {
 // Serve starts a server, and returns once it has printed ready. Hear, if not nil, gets the lines after that.
 func Serve(t testing.TB, cmd *exec.Cmd, ready string, hear func(line string)) *Process {
 	t.Helper()
+	return ServeWithin(t, Patience, cmd, ready, hear)
+}
+
+// ServeWithin is Serve for a server that takes longer to start.
+func ServeWithin(t testing.TB, patience time.Duration, cmd *exec.Cmd, ready string, hear func(line string)) *Process {
+	t.Helper()
 	output, err := cmd.StdoutPipe()
 	if cmd.Stderr = cmd.Stdout; err == nil {
 		err = cmd.Start()
@@ -68,7 +74,7 @@ func Serve(t testing.TB, cmd *exec.Cmd, ready string, hear func(line string)) *P
 	case <-serving:
 		return p
 	case <-p.ended:
-	case <-time.After(Patience):
+	case <-time.After(patience):
 	}
 	p.Stop()
 	t.Fatalf("%s did not start:\n%s", cmd.Args, &said)

@@ -129,7 +129,7 @@ func (o Olog) Post(ctx context.Context, post Post) (id int64, err error) {
 	case answered && (refused.status == http.StatusUnauthorized || refused.status == http.StatusForbidden):
 		return 0, fault.From(err).WithHint("Check the logbook's user name and password.")
 	case answered && refused.status == http.StatusRequestEntityTooLarge:
-		return 0, fault.From(err).WithHint("The logbook takes no entry of this size. Its administrator can raise spring.servlet.multipart.max-request-size.")
+		return 0, BadPost.New("%v", err).WithHint("The attachments are too large for Olog. Its spring.servlet.multipart settings give the limits. Nothing was posted.")
 	case answered && refused.status == http.StatusBadRequest:
 		return 0, o.explain(ctx, post, err)
 	case answered && refused.status < 500, dial != nil && dial.Op == "dial":

@@ -41,16 +41,23 @@ function History({ channels, hours }: { channels: string[]; hours: number }): Re
       </Notice>
     );
   if (!history.data) return <Awaiting query={history} what="the history" />;
-  const traces = history.data.map(({ channel, units, samples, from }) => ({
-    name: channel,
-    units,
-    x: samples?.map(({ time }) => Math.max(Date.parse(time), Date.parse(from)) / 1000) ?? [], // the first sample may be far older
-    y: samples?.map(plottable) ?? [],
-  }));
-  const silent = traces.filter(({ y }) => y.every((value) => value === null)).map(({ name }) => name);
+  const traces = history.data.map(({ channel, units, samples, from, to }) => {
+    // The first sample may be far older than the span, and the last one holds to its end.
+    const x = samples?.map(({ time }) => Math.max(Date.parse(time), Date.parse(from)) / 1000) ?? [];
+    const y = samples?.map(plottable) ?? [];
+    const end = Math.max(Date.parse(to) / 1000, (x.at(-1) ?? 0) + 0.001);
+    return { name: channel, units, x: [...x, end], y: [...y, y.at(-1) ?? null] };
+  });
+  const refused = history.data.filter(({ error }) => error);
+  const silent = traces.filter(({ y }, i) => !history.data[i]?.error && y.every((value) => value === null)).map(({ name }) => name);
   return (
     <>
       <Trends title="History" traces={traces} />
+      {refused.map(({ channel, error }) => (
+        <Notice key={channel} tone="plain">
+          {channel} has no history: {error?.message}
+        </Notice>
+      ))}
       {silent.length > 0 && (
         <Notice tone="plain">The archiver has no numbers for {silent.join(", ")} in this time. Try a longer one.</Notice>
       )}
