@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/fault"
+	"tandem/internal/machine/catalog/epicsdb"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/report"
 	"tandem/internal/ops"
@@ -17,8 +19,46 @@ import (
 	"tandem/internal/userfile"
 )
 
-// names replaces a "-" among a command's channels with those on standard input, where # starts a comment line.
-func (in *invocation) names(args []string) ([]string, error) {
+// names replaces each request file among a command's channels with those that it lists, and a "-" with
+// those on standard input. readOnly holds the channels that request files list only as RO or RON.
+func (in *invocation) names(args []string) (names []string, readOnly map[string]bool, err error) {
+	readOnly = map[string]bool{}
+	if args, err = in.piped(args); err != nil {
+		return nil, nil, err
+	}
+	for _, argument := range args {
+		requests, err := requested(argument)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, r := range requests {
+			was, listed := readOnly[r.Channel]
+			names, readOnly[r.Channel] = append(names, r.Channel), r.ReadOnly && (was || !listed)
+		}
+	}
+	return names, readOnly, nil
+}
+
+// requested lists the channels of an argument such as "motor.req?P=X:". Any other argument is itself a channel.
+func requested(argument string) ([]epicsdb.Request, error) {
+	path, macros, _ := strings.Cut(argument, "?")
+	isRequest := strings.HasSuffix(path, ".req")
+	if strings.HasSuffix(path, ".REQ") { // which could also be a record's field
+		_, missing := os.Stat(path)
+		isRequest = missing == nil
+	}
+	if !isRequest {
+		return []epicsdb.Request{{Channel: argument}}, nil
+	}
+	requests, err := epicsdb.ReadRequests(path, macros, func(path string) (string, error) { return userfile.Charset("").Read(path, 64) })
+	if err == nil && len(requests) == 0 {
+		err = fault.Usage.New("%s names no channel", path)
+	}
+	return requests, err
+}
+
+// piped replaces a "-" with the names on standard input, where # starts a comment line.
+func (in *invocation) piped(args []string) ([]string, error) {
 	at := slices.Index(args, "-")
 	if at < 0 {
 		return args, nil
@@ -39,7 +79,7 @@ func (in *invocation) names(args []string) ([]string, error) {
 func (in *invocation) getCommand() *cobra.Command {
 	return in.command("get CHANNEL...", "Read channels or patterns afresh; - reads names from standard input", cobra.MinimumNArgs(1),
 		func(ctx context.Context, service ops.Service, args []string) error {
-			names, err := in.names(args)
+			names, _, err := in.names(args)
 			if err != nil {
 				return err
 			}

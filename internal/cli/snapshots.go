@@ -24,11 +24,15 @@ func (in *invocation) snapshotsCommand() *cobra.Command {
 
 // take is restore.Take for a command's channels.
 func (in *invocation) take(ctx context.Context, service ops.Service, args []string, at time.Time) (snapshot.Snapshot, error) {
-	names, err := in.names(args)
+	names, readOnly, err := in.names(args)
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
-	return restore.Take(ctx, service, names, at)
+	s, err := restore.Take(ctx, service, names, at)
+	for i, e := range s.Entries {
+		s.Entries[i].ReadOnly = e.ReadOnly || readOnly[e.Channel]
+	}
+	return s, err
 }
 
 func (in *invocation) saveSnapshot() *cobra.Command {

@@ -54,6 +54,7 @@ func (c Charset) Encode(text string) (raw string, whole bool) {
 }
 
 // Read is the package's Read for a file in this character set. A byte-order mark overrides it.
+// Bytes that the character set lacks become U+FFFD, which the caller must look for in the text that it uses.
 func (c Charset) Read(path string, limitMB int) (string, error) {
 	return read(path, limitMB, c.encoding())
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -21,8 +22,8 @@ var (
 	TooLarge   = fault.Define("file.too_large", fault.Invalid, "Split the file, or check that it is the one you meant.")
 )
 
-// Read returns a file's text. It is UTF-8, or UTF-16 with a byte-order mark.
-func Read(path string, limitMB int) (string, error) { return read(path, limitMB, unicode.UTF8) }
+// Read returns a file's text. It is UTF-8, or UTF-16 with a byte-order mark; any other file is refused.
+func Read(path string, limitMB int) (string, error) { return read(path, limitMB, encoding.Nop) }
 
 func read(path string, limitMB int, charset encoding.Encoding) (string, error) {
 	file, err := os.Open(path)
@@ -39,15 +40,12 @@ func read(path string, limitMB int, charset encoding.Encoding) (string, error) {
 	default:
 		text, err = decode(file, path, info.Size(), charset)
 	}
-	if strings.HasPrefix(text, "PK\x03\x04") {
-		return "", Unreadable.New("%s is a workbook, a document or a zip archive, and not text", path).WithHint("Save it as CSV UTF-8, or as plain text.")
-	}
 	return text, err
 }
 
 // ReadFrom is Read for a stream, which messages call name.
 func ReadFrom(from io.Reader, name string, limitMB int) (string, error) {
-	return readFrom(from, name, limitMB, unicode.UTF8)
+	return readFrom(from, name, limitMB, encoding.Nop)
 }
 
 func readFrom(from io.Reader, name string, limitMB int, charset encoding.Encoding) (string, error) {
@@ -68,7 +66,31 @@ func decode(from io.Reader, name string, size int64, charset encoding.Encoding) 
 	if _, err := io.Copy(&text, transform.NewReader(io.LimitReader(from, size), unicode.BOMOverride(charset.NewDecoder()))); err != nil {
 		return "", Unreadable.New("cannot read %s: %w", name, err)
 	}
+	if err := checkText(text.String(), name); err != nil {
+		return "", err
+	}
 	return text.String(), nil
+}
+
+// checkText refuses what would be garbled, and says where.
+func checkText(text, name string) error {
+	if strings.HasPrefix(text, "PK\x03\x04") {
+		return Unreadable.New("%s is a workbook, a document or a zip archive, and not text", name).WithHint("Save it as CSV UTF-8, or as plain text.")
+	}
+	const hint = `Save it as UTF-8: in a spreadsheet, as "CSV UTF-8".`
+	if strings.Contains(text, "\x00") {
+		return Unreadable.New("%s is not text, or its encoding is not UTF-8: it holds a zero byte", name).WithHint(hint)
+	}
+	if utf8.ValidString(text) {
+		return nil
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		if number++; !utf8.ValidString(line) {
+			break
+		}
+	}
+	return Unreadable.New("%s line %d is not UTF-8: the file was saved in another encoding", name, number).WithHint(hint)
 }
 
 func tooLarge(name string, limitMB int) error {

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"tandem/internal/fault"
 	"tandem/internal/userfile"
@@ -186,9 +185,6 @@ func (l *List) Add(tasks []Task, atTop bool) error {
 
 // edit accepts new text only if it reads back as the tasks that were meant.
 func (l *List) edit(text string, err error, want []Task) error {
-	if strings.ContainsRune(l.text, utf8.RuneError) {
-		return Bad.New("%s is not UTF-8, so editing it would damage it", filepath.Base(l.Path)).WithHint("Save it as UTF-8.")
-	}
 	edited := *l
 	same := func(a, b Task) bool {
 		return a.ID == b.ID && a.Status == b.Status && a.Note == b.Note && a.DoneWhen == b.DoneWhen && slices.Equal(a.Scope, b.Scope)

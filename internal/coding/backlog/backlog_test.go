@@ -84,7 +84,7 @@ func TestAListThatIsNotUTF8IsNeverRewritten(t *testing.T) {
 	const text = "- id: a # caf\xe9\n"
 	path := filepath.Join(t.TempDir(), "backlog.yaml")
 	err := errors.Join(os.WriteFile(path, []byte(text), 0o644), Edit(path, func(l *List) error { return l.Set("a", Done, "") }))
-	if got, _ := os.ReadFile(path); !errors.Is(err, Bad) || string(got) != text {
+	if got, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "line 1 is not UTF-8") || string(got) != text {
 		t.Errorf("%v: %q", err, got)
 	}
 }

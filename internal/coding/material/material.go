@@ -3,6 +3,8 @@ package material
 
 import (
 	"context"
+	"io"
+	"mime"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/net/html"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
 
 	"tandem/internal/fault"
 	"tandem/internal/userfile"
@@ -34,7 +38,7 @@ func Read(ctx context.Context, source string) (text string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if strings.Contains(text, "\x00") || strings.HasPrefix(text, "%PDF-") {
+	if strings.HasPrefix(text, "%PDF-") {
 		return "", Unreadable.New("%s is not text", source)
 	}
 	if page {
@@ -59,7 +63,12 @@ func download(ctx context.Context, address string) (text string, page bool, err 
 	if response.StatusCode != http.StatusOK {
 		return "", false, Unreadable.New("%s answered %s", request.URL.Redacted(), response.Status)
 	}
-	text, err = userfile.ReadFrom(response.Body, request.URL.Redacted(), maxMB)
+	var body io.Reader = response.Body
+	_, parameters, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if stated, _ := ianaindex.IANA.Encoding(parameters["charset"]); stated != nil && stated != unicode.UTF8 {
+		body = stated.NewDecoder().Reader(body)
+	}
+	text, err = userfile.ReadFrom(body, request.URL.Redacted(), maxMB)
 	return text, strings.Contains(response.Header.Get("Content-Type"), "html"), err
 }
 

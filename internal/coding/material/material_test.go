@@ -23,3 +23,17 @@ func TestMaterialIsTextFromAFileOrAPageAlike(t *testing.T) {
 		}
 	}
 }
+
+func TestAPageIsReadInTheCharacterSetThatItsServerStates(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset="+r.URL.Path[1:])
+		_, _ = w.Write([]byte("5 \xb5m"))
+	}))
+	defer server.Close()
+	if got, err := Read(t.Context(), server.URL+"/ISO-8859-1"); got != "5 µm" {
+		t.Errorf("%q, %v", got, err)
+	}
+	if got, err := Read(t.Context(), server.URL+"/utf-8"); err == nil || !strings.Contains(err.Error(), "is not UTF-8") {
+		t.Errorf("%q, %v", got, err)
+	}
+}

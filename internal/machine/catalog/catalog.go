@@ -61,7 +61,7 @@ type Options struct {
 	Lists   map[string]func(ctx context.Context, source string) ([]Entry, error)
 	Origin  string           // whatever else decides what Lists give; an index of another origin is not used
 	MaxAge  time.Duration    // of what came from a service; a day by default
-	Charset userfile.Charset // of EPICS databases
+	Charset userfile.Charset // of EPICS files
 	Refresh bool             // read every source again
 }
 

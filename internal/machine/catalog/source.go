@@ -25,8 +25,8 @@ const (
 	longestText   = 500 // bytes of a name; longer descriptions are cut
 )
 
-// databases are the extensions of EPICS databases.
-var databases = []string{".db", ".template", ".vdb"}
+// databases are the extensions of EPICS databases and substitutions files.
+var databases = []string{".db", ".template", ".vdb", ".substitutions", ".substitution", ".subst", ".subs", ".sub"}
 
 func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err error) {
 	for _, source := range o.Sources {
@@ -38,13 +38,7 @@ func readSources(ctx context.Context, o Options, r *receipt) (all []Entry, err e
 				r.Gaps, r.Silent, err = append(r.Gaps, err.Error()), append(r.Silent, silent...), nil
 			}
 		} else {
-			entries, err = readFile(o.Dir, source, &r.Doubts, func(path string) (string, error) {
-				r.Files[path] = stamp(path)
-				if file, _, _ := strings.Cut(source, "?"); slices.Contains(databases, strings.ToLower(filepath.Ext(file))) {
-					return o.Charset.Read(path, largestFileMB)
-				}
-				return userfile.Read(path, largestFileMB)
-			})
+			entries, err = readFile(o, source, r)
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
@@ -104,35 +98,52 @@ func fetch(ctx context.Context, o Options, scheme, source string) ([]Entry, erro
 	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return checkName(e.Channel) != nil }), err
 }
 
-func readFile(dir, source string, doubts *[]string, read func(string) (string, error)) ([]Entry, error) {
+// readFile reads a source that is a file. It notes in r each file that was asked for, and any doubts.
+func readFile(o Options, source string, r *receipt) ([]Entry, error) {
 	path, macros, _ := strings.Cut(source, "?")
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
+		path = filepath.Join(o.Dir, path)
 	}
-	parse := parseCSV
+	read := func(path string) (string, error) {
+		r.Files[path] = stamp(path)
+		return o.Charset.Read(path, largestFileMB)
+	}
+	var found list
+	var err error
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case extension == ".csv" || extension == ".tsv" || extension == ".txt":
+		found, err = readList(path, macros, r, parseCSV)
 	case extension == ".json":
-		parse = parseJSON
+		found, err = readList(path, macros, r, parseJSON)
 	case slices.Contains(databases, extension):
-		records, err := epicsdb.Read(path, macros, read)
-		entries := make([]Entry, len(records))
-		for i, r := range records {
-			entries[i] = Entry{Channel: r.Name, Description: r.Description, Units: r.Units}
+		var records []epicsdb.Record
+		records, found.doubts, err = epicsdb.Read(path, macros, read)
+		for _, record := range records {
+			found.entries = append(found.entries, Entry{Channel: record.Name, Description: record.Description, Units: record.Units})
 		}
-		return entries, err
+	case extension == ".req":
+		var requests []epicsdb.Request
+		requests, err = epicsdb.ReadRequests(path, macros, read)
+		for _, request := range requests {
+			found.entries = append(found.entries, Entry{Channel: request.Channel})
+		}
 	default:
-		return nil, BadSource.New("%s is not a .csv, .tsv, .txt, .json, .db, .template or .vdb file", path)
+		err = BadSource.New("%s is not a .csv, .tsv, .txt, .json, .db, .template, .vdb, .substitutions or .req file", path)
 	}
-	chosen, isChoice := strings.CutPrefix(macros, "names=")
-	if macros != "" && !isChoice {
-		return nil, BadSource.New("%s: only EPICS files take macros; a list takes ?names=HEADING", source)
-	}
-	text, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	found, err := parse(text, path, chosen)
-	*doubts = append(*doubts, found.doubts...)
+	r.Doubts = append(r.Doubts, found.doubts...)
 	return found.entries, err
+}
+
+// readList reads a table or a JSON file. option is what follows the ? in its source.
+func readList(path, option string, r *receipt, parse func(text, path, chosen string) (list, error)) (list, error) {
+	chosen, isChoice := strings.CutPrefix(option, "names=")
+	if option != "" && !isChoice {
+		return list{}, BadSource.New("%s: only EPICS files take macros; a list takes ?names=HEADING", path)
+	}
+	r.Files[path] = stamp(path)
+	text, err := userfile.Read(path, largestFileMB)
+	if err != nil {
+		return list{}, err
+	}
+	return parse(text, path, chosen)
 }

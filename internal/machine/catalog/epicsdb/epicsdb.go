@@ -1,11 +1,10 @@
-// Package epicsdb lists the records of an EPICS database file, as dbLoadRecords would name them.
+// Package epicsdb lists the names in an IOC's files: databases and substitutions files, as msi and
+// dbLoadRecords would name their records, and the request files of autosave and BURT.
+// A macro that has no value is an error wherever it would change a name.
 package epicsdb
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,74 +13,65 @@ import (
 )
 
 // Bad is the fault of a database that cannot be read.
-var Bad = fault.Define("catalog.bad_database", fault.Invalid, "Correct the file, or its macros in control.catalog.")
-
-const (
-	longestLine  = 1 << 20
-	longestName  = 500
-	mostIncludes = 5000
-	deepest      = 20
-)
+var Bad = fault.Define("catalog.bad_database", fault.Invalid, "Correct the file, or the macros after its name.")
 
 // A Record is a record or an alias of one.
 type Record struct{ Name, Description, Units string }
 
-// Read parses the file at path with macros such as "P=SR:,R=cam1:". It gets that file,
-// and those that it includes, from read.
-func Read(path, definitions string, read func(path string) (string, error)) ([]Record, error) {
-	m, err := macros(nil).with(definitions)
+// Read parses the database or the substitutions file at path with macros such as "P=SR:,R=cam1:".
+// It gets that file, and those that it names, from read.
+func Read(path, definitions string, read func(path string) (string, error)) (all []Record, warnings []string, err error) {
+	l, f, err := newLoader(path, definitions, read)
 	if err != nil {
-		return nil, Bad.New("%s: %w", path, err)
+		return nil, nil, err
 	}
-	db := &database{read: read, macros: m, records: map[string]*Record{}}
-	text, err := read(path)
-	if err == nil {
-		err = db.parse(path, text, 0)
+	db := &database{loader: l, records: map[string]*Record{}, warned: map[string]bool{}}
+	if startsSubstitutions.MatchString(f.rest) {
+		err = db.loadSubstitutions(f)
+	} else {
+		err = db.load(&scanner{db: db, open: []*file{f}, base: 1, macros: l.given.inner()})
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var all []Record
 	for name, r := range db.records {
 		if r.Name != "" {
 			all = append(all, Record{name, r.Description, r.Units})
 		}
 	}
 	slices.SortFunc(all, func(a, b Record) int { return strings.Compare(a.Name, b.Name) })
-	return all, nil
+	return all, db.warnings, nil
 }
 
 type database struct {
-	read     func(string) (string, error)
-	macros   macros
-	folders  []string           // from path and addpath
+	*loader
 	records  map[string]*Record // an alias shares its record's; a deleted record has no Name
-	includes int
+	warnings []string
+	warned   map[string]bool
 }
 
-func (db *database) parse(path, text string, depth int) error {
-	s := &scanner{db: db, rest: text}
-	err := db.statements(s, path, depth)
+// warn keeps the first warning of each kind.
+func (db *database) warn(kind, format string, arguments ...any) {
+	if !db.warned[kind] {
+		db.warned[kind], db.warnings = true, append(db.warnings, fmt.Sprintf(format, arguments...))
+	}
+}
+
+func (db *database) load(s *scanner) error {
+	err := db.statements(s)
 	if s.err != nil {
 		err = s.err
 	}
-	if _, placed := errors.AsType[*fault.Error](err); err == nil || placed {
-		return err
-	}
-	bad := Bad.New("%s line %d: %w", path, s.line, err)
-	if name, ok := errors.AsType[undefined](err); ok {
-		return bad.WithHint(`Give it after the file's name in control.catalog: "%s?%s=VALUE".`, filepath.Base(path), string(name))
-	}
-	return bad
+	return db.placed(err, s.open)
 }
 
-func (db *database) statements(s *scanner, path string, depth int) (err error) {
+func (db *database) statements(s *scanner) (err error) {
 	for err == nil && s.peek().kind != endOfFile {
 		switch word := s.next(); {
 		case word.kind != text:
 			return fmt.Errorf("%s is out of place", word)
 		case slices.Contains([]string{"include", "substitute", "path", "addpath"}, word.text):
-			err = db.directive(word.text, s.next(), path, depth)
+			err = s.directive(word.text, s.next())
 		case word.text == "record" || word.text == "grecord":
 			err = db.record(s)
 		case word.text == "alias":
@@ -93,48 +83,13 @@ func (db *database) statements(s *scanner, path string, depth int) (err error) {
 			if _, err = s.arguments(word, -1); err == nil && s.peek().kind == '{' {
 				err = s.skipNested(s.next())
 			}
+		case resolved(word.text) != nil:
+			return resolved(word.text)
 		default:
 			return fmt.Errorf("%s is not record, alias or include", word)
 		}
 	}
 	return err
-}
-
-func (db *database) directive(name string, argument token, path string, depth int) (err error) {
-	if argument.kind != text {
-		return fmt.Errorf("%s needs a quoted string", name)
-	}
-	switch name {
-	case "substitute":
-		db.macros, err = db.macros.with(argument.text)
-		return err
-	case "path", "addpath":
-		db.folders = append(db.folders, filepath.SplitList(argument.text)...)
-		return nil
-	}
-	if err := defined(argument.text); err != nil {
-		return err
-	}
-	if db.includes++; depth >= deepest || db.includes > mostIncludes {
-		return fmt.Errorf("%q includes itself, or there are more than %d includes", argument.text, mostIncludes)
-	}
-	from := func(folder, path string) string {
-		if filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(folder, path)
-	}
-	for _, folder := range append([]string{"."}, db.folders...) {
-		included := from(from(filepath.Dir(path), folder), argument.text)
-		text, err := db.read(included)
-		if err == nil {
-			return db.parse(included, text, depth+1)
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return fmt.Errorf("the included file %q is not beside this one", argument.text)
 }
 
 func (db *database) record(s *scanner) error {
@@ -156,6 +111,9 @@ func (db *database) record(s *scanner) error {
 	s.next()
 	for word := s.next(); word.kind != '}'; word = s.next() {
 		count := map[string]int{"field": 2, "info": 2, "alias": 1}[word.text]
+		if err := resolved(word.text); err != nil {
+			return err
+		}
 		if count == 0 {
 			return fmt.Errorf("%s is not field, info, alias or the } of record %q", word, head[1])
 		}
@@ -165,9 +123,9 @@ func (db *database) record(s *scanner) error {
 		case word.text == "alias":
 			err = db.alias(head[1], values[0])
 		case word.text == "field" && values[0] == "DESC":
-			r.Description = shown(values[1])
+			r.Description = db.readable(values[1], s)
 		case word.text == "field" && values[0] == "EGU":
-			r.Units = shown(values[1])
+			r.Units = db.readable(values[1], s)
 		}
 		if err != nil {
 			return err
@@ -176,9 +134,22 @@ func (db *database) record(s *scanner) error {
 	return nil
 }
 
+// readable is a field's text, or "" and a warning if it is in another character set.
+func (db *database) readable(value string, s *scanner) string {
+	if isGarbled(value) {
+		db.warn("charset", `%s is not in the character set of control.charset, so such descriptions and units were left out; `+
+			`set it in tandem.toml, as in charset = "iso-8859-1"`, s.file().place())
+		return ""
+	}
+	return shown(value)
+}
+
 func (db *database) named(name string) (*Record, error) {
 	if err := checkName(name); err != nil {
 		return nil, err
+	}
+	if len(db.records) > mostNames {
+		return nil, tooManyNames()
 	}
 	if db.records[name] == nil {
 		db.records[name] = &Record{Name: name}
@@ -198,28 +169,15 @@ func (db *database) alias(record, alias string) error {
 	return err
 }
 
-type undefined string
-
-func (u undefined) Error() string { return fmt.Sprintf("the macro %s has no value", string(u)) }
-
-func defined(s string) error {
-	if _, rest, found := strings.Cut(s, undefinedStart); found {
-		name, _, _ := strings.Cut(rest, undefinedEnd)
-		return undefined(strings.Trim(name, undefinedStart))
-	}
-	return nil
-}
-
 func checkName(name string) error {
-	if err := defined(name); err != nil {
+	if err := resolved(name); err != nil {
 		return err
+	}
+	if isGarbled(name) {
+		return errCharset
 	}
 	if name == "" || len(name) > longestName || strings.ContainsAny(name, ` "'.$`) || strings.ContainsFunc(name, unicode.IsControl) {
 		return fmt.Errorf("%.60q is not a record's name", name)
 	}
 	return nil
-}
-
-func shown(s string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(s, undefinedStart, "$("), undefinedEnd, ")")
 }

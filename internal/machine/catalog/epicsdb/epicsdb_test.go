@@ -31,12 +31,13 @@ alias("$(P)Bare", "$(P)Other")
 `
 
 func parse(text, macros string) ([]Record, error) {
-	return Read("a.db", macros, func(path string) (string, error) {
+	records, _, err := Read("a.db", macros, func(path string) (string, error) {
 		if found, ok := map[string]string{"a.db": text, "more.db": included}[path]; ok {
 			return found, nil
 		}
 		return "", fs.ErrNotExist
 	})
+	return records, err
 }
 
 func TestMacrosAliasesAndIncludesAreFollowed(t *testing.T) {

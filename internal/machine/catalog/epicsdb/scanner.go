@@ -3,6 +3,7 @@ package epicsdb
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -27,11 +28,83 @@ func (t token) String() string {
 // A scanner expands macros a line at a time, as an IOC does, so a macro can turn a line into a comment.
 // After an error it is at the end of the file.
 type scanner struct {
-	db            *database
-	rest, current string
-	line          int
-	ahead         *token
-	err           error
+	db      *database
+	open    []*file  // the last is being read; each was named by the one before
+	base    int      // how many are open while no include is
+	resumed []string // for each include, what followed it on its line
+	macros  *scope
+	twice   bool // msi expands a template, and the IOC what msi has left
+	current string
+	ahead   *token
+	err     error
+}
+
+// msiCommand is a line that msi obeys wherever it stands, even within a record.
+var msiCommand = regexp.MustCompile(`^(include|substitute)\s*"((?:[^"\\]|\\.)*)"\s*(?:#.*)?$`)
+
+func (s *scanner) file() *file { return s.open[len(s.open)-1] }
+
+// advance moves to the next line, and reports whether there is one.
+func (s *scanner) advance() bool {
+	if s.file().rest == "" {
+		if len(s.open) == s.base {
+			return false
+		}
+		last := len(s.resumed) - 1
+		s.open, s.current, s.resumed = s.open[:len(s.open)-1], s.resumed[last], s.resumed[:last]
+		return true
+	}
+	s.current = ""
+	line := strings.TrimSpace(s.file().nextLine())
+	if line == "" || line[0] == '#' {
+		return true
+	}
+	var command []string
+	if line[0] == 'i' || line[0] == 's' {
+		command = msiCommand.FindStringSubmatch(line)
+	}
+	if command == nil {
+		s.current, s.err = s.expand(line)
+		return true
+	}
+	name, argument := command[1], command[2]
+	if name == "include" {
+		argument, s.err = s.expand(argument)
+	}
+	if s.err == nil {
+		s.err = s.directive(name, token{text, argument})
+	}
+	return true
+}
+
+func (s *scanner) expand(line string) (string, error) {
+	expanded, err := s.macros.expand(line)
+	if err == nil && s.twice {
+		expanded, err = s.db.given.expand(expanded)
+	}
+	if err != nil {
+		return "", err
+	}
+	return expanded, s.db.charge(max(0, len(expanded)-len(line)))
+}
+
+func (s *scanner) directive(name string, argument token) error {
+	if argument.kind != text {
+		return fmt.Errorf("%s needs a quoted string", name)
+	}
+	switch name {
+	case "substitute":
+		return s.macros.define(argument.text)
+	case "path", "addpath":
+		s.db.addFolders(s.file().path, argument.text)
+		return nil
+	}
+	f, err := s.db.open(argument.text, s.file(), len(s.open))
+	if err != nil {
+		return err
+	}
+	s.open, s.resumed, s.current = append(s.open, f), append(s.resumed, s.current), ""
+	return nil
 }
 
 func (s *scanner) peek() token {
@@ -48,15 +121,11 @@ func (s *scanner) next() token {
 	}
 	for {
 		s.current = strings.TrimLeft(s.current, " \t\r\f")
-		if s.err != nil || s.current == "" && s.rest == "" {
-			return token{}
-		}
-		if s.current != "" && s.current[0] != '#' {
+		if s.err == nil && s.current != "" && s.current[0] != '#' {
 			break
 		}
-		s.current, s.rest, _ = strings.Cut(s.rest, "\n")
-		if s.line++; !strings.HasPrefix(strings.TrimSpace(s.current), "#") {
-			s.current, s.err = s.db.macros.expand(s.current, new(1000))
+		if s.err != nil || !s.advance() {
+			return token{}
 		}
 	}
 	first := s.current[0]
