@@ -120,6 +120,9 @@ func hitLine(h catalog.Hit) string {
 	if h.Position != nil {
 		text += " at " + channel.FormatNumber(*h.Position)
 	}
+	if h.Readback != "" {
+		text += ", read back by " + h.Readback
+	}
 	return text
 }
 
@@ -133,7 +136,7 @@ func familyLine(f catalog.Family) string {
 	return line(f.Pattern, fmt.Sprintf("(%d, from %s) %s", f.Count, f.First, f.Description), f.Units)
 }
 
-// Hits lays out the channels that a search found, with their families and positions if they have any.
+// Hits lays out the channels that a search found, with their families, positions and readbacks if they have any.
 func Hits(hits []catalog.Hit) block.Block {
 	columns := []string{"channel", "description", "subsystem", "units"}
 	hasFamily := slices.ContainsFunc(hits, func(h catalog.Hit) bool { return h.Family != "" })
@@ -143,6 +146,10 @@ func Hits(hits []catalog.Hit) block.Block {
 	}
 	if placed {
 		columns = append(columns, "position")
+	}
+	paired := slices.ContainsFunc(hits, func(h catalog.Hit) bool { return h.Readback != "" })
+	if paired {
+		columns = append(columns, "readback")
 	}
 	rows := make([][]string, len(hits))
 	for i, h := range hits {
@@ -154,6 +161,9 @@ func Hits(hits []catalog.Hit) block.Block {
 			rows[i] = append(rows[i], channel.FormatNumber(*h.Position))
 		} else if placed {
 			rows[i] = append(rows[i], "")
+		}
+		if paired {
+			rows[i] = append(rows[i], h.Readback)
 		}
 	}
 	return block.OfTable("", columns, rows)

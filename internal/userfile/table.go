@@ -4,6 +4,8 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -224,7 +226,7 @@ func (t *Table) readRows(text string, above int) error {
 			}
 		}
 		cells = trimmed(cells)
-		if filled(cells) == 0 || cells[0] == "```" || slices.Equal(cells, t.Header) || strings.HasPrefix(cells[0], "#") && (filled(cells) == 1 || !slices.Contains(t.Others, t.Header[0])) {
+		if filled(cells) == 0 || cells[0] == "```" || slices.Equal(cells, t.Header) || t.isComment(cells) {
 			continue
 		}
 		if filled(cells[min(len(cells), len(t.Header)):]) > 0 {
@@ -233,6 +235,22 @@ func (t *Table) readRows(text string, above int) error {
 		}
 		t.Rows = append(t.Rows, Row{line, cells, t})
 	}
+}
+
+// hashValue is a row's number, or a spreadsheet's error such as #N/A or #REF!.
+var hashValue = regexp.MustCompile(`^#(\d+|N/A|[A-Z/0]+[!?])$`)
+
+// isComment is true of a row that begins with #, unless that may be a value of a column that only its reader knows.
+func (t *Table) isComment(cells []string) bool {
+	switch {
+	case !strings.HasPrefix(cells[0], "#"):
+		return false
+	case filled(cells) == 1:
+		return true
+	case hashValue.MatchString(cells[0]):
+		return slices.Contains(slices.Collect(maps.Values(t.places)), 0)
+	}
+	return !slices.Contains(t.Others, t.Header[0])
 }
 
 func trimmed(cells []string) []string {

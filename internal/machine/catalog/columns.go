@@ -38,6 +38,14 @@ func (c Columns) Map() map[string]string {
 	return cells
 }
 
+// get is the cell under one heading, or "".
+func (c Columns) get(heading string) string {
+	if !strings.Contains(string(c), heading+columnSeparator) {
+		return ""
+	}
+	return c.Map()[heading]
+}
+
 // MarshalJSON writes them as an object.
 func (c Columns) MarshalJSON() ([]byte, error) { return json.Marshal(c.Map()) }
 

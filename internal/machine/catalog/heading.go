@@ -100,3 +100,8 @@ func classify(heading string) (kind headingKind, saysPV bool) {
 	}
 	return otherHeading, false
 }
+
+// isControlHeading is true of such as "ControlName". It heads setpoints beside a column of readbacks, and alone any channels.
+func isControlHeading(heading string) bool {
+	return slices.ContainsFunc(wordsOf(heading), func(word string) bool { return word == "control" || word == "ctrl" })
+}

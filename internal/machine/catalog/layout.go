@@ -5,83 +5,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"tandem/internal/userfile"
 )
-
-// sampledCells is how many filled cells of a column are enough to tell what it holds.
-const sampledCells = 2000
-
-// A column is one column of a list, or one key of its objects, with a tally of what it holds.
-type column struct {
-	heading string
-	at      int // its place in a table's row
-	kind    headingKind
-	saysPV  bool
-
-	filled, words, qualified int // cells that hold anything, a word, and a qualified name
-	example                  string
-}
-
-func newColumn(heading string, at int) *column {
-	kind, saysPV := classify(heading)
-	return &column{heading: heading, at: at, kind: kind, saysPV: saysPV}
-}
-
-// isPlaceholder is true of what people type in a cell to say that it is empty.
-func isPlaceholder(cell string) bool {
-	if len(cell) > 4 {
-		return false
-	}
-	return strings.Trim(cell, "-–—?") == "" || slices.Contains([]string{"n/a", "#n/a", "na", "none", "null", "tbd"}, strings.ToLower(cell))
-}
-
-// isWord is true of text that could be a channel's name: it is no number, no phrase and no answer.
-func isWord(cell string) bool {
-	if strings.Contains(cell, " ") && !strings.Contains(cell, "/") || !strings.ContainsFunc(cell, unicode.IsLetter) {
-		return false
-	}
-	if len(cell) <= 5 && slices.Contains([]string{"yes", "no", "true", "false"}, strings.ToLower(cell)) {
-		return false
-	}
-	if strings.ContainsAny(cell, ":/") || unicode.IsLetter(rune(cell[0])) {
-		return true
-	}
-	_, notDecimal := strconv.ParseFloat(cell, 64)
-	_, notHexadecimal := strconv.ParseInt(cell, 0, 64)
-	return notDecimal != nil && notHexadecimal != nil
-}
-
-// isQualified is true of a word in the usual form of a channel's name: SR:Q1:I or sr/ps/q1/current.
-// A web address, a network address and a time are not.
-func isQualified(cell string) bool {
-	first, rest, hasColon := strings.Cut(cell, ":")
-	if hasColon && (strings.HasPrefix(first, "http") || !strings.ContainsFunc(first, unicode.IsLetter) && !strings.ContainsFunc(rest, unicode.IsUpper)) {
-		return false
-	}
-	return (hasColon || strings.Count(cell, "/") >= 2 && cell[0] != '/') && isWord(cell)
-}
-
-func (c *column) tally(cell string) {
-	if c.filled >= sampledCells || isPlaceholder(cell) {
-		return
-	}
-	c.filled, c.example = c.filled+1, cmp.Or(c.example, cell)
-	if isWord(cell) {
-		c.words++
-	}
-	if isQualified(cell) {
-		c.qualified++
-	}
-}
-
-func (c *column) holdsWords() bool     { return c.filled > 0 && 2*c.words >= c.filled }
-func (c *column) holdsQualified() bool { return 2*c.qualified > c.filled }
-
-func (c *column) String() string { return fmt.Sprintf("%.60q (%.60s)", c.heading, c.example) }
 
 // A layout says which columns of a list name channels. Any may be nil, but not all.
 type layout struct {
@@ -105,6 +32,9 @@ func chooseLayout(columns []*column, path, chosen string) (l layout, err error) 
 	}
 	if l.readbacks, err = pairColumn(columns, readbackHeading, path); err != nil {
 		return l, err
+	}
+	if l.setpoints != nil && l.readbacks == nil && isControlHeading(l.setpoints.heading) {
+		l.setpoints.kind, l.setpoints = longPVHeading, nil
 	}
 	l.others = where(columns, func(c *column) bool { return objectKey <= c.kind && c.kind <= addressHeading })
 	slices.SortStableFunc(l.others, func(a, b *column) int { return cmp.Compare(a.kind, b.kind) })
@@ -217,52 +147,3 @@ func (l layout) uses(heading string) bool {
 	is := func(c *column) bool { return c != nil && c.heading == heading }
 	return is(l.names) || is(l.setpoints) || is(l.readbacks) || slices.ContainsFunc(l.others, is)
 }
-
-// channels reads one row, and returns an entry like details for each channel that it names.
-// A row that calls itself something but names no channel returns only that label.
-func (l layout) channels(details Entry, cell func(*column) string) (entries []Entry, label string) {
-	text := func(c *column) string {
-		if c == nil || isPlaceholder(cell(c)) && (c != l.names || c.holdsQualified()) {
-			return ""
-		}
-		return cell(c)
-	}
-	name, setpoint, readback := text(l.names), text(l.setpoints), text(l.readbacks)
-	for _, c := range l.others {
-		other := text(c)
-		fits := l.names != nil && (isQualified(other) || !l.names.holdsQualified() && isWord(other))
-		if name+setpoint+readback == "" && fits {
-			name = other
-		} else if c.kind != addressHeading && other != name && isLabel(other) {
-			label = cmp.Or(label, other)
-		}
-	}
-	add := func(channel, readback, role string) {
-		e := details
-		e.Channel, e.Role = channel, role
-		if readback != channel {
-			e.Readback = readback
-		}
-		entries = append(entries, e)
-	}
-	if setpoint != "" {
-		add(setpoint, readback, Setting)
-	}
-	if name != "" && name != setpoint && name != readback {
-		if l.setpoints == nil {
-			add(name, readback, "")
-		} else {
-			add(name, "", "")
-		}
-	}
-	if readback != "" && readback != setpoint {
-		if l.setpoints == nil {
-			add(readback, "", "")
-		} else {
-			add(readback, "", Reading)
-		}
-	}
-	return entries, label
-}
-
-func isLabel(cell string) bool { return strings.ContainsFunc(cell, unicode.IsLetter) }

@@ -54,6 +54,10 @@ func TestTheNamesComeFromTheColumnThatHoldsThem(t *testing.T) {
 		{"a.csv", "pv,readback\nT:m1,T:m1.RBV", "T:m1>T:m1.RBV T:m1.RBV"},
 		{"a.csv", "name,pv\nVacuum,\nAir,T:A", "T:A"},
 		{"a.csv", "name,description\n", ""},
+		{"a.csv", "ControlName,units\nT:A,m", "T:A"},
+		{"a.csv", "ControlName,ReadbackName\nT:A,T:B", "T:A=setting>T:B T:B=reading"},
+		{"a.csv", "PV #,PV\n#1,T:A\n#N/A,T:B\n# 3,T:C", "T:A T:B"},
+		{"a.csv", "name,position\n,(m)\nT:A,1\nT:B,2\nTotal,3", "T:A T:B"},
 		{"a.csv?names=tag", "name,Tag\nair,T:A", "T:A"},
 		{"a.json", `[{"name": "Q1", "get_pv": "Q1:I", "set_pv": "Q1:S"}, {"name": "B1", "get_pv": "B1:X"}]`, "B1:X=reading Q1:I=reading Q1:S=setting>Q1:I"},
 		{"a.json", `{"Q1": {"readback": "Q1:I", "setpoint": "Q1:S"}}`, "Q1:I=reading Q1:S=setting>Q1:I"},
@@ -68,17 +72,20 @@ func TestTheNamesComeFromTheColumnThatHoldsThem(t *testing.T) {
 
 func TestAColumnInDoubtIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"name,Tag\nair,T:A":                      `but "Tag" (T:A) may hold them`,
-		"name,X PV,Y PV\nBPM1,B:X,B:Y":           `but "X PV" (B:X) may hold them`,
-		"name,setpoint,readback\nQ1,q1_sp,q1_rb": `but "setpoint" (q1_sp) may hold them`,
-		"name,get_pv\nBPM:1,BPM:1:X":             "may name devices",
-		"PV #,Signal\n1,T:A":                     `taken from "Signal" (T:A)`,
-		"name,pv,units\nAir,T:A,%\nWater,,l":     "left out (1, the first at line 3)",
-		"X PV,Y PV\nB:X,B:Y":                     `both "X PV" (B:X) and "Y PV" (B:Y)`,
-		"PV name,EPICS PV\nT:A,T:B":              "could name the channels",
-		"set_pv,write_pv,get_pv\nT:A,T:B,T:C":    "could be the setpoints",
-		"channel,description\n1,air\n2,water":    `"channel" (1) does not hold channel names`,
-		"name,units\nHutch air,%\nHutch water,l": "does not hold channel names",
+		"name,Tag\nair,T:A":                                   `but "Tag" (T:A) may hold them`,
+		"name,X PV,Y PV\nBPM1,B:X,B:Y":                        `but "X PV" (B:X) may hold them`,
+		"name,setpoint,readback\nQ1,q1_sp,q1_rb":              `but "setpoint" (q1_sp) may hold them`,
+		"name,get_pv\nBPM:1,BPM:1:X":                          "may name devices",
+		"PV #,Signal\n1,T:A":                                  `taken from "Signal" (T:A)`,
+		"name,pv,units\nAir,T:A,%\nWater,,l":                  "left out (1, the first at line 3)",
+		"get_pv,set_pv\nT:A,T:B\nT:C,T:D\nT:E,ask first":      "left out (1, the first at line 4)",
+		"pv,units\nT:A,m\nT:B,m\n#REF!,m\n\"T:C,T:D\",m\nT:E": "left out (2, the first at line 4)",
+		"pv,position\nT:A,1\nT:B,1 200.5":                     "not used (1, the first at line 3)",
+		"X PV,Y PV\nB:X,B:Y":                                  `both "X PV" (B:X) and "Y PV" (B:Y)`,
+		"PV name,EPICS PV\nT:A,T:B":                           "could name the channels",
+		"set_pv,write_pv,get_pv\nT:A,T:B,T:C":                 "could be the setpoints",
+		"channel,description\n1,air\n2,water":                 `"channel" (1) does not hold channel names`,
+		"name,units\nHutch air,%\nHutch water,l":              "does not hold channel names",
 	} {
 		_, said, err := listed(t, "a.csv", text)
 		if err != nil {

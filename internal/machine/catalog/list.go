@@ -3,8 +3,10 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"tandem/internal/userfile"
 )
@@ -33,71 +35,6 @@ func detailsOf(field func(column string) string) Entry {
 // isDetail is true of the headings in detailColumns.
 func isDetail(heading string) bool {
 	return slices.ContainsFunc(detailColumns, func(c userfile.Column) bool { return c.Matches(heading) })
-}
-
-// isQuantity is true of a further column that says what a channel measures, and so describes one that has no description.
-func isQuantity(c *column) bool {
-	return slices.Contains([]string{"field", "signal", "signalname", "quantity", "parameter"}, userfile.Heading(c.heading))
-}
-
-// A rowReader turns the rows of one list into entries.
-type rowReader struct {
-	layout
-	list
-	path       string
-	quantities []*column
-	unnamed    []string // where the rows are that name no channel
-}
-
-func newRowReader(columns []*column, path, chosen string) (*rowReader, error) {
-	l, err := chooseLayout(columns, path, chosen)
-	quantities := where(columns, func(c *column) bool { return isQuantity(c) && c != l.names })
-	return &rowReader{layout: l, path: path, quantities: quantities}, err
-}
-
-// add takes one row. place says where it is, as in "line 3".
-func (r *rowReader) add(details Entry, cell func(*column) string, place func() string) error {
-	entries, label := r.channels(details, cell)
-	if len(entries) == 0 {
-		paired := r.setpoints != nil || r.readbacks != nil
-		if label == "" && !paired && (r.names == nil || cell(r.names) == "") {
-			return BadSource.New("%s %s has no channel name", r.path, place())
-		}
-		if !paired && details != (Entry{}) { // else it is a title, or a device that has no channel
-			r.unnamed = append(r.unnamed, place())
-		}
-	}
-	for _, e := range entries {
-		if err := checkName(e.Channel); err != nil {
-			return BadSource.New("%s %s %w", r.path, place(), err)
-		}
-		if e.Description == "" {
-			e.Description = r.describe(e.Channel, label, cell)
-		}
-		r.entries = append(r.entries, e)
-	}
-	return nil
-}
-
-// describe makes a description from a row's friendly name and its quantity.
-func (r *rowReader) describe(channel, label string, cell func(*column) string) string {
-	if strings.HasPrefix(channel, label) {
-		label = ""
-	}
-	for _, c := range r.quantities {
-		label += " " + cell(c)
-	}
-	return strings.TrimSpace(label)
-}
-
-func (r *rowReader) finish() list {
-	if r.doubt != "" {
-		r.doubts = append(r.doubts, r.doubt)
-	}
-	if len(r.unnamed) > 0 {
-		r.doubts = append(r.doubts, fmt.Sprintf("%s: rows that name no channel were left out (%d, the first at %s)", r.path, len(r.unnamed), r.unnamed[0]))
-	}
-	return r.list
 }
 
 func readTable(text, path, chosen string) (*userfile.Table, error) {
@@ -143,6 +80,9 @@ func parseCSV(text, path, chosen string) (list, error) {
 		}
 	}
 	rows := slices.DeleteFunc(table.Rows, isNote)
+	if len(rows) > 1 && isTotal(rows[len(rows)-1]) {
+		rows = rows[:len(rows)-1]
+	}
 	for _, row := range rows {
 		for _, c := range columns {
 			c.tally(cellOf(row, c))
@@ -151,6 +91,9 @@ func parseCSV(text, path, chosen string) (list, error) {
 	reader, err := newRowReader(columns, path, chosen)
 	if err != nil {
 		return list{}, err
+	}
+	if len(rows) > 1 && isUnits(rows[0]) && reader.naming(func(c *column) string { return cellOf(rows[0], c) }) == (naming{}) {
+		rows = rows[1:]
 	}
 	reader.entries = make([]Entry, 0, len(rows))
 	further := where(columns, func(c *column) bool { return !reader.uses(c.heading) })
@@ -172,6 +115,20 @@ func isNote(row userfile.Row) bool {
 	at := slices.IndexFunc(row.Cells, func(cell string) bool { return cell != "" })
 	alone := !slices.ContainsFunc(row.Cells[at+1:], func(cell string) bool { return cell != "" })
 	return alone && strings.Contains(row.Cells[at], " ") && !strings.Contains(row.Cells[at], "/")
+}
+
+// isTotal is true of a spreadsheet's last row, if it only sums or counts the others.
+func isTotal(row userfile.Row) bool {
+	words := slices.DeleteFunc(slices.Clone(row.Cells), func(cell string) bool { return !strings.ContainsFunc(cell, unicode.IsLetter) })
+	return len(words) == 1 && slices.Contains([]string{"Total", "Total:", "Totals", "Sum"}, words[0])
+}
+
+// unitCell is empty, or such as "m" or "[mm/s]".
+var unitCell = regexp.MustCompile(`^(?:|[\[(].*[\])]|[\pL%°/-]{1,4})$`)
+
+// isUnits is true of a row below the header that gives the units of its numbers, and leaves the other cells empty.
+func isUnits(row userfile.Row) bool {
+	return slices.Contains(row.Cells, "") && !slices.ContainsFunc(row.Cells, func(cell string) bool { return !unitCell.MatchString(cell) })
 }
 
 // withExtras adds a row's position and its further columns. A position that is no number, such as a rack's, is one of those.

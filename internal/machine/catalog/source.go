@@ -110,7 +110,9 @@ func readFile(o Options, source string, r *receipt) ([]Entry, error) {
 	}
 	var found list
 	var err error
-	switch extension := strings.ToLower(filepath.Ext(path)); {
+	extension := strings.ToLower(filepath.Ext(path))
+	isEPICS := extension == ".req" || slices.Contains(databases, extension)
+	switch {
 	case extension == ".csv" || extension == ".tsv" || extension == ".txt":
 		found, err = readList(path, macros, r, parseCSV)
 	case extension == ".json":
@@ -129,6 +131,9 @@ func readFile(o Options, source string, r *receipt) ([]Entry, error) {
 		}
 	default:
 		err = BadSource.New("%s is not a .csv, .tsv, .txt, .json, .db, .template, .vdb, .substitutions or .req file", path)
+	}
+	if len(found.entries) == 0 && isEPICS {
+		found.doubts = append(found.doubts, path+" names no channel")
 	}
 	r.Doubts = append(r.Doubts, found.doubts...)
 	return found.entries, err

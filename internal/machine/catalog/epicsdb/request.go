@@ -123,7 +123,8 @@ func passedMacros(text string) *scope {
 
 // add takes the words of a line: [RO|RON|WO] NAME [COUNT]. To autosave, whatever follows the name is a comment.
 func (r *requestReader) add(words []string) error {
-	if len(words) == 0 {
+	isAlphanumeric := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	if !strings.ContainsFunc(strings.Join(words, ""), isAlphanumeric) { // an empty line, or a rule
 		return nil
 	}
 	var request Request

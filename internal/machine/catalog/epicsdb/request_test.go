@@ -16,6 +16,7 @@ $(P)Mode.VAL   the rest of a line is a comment
 file "supply.req", P=$(P), N=Q1
 file supply.req P=$(P)  N = Q2 # the second
 #file supply.req P=$(P) N=Q3
+~
 ${P}Path.VAL$
 $(OFF=#)$(P)Spare
 `
