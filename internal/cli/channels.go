@@ -77,7 +77,7 @@ func (in *invocation) piped(args []string) ([]string, error) {
 }
 
 func (in *invocation) getCommand() *cobra.Command {
-	return in.command("get CHANNEL...", "Read channels or patterns afresh; - reads names from standard input", cobra.MinimumNArgs(1),
+	return in.command("get CHANNEL...", "Read channels, patterns or a .req file's channels afresh; - reads names from standard input", cobra.MinimumNArgs(1),
 		func(ctx context.Context, service ops.Service, args []string) error {
 			names, _, err := in.names(args)
 			if err != nil {

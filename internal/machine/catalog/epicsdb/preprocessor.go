@@ -32,15 +32,17 @@ func newPreprocessor(given *scope) *preprocessor {
 
 // withoutBlockComments keeps the number of each line. A /* within a line of comment opens nothing.
 func withoutBlockComments(text string) string {
-	if !strings.Contains(text, "/*") {
+	last := strings.LastIndex(text, "*/") // beyond it, each /* would send the search to the end of the file
+	if last < 0 {
 		return text
 	}
+	text, tail := text[:last+2], text[last+2:]
 	return blockComment.ReplaceAllStringFunc(text, func(found string) string {
 		if !strings.HasPrefix(found, "/*") {
 			return found
 		}
 		return " " + strings.Repeat("\n", strings.Count(found, "\n"))
-	})
+	}) + tail
 }
 
 // conditions are the #if lines of one file that have not been closed.
