@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ const patience = time.Minute
 func TestMain(m *testing.M) {
 	if os.Getenv("TANDEM_TEST_AS_MAIN") != "" {
 		main()
+	}
+	if signal.Ignored(syscall.SIGHUP) { // under nohup, Tandem would inherit that
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	storetest.Main(m)
 }

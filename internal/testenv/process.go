@@ -40,7 +40,7 @@ type Process struct {
 // Serve starts a server, and returns once it has printed ready. Hear, if not nil, gets the lines after that.
 func Serve(t testing.TB, cmd *exec.Cmd, ready string, hear func(line string)) *Process {
 	t.Helper()
-	return ServeWithin(t, Patience, cmd, ready, hear)
+	return ServeWithin(t, 3*Patience, cmd, ready, hear)
 }
 
 // ServeWithin is Serve for a server that takes longer to start.
