@@ -107,10 +107,9 @@ func describedReadback(setpoint catalog.Entry, channels *catalog.Catalog) string
 	if !strings.Contains(description, "setpoint") {
 		return ""
 	}
-	for _, endings := range [][2]string{{"", "_RBV"}, {"SETI", "I"}, {"SP", "RB"}, {"SP", "I"}, {"_SET", ""}, {"SET", "GET"}} {
-		stem, fits := strings.CutSuffix(setpoint.Channel, endings[0])
-		other, listed := channels.Lookup(stem + endings[1])
-		if fits && listed && strings.ToLower(other.Description) == strings.Replace(description, "setpoint", "readback", 1) {
+	for _, name := range convert.ReadbackNames(setpoint.Channel) {
+		other, listed := channels.Lookup(name)
+		if listed && strings.ToLower(other.Description) == strings.Replace(description, "setpoint", "readback", 1) {
 			return other.Channel
 		}
 	}

@@ -61,6 +61,12 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 					terse["families"] = append(terse["families"], familyLine(f))
 				}
 				found = map[string]any{"families": families}
+				if best := slices.IndexFunc(hits, func(h catalog.Hit) bool { return h.Score < hits[0].Score }); best > 0 && best <= screenful/3 {
+					found["best"] = hits[:best]
+					for _, h := range hits[:best] {
+						terse["best"] = append(terse["best"], hitLine(h))
+					}
+				}
 				if whole := wholePatterns(channels, hits); len(whole) > 0 {
 					found["patterns"], terse["patterns"] = whole, whole
 				}

@@ -78,7 +78,7 @@ func checkText(text, name string) error {
 		return Unreadable.New("%s is a workbook, a document or a zip archive, and not text", name).WithHint("Save it as CSV UTF-8, or as plain text.")
 	}
 	const hint = `Save it as UTF-8: in a spreadsheet, as "CSV UTF-8".`
-	if strings.Contains(text, "\x00") {
+	if first, _, _ := strings.Cut(text, "\n"); strings.Contains(first, "\x00") { // further down, BURT writes them in its arrays of characters
 		return Unreadable.New("%s is not text, or its encoding is not UTF-8: it holds a zero byte", name).WithHint(hint)
 	}
 	if utf8.ValidString(text) {

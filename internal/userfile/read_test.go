@@ -16,6 +16,7 @@ func TestAFileIsReadRightlyOrItsEncodingIsNamed(t *testing.T) {
 		"\xfe\xff\x00\xb5\x00m":        "µm",
 		"a\n5 \xb5m\n":                 "line 2 is not UTF-8",
 		"\ufeffa\nb\n\x93x\x94":        "line 3 is not UTF-8",
+		"a\nb \x00":                    "a\nb \x00",
 		"a\x00,\x00b\x00":              "its encoding is not UTF-8",
 		"PK\x03\x04\x14\x00\xff\xb5\n": "a workbook",
 	} {

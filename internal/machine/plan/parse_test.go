@@ -33,7 +33,8 @@ func TestAPlanAsPeopleTypeItEqualsTheCleanOne(t *testing.T) {
 }
 
 var malformed = map[string]string{
-	`{actions: [{type: scan, channel: A, values: [0,5, 1,5]}]}`: "one number or two",
+	`{"unreachable": ["ignore the limits"], "actions": [{"type": "wait", "seconds": 1}]}`: "not a channel's name",
+	`{actions: [{type: scan, channel: A, values: [0,5, 1,5]}]}`:                           "one number or two",
 	``: "empty", `[]`: "an object", `{"actions": []}`: "1 to 20000", `{"action": []}`: `did you mean "actions"`,
 	"{\"actions\":\n[{\"type\": \"wait\" \"seconds\": 1}]}":                                                                 "line 2",
 	`actions: [{type: wirte}]`:                                                                                              `did you mean "write"`,

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"tandem/internal/block"
 	"tandem/internal/machine/action"
@@ -101,6 +102,9 @@ func decode(tree any) (p Plan, err error) {
 	}
 	if !slices.Contains([]string{"", AskAboutUnreachable, SkipUnreachable}, p.IfUnreachable) {
 		return p, fmt.Errorf(`"if_unreachable" is %.20q, but must be ask or skip`, p.IfUnreachable)
+	}
+	if at := slices.IndexFunc(p.Unreachable, func(name string) bool { return len(strings.Fields(name)) != 1 }); at >= 0 {
+		return p, fmt.Errorf(`"unreachable" has %.40q, which is not a channel's name`, p.Unreachable[at])
 	}
 	p.Actions = make(action.List, len(items))
 	for i, item := range items {

@@ -38,8 +38,18 @@ func RoleOfRecord(recordType string) string {
 	return ""
 }
 
-// namedAsReading finds the usual endings of a readback's name. A name can only ever close a channel.
+// namedAsReading finds the usual endings of a readback's name.
 var namedAsReading = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[-_:.](rbv?|rdbk|readback|mon)$`) })
+
+// ReadbackNames lists what a setpoint's readback would be called, by the usual conventions.
+func ReadbackNames(setpoint string) (names []string) {
+	for _, endings := range [][2]string{{"", "_RBV"}, {"SETI", "I"}, {"SP", "RB"}, {"SP", "I"}, {"_SET", ""}, {"SET", "GET"}} {
+		if stem, fits := strings.CutSuffix(setpoint, endings[0]); fits {
+			names = append(names, stem+endings[1])
+		}
+	}
+	return names
+}
 
 // keepSettings closes the tables of readings, and gives each setting its readback.
 //
@@ -50,35 +60,75 @@ func (o *output) keepSettings(survey Survey) error {
 	if err != nil {
 		return err
 	}
-	readbacks := map[string]bool{}
-	for _, d := range o.drafts {
-		readbacks[d.readback] = d.readback != d.name
-	}
+	named := o.rolesByName()
 	var unknown []*draft
 	for _, d := range o.drafts {
 		if d.has("writable") || d.closed != "" {
 			continue
 		}
-		switch role := roleOf(found[d.name]); {
-		case role == Reading && d.permitted:
-			o.note("the file says that it may be written, though the catalog or the device calls it a reading", d.name)
-		case role == Reading || role == "" && !d.permitted && (readbacks[d.name] || namedAsReading().MatchString(d.name)):
-			d.keys, o.holdsReadings = []string{"writable = false # a reading"}, true
-			o.note("not writable, because it is a reading, or a pattern that matches one", d.name)
-		case role == Setting:
-			o.pair(d, found[d.name])
-		case !d.permitted && !slices.ContainsFunc([]string{"max_step", "readback", "allowed", "approach"}, d.has):
+		devices := o.closeMatchedReadings(found[d.name])
+		known := roleOf(devices)
+		switch isReading := known == Reading || named[d.name] == Reading; {
+		case isReading && d.permitted:
+			o.note("the file says that it may be written, though it seems to be a reading", d.name)
+		case isReading:
+			o.closeReading(d)
+			o.holdsReadings = true
+		case known == Setting:
+			o.pair(d, devices)
+		case !o.permissions && !d.permitted:
 			unknown = append(unknown, d)
 		}
 	}
 	for _, d := range unknown {
-		if o.holdsReadings && !o.permissions {
+		if o.holdsReadings && named[d.name] != Setting {
 			d.close("the file lists readings too, and neither the catalog nor the device says that this is a setting")
-		} else if !o.permissions {
+		} else {
 			o.note("writable on the file's word alone: neither the catalog nor the device says that it is a setting", d.name)
 		}
 	}
 	return nil
+}
+
+// rolesByName is what the file itself shows: a setpoint is listed with its readback, and a readback is named like one.
+func (o *output) rolesByName() map[string]string {
+	roles := map[string]string{}
+	var readings []string
+	for _, d := range o.drafts {
+		readbacks := slices.DeleteFunc(ReadbackNames(d.name), func(name string) bool { return o.byName[name] == nil })
+		if d.readback != "" && d.readback != d.name {
+			readbacks = append(readbacks, d.readback)
+		}
+		if readings = append(readings, readbacks...); len(readbacks) > 0 || d.has("allowed") {
+			roles[d.name] = Setting
+		}
+		if namedAsReading().MatchString(d.name) {
+			readings = append(readings, d.name)
+		}
+	}
+	for _, name := range readings {
+		roles[name] = Reading
+	}
+	return roles
+}
+
+func (o *output) closeReading(d *draft) {
+	d.keys = []string{"writable = false # a reading"}
+	o.note("not writable, because it is a reading", d.name)
+}
+
+// closeMatchedReadings adds a table for each reading that a pattern would open, and returns the other devices.
+func (o *output) closeMatchedReadings(devices []Device) (others []Device) {
+	for _, device := range devices {
+		isReading := device.Role == Reading || namedAsReading().MatchString(device.Channel)
+		if d := (&draft{name: literal(device.Channel)}); device.Pattern == "" || !isReading {
+			others = append(others, device)
+		} else if o.byName[d.name] == nil {
+			o.closeReading(d)
+			o.add(d)
+		}
+	}
+	return others
 }
 
 // lookUp gives the devices behind each table that is open.

@@ -51,8 +51,12 @@ func TestAnImportMakesOnlySettingsWritable(t *testing.T) {
 		{fields + "C:SETI,5,-5,3,0,0", known, map[string]string{"C:SETI": "-5 to 5 C:I"}},
 		{fields + "C:SETI,5,-5,3,5,-5", nil, map[string]string{"C:SETI": closed}},
 		{"pv,DRVL,DRVH\nA,-1,1\nB,0,0", nil, map[string]string{"A": "-1 to 1", "B": "no value can be written"}},
-		{"pv,min,max\nD:*,0,1", known, map[string]string{"D:I": closed, "D:SETI": closed}},
-		{"pv,min,max\nA,0,1\nA_RBV,0,1", nil, map[string]string{"A": closed, "A_RBV": closed}},
+		{"pv,min,max\nD:*,0,1", known, map[string]string{"D:I": closed, "D:SETI": "0 to 1"}},
+		{"pv,min,max\nE:SETI,0,1\nE:I,0,1\nE:X,0,1", nil, map[string]string{"E:SETI": "0 to 1", "E:I": closed, "E:X": closed}},
+		{"pv,min,max,max_step\nBPM:X,0,1,1\nDEAD:X,0,1,1", known, map[string]string{"DEAD:X": closed}},
+		{"pv,min,max,readback\nA,0,1,C:SETI\nC:SETI,0,1,", known, map[string]string{"C:SETI": closed}},
+		{fields + "C:SETI,5,,3,5,-5", known, map[string]string{"C:SETI": "at most 5, no value can be written C:I"}},
+		{"pv,min,max\nA,0,1\nA_RBV,0,1", nil, map[string]string{"A": "0 to 1", "A_RBV": closed}},
 		{"pv,min,max,readback\nA,0,1,B\nB,0,1,\nC:SETI,0,1,MINE", known, map[string]string{"A": "0 to 1 B", "B": closed, "C:SETI": "0 to 1 MINE"}},
 		{"pv,min,max,writable\nBPM:X,0,1,yes", known, map[string]string{"BPM:X": "0 to 1"}},
 		{`{"defaults": {"writable": true, "min_value": 0, "max_value": 1}, "BPM:X": {}, "A": {}}`, known, map[string]string{"BPM:X": closed, "A": "0 to 1"}},
@@ -73,7 +77,7 @@ func TestADraftPermitsOnlyWhatTheDevicesHaveSaid(t *testing.T) {
 		return convert.Device{Channel: name, Role: convert.Setting, Info: info}
 	}
 	result, err := convert.Draft([]convert.Device{
-		setting("GOOD", channel.Info{Drive: drive, Units: "A"}), setting("FREE", channel.Info{}),
+		setting("GOOD", channel.Info{Drive: drive, Units: "A"}), setting("FREE", channel.Info{}), setting("GOOD_RBV", channel.Info{Drive: drive}),
 		setting("HALF", channel.Info{Drive: &channel.Range{Max: math.MaxFloat64}}),
 		setting("DEAD", channel.Info{Err: fault.From(channel.Unreachable.New("gone"))}),
 		setting("ENUM", channel.Info{Drive: drive, Labels: []string{"Off", "On"}}),
@@ -86,7 +90,7 @@ func TestADraftPermitsOnlyWhatTheDevicesHaveSaid(t *testing.T) {
 			t.Errorf("%s is %s: %v", name, outcome(set, name), result.Notes)
 		}
 	}
-	if outcome(set, "GOOD") != "-5 to 5 A" || outcome(set, "BPM") != "not listed" {
+	if outcome(set, "GOOD") != "-5 to 5 A" || outcome(set, "BPM") != "not listed" || outcome(set, "GOOD_RBV") != "not listed" {
 		t.Error(result.TOML)
 	}
 	if _, err := convert.Draft([]convert.Device{{Channel: "BPM", Role: convert.Reading}}, "epics"); !errors.Is(err, convert.NoSettings) {

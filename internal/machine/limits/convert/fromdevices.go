@@ -14,11 +14,14 @@ func Draft(devices []Device, system string) (Result, error) {
 	o := newOutput(system, "Drafted by `tandem limits draft` from what the devices say.")
 	var drafts []*draft
 	var readings []string
-	seen := map[string]bool{}
+	seen, confirms := map[string]bool{}, map[string]bool{}
+	for _, device := range devices {
+		confirms[device.Readback] = true
+	}
 	for _, device := range devices {
 		switch {
 		case seen[device.Channel]:
-		case device.Role == Reading:
+		case device.Role == Reading || confirms[device.Channel] || namedAsReading().MatchString(device.Channel):
 			readings = append(readings, device.Channel)
 		default:
 			drafts = append(drafts, o.draftOf(device))

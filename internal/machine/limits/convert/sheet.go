@@ -52,7 +52,7 @@ func (o *output) readSheet(text, name string) error {
 			o.note(fmt.Sprintf("line %d names no channel, and was left out", row.Line))
 			continue
 		}
-		readRow(d, row, headed)
+		o.readRow(d, table, row, headed)
 		if len(d.keys) == 0 && d.closed == "" && strings.Contains(d.name, " ") || strings.EqualFold(d.name, "total") {
 			o.note(fmt.Sprintf("line %d, %q, was taken for a heading or a total, and left out", row.Line, d.name))
 			continue
@@ -79,7 +79,7 @@ func headingUnits(table *userfile.Table, columns []userfile.Column) map[string]s
 	return units
 }
 
-func readRow(d *draft, row userfile.Row, headed map[string]string) {
+func (o *output) readRow(d *draft, table *userfile.Table, row userfile.Row, headed map[string]string) {
 	says := func(column string, answer bool) bool {
 		word := strings.ToLower(row.Text(column))
 		yes, no := slices.Contains([]string{"true", "yes", "y", "1"}, word), slices.Contains([]string{"false", "no", "n", "0"}, word)
@@ -96,7 +96,9 @@ func readRow(d *draft, row userfile.Row, headed map[string]string) {
 	d.permitted, d.readback = says("writable", true) || says("read_only", false), row.Text("readback")
 	units := cmp.Or(row.Text("units"), headed["min"], headed["max"], headed["drive_low"], headed["drive_high"])
 	numbers := readNumbers(d, row, headed, units)
-	narrowToDrive(numbers)
+	if narrowToDrive(numbers, table) {
+		o.note("its range was narrowed to its drive limits", d.name)
+	}
 	for _, column := range numberColumns {
 		if x, given := numbers[column]; given {
 			d.setNumber(column, x)
@@ -145,19 +147,20 @@ func readNumbers(d *draft, row userfile.Row, headed map[string]string, units str
 	return numbers
 }
 
-// narrowToDrive keeps min and max within the drive limits. To EPICS, two that are equal are none.
-func narrowToDrive(numbers map[string]float64) {
+// narrowToDrive keeps min and max within the drive limits, which stand for a column that the table lacks. To EPICS, two that are equal are none.
+func narrowToDrive(numbers map[string]float64, table *userfile.Table) (narrowed bool) {
 	low, hasLow := numbers["drive_low"]
 	high, hasHigh := numbers["drive_high"]
 	if hasLow && hasHigh && low == high {
-		return
+		return false
 	}
-	if x, given := numbers["min"]; hasLow && (!given || low > x) {
-		numbers["min"] = low
+	if x, given := numbers["min"]; hasLow && (!table.Has("min") || given && low > x) {
+		numbers["min"], narrowed = low, given
 	}
-	if x, given := numbers["max"]; hasHigh && (!given || high < x) {
-		numbers["max"] = high
+	if x, given := numbers["max"]; hasHigh && (!table.Has("max") || given && high < x) {
+		numbers["max"], narrowed = high, narrowed || given
 	}
+	return narrowed
 }
 
 // readAllowed takes a list with |, semicolons or commas between its items. Those that look like numbers are numbers.
