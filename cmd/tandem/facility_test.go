@@ -25,7 +25,7 @@ func TestAFacilitysOwnFilesLeadToLimitsAndAScan(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"epics_devices.csv": catalog}, machine.Env()...)
 	page := inRepository(t, "docs/facility.md")
 	commands := strings.Join(fenced(page, "sh"), "")
-	patient := strings.Replace(commands, "cd ring\n", "cd ring\nsed -i 's/\"2s\"/\"60s\"/' tandem.toml\n", 1) // the tests keep the host busy
+	patient := strings.Replace(commands, "cd ring\n", "cd ring\nsed -i 's/\"2s\"/\"12s\"/' tandem.toml\n", 1) // the tests keep the host busy
 	user := follow(w, "umask 022\n"+patient+"cat runs/*/scan-1.csv\n")
 	user.expect("tandem ask scan").expect("Approve?").press("y\r").expect("+ cat runs").expect("\n0.1,").exits(0)
 	contains(t, fileText(t, w.dir, "ring/safety_limits.toml"), fenced(page, "toml")[0])
