@@ -97,7 +97,7 @@ test("channels are found, watched against their limits, and show their alarms an
   await page.goBack();
   await see(page.getByRole("group", { name: bpm }), "INVALID");
   await page.getByLabel("Plot").selectOption("The last hour");
-  await page.getByRole("img", { name: /History \(mA\).*60 points/ }).waitFor();
+  await page.getByRole("img", { name: /History \(mA\).*61 points/ }).waitFor(); // the last sample holds to the end
 
   await lab.kill();
   await see(page.getByRole("group", { name: corrector }), "no reading");
