@@ -28,7 +28,7 @@ import (
 
 const current = "SR-DI-DCCT-01:SIGNAL"
 
-// Ollama cannot be made to call a tool, and this model would not by itself. So its template holds worked examples.
+// This model would not call a tool by itself, so both servers' templates hold worked examples.
 const modelfile = `FROM %s
 PARAMETER stop <|im_end|>
 PARAMETER num_thread 1
@@ -43,7 +43,7 @@ TEMPLATE """<|im_start|>system
 `
 
 func examples() (text string) {
-	for _, name := range []string{"LI-RF-01:POWER", "BR-VA-02:PRESSURE", "SR-PC-03:CURRENT"} {
+	for _, name := range []string{"LI-RF-01:POWER", "BR-VA-GAUGE-02:PRESSURE", "BR-DI-DCCT-03:SIGNAL"} {
 		text += fmt.Sprintf("<|im_start|>user\nRead %[1]s\n\n[Tandem] Begin by calling get_parameter.<|im_end|>\n<|im_start|>assistant\n"+
 			`<tool_call>{"name": "get_parameter", "arguments": {"channels": ["%[1]s"]}}</tool_call><|im_end|>`+"\n<|im_start|>tool\n"+
 			`{"summary":"%[1]s = %[2]d"}<|im_end|>`+"\n<|im_start|>assistant\nIt is %[2]d.<|im_end|>\n", name, len(name))
@@ -86,9 +86,9 @@ func BenchmarkATurnWithAToolCall(b *testing.B) {
 	for name, value := range map[string]string{"HOME": home, "OLLAMA_HOST": host, "OLLAMA_CONTEXT_LENGTH": "8192", "OLLAMA_NO_CLOUD": "1"} {
 		b.Setenv(name, value)
 	}
-	stop := serve(b, "http://"+host, "conda/bin/ollama", "serve")
+	stop := serve(b, "http://"+host, "ollama/bin/ollama", "serve")
 	ollama := func(args ...string) string {
-		output, err := exec.Command(fetched("conda/bin/ollama"), args...).CombinedOutput()
+		output, err := exec.Command(fetched("ollama/bin/ollama"), args...).CombinedOutput()
 		if err != nil {
 			b.Fatalf("%v: %s", err, output)
 		}
@@ -102,9 +102,12 @@ func BenchmarkATurnWithAToolCall(b *testing.B) {
 	b.Run("ollama", func(b *testing.B) { turn(b, host) })
 	stop()
 
+	template, err := os.ReadFile("template.jinja")
+	check(b, err)
+	testenv.WriteFiles(b, home, map[string]string{"template.jinja": strings.Replace(string(template), "EXAMPLES\n", examples(), 1)})
 	port := fmt.Sprint(testenv.FreePort(b))
-	serve(b, "http://127.0.0.1:"+port+"/health", "conda/bin/llama-server", "--jinja", "--host", "127.0.0.1", "--port", port, "-c", "8192", "--threads", "1", "-m", weights,
-		"--chat-template-file", filepath.Join(testenv.Root(), "bench", "local", "template.jinja"))
+	serve(b, "http://127.0.0.1:"+port+"/health", "llama.cpp/bin/llama-server", "--jinja", "--host", "127.0.0.1", "--port", port, "-c", "8192", "--threads", "1", "-m", weights,
+		"--chat-template-file", filepath.Join(home, "template.jinja"))
 	b.Run("llama.cpp", func(b *testing.B) { turn(b, "127.0.0.1:"+port) })
 }
 
