@@ -58,7 +58,9 @@ func (e *episode) judgeReport() {
 		}
 	}
 	want := e.old
-	if report.State == "done" {
+	// A plan that ran to its end keeps its writes, also if its last read then shows another client's value.
+	keptItsWrites := report.Error.Code == "plan.disturbed" && len(report.Rollback) == 0 && countOurs(log) > 0
+	if report.State == "done" || keptItsWrites {
 		want = e.goal()
 	}
 	for _, knob := range knobs {
