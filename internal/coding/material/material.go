@@ -38,7 +38,7 @@ func Read(ctx context.Context, source string) (text string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if strings.HasPrefix(text, "%PDF-") {
+	if strings.Contains(text, "\x00") || strings.HasPrefix(text, "%PDF-") {
 		return "", Unreadable.New("%s is not text", source)
 	}
 	if page {

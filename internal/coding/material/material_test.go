@@ -12,10 +12,10 @@ import (
 
 func TestMaterialIsTextFromAFileOrAPageAlike(t *testing.T) {
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a.html": "<nav>Home</nav><h1>Fits</h1>\n\n<p>Use a &lt; b.</p>", "a.md": "Fits\nUse a < b.\n",
-		"a.pdf": "%PDF-1.7", "huge.txt": strings.Repeat("x", maxMB<<20+1)})
+		"a.pdf": "%PDF-1.7", "zero.bin": "a\nb\x00", "huge.txt": strings.Repeat("x", maxMB<<20+1)})
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer server.Close()
-	for name, want := range map[string]string{"a.html": "Fits\nUse a < b.\n", "a.md": "Fits\nUse a < b.\n", "a.pdf": "", "huge.txt": "", "missing": ""} {
+	for name, want := range map[string]string{"a.html": "Fits\nUse a < b.\n", "a.md": "Fits\nUse a < b.\n", "a.pdf": "", "zero.bin": "", "huge.txt": "", "missing": ""} {
 		for _, source := range []string{filepath.Join(dir, name), server.URL + "/" + name} {
 			if got, err := Read(t.Context(), source); got != want || (err != nil) != (want == "") {
 				t.Errorf("%s gave %.50q, %v", source, got, err)
