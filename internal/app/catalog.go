@@ -168,16 +168,24 @@ func (a *App) match(ctx context.Context, pattern string) ([]string, error) {
 	return names, err
 }
 
+// entryOf looks a channel up as it is spelled, and else without its scheme, which it then returns, as in "pva://".
+func entryOf(channels *catalog.Catalog, name string) (entry catalog.Entry, scheme string) {
+	entry, listed := channels.Lookup(name)
+	before, bare, hasScheme := strings.Cut(name, "://")
+	if listed || !hasScheme {
+		return entry, ""
+	}
+	entry, _ = channels.Lookup(bare)
+	return entry, before + "://"
+}
+
 // position says where the catalog places a channel, whether or not it spells out the scheme.
 func (a *App) position(ctx context.Context, name string) (position float64, known bool) {
 	channels, err := a.Catalog(ctx)
 	if err != nil {
 		return 0, false
 	}
-	entry, listed := channels.Lookup(name)
-	if _, bare, hasScheme := strings.Cut(name, "://"); !listed && hasScheme {
-		entry, _ = channels.Lookup(bare)
-	}
+	entry, _ := entryOf(channels, name)
 	if entry.Position == nil {
 		return 0, false
 	}

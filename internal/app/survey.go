@@ -84,12 +84,7 @@ func (a *App) servedRoles(ctx context.Context, names []string, infos []channel.I
 
 // addListed adds what the catalog knows. Where the catalog or the server calls a channel a reading, it is one.
 func addListed(device *convert.Device, channels *catalog.Catalog) {
-	entry, listed := channels.Lookup(device.Channel)
-	scheme := ""
-	if before, bare, hasScheme := strings.Cut(device.Channel, "://"); !listed && hasScheme {
-		entry, _ = channels.Lookup(bare)
-		scheme = before + "://"
-	}
+	entry, scheme := entryOf(channels, device.Channel)
 	if device.Role != convert.Reading && entry.Role != "" {
 		device.Role = entry.Role
 	}

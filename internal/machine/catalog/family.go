@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"tandem/internal/machine/channel"
 )
 
 // A Family is channels whose names differ only in their numbers.
@@ -87,7 +89,7 @@ func (t template) fill(text func(string) string, slot func(numbers []string) str
 }
 
 func (t template) pattern() string {
-	return t.fill(strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace, func(numbers []string) (pattern string) {
+	return t.fill(channel.Literal, func(numbers []string) (pattern string) {
 		if slices.ContainsFunc(numbers, func(n string) bool { return len(n) != len(numbers[0]) }) {
 			return "[0-9]*"
 		}

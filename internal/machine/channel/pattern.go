@@ -37,6 +37,11 @@ const wildcards = "*?["
 // IsPattern reports whether s holds a wildcard.
 func IsPattern(s string) bool { return strings.ContainsAny(s, wildcards) }
 
+var wildcardEscaper = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+// Literal is the pattern that matches only text.
+func Literal(text string) string { return wildcardEscaper.Replace(text) }
+
 // CompilePattern reads a pattern. One with no wildcard matches only itself.
 func CompilePattern(s string) (Pattern, error) {
 	p := Pattern{text: s}

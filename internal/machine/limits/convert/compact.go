@@ -99,7 +99,7 @@ func (g *group) table() *draft {
 		readback.WriteString("?")
 	}
 	d := g.draft
-	d.name = name.String() + literal(g.ending)
+	d.name = name.String() + channel.Literal(g.ending)
 	if d.readback != "" {
 		d.set("readback", quote(readback.String()+g.readback))
 	}
@@ -107,9 +107,4 @@ func (g *group) table() *draft {
 		d.comment = fmt.Sprintf("%d channels", g.count)
 	}
 	return d
-}
-
-// literal is the pattern that matches only a name.
-func literal(name string) string {
-	return strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(name)
 }

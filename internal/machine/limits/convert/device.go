@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -121,7 +122,7 @@ func (o *output) closeReading(d *draft) {
 func (o *output) closeMatchedReadings(devices []Device) (others []Device) {
 	for _, device := range devices {
 		isReading := device.Role == Reading || namedAsReading().MatchString(device.Channel)
-		if d := (&draft{name: literal(device.Channel)}); device.Pattern == "" || !isReading {
+		if d := (&draft{name: channel.Literal(device.Channel)}); device.Pattern == "" || !isReading {
 			others = append(others, device)
 		} else if o.byName[d.name] == nil {
 			o.closeReading(d)
@@ -145,10 +146,7 @@ func (o *output) lookUp(survey Survey) (map[string][]Device, error) {
 	}
 	devices, err := survey(names)
 	for _, device := range devices {
-		name := device.Channel
-		if device.Pattern != "" {
-			name = device.Pattern
-		}
+		name := cmp.Or(device.Pattern, device.Channel)
 		found[name] = append(found[name], device)
 	}
 	return found, err

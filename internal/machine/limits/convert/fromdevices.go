@@ -24,7 +24,7 @@ func Draft(devices []Device, system string) (Result, error) {
 		case device.Role == Reading || confirms[device.Channel] || namedAsReading().MatchString(device.Channel):
 			readings = append(readings, device.Channel)
 		default:
-			drafts = append(drafts, o.draftOf(device))
+			drafts = append(drafts, draftOf(device))
 		}
 		seen[device.Channel] = true
 	}
@@ -40,7 +40,7 @@ func Draft(devices []Device, system string) (Result, error) {
 	return o.result("the draft")
 }
 
-func (o *output) draftOf(device Device) *draft {
+func draftOf(device Device) *draft {
 	d, info := &draft{name: device.Channel}, device.Info
 	switch drive := info.Drive; {
 	case info.Err != nil:

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tandem/internal/machine/channel"
 	"tandem/internal/userfile"
 )
 
@@ -37,12 +38,12 @@ func (o *output) readOsprey(text, name string) error {
 		}
 	}
 	o.permissions = true
-	for i, channel := range names {
-		if channel == "defaults" || strings.HasPrefix(channel, "_") {
+	for i, key := range names {
+		if key == "defaults" || strings.HasPrefix(key, "_") {
 			continue
 		}
-		d := &draft{name: literal(channel)}
-		if d.name != channel {
+		d := &draft{name: channel.Literal(key)}
+		if d.name != key {
 			o.note("Osprey has no patterns, so the wildcards in the name match only themselves", d.name)
 		}
 		if own, ok := entries[i].(object); ok {
