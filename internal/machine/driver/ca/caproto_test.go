@@ -1,12 +1,14 @@
 package ca
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/driver/drivertest"
+	"tandem/internal/testenv"
 	"tandem/internal/testenv/ioc"
 )
 
@@ -60,6 +62,27 @@ func TestTheDriverSuitePassesOnCaproto(t *testing.T) {
 			whileDown()
 		},
 	})
+}
+
+func TestASubscriptionThatTheServerNeverServesIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	const dropsTheFirst = `
+import caproto
+subscribe, asked = caproto.ChannelData.subscribe, []
+async def but_the_first(self, *args):
+    asked.append(self)
+    if len(asked) > 1:
+        await subscribe(self, *args)
+caproto.ChannelData.subscribe = but_the_first
+`
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	for reading := range open(t, ioc.StartPython(t, dropsTheFirst+caprotoServer)).Watch(ctx, []string{"fussy"}) {
+		if reading.Err == nil && reading.Value.Number == 0.5 {
+			return
+		}
+	}
+	t.Error("the watch stayed silent")
 }
 
 func TestAServerWithoutRecordFieldsIsUsedWithACaveat(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 const (
 	absentAfter      = 2 * time.Second // a name with no reading by then is reported, and still searched for
 	resubscribeAfter = 2 * time.Second
+	// A subscription that has sent no first value by then is made again, with twice the time.
+	firstValueWithin = 2 * time.Second
 )
 
 // A watch holds each channel's latest reading until its receiver takes it. The client's lock guards it.
@@ -17,6 +19,7 @@ type watch struct {
 	call    call
 	names   []string
 	latest  []channel.Reading
+	silent  []int // how many subscriptions in a row have sent nothing
 	isFresh []bool
 	fresh   []int // the places in latest that the receiver has not had, oldest first
 	wake    chan struct{}
@@ -33,7 +36,7 @@ func (w *watch) post(place int, reading channel.Reading) {
 func (c *Client) Watch(ctx context.Context, names []string) <-chan channel.Reading {
 	w := &watch{
 		names: append([]string(nil), names...), latest: make([]channel.Reading, len(names)),
-		isFresh: make([]bool, len(names)), wake: make(chan struct{}, 1),
+		silent: make([]int, len(names)), isFresh: make([]bool, len(names)), wake: make(chan struct{}, 1),
 	}
 	c.mu.Lock()
 	c.reserve(len(names))
@@ -107,29 +110,50 @@ func (c *Client) follow(w *watch, place int) {
 
 func (c *Client) subscribe(w *watch, place int, p *pv) {
 	heard, posted := 0, 0 // an update whose text is still being read must not follow a later one
-	c.submit(&request{
-		call: &w.call, pv: p,
-		update: func(reading channel.Reading) {
-			heard++
-			number := heard
-			c.completeText(&w.call, p, reading, func(reading channel.Reading) {
-				if number > posted {
-					posted = number
-					w.post(place, c.decoded(p.units.apply(reading)))
-				}
-			})
-		},
-		then: func(failure channel.Reading) {
-			posted = heard
-			if w.post(place, failure); !p.created || w.call.ended {
-				c.follow(w, place)
-				return
-			}
-			time.AfterFunc(resubscribeAfter, func() {
-				c.mu.Lock()
-				defer c.unlock()
-				c.follow(w, place)
-			})
-		},
+	r := &request{call: &w.call, pv: p}
+	silence := time.AfterFunc(firstValueWithin<<min(w.silent[place], 8), func() {
+		c.mu.Lock()
+		defer c.unlock()
+		if heard == 0 {
+			c.replaceSilent(w, place, r)
+		}
 	})
+	r.update = func(reading channel.Reading) {
+		silence.Stop()
+		w.silent[place] = 0
+		heard++
+		number := heard
+		c.completeText(&w.call, p, reading, func(reading channel.Reading) {
+			if number > posted {
+				posted = number
+				w.post(place, c.decoded(p.units.apply(reading)))
+			}
+		})
+	}
+	r.then = func(failure channel.Reading) {
+		silence.Stop()
+		posted = heard
+		if w.post(place, failure); !p.created || w.call.ended {
+			c.follow(w, place)
+			return
+		}
+		time.AfterFunc(resubscribeAfter, func() {
+			c.mu.Lock()
+			defer c.unlock()
+			c.follow(w, place)
+		})
+	}
+	c.submit(r)
+}
+
+// replaceSilent ends a subscription that the server has accepted and never served, and starts over.
+// p4p's gateway leaves one so for good when the IOC's first value overtakes its own bookkeeping.
+func (c *Client) replaceSilent(w *watch, place int, r *request) {
+	if r.then == nil || r.id == 0 {
+		return
+	}
+	r.pv.circuit.use().Unsubscribe(r.pv.id, r.id)
+	w.silent[place]++
+	r.then = func(channel.Reading) { c.follow(w, place) }
+	c.finish(r, channel.Reading{})
 }
