@@ -65,7 +65,9 @@ type inserter struct {
 
 func (i *inserter) client(db *store.DB) (*river.Client[*sql.Tx], error) {
 	i.once.Do(func() {
-		i.river, i.err = river.NewClient(db.Queue(), &river.Config{Logger: slog.New(slog.DiscardHandler)})
+		// River announces only one ticket of a queue within a cooldown.
+		config := &river.Config{Logger: slog.New(slog.DiscardHandler), FetchCooldown: river.FetchCooldownMin}
+		i.river, i.err = river.NewClient(db.Queue(), config)
 	})
 	return i.river, i.err
 }

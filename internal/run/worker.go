@@ -74,13 +74,14 @@ func (w *worker) start(ctx context.Context) (interface{ Stop(context.Context) er
 	river.AddWorker(handlers, river.WorkFunc(func(_ context.Context, job *river.Job[ticket]) error {
 		return w.take(ctx, job.Queue, job.Args.Run)
 	}))
-	queues := map[string]river.QueueConfig{wayBackQueue: {MaxWorkers: wayBackSlots}}
+	// The store announces each ticket. The polls find one whose announcement was lost, as in a reconnection.
+	queues := map[string]river.QueueConfig{wayBackQueue: {MaxWorkers: wayBackSlots, FetchPollInterval: 500 * time.Millisecond}}
 	for kind := range w.Kinds {
 		queues[kind] = river.QueueConfig{MaxWorkers: w.slots}
 	}
 	client, err := river.NewClient(w.DB.Queue(), &river.Config{
-		Workers: handlers, Queues: queues, Logger: slog.New(warningsOnly{w.log.Handler()}), JobTimeout: -1, PollOnly: true,
-		FetchCooldown: 5 * time.Millisecond, FetchPollInterval: 2 * pollEvery, CompletedJobRetentionPeriod: time.Minute,
+		Workers: handlers, Queues: queues, Logger: slog.New(warningsOnly{w.log.Handler()}), JobTimeout: -1,
+		FetchCooldown: 5 * time.Millisecond, FetchPollInterval: 2 * time.Second, CompletedJobRetentionPeriod: time.Minute,
 	})
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ var migrations embed.FS
 // Queue is River's driver for this store.
 func (db *DB) Queue() riverdriver.Driver[*sql.Tx] {
 	if db.Postgres {
-		return riverdatabasesql.New(db.SQL)
+		return riverdatabasesql.NewWithPgxListener(db.SQL, db.listeners)
 	}
 	return riversqlite.New(db.SQL)
 }

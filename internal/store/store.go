@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"tandem/internal/fault"
@@ -42,7 +42,8 @@ type DB struct {
 	SQL      *sql.DB
 	Postgres bool
 
-	path      string // of a SQLite store
+	path      string        // of a SQLite store
+	listeners *pgxpool.Pool // gives a worker the connection on which PostgreSQL announces tickets
 	reserve   reserve
 	writer    chan struct{}
 	turn      turn // guarded by writer
@@ -62,13 +63,17 @@ func IsPostgres(address string) bool {
 func Open(address string) (*DB, error) {
 	db := &DB{Postgres: IsPostgres(address), writer: make(chan struct{}, 1), changed: make(chan struct{})}
 	if db.Postgres {
-		settings, err := pgx.ParseConfig(address)
+		pool, err := pgxpool.ParseConfig(address)
 		if err != nil {
 			return nil, BadURL.New("store.url is not valid: %w", err)
 		}
+		settings := pool.ConnConfig
 		// A suspended client must not hold the write lock for ever.
 		settings.RuntimeParams["idle_in_transaction_session_timeout"] = "5000"
 		db.SQL = stdlib.OpenDB(*settings)
+		if db.listeners, err = pgxpool.NewWithConfig(context.Background(), pool); err != nil {
+			return nil, BadURL.New("store.url is not valid: %w", err)
+		}
 	} else {
 		db.path, db.reserve = address, reserve(address+ReserveSuffix)
 		location := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(address), "/"),
@@ -81,7 +86,12 @@ func Open(address string) (*DB, error) {
 }
 
 // Close ends all connections.
-func (db *DB) Close() error { return db.SQL.Close() }
+func (db *DB) Close() error {
+	if db.listeners != nil {
+		db.listeners.Close()
+	}
+	return db.SQL.Close()
+}
 
 // Changed is closed by this process's next commit. Other processes' commits must be polled for.
 func (db *DB) Changed() <-chan struct{} {
