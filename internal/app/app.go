@@ -126,7 +126,7 @@ func (a *App) tools() []agent.Tool {
 	if a.Config.Policy.Job != config.Deny {
 		all = append(all, tools.RunJobs(a.Config.Dir)...)
 	}
-	if a.Config.Archiver.URL != "" {
+	if a.HasHistory() {
 		all = append(all, tools.ReadHistory(a.History))
 	}
 	if a.Config.Logbook.URL != "" {

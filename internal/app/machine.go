@@ -169,16 +169,21 @@ func (a *App) openLogs() (*history.Logs, error) {
 }
 
 func (a *App) readLog(ctx context.Context, query history.Query) ([]history.Entry, bool, error) {
-	if _, err := os.Stat(sim.LogPath(a.Runs.State)); err != nil && a.Config.Control.System == "sim" {
-		a.Machine.Router.Read(ctx, []string{sim.BeamCurrent}) // the ring starts its log when it is first used
+	if a.Config.Control.System == "sim" {
+		a.Machine.Router.Read(ctx, []string{sim.BeamCurrent}) // the ring starts its log, and notes a trip, when it is read
 	}
 	return a.logs.Read(ctx, query)
 }
 
 // archived expands names, and also gives them as the archiver knows them: without their schemes.
-func (a *App) archived(ctx context.Context, names []string) (archiver history.Archiver, full, bare []string, err error) {
-	if archiver.URL = a.Config.Archiver.URL; archiver.URL == "" {
-		return archiver, nil, nil, NoArchiver.New("this workspace has no archiver")
+func (a *App) archived(ctx context.Context, names []string) (archiver archive, full, bare []string, err error) {
+	switch {
+	case a.Config.Archiver.URL != "":
+		archiver = history.Archiver{URL: a.Config.Archiver.URL}
+	case a.hasStagedRing():
+		archiver = ringArchive{a.Runs.State}
+	default:
+		return nil, nil, nil, NoArchiver.New("this workspace has no archiver")
 	}
 	full, err = a.expand(ctx, names)
 	for i := 0; i < len(full) && err == nil; i++ {

@@ -54,7 +54,7 @@ func (s *Server) addConsole() {
 		func(ctx context.Context, _ caller, _ *ops.Nothing) (*ops.Document[Overview], error) {
 			from, c := s.app.DB.Read(ctx), s.app.Config
 			var err error
-			o := Overview{Workspace: filepath.Base(c.Dir), Version: s.version, Time: time.Now(), Archiver: c.Archiver.URL != ""}
+			o := Overview{Workspace: filepath.Base(c.Dir), Version: s.version, Time: time.Now(), Archiver: s.app.HasHistory()}
 			if o.LastEvent, err = run.LastEvent(from); err == nil {
 				o.Pending, err = gate.CountPending(from)
 			}

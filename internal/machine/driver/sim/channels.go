@@ -37,14 +37,26 @@ type point struct {
 	description, subsystem string
 
 	initial   channel.Value
-	measure   func(r *ring, now time.Time) channel.Value
+	measure   func(r *ring, now instant) channel.Value
 	needsBeam bool
+
+	high, highHigh float64 // alarm limits; 0 for none
+	stagedOnly     bool    // only a ring with a scenario has it
 }
+
+// An instant is when a reading is taken, with its source of noise: normal deviates.
+type instant struct {
+	time.Time
+	deviate func() float64
+}
+
+func live() instant { return instant{time.Now(), rand.NormFloat64} }
 
 // A register holds every channel.
 type register struct {
 	all     []*point
 	byName  map[string]*point
+	bpms    [2][cells]string
 	magnets struct { // the names of their setpoints
 		q1, q2     [cells]string
 		correctors [2][cells]string
@@ -62,6 +74,7 @@ var inventory = sync.OnceValue(func() *register {
 	for i := range skewCount {
 		g.magnets.skews[i] = g.magnet("SQUAD", "Skew quadrupole", skewCell(i), 0, -10, 10)
 	}
+	g.addCavity()
 	return g
 })
 
@@ -83,23 +96,28 @@ func (g *register) choice(name, description, subsystem string, labels ...string)
 	return p
 }
 
-func (g *register) measured(name, description, subsystem, units string, kind channel.Kind, measure func(*ring, time.Time) channel.Value) *point {
+func (g *register) measured(name, description, subsystem, units string, kind channel.Kind, measure func(*ring, instant) channel.Value) *point {
 	p := g.add(name, description, subsystem, units, kind)
 	p.measure, p.Obstacle = measure, "it is a measurement"
 	return p
 }
 
 // ofBeam adds a number that means nothing without a beam.
-func (g *register) ofBeam(name, description, units string, noise float64, exact func(*ring) float64) {
-	g.measured(name, description, "diagnostics", units, channel.KindNumber, func(r *ring, _ time.Time) channel.Value {
-		return channel.Number(noisy(exact(r), noise))
+func (g *register) ofBeam(name, description, units string, noise float64, exact func(*ring, time.Time) float64) {
+	g.measured(name, description, "diagnostics", units, channel.KindNumber, func(r *ring, now instant) channel.Value {
+		return channel.Number(now.noisy(exact(r, now.Time), noise))
 	}).needsBeam = true
 }
 
 // supply adds a setpoint, and a readback that follows it at once.
 func (g *register) supply(set, readback, what, subsystem, units string, initial float64, drive channel.Range) {
 	g.setting(set, what+" setpoint", subsystem, units, channel.Number(initial)).Drive = &drive
-	g.measured(readback, what+" readback", subsystem, units, channel.KindNumber, func(r *ring, _ time.Time) channel.Value { return r.setting(set) })
+	g.measured(readback, what+" readback", subsystem, units, channel.KindNumber, func(r *ring, _ instant) channel.Value {
+		if set == voltageSet {
+			return channel.Number(r.voltage())
+		}
+		return r.setting(set)
+	})
 }
 
 func (g *register) magnet(family, what string, cell int, initial, low, high float64) (setpoint string) {
@@ -109,30 +127,31 @@ func (g *register) magnet(family, what string, cell int, initial, low, high floa
 }
 
 // noisy adds Gaussian noise, and drops the digits that are far below it.
-func noisy(x, sigma float64) float64 {
+func (now instant) noisy(x, sigma float64) float64 {
 	scale := math.Pow10(2 - int(math.Floor(math.Log10(sigma))))
-	return math.Round((x+sigma*rand.NormFloat64())*scale) / scale
+	return math.Round((x+sigma*now.deviate())*scale) / scale
 }
 
 func (g *register) addBeam() {
-	g.measured(BeamCurrent, "Stored beam current", "diagnostics", "mA", channel.KindNumber, func(r *ring, now time.Time) channel.Value {
+	g.measured(BeamCurrent, "Stored beam current", "diagnostics", "mA", channel.KindNumber, func(r *ring, now instant) channel.Value {
 		if !r.hasBeam() {
 			return channel.Number(0)
 		}
-		return channel.Number(noisy(r.current(now), 0.002))
+		return channel.Number(now.noisy(r.current(now.Time), 0.002))
 	})
 	g.ofBeam("SR-DI-DCCT-01:LIFETIME", "Beam lifetime", "h", 0.02, (*ring).lifetime)
-	g.ofBeam(verticalEmit, "Vertical emittance", "pm rad", 0.03, func(r *ring) float64 { return r.emittance })
+	g.ofBeam(verticalEmit, "Vertical emittance", "pm rad", 0.03, func(r *ring, _ time.Time) float64 { return r.emittance })
 	for _, p := range planes {
 		axis, side := string("XY"[p]), title(p)
-		g.ofBeam("SR23C-DI-TMBF-01:"+axis+":TUNE", side+" betatron tune, fractional part", "", 2e-5, func(r *ring) float64 { return r.tune[p] })
+		g.ofBeam("SR23C-DI-TMBF-01:"+axis+":TUNE", side+" betatron tune, fractional part", "", 2e-5,
+			func(r *ring, _ time.Time) float64 { return r.tune[p] })
 		g.ofBeam("SR-DI-ORBIT-01:"+axis+":RMS", side+" orbit, RMS over the ring", "mm", BPMNoise/math.Sqrt(cells),
-			func(r *ring) float64 { return math.Sqrt(meanSquare(r.orbit[p])) })
+			func(r *ring, now time.Time) float64 { return math.Sqrt(meanSquare(r.shownOrbit(p, now))) })
 		g.measured("SR-DI-ORBIT-01:"+axis, side+" orbit round the ring, as an array", "diagnostics", "mm", channel.KindNumbers,
-			func(r *ring, _ time.Time) channel.Value {
-				orbit := r.orbit[p]
+			func(r *ring, now instant) channel.Value {
+				orbit := r.shownOrbit(p, now.Time)
 				for i, x := range orbit {
-					orbit[i] = noisy(x, BPMNoise)
+					orbit[i] = now.noisy(x, BPMNoise)
 				}
 				return channel.Numbers(orbit[:])
 			}).needsBeam = true
@@ -149,7 +168,7 @@ func (g *register) addControls() {
 	g.setting(message, "Operator message", "operations", "", channel.Text("User beam")).MaxBytes = 39
 	g.choice(shutter, "Photon shutter command: Open or Close", "shutters", "Open", "Close")
 	positions := []string{"Open", "Closed"}
-	g.measured("SHUTTER:STA", "Photon shutter status", "shutters", "", channel.KindEnum, func(r *ring, _ time.Time) channel.Value {
+	g.measured("SHUTTER:STA", "Photon shutter status", "shutters", "", channel.KindEnum, func(r *ring, _ instant) channel.Value {
 		return channel.Enum(int(r.setting(shutter).Number), positions)
 	}).Labels = positions
 }
@@ -157,28 +176,25 @@ func (g *register) addControls() {
 func (g *register) addCell(cell int) {
 	for _, p := range planes {
 		g.magnets.correctors[p][cell] = g.magnet([2]string{"HSTR", "VSTR"}[p], title(p)+" corrector", cell, 0, -10, 10)
+		g.bpms[p][cell] = bpmName(p, cell)
 		g.ofBeam(bpmName(p, cell), fmt.Sprintf("%s beam position at the BPM in cell %d", title(p), cell+1), "mm", BPMNoise,
-			func(r *ring) float64 { return r.orbit[p][cell] })
+			func(r *ring, now time.Time) float64 { return r.shownPosition(p, cell, now) })
 	}
 	g.magnets.q1[cell] = g.magnet("Q1D", "Defocusing quadrupole", cell, q1Nominal, 0, 200)
 	g.magnets.q2[cell] = g.magnet("Q2D", "Focusing quadrupole", cell, q2Nominal, 0, 200)
 
-	base := 4 + math.Sin(float64(cell)) // 1e-10 mbar; synchrotron light doubles it at full current
-	if cell == leakyCell {
-		base = 12
-	}
 	g.measured(gaugeName(cell), fmt.Sprintf("Vacuum gauge pressure in cell %d", cell+1), "vacuum", "mbar", channel.KindNumber,
-		func(r *ring, now time.Time) channel.Value {
-			return channel.Number(noisy(1e-10*base*(1+r.current(now)/fullCurrent), 5e-12))
-		})
+		func(r *ring, now instant) channel.Value {
+			return channel.Number(now.noisy(r.pressure(cell, now.Time), 5e-12))
+		}).high = highPressure
 }
 
 func title(p plane) string { return [2]string{"Horizontal", "Vertical"}[p] }
 
 func gaugeName(cell int) string { return fmt.Sprintf("SR%02dA-VA-IMG-01:P", cell+1) }
 
-func (p *point) read(r *ring, now time.Time) channel.Reading {
-	reading := channel.Reading{Units: p.Units, Severity: channel.NoAlarm, Time: now, Instant: true}
+func (p *point) read(r *ring, now instant) channel.Reading {
+	reading := channel.Reading{Units: p.Units, Severity: channel.NoAlarm, Time: now.Time, Instant: !r.lags(p.Canonical)}
 	switch {
 	case p.needsBeam && !r.hasBeam():
 		reading.Value, reading.Severity, reading.Status = channel.Number(0), channel.Invalid, "NO_BEAM"
@@ -191,17 +207,31 @@ func (p *point) read(r *ring, now time.Time) channel.Reading {
 		reading.Value = r.setting(p.Canonical)
 		reading.Value.Numbers = slices.Clone(reading.Value.Numbers)
 	}
-	if p.Canonical == BeamCurrent && !r.hasBeam() {
+	switch x := reading.Value.Number; {
+	case p.Canonical == BeamCurrent && !r.hasBeam():
 		reading.Severity, reading.Status = channel.Major, "LOLO"
+	case p.Canonical == cavityStatus && r.Cavity.Tripped:
+		reading.Severity, reading.Status = channel.Major, "STATE"
+	case p.highHigh > 0 && x >= p.highHigh:
+		reading.Severity, reading.Status = channel.Major, "HIHI"
+	case p.high > 0 && x >= p.high:
+		reading.Severity, reading.Status = channel.Minor, "HIGH"
 	}
 	return reading
 }
 
 // Catalog lists every channel as CSV, with the columns name, description, subsystem and units.
-func Catalog() string {
+func Catalog() string { return catalog(false) }
+
+// StagedCatalog is Catalog for a ring that Stage has made, which has further channels.
+func StagedCatalog() string { return catalog(true) }
+
+func catalog(staged bool) string {
 	rows := [][]string{{"name", "description", "subsystem", "units"}}
 	for _, p := range inventory().all {
-		rows = append(rows, []string{p.Canonical, p.description, p.subsystem, p.Units})
+		if staged || !p.stagedOnly {
+			rows = append(rows, []string{p.Canonical, p.description, p.subsystem, p.Units})
+		}
 	}
 	var text strings.Builder
 	_ = csv.NewWriter(&text).WriteAll(rows) // a Builder takes every write
@@ -213,3 +243,8 @@ var limitsFile string
 
 // Limits is a commented safety_limits.toml for the ring, whose names have no scheme.
 func Limits() string { return limitsFile }
+
+// StagedLimits is Limits for a ring that Stage has made.
+func StagedLimits() string {
+	return limitsFile + fmt.Sprintf("\n[%q]\nallowed = [\"Reset\"]\nrestore = false\n", cavityReset)
+}

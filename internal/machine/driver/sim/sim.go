@@ -3,6 +3,9 @@
 // Every process that opens the same folder sees the same ring. A write takes effect
 // at once; one that puts the orbit outside the aperture, or makes a tune unstable,
 // loses the beam until the setting is mended and the ring is injected again.
+//
+// Stage makes a ring with flaws and a past. Its history is its journal, played through the
+// same model that gives the present readings, so the two cannot disagree.
 package sim
 
 import (
@@ -36,16 +39,18 @@ func Distort(ctx context.Context, stateDir string) error {
 		return err
 	}
 	kicks := map[string]float64{"SR07A-PC-HSTR-01:SETI": 0.3, "SR12A-PC-HSTR-01:SETI": -0.2, "SR19A-PC-HSTR-01:SETI": 0.15}
-	return s.change(ctx, func(r *ring) (*ring, []entry) {
+	return s.change(ctx, func(r *ring, now time.Time) update {
+		u := update{ring: r, log: []Entry{{now, "WARNING", "orbit", "The horizontal orbit is distorted"}}}
 		for name, current := range kicks {
-			r, _ = r.after(name, channel.Number(current), time.Now())
+			u.apply(Write{now, name, channel.Number(current)})
 		}
-		return r, []entry{{time.Now(), "WARNING", "orbit", "The horizontal orbit is distorted"}}
+		return u
 	})
 }
 
 // Copy returns a twin, in memory, of the ring in stateDir as it is now.
-// Nothing done to the twin touches a file or the ring itself.
+// Nothing done to the twin touches a file or the ring itself. Like any model of a
+// machine, it has the BPMs and the correctors as they were designed, without their flaws.
 func Copy(stateDir string) (channel.Driver, error) {
 	if stateDir == "" {
 		return Open(channel.Setup{})
@@ -54,15 +59,18 @@ func Copy(stateDir string) (channel.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &driver{&store{ring: r}}, nil
+	s := r.state
+	s.Flaws, s.Trail = Flaws{Burst: s.Flaws.Burst, Blockage: s.Flaws.Blockage}, nil
+	return &driver{&store{ring: newRing(s)}}, nil
 }
 
 // LogPath is the ring's log: JSON lines with time, level, source and message.
 // The file exists once the ring has been opened in stateDir.
 func LogPath(stateDir string) string { return filepath.Join(stateDir, logFile) }
 
-func find(name string) (*point, *fault.Error) {
-	if p := inventory().byName[channel.Normalize("epics", name)]; p != nil {
+// find looks a channel up. r is nil if the ring cannot be read.
+func find(r *ring, name string) (*point, *fault.Error) {
+	if p := inventory().byName[channel.Normalize("epics", name)]; p != nil && (!p.stagedOnly || r != nil && r.staged()) {
 		return p, nil
 	}
 	return nil, channel.Unreachable.New("the simulator has no channel %s", name).WithHint("Look the name up with `tandem find`.")
@@ -70,10 +78,10 @@ func find(name string) (*point, *fault.Error) {
 
 func (d *driver) Read(ctx context.Context, names []string) []channel.Reading {
 	r, err := d.store.present(ctx)
-	now := time.Now()
+	now := live()
 	readings := make([]channel.Reading, len(names))
 	for i, name := range names {
-		switch p, missing := find(name); {
+		switch p, missing := find(r, name); {
 		case missing != nil:
 			readings[i] = channel.Failure(name, missing)
 		case err != nil:
@@ -86,10 +94,11 @@ func (d *driver) Read(ctx context.Context, names []string) []channel.Reading {
 	return readings
 }
 
-func (d *driver) Resolve(_ context.Context, names []string) []channel.Info {
+func (d *driver) Resolve(ctx context.Context, names []string) []channel.Info {
+	r, _ := d.store.saved(ctx) // a read reports what is wrong with it
 	infos := make([]channel.Info, len(names))
 	for i, name := range names {
-		if p, missing := find(name); missing != nil {
+		if p, missing := find(r, name); missing != nil {
 			infos[i].Err = missing
 		} else {
 			infos[i] = p.Info
@@ -99,7 +108,8 @@ func (d *driver) Resolve(_ context.Context, names []string) []channel.Info {
 }
 
 func (d *driver) Put(ctx context.Context, name string, value channel.Value) (<-chan error, error) {
-	p, missing := find(name)
+	r, _ := d.store.saved(ctx) // the change reports what is wrong with it
+	p, missing := find(r, name)
 	if missing != nil {
 		return nil, missing
 	}
@@ -111,7 +121,12 @@ func (d *driver) Put(ctx context.Context, name string, value channel.Value) (<-c
 	case err != nil:
 		answer <- channel.PutFailed.New("%v", err)
 	default:
-		if err := d.store.change(ctx, func(r *ring) (*ring, []entry) { return r.after(p.Canonical, value, time.Now()) }); err != nil {
+		err := d.store.change(ctx, func(r *ring, now time.Time) update {
+			u := update{ring: r}
+			u.apply(Write{now, p.Canonical, value})
+			return u
+		})
+		if err != nil {
 			return nil, err
 		}
 		answer <- nil

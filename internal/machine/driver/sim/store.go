@@ -43,8 +43,20 @@ type store struct {
 
 func freshRing() *ring { return newRing(state{Filled: time.Now()}) }
 
-// present returns the ring as it is now.
+// present returns the ring as it is now. What has happened by itself since it was saved, such as a trip, is saved first.
 func (s *store) present(ctx context.Context) (*ring, error) {
+	r, err := s.saved(ctx)
+	if err != nil || !r.isDue(time.Now()) {
+		return r, err
+	}
+	if err := s.change(ctx, func(r *ring, _ time.Time) update { return update{ring: r} }); err != nil {
+		return nil, err
+	}
+	return s.saved(ctx)
+}
+
+// saved returns the ring as it was last saved.
+func (s *store) saved(ctx context.Context) (*ring, error) {
 	if s.dir != "" && runtime.GOOS == "windows" { // where an open file cannot be replaced
 		unlock, err := s.lock(ctx)
 		if err != nil {
@@ -103,12 +115,43 @@ func (s *store) lock(ctx context.Context) (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
+// An update is a ring after a change, with what the change adds to the log and the journal.
+type update struct {
+	ring   *ring
+	log    []Entry
+	writes []Write
+}
+
+// apply lets time pass until a write, and then makes it.
+func (u *update) apply(w Write) {
+	u.advance(w.Time)
+	var log []Entry
+	u.ring, log = u.ring.after(w.Channel, w.Value, w.Time)
+	u.log, u.writes = append(u.log, log...), append(u.writes, w)
+}
+
+// advance lets all happen that is due by now.
+func (u *update) advance(now time.Time) {
+	for u.ring.isDue(now) {
+		var log []Entry
+		u.ring, log = u.ring.afterNextEvent()
+		u.log = append(u.log, log...)
+	}
+}
+
 // change replaces the ring with what step makes of it. With an error, nothing has changed.
-func (s *store) change(ctx context.Context, step func(*ring) (*ring, []entry)) error {
+func (s *store) change(ctx context.Context, step func(r *ring, now time.Time) update) error {
+	stepFrom := func(r *ring) update {
+		now, meanwhile := time.Now(), update{ring: r}
+		meanwhile.advance(now)
+		u := step(meanwhile.ring, now)
+		u.log = append(meanwhile.log, u.log...)
+		return u
+	}
 	if s.dir == "" {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.ring, _ = step(s.ring)
+		s.ring = stepFrom(s.ring).ring
 		return nil
 	}
 	unlock, err := s.lock(ctx)
@@ -120,14 +163,19 @@ func (s *store) change(ctx context.Context, step func(*ring) (*ring, []entry)) e
 	if err != nil {
 		return err
 	}
-	after, log := step(before)
-	if err := s.save(after, log); err != nil {
+	if err := s.save(stepFrom(before)); err != nil {
 		return BadState.New("cannot save the simulator's state: %w", err)
 	}
 	return nil
 }
 
-func (s *store) save(r *ring, log []entry) error {
+func (s *store) save(u update) (err error) {
+	r := new(*u.ring)
+	if r.staged() {
+		if r.Journal, err = appendJournal(s.dir, r.Journal, u.writes); err != nil {
+			return err
+		}
+	}
 	text, err := json.Marshal(r.state)
 	if err != nil {
 		return err
@@ -136,7 +184,7 @@ func (s *store) save(r *ring, log []entry) error {
 	if err := os.WriteFile(path+".new", text, 0o666); err != nil {
 		return err
 	}
-	if err := s.appendLog(log); err != nil {
+	if err := s.appendLog(u.log); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -145,7 +193,7 @@ func (s *store) save(r *ring, log []entry) error {
 	return os.Rename(path+".new", path)
 }
 
-func (s *store) appendLog(log []entry) error {
+func (s *store) appendLog(log []Entry) error {
 	if len(log) == 0 {
 		return nil
 	}
@@ -175,10 +223,10 @@ func (s *store) create() error {
 	if err := os.MkdirAll(s.dir, 0o770); err != nil {
 		return BadState.New("cannot start the simulator: %w", err)
 	}
-	return s.change(context.Background(), func(r *ring) (*ring, []entry) {
+	return s.change(context.Background(), func(r *ring, _ time.Time) update {
 		if exists() {
-			return r, nil
+			return update{ring: r}
 		}
-		return r, startUp(r.Filled)
+		return update{ring: r, log: startUp(r.Filled)}
 	})
 }
