@@ -88,7 +88,7 @@ func (b Brief) use(ctx context.Context, a *run.Active, call llm.Call, started bo
 	if describe {
 		return b.Tools[at].manual(), nil
 	}
-	return b.Tools[at].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, Model: b.Model.Name, Tools: offered, Save: saver(a), Started: started, success: b.success,
+	return b.Tools[at].Run(ctx, Call{Arguments: call.Arguments, Thread: a.Thread, By: a.Requester(), Model: b.Model.Name, Tools: offered, Save: saver(a), Started: started, success: b.success,
 		Start: func(spec run.Spec) (run.Run, error) {
 			spec.Key = call.ID
 			return start(spec)

@@ -54,18 +54,29 @@ func (t Tool) OnlyIf(useful func() bool) Tool {
 type Call struct {
 	Arguments string // the model's own text
 	Thread    string
-	Model     string   // that made the call, and
-	Tools     []string // all that it may call; both unset for an outside agent
+	By        run.Person // for whom the model works
+	Model     string     // that made the call, and
+	Tools     []string   // all that it may call; both unset for an outside agent
 
 	// Start hands work to a run of its own, behind the gate, and returns that run. In the
 	// loop it returns run.ErrWaiting until the run has ended; the tool must pass that on.
 	Start func(run.Spec) (run.Run, error)
 	// Started says that an earlier pass through this call has made its run, so Start ignores its Spec.
 	Started bool
+	// MayKeep refuses a caller who may only look, to a tool that keeps something without a run. It is nil in the loop, which no viewer can start.
+	MayKeep func() error
 	// Save keeps a file as an artifact, and returns its path within the workspace.
 	Save func(name string, content []byte) (string, error)
 
 	success *schema.Schema
+}
+
+// Permitted asks MayKeep, if there is one.
+func (c Call) Permitted() error {
+	if c.MayKeep == nil {
+		return nil
+	}
+	return c.MayKeep()
 }
 
 // Decode reads a call's arguments, and refuses one that the tool does not take.

@@ -76,6 +76,9 @@ func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
 		if session := service.Here; session != nil && session.AtHost && session.Config.Agent.Suggest {
 			c.Aside = session.Aside
 		}
+		if service.Here != nil {
+			defer service.Here.KeepBaselines(ctx, func(error) {})() // asking for changes says what is missing
+		}
 		if err := c.Run(ctx); err != nil {
 			return err
 		}

@@ -147,6 +147,7 @@ func (in *invocation) workerCommand() *cobra.Command {
 		if err := in.show(map[string]int{"workers": slots}, lines("Working. Ctrl-C ends it.")); err != nil {
 			return err
 		}
+		defer workspace.KeepBaselines(ctx, func(err error) { log.Warn("no baseline was taken", "error", err) })()
 		return workspace.Runs.Work(ctx, slots, log)
 	}}
 	command.Flags().Int("workers", 0, "runs of each kind to execute at a time (default: server.workers, else 8)")

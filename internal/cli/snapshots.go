@@ -23,7 +23,29 @@ import (
 )
 
 func (in *invocation) snapshotsCommand() *cobra.Command {
-	return group("snapshots", "Save, compare and restore settings, as BURT, Phoebus, autosave or SDDS files", in.saveSnapshot(), in.diffSnapshot(), in.restoreSnapshot())
+	return group("snapshots", "Save, compare and restore settings, as BURT, Phoebus, autosave or SDDS files", in.listSnapshots(), in.saveSnapshot(), in.diffSnapshot(), in.restoreSnapshot())
+}
+
+func (in *invocation) listSnapshots() *cobra.Command {
+	return in.command("list", "List the workspace's snapshots, newest first", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+		all, err := ops.ListSnapshots.Call(ctx, service, ops.Nothing{})
+		if err != nil {
+			return err
+		}
+		return in.show(all, restore.ShelfTable(all))
+	})
+}
+
+func (in *invocation) diffTwoSnapshots(ctx context.Context, service ops.Service, first snapshot.Snapshot, files restore.Comparing) error {
+	second, err := snapshot.Load(files.With)
+	if err != nil {
+		return err
+	}
+	compared, err := restore.Between(ctx, service, files, first, second)
+	if err != nil {
+		return err
+	}
+	return in.show(compared.Differences, compared.Blocks()...)
 }
 
 // take is restore.Take for a command's channels.
@@ -90,10 +112,13 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 }
 
 func (in *invocation) diffSnapshot() *cobra.Command {
-	return in.command("diff FILE", "List the channels that differ from a snapshot", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
+	return in.command("diff FILE [OTHER]", "List the channels that differ from a snapshot, now or in another", cobra.RangeArgs(1, 2), func(ctx context.Context, service ops.Service, args []string) error {
 		s, err := snapshot.Load(args[0])
 		if err != nil {
 			return err
+		}
+		if len(args) == 2 {
+			return in.diffTwoSnapshots(ctx, service, s, restore.Comparing{File: args[0], With: args[1]})
 		}
 		differing, err := restore.Differences(ctx, service, s)
 		if err != nil {

@@ -63,6 +63,9 @@ type Control struct {
 	ReadOnly bool     `toml:"read_only" doc:"Plans are checked and shown, and no driver can write."`
 	Charset  string   `toml:"charset" doc:"Of the control system's own text and .db files, such as iso-8859-1."`
 
+	Settings      []string `toml:"settings" doc:"Names and patterns of the channels that count as settings, besides the writable ones."`
+	BaselineEvery Duration `toml:"baseline_every" doc:"How often a server, a worker or an open chat records the settings; 0s for never."`
+
 	DOOCSPython string `toml:"doocs_python" doc:"The Python that has the site's pydoocs or doocs4py."`
 }
 
@@ -131,7 +134,7 @@ type Store struct {
 func Default() Config {
 	return Config{
 		Agent:    Agent{MaxIterations: 20, Parallel: 4, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
-		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}, Charset: "utf-8", DOOCSPython: "python3"},
+		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}, Charset: "utf-8", BaselineEvery: Duration{5 * time.Minute}, DOOCSPython: "python3"},
 		PyDM:     PyDM{Command: []string{"pydm"}},
 		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},
 		Approval: Approval{Timeout: Duration{30 * time.Minute}},

@@ -22,6 +22,7 @@ func (c *Config) validate() error {
 		c.validateDisplays(),
 		c.Server.Validate(),
 		positive("control.timeout", c.Control.Timeout.Seconds()),
+		notNegative("control.baseline_every", new(c.Control.BaselineEvery.Seconds())),
 		positive("approval.timeout", c.Approval.Timeout.Seconds()),
 		positive("agent.max_iterations", c.Agent.MaxIterations),
 		positive("agent.idle_timeout", c.Agent.IdleTimeout.Seconds()),

@@ -196,6 +196,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	if every := s.app.Config.Errors.ReportEvery.Duration; every > 0 {
 		background.Go(func() { s.every(ctx, min(every, time.Minute), "the report of errors was not sent", s.reportErrors) })
 	}
+	defer s.app.KeepBaselines(serving, func(err error) { s.log.Warn("no baseline was taken", "error", err) })()
 	if s.announcer.Hook != nil {
 		background.Go(func() { s.every(ctx, 250*time.Millisecond, "the webhook failed", s.announce) })
 	}

@@ -45,6 +45,8 @@ type Query struct {
 	// Letter case counts only for the alarm logger.
 	Channel string
 	Limit   int
+
+	putsTo func(record string) bool // if set, only caPutLog's entries for those records match
 }
 
 // An Entry is one record of a log.
@@ -121,6 +123,16 @@ func (l *Logs) Read(ctx context.Context, q Query) (entries []Entry, more bool, e
 	}
 	s.trim()
 	return s.kept, s.more, err
+}
+
+// Puts returns the newest entries that caPutLog has made for some records since a time, oldest first, as Read does. It asks no service.
+func (l *Logs) Puts(ctx context.Context, since time.Time, wanted func(record string) bool) (entries []Entry, more bool, err error) {
+	files := &Logs{sources: maps.Clone(l.sources)}
+	maps.DeleteFunc(files.sources, func(_ string, log config.Log) bool { return log.Path == "" })
+	if len(files.sources) == 0 {
+		return nil, false, nil
+	}
+	return files.Read(ctx, Query{From: since, Limit: LargestLimit, putsTo: wanted})
 }
 
 func (l *Logs) pick(source string) ([]string, error) {

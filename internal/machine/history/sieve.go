@@ -54,6 +54,9 @@ func (s *sieve) matches(e Entry) bool {
 	if s.timed() && e.Time.IsZero() || e.Time.Before(s.From) || !s.To.IsZero() && e.Time.After(s.To) {
 		return false
 	}
+	if s.putsTo != nil {
+		return e.Put != nil && s.putsTo(e.Put.Channel)
+	}
 	// An entry with no level, or with a word of a site's own, counts as information.
 	least, level := rank(s.Level), cmp.Or(rank(e.Level), rank("INFO"))
 	if level < least || least == 0 && s.Level != "" && s.Level != e.Level {

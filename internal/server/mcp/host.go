@@ -94,7 +94,7 @@ func (h *Host) runProcedure() agent.Tool {
 }
 
 // harmless are the tools that are not read-only, but can neither lead to a write to the machine nor end a run.
-var harmless = []string{"launch_display", "post_logbook", "propose_module", "run_xtb", "run_cj"}
+var harmless = []string{"launch_display", "post_logbook", "propose_module", "save_snapshot", "run_xtb", "run_cj"}
 
 // hintsOf lets a client read without asking its user each time. A tool that is not known to be harmless counts as destructive.
 func hintsOf(tool agent.Tool) *sdk.ToolAnnotations {
@@ -150,11 +150,12 @@ func (h *Host) call(ctx context.Context, tool agent.Tool, arguments string) *sdk
 	save := func(name string, content []byte) (string, error) {
 		return h.save(ctx, &files, tool.Name, name, content)
 	}
+	mayKeep := func() error { return h.Session.Need(access.Agent, "use "+tool.Name) }
 	if h.Admit != nil && tool.Name != stopTool {
 		err = h.Admit()
 	}
 	if err == nil {
-		output, err = tool.Run(ctx, agent.Call{Arguments: arguments, Save: save, Start: func(spec run.Spec) (r run.Run, err error) {
+		output, err = tool.Run(ctx, agent.Call{Arguments: arguments, By: h.Session.By, MayKeep: mayKeep, Save: save, Start: func(spec run.Spec) (r run.Run, err error) {
 			started, err = h.start(ctx, spec)
 			return started, err
 		}})
