@@ -14,6 +14,7 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/llm"
 	"tandem/internal/run"
+	"tandem/internal/store"
 )
 
 // Faults of the loop.
@@ -33,6 +34,8 @@ type Loop struct {
 	More func() []Tool
 	// Writable says in a line what the limits let a plan write.
 	Writable func() string
+	// News gives what to add to a person's message about the time since their last one, which is zero in a new conversation. It may be nil.
+	News func(from store.Reader, since time.Time) (string, error)
 	// Model returns a configured model, or with "" the default.
 	Model func(name string) (Model, error)
 	// Tokens is a limit on a conversation that the caller enforces besides the budgets, or 0. Output limits are fitted to it.

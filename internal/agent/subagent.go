@@ -73,7 +73,7 @@ func (l *Loop) subagent(ctx context.Context, a *run.Active) error {
 		err = brief.Expect(errand.Schema)
 	}
 	if err == nil {
-		err = l.open(a, brief.Asking(errand.Task))
+		err = l.open(a, brief.Asking(errand.Task), false)
 	}
 	if err != nil {
 		return err

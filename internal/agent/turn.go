@@ -111,7 +111,7 @@ func (l *Loop) turn(ctx context.Context, a *run.Active) error {
 		text, err = l.opening(turn)
 	}
 	if err == nil {
-		err = l.open(a, brief.Asking(text))
+		err = l.open(a, brief.Asking(text), l.News != nil && !brief.Model.Free)
 	}
 	if err == nil {
 		err = l.Converse(ctx, a, brief)
@@ -140,7 +140,7 @@ func (l *Loop) opening(turn Turn) (string, error) {
 }
 
 // open stores a run's first message, unless it has been stored already. A stop refuses it.
-func (l *Loop) open(a *run.Active, text string) error {
+func (l *Loop) open(a *run.Active, text string, withNews bool) error {
 	return a.Write(func(tx *store.Tx) error {
 		entries, err := selectEntries(tx, `WHERE thread = $1 AND seq > `+sqlOthers("")+` LIMIT 1`, transcriptOf(a.Run), a.ID)
 		if err != nil || len(entries) > 0 {
@@ -149,6 +149,22 @@ func (l *Loop) open(a *run.Active, text string) error {
 		if err := l.Gate.Allows(tx, ""); err != nil {
 			return err
 		}
-		return Append(tx, a.Run, llm.Message{Role: llm.User, Text: text})
+		var news string
+		if withNews {
+			if news, err = l.newsFor(tx, a.Thread); err != nil {
+				return err
+			}
+		}
+		return Append(tx, a.Run, llm.Message{Role: llm.User, Text: text + news})
 	})
+}
+
+// newsFor is the news since a conversation's latest turn began.
+func (l *Loop) newsFor(tx *store.Tx, thread string) (string, error) {
+	opening, err := selectEntries(tx, `WHERE thread = $1 AND seq = (SELECT MIN(seq) FROM messages
+		WHERE run = (SELECT run FROM messages WHERE thread = $1 ORDER BY seq DESC LIMIT 1))`, thread)
+	if err != nil {
+		return "", err
+	}
+	return l.News(tx, append(opening, Entry{})[0].Time)
 }

@@ -32,6 +32,7 @@ import (
 	"tandem/internal/task"
 	"tandem/internal/tools"
 	"tandem/internal/upkeep"
+	"tandem/internal/watch"
 )
 
 // A Kit is the model providers and the drivers that a binary is built with.
@@ -57,6 +58,7 @@ type App struct {
 	Procedures *procedure.Shelf
 	Tasks      *task.Tasks
 	Coding     *coding.Engine
+	Watches    *watch.Watches
 
 	// Worker makes this process refuse plans while its limits differ from those in force,
 	// instead of putting its own in force.
@@ -102,6 +104,8 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	compute.Register(a.Runs, a.Gate, c, a.Python)
 	a.Modules = modules.Register(a.Runs, a.Gate, c, a.Python)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Writable: a.writableInWords, Tools: a.tools()}
+	a.Watches = watch.Register(a.Loop, a)
+	a.Loop.Tools = append(a.Loop.Tools, tools.Watch(), tools.ReadWatches(a.Watches, db))
 	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
 	a.Loop.More = a.shelvedTools
 	if err := a.Loop.CheckBudgets(); err != nil {

@@ -16,6 +16,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/llm/phrases"
 	"tandem/internal/ops"
+	"tandem/internal/watch"
 )
 
 // A Chat is a conversation at a terminal.
@@ -58,7 +59,9 @@ func (c *Chat) Run(ctx context.Context) (err error) {
 	}
 	ctx, leave := context.WithCancel(ctx)
 	defer c.asides.Wait()
-	defer leave() // nobody waits for a suggestion
+	defer leave()                                     // nobody waits for a suggestion
+	service, told := c.Service, c.status.Watches.Told // /operator replaces both
+	c.asides.Go(func() { tellFirings(ctx, c.Console, service, told) })
 	typed := loadHistory(c.History)
 	for interrupted := false; ; {
 		c.Console.write(c.Console.log, "\n")
@@ -105,7 +108,11 @@ func (c *Chat) greet() {
 	if c.status.Stopped {
 		lines = append(lines, "THE EMERGENCY STOP IS ON. `tandem status` says why.")
 	}
+	lines = append(lines, c.status.Watches.Lines()...)
 	c.Console.Show(block.OfLines("Tandem on "+machine, lines...))
+	if recent := c.status.Watches.Recent; len(recent) > 0 {
+		c.Console.Show(watch.FiringsTable("Latest firings", recent))
+	}
 	if c.Model == config.Phrases {
 		c.Console.write(c.Console.out, "\n")
 		c.Console.Show(block.Block{Type: "text", Text: phrases.Help})

@@ -33,6 +33,7 @@ type Console struct {
 	keyboard  *os.File // set if both in and log are a terminal
 	saved     *xterm.State
 	keys      chan []byte
+	notices   chan []block.Block // from Tell
 	reading   sync.Once
 	lines     *bufio.Reader
 	typeAhead string // what the next line starts as
@@ -41,7 +42,7 @@ type Console struct {
 
 // NewConsole wraps a command's streams. It changes nothing until it is asked to read keys.
 func NewConsole(in io.Reader, out, log io.Writer) *Console {
-	c := &Console{in: in, out: out, log: log, keys: make(chan []byte, 64)}
+	c := &Console{in: in, out: out, log: log, keys: make(chan []byte, 64), notices: make(chan []block.Block, 64)}
 	if terminal(in) != nil && terminal(log) != nil {
 		c.keyboard = terminal(in)
 	}

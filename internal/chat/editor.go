@@ -17,6 +17,7 @@ import (
 type typist struct {
 	ctx         context.Context
 	console     *Console
+	editor      *xterm.Terminal
 	rest        []byte
 	interrupted bool
 }
@@ -34,6 +35,12 @@ func (t *typist) Read(into []byte) (int, error) {
 				return 0, errStopKey
 			}
 			t.rest, t.interrupted = keys, strings.Contains(string(keys), keyInterrupt)
+		case blocks := <-t.console.notices:
+			for _, b := range blocks {
+				if text := renderer(t.console.log).Block(b); text != "" {
+					_, _ = t.editor.Write([]byte(text + "\n")) // above the line that is being typed; a lost terminal ends the reading
+				}
+			}
 		case <-t.ctx.Done():
 			return 0, context.Cause(t.ctx)
 		}
@@ -52,7 +59,7 @@ var errStopKey = errors.New("the stop key was pressed")
 // The stop key latches the stop and drops what has been typed, and the question is then put again.
 func (c *Console) readLine(ctx context.Context, prompt string, prepare func(*xterm.Terminal)) (string, error) {
 	if !c.Interactive() {
-		return c.readPipedLine()
+		return c.readPipedLine(ctx)
 	}
 	for {
 		line, err := c.edit(ctx, prompt, prepare)
@@ -81,6 +88,7 @@ func (c *Console) edit(ctx context.Context, prompt string, prepare func(*xterm.T
 	keys := &typist{ctx: ctx, console: c, rest: []byte(c.typeAhead)}
 	c.typeAhead = ""
 	editor := xterm.NewTerminal(keys, prompt)
+	keys.editor = editor
 	_ = editor.SetSize(size(c.log)) // it fails only as writing does
 	editor.SetBracketedPasteMode(true)
 	defer editor.SetBracketedPasteMode(false)
@@ -105,15 +113,30 @@ func (c *Console) edit(ctx context.Context, prompt string, prepare func(*xterm.T
 	}
 }
 
-func (c *Console) readPipedLine() (string, error) {
+// readPipedLine shows notices while it waits. Once ctx has ended, the input must not be read again.
+func (c *Console) readPipedLine(ctx context.Context) (string, error) {
 	if c.lines == nil {
 		c.lines = bufio.NewReader(c.in)
 	}
-	line, err := c.lines.ReadString('\n')
-	if line != "" {
-		err = nil
+	var line string
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		if line, err = c.lines.ReadString('\n'); line != "" {
+			err = nil
+		}
+		read <- err
+	}()
+	for {
+		select {
+		case err := <-read:
+			return strings.TrimSpace(line), err
+		case blocks := <-c.notices:
+			c.Show(blocks...)
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		}
 	}
-	return strings.TrimSpace(line), err
 }
 
 // forgetKeys drops what was typed ahead, which must never answer a question that had not been seen.

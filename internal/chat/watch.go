@@ -104,6 +104,8 @@ func (w *watcher) watch(ctx context.Context) (Watched, error) {
 			if w.press(ctx, pressed(string(key))); !open {
 				keys = nil
 			}
+		case blocks := <-w.notices:
+			w.Show(blocks...)
 		case received := <-signals:
 			w.interrupt(ctx, received == os.Interrupt)
 		}

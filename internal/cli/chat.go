@@ -78,6 +78,9 @@ func (in *invocation) chatCommand(welcome ...func() []string) *cobra.Command {
 		}
 		if service.Here != nil {
 			defer service.Here.KeepBaselines(ctx, func(error) {})() // asking for changes says what is missing
+			var stopCarrying func()
+			ctx, stopCarrying = carryInChat(ctx, service.Here.App, in.console)
+			defer stopCarrying()
 		}
 		if err := c.Run(ctx); err != nil {
 			return err

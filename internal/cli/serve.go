@@ -95,6 +95,7 @@ func (in *invocation) serve(command *cobra.Command, welcome func(context.Context
 	if err != nil {
 		return err
 	}
+	defer in.carry(ctx, workspace, "serve")()
 	link, text, err := welcome(ctx, s)
 	if err != nil {
 		return err
@@ -144,6 +145,7 @@ func (in *invocation) workerCommand() *cobra.Command {
 		if _, err := workspace.LimitsInForce(ctx); err != nil {
 			log.Warn("this worker will refuse plans", "error", err)
 		}
+		defer in.carry(ctx, workspace, "worker")()
 		if err := in.show(map[string]int{"workers": slots}, lines("Working. Ctrl-C ends it.")); err != nil {
 			return err
 		}

@@ -16,10 +16,11 @@ import (
 	"tandem/internal/gate"
 	"tandem/internal/machine/handover"
 	"tandem/internal/ops"
+	"tandem/internal/watch"
 )
 
 func (in *invocation) statusCommand() *cobra.Command {
-	return in.command("status", "Show stops, budgets, locks, pending approvals and open runs", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+	return in.command("status", "Show stops, budgets, locks, pending approvals, open runs and watches", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		s, err := service.Status(ctx)
 		if err != nil {
 			return err
@@ -32,7 +33,8 @@ func (in *invocation) statusCommand() *cobra.Command {
 			head.Title = "THE EMERGENCY STOP IS ON"
 		}
 		return in.show(s, head, handover.Stops(s.Stops), metersTable("Budgets today (UTC)", s.Budgets), handover.Locks(s.Locks),
-			approvalsTable("Pending approvals", s.Approvals), handover.Runs("Open runs", s.Runs), whyQueued(s))
+			approvalsTable("Pending approvals", s.Approvals), handover.Runs("Open runs", s.Runs), whyQueued(s),
+			lines(s.Watches.Lines()...), watch.FiringsTable("Latest firings", s.Watches.Recent))
 	})
 }
 

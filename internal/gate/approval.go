@@ -177,6 +177,9 @@ func record(tx *store.Tx, ap Approval, by run.Person, action string, detail map[
 	if err != nil {
 		return err
 	}
+	if err := keepStanding(tx, ap); err != nil {
+		return err
+	}
 	r, err := run.Brief(tx, ap.Run)
 	if err != nil {
 		return err

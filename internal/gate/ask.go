@@ -59,7 +59,12 @@ func (g *Gate) Ask(a *run.Active, q Question) (ap Approval, err error) {
 		if err != nil {
 			return false, err
 		}
+		standing, err := standingOver(tx, a.Root)
+		if err != nil {
+			return false, err
+		}
 		switch {
+		case standing != "": // nobody attends this run, so nothing but a person's own decision will do
 		case q.ApprovedBy != nil && g.config.Approval.SecondPerson:
 			return false, SecondPerson.New("--approve is disabled, because approval.second_person is set")
 		case q.ApprovedBy != nil:

@@ -25,6 +25,9 @@ func (g *Gate) fit(from store.Reader, now time.Time, r run.Run, model string, co
 	if err := g.stopped(from, &r); err != nil {
 		return nil, false, err
 	}
+	if crowded, err = fitStanding(from, now, r, model, cost); err != nil {
+		return nil, false, err
+	}
 	meters, err := g.Meters(from, now, r)
 	for _, m := range meters {
 		switch {
@@ -148,6 +151,9 @@ func (g *Gate) Settle(tx *store.Tx, r run.Run, reservation Reservation, cost Cos
 			err = tx.Exec(`INSERT INTO spend_totals SELECT `+period+`, project, agent_type, tokens, usd FROM spend WHERE id = $1
 				ON CONFLICT (period, project, agent_type) DO UPDATE SET tokens = spend_totals.tokens + excluded.tokens, usd = spend_totals.usd + excluded.usd`, reservation.ID)
 		}
+	}
+	if err == nil && settled > 0 {
+		err = chargeStanding(tx, r, cost)
 	}
 	if err != nil {
 		return err

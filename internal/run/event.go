@@ -47,6 +47,7 @@ type EventFilter struct {
 	Root  string
 	Run   string // give Root too, which is indexed
 	Type  string
+	Types []string // any of these
 	After int64
 	Limit int
 }
@@ -57,6 +58,9 @@ func Events(from store.Reader, f EventFilter) ([]Event, error) {
 	where.If(f.Root != "", `root = ?`, f.Root)
 	where.If(f.Run != "", `run = ?`, f.Run)
 	where.If(f.Type != "", `type = ?`, f.Type)
+	if len(f.Types) > 0 {
+		where.In("type", f.Types)
+	}
 	where.If(true, `seq > ?`, f.After)
 	query := `SELECT seq, run, root, type, at, data FROM events` + where.String() + ` ORDER BY seq` + where.Limit(f.Limit)
 	return store.All(from, func(e *Event) []any {

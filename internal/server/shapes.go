@@ -15,6 +15,7 @@ import (
 	"tandem/internal/machine/plan"
 	"tandem/internal/python"
 	"tandem/internal/run"
+	"tandem/internal/watch"
 )
 
 // describeShapes says in the OpenAPI document what events, approvals and results hold as free JSON, by their
@@ -33,7 +34,7 @@ func (s *Server) describeShapes() {
 		agent.EventCompacted: schemaOf[agent.Text](s), job.EventProgress: schemaOf[job.Progress](s), coding.EventProgress: schemaOf[agent.Text](s),
 		plan.EventProgress: schemaOf[plan.Progress](s), plan.EventPaused: schemaOf[plan.Notice](s), plan.EventResumed: schemaOf[plan.Notice](s),
 		gate.EventStopped: schemaOf[gate.Stop](s), gate.EventReleased: schemaOf[gate.Stop](s), gate.EventBudgetWarning: schemaOf[gate.Meter](s),
-		gate.EventHeld: schemaOf[fault.Error](s),
+		gate.EventHeld: schemaOf[fault.Error](s), watch.EventFired: schemaOf[watch.Firing](s), watch.EventDiagnosed: schemaOf[watch.Firing](s),
 	})
 	payloads, results := shapes{}, shapes{}
 	for name, kind := range s.app.Runs.Kinds {

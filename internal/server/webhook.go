@@ -6,12 +6,17 @@ import (
 	"time"
 
 	"tandem/internal/gate"
+	"tandem/internal/machine/channel"
 	"tandem/internal/run"
 	"tandem/internal/store"
+	"tandem/internal/watch"
 	"tandem/internal/webhook"
 )
 
-// An announcer posts pending approvals, in order and at least once.
+// staleAfter is the age at which a firing is no longer posted.
+const staleAfter = 24 * time.Hour
+
+// An announcer posts pending approvals and the firings of watches, in order and at least once.
 type announcer struct {
 	*webhook.Hook
 	seen    int64 // no event up to here is left to announce
@@ -26,11 +31,12 @@ type announcement struct {
 	Seq      int64         `json:"seq"`
 	Text     string        `json:"text"`
 	URL      string        `json:"url"`
-	Approval gate.Approval `json:"approval"`
+	Approval gate.Approval `json:"approval,omitzero"`
+	Firing   *watch.Firing `json:"firing,omitempty"`
 }
 
-// announce posts each approval that is still pending and has not been posted. After a failure it
-// waits, longer each time, and tries that one again for as long as it stays pending.
+// announce posts each pending approval and each firing that has not been posted. After a failure it
+// waits, longer each time, and tries that one again for as long as it is still of use.
 func (s *Server) announce(ctx context.Context) error {
 	w, from := &s.announcer, s.app.DB.Read(ctx)
 	if time.Now().Before(w.retry) {
@@ -44,7 +50,8 @@ func (s *Server) announce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	events, err := run.Events(from, run.EventFilter{Type: gate.EventApproval + gate.Pending, After: max(stored, w.seen), Limit: eventPage})
+	types := []string{gate.EventApproval + gate.Pending, watch.EventFired, watch.EventDiagnosed}
+	events, err := run.Events(from, run.EventFilter{Types: types, After: max(stored, w.seen), Limit: eventPage})
 	for i := 0; i < len(events) && err == nil; i++ {
 		if err = s.announceOne(ctx, events[i]); err == nil {
 			w.seen = events[i].Seq
@@ -62,17 +69,46 @@ func (s *Server) announce(ctx context.Context) error {
 }
 
 func (s *Server) announceOne(ctx context.Context, e run.Event) error {
-	asked := run.DataOf[gate.Approval](e)
-	now, err := gate.GetApproval(s.app.DB.Read(ctx), asked.ID)
-	if err != nil || now.State != gate.Pending || now.Hash != asked.Hash {
+	compose := s.aboutApproval
+	if e.Type == watch.EventFired || e.Type == watch.EventDiagnosed {
+		compose = s.aboutFiring
+	}
+	message, err := compose(ctx, e)
+	if err != nil || message.Text == "" {
 		return err
 	}
-	err = s.announcer.Post(ctx, announcement{Type: e.Type, Seq: e.Seq, Approval: asked, URL: s.publicURL() + "/api/v1/approvals/" + asked.ID,
-		Text: fmt.Sprintf("Tandem needs a decision on a %s. See it with: tandem approvals show %s", asked.Kind, asked.ID)})
-	if err != nil {
+	message.Type, message.Seq = e.Type, e.Seq
+	if err := s.announcer.Post(ctx, message); err != nil {
 		return err
 	}
 	return s.app.DB.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 		return tx.Exec(`UPDATE webhook_cursor SET seq = $1 WHERE seq < $1`, e.Seq)
 	})
+}
+
+// aboutApproval has no text for an approval that has been decided or changed since.
+func (s *Server) aboutApproval(ctx context.Context, e run.Event) (announcement, error) {
+	asked := run.DataOf[gate.Approval](e)
+	now, err := gate.GetApproval(s.app.DB.Read(ctx), asked.ID)
+	if err != nil || now.State != gate.Pending || now.Hash != asked.Hash {
+		return announcement{}, err
+	}
+	return announcement{Approval: asked, URL: s.publicURL() + "/api/v1/approvals/" + asked.ID,
+		Text: fmt.Sprintf("Tandem needs a decision on a %s. See it with: tandem approvals show %s", asked.Kind, asked.ID)}, nil
+}
+
+// aboutFiring has no text for a firing that is stale. A watch's name cannot hold markup that mentions or links.
+func (s *Server) aboutFiring(_ context.Context, e run.Event) (announcement, error) {
+	if time.Since(e.Time) > staleAfter {
+		return announcement{}, nil
+	}
+	f := run.DataOf[watch.Firing](e)
+	what := map[string]string{watch.Lost: "has lost a connection", watch.Invalid: "has an INVALID reading", watch.Due: "is due", watch.Met: "has fired"}[f.Kind]
+	if e.Type == watch.EventDiagnosed {
+		what = "has a diagnosis, which is " + f.Diagnosis.State
+	} else if f.Kind == watch.Met && f.Value.Kind == channel.KindNumber {
+		what += ", at the value " + f.Value.String()
+	}
+	return announcement{Firing: &f, URL: s.publicURL() + "/api/v1/firings/" + f.ID,
+		Text: fmt.Sprintf("Tandem's watch `%s` %s. See it with: tandem watches firings %s", f.Watch, what, f.ID)}, nil
 }

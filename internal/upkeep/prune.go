@@ -140,6 +140,8 @@ var (
 		`DELETE FROM artifacts WHERE run = $1`,
 		`DELETE FROM journal WHERE run = $1`,
 		`DELETE FROM run_inputs WHERE run = $1`,
+		`DELETE FROM standing_runs WHERE root = $1`,
+		`DELETE FROM standings WHERE id = $1 AND revoked`,
 		`DELETE FROM runs WHERE id = $1`,
 	}
 	ofThread = []string{

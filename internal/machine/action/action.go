@@ -80,7 +80,7 @@ var types = []Type{
 	{"read", "channels; samples.", func() Action { return new(Read) }},
 	{"write", "channel and value; or writes, to set several together. relative adds to the present value. What it sets stays set.",
 		func() Action { return new(Write) }},
-	{"wait", "seconds; or until (a channel with above, below or equals) and timeout.", func() Action { return new(Wait) }},
+	{"wait", "seconds; or until (a channel with above, below or equals) and timeout. It blocks: to tell someone of a condition, add a watch.", func() Action { return new(Wait) }},
 	{"scan", "channel; start, stop and steps (points, both ends included), or values; read; samples; relative; outer for a grid; trigger. " +
 		"It waits until the readings have followed each move, so dwell is seldom needed, and returns the channel to where it was. " +
 		"With for_each in place of channel it gives a response matrix.", func() Action { return new(Scan) }},

@@ -42,6 +42,17 @@ type Driver interface {
 	Close() error
 }
 
+type everyChangeKey struct{}
+
+// WithEveryChange asks Driver.Watch to keep a bounded backlog of scalar readings for its receiver,
+// so that a change is not lost when the next one follows it at once.
+func WithEveryChange(ctx context.Context) context.Context {
+	return context.WithValue(ctx, everyChangeKey{}, true)
+}
+
+// WantsEveryChange reports whether ctx comes from WithEveryChange.
+func WantsEveryChange(ctx context.Context) bool { return ctx.Value(everyChangeKey{}) != nil }
+
 // An Aliaser is a Driver whose channels can have several names.
 type Aliaser interface {
 	// Aliases maps the Canonical name of each of names, which are resolved, to those

@@ -10,6 +10,7 @@ import (
 const (
 	absentAfter      = 2 * time.Second // a name with no reading by then is reported, and still searched for
 	resubscribeAfter = 2 * time.Second
+	longestBacklog   = 10_000
 	// A subscription that has sent no first value by then is made again, with twice the time.
 	firstValueWithin = 2 * time.Second
 )
@@ -23,9 +24,16 @@ type watch struct {
 	isFresh []bool
 	fresh   []int // the places in latest that the receiver has not had, oldest first
 	wake    chan struct{}
+
+	keepsAll bool
+	backlog  []channel.Reading // those that a later one has replaced before the receiver had them
 }
 
 func (w *watch) post(place int, reading channel.Reading) {
+	replaced := w.latest[place]
+	if w.keepsAll && w.isFresh[place] && len(w.backlog) < longestBacklog && len(replaced.Value.Numbers) == 0 {
+		w.backlog = append(w.backlog, replaced)
+	}
 	if w.latest[place] = reading; !w.isFresh[place] {
 		w.isFresh[place], w.fresh = true, append(w.fresh, place)
 		signal(w.wake)
@@ -36,7 +44,7 @@ func (w *watch) post(place int, reading channel.Reading) {
 func (c *Client) Watch(ctx context.Context, names []string) <-chan channel.Reading {
 	w := &watch{
 		names: append([]string(nil), names...), latest: make([]channel.Reading, len(names)),
-		silent: make([]int, len(names)), isFresh: make([]bool, len(names)), wake: make(chan struct{}, 1),
+		silent: make([]int, len(names)), isFresh: make([]bool, len(names)), wake: make(chan struct{}, 1), keepsAll: channel.WantsEveryChange(ctx),
 	}
 	c.mu.Lock()
 	c.reserve(len(names))
@@ -70,6 +78,11 @@ func (c *Client) Watch(ctx context.Context, names []string) <-chan channel.Readi
 func (c *Client) takeFresh(w *watch) (channel.Reading, bool) {
 	c.mu.Lock()
 	defer c.unlock()
+	if len(w.backlog) > 0 {
+		oldest := w.backlog[0]
+		w.backlog = w.backlog[1:]
+		return oldest, true
+	}
 	if len(w.fresh) == 0 {
 		return channel.Reading{}, false
 	}
