@@ -27,7 +27,8 @@ func (w *workspace) diagnosed(name string, number int) watch.Firing {
 func TestADiagnosisOnlyProposesWhateverThePolicyAndItsFindingsDoNotWait(t *testing.T) {
 	write := `{"actions": [{"type": "write", "channel": "` + corrector + `", "value": %v}]}`
 	model := llmtest.Start(t, llmtest.Call("execute_code", `{"code": "print(1)"}`), llmtest.Call("propose_plan", fmt.Sprintf(write, 500)),
-		llmtest.Call("propose_plan", fmt.Sprintf(write, 0.1)), llmtest.Say("The corrector has tripped."))
+		llmtest.Call("propose_plan", fmt.Sprintf(write, 0.1)),
+		llmtest.Call("propose_plan", `{"actions": [{"type": "procedure", "name": "response_matrix"}]}`), llmtest.Say("The corrector has tripped."))
 	w := demo(t, modelAt(model, "openai")+"[policy]\nwrite = \"allow\"\n")
 	chat := w.terminal("chat").expect("›")
 	w.addWatch("beam", "--channel", "SR-DI-DCCT-01:SIGNAL", "--above", "1", "--ask", "Why?", "--approve")
@@ -37,6 +38,7 @@ func TestADiagnosisOnlyProposesWhateverThePolicyAndItsFindingsDoNotWait(t *testi
 	contains(t, model.Await(2).Last().Text, "there is no tool")
 	contains(t, model.Await(3).Last().Text, "limit")
 	contains(t, model.Await(4).Last().Text, "waits for a person")
+	contains(t, model.Await(5).Last().Text, "cannot propose a procedure")
 	ap := w.pending()
 	equal(t, "the proposals", fmt.Sprint(f.Diagnosis.Proposals), "["+ap.Run+"]")
 	contains(t, w.run(0, "status"), "wait for a review: 1")
@@ -47,7 +49,7 @@ func TestADiagnosisOnlyProposesWhateverThePolicyAndItsFindingsDoNotWait(t *testi
 	w.run(0, "approvals", "approve", ap.ID)
 	equal(t, "the plan", ask[run.Run](w, 0, "runs", "watch", ap.Run).State, run.Done)
 	equal(t, "the corrector", w.value(corrector), "0.1")
-	contains(t, w.run(0, "audit", "--limit", "100"), "standing.used", "findings.accepted")
+	contains(t, w.run(0, "audit", "list"), "standing.used", "findings.accepted")
 }
 
 func TestAStandingApprovalHoldsToItsCountItsBudgetItsExpiryAndTheStop(t *testing.T) {

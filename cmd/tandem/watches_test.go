@@ -29,7 +29,7 @@ record(ao, "GAUGE:1") { field(VAL, "1") field(PINI, "YES") }
 record(ao, "GAUGE:2") { field(VAL, "1") field(PINI, "YES") }
 record(ao, "GAUGE:3") { field(VAL, "1") field(PINI, "YES") }
 record(dfanout, "BURST") { field(OUTA, "GAUGE:1 PP") field(OUTB, "GAUGE:2 PP") }
-record(bo, "VALVE") { field(ZNAM, "Open") field(ONAM, "Closed") field(PINI, "YES") }
+record(bo, "VALVE") { field(ZNAM, "Open") field(ONAM, "Closed") field(VAL, "0") field(PINI, "YES") }
 record(waveform, "TRACE") { field(NELM, "4") field(FTVL, "DOUBLE") }
 `
 
@@ -69,37 +69,35 @@ func (w *workspace) quiet(name string) watch.View {
 
 func TestAWatchReportsABriefDipOnTheVirtualAcceleratorWhileTheChatGoesOn(t *testing.T) {
 	t.Parallel()
-	const current = "SR-DI-DCCT-01:SIGNAL"
-	model := llmtest.Start(t, llmtest.Call("watch", `{"name": "low-beam", "channel": "`+current+`", "below": 250}`), llmtest.Say("I will tell you."),
+	const current = "SR05A-PC-Q1D-01:I"
+	model := llmtest.Start(t, llmtest.Call("watch", `{"name": "low-q1", "channel": "`+current+`", "below": 60}`), llmtest.Say("I will tell you."),
 		llmtest.Say("Still here."), llmtest.Say("It dipped."), llmtest.Say("Nothing new."))
 	machine := virtual.Start(t)
 	files := machine.Files()
 	files["tandem.toml"] = modelAt(model, "openai") + files["tandem.toml"]
 	w := newWorkspace(t, files, machine.Env()...)
-	chat := w.terminal("chat").expect("›").press("tell me if the current drops\r").expect("I will tell you.").expect("›")
+	chat := w.terminal("chat").expect("›").press("tell me if the quadrupole's current drops\r").expect("I will tell you.").expect("›")
 	contains(t, model.Await(2).Last().Text, "carried by tandem chat")
 	chat.press("are you there?\r").expect("Still here.").expect("›").press("what hap")
 
 	usual, before := machine.Get(current), time.Now()
-	machine.Put(current, 181.5)
-	machine.Put(current, usual)
-	after := time.Now()
-	chat.expect("Watch low-beam at ").expect(current + " is 181.5 mA")
-	f := w.firings("low-beam", 1)[0]
+	machine.Put("SR05A-PC-Q1D-01:SETI", 55.5)
+	machine.Put("SR05A-PC-Q1D-01:SETI", usual)
+	chat.expect("Watch low-q1 at ").expect(current + " is 55.5")
+	f := w.firings("low-q1", 1)[0]
 	contains(t, chat.log.String(), f.Time.Local().Format("15:04:05.000"))
-	if f.Time.Before(before) || f.Time.After(time.Now()) || f.Stamp.After(after) || f.Samples[0].Value.String() != usual {
-		t.Errorf("the dip between %s and %s is %+v", before, after, f)
+	if f.Time.Before(before) || f.Time.After(time.Now()) || f.Samples[0].Value.Number < 60 {
+		t.Errorf("the dip after %s is %+v", before, f)
 	}
 
 	chat.press("pened?\r").expect("It dipped.").expect("›").press("and now?\r").expect("Nothing new.")
-	contains(t, model.Await(4).Last().Text, "what happened?", "[Tandem] Watches have fired", "181.5 mA", f.ID)
+	contains(t, model.Await(4).Last().Text, "what happened?", "[Tandem] Watches have fired", "55.5", f.ID)
 	equal(t, "the next message", model.Await(5).Last().Text, "and now?")
 	chat.expect("›").press("/quit\r").exits(0)
-	contains(t, w.run(0, "status"), "NOTHING IS CARRYING", "181.5 mA")
+	contains(t, w.run(0, "status"), "NOTHING IS CARRYING", "55.5")
 }
 
 func TestAnEventFiresOnceWithSeveralWorkersAndAfterItsCarrierIsLost(t *testing.T) {
-	t.Parallel()
 	storetest.Each(t, func(t *testing.T, address string) {
 		machine := ioc.Start(t, watchedDB)
 		files := map[string]string{"tandem.toml": fmt.Sprintf("control = {system = \"epics\", timeout = 20}\nstore = {url = %q, lease = \"5s\"}\n", address)}
@@ -109,8 +107,13 @@ func TestAnEventFiresOnceWithSeveralWorkersAndAfterItsCarrierIsLost(t *testing.T
 		workers := []*process{w.start("worker"), w.start("worker"), w.start("worker")}
 		w.quiet("low")
 		carrier := func() *process {
-			label := ask[ops.Status](w, 0, "status").Watches.Carrier
-			return workers[slices.IndexFunc(workers, func(p *process) bool { return strings.HasSuffix(label, fmt.Sprint(" ", p.cmd.Process.Pid)) })]
+			var at int
+			until(t, "a carrier", func() bool {
+				label := ask[ops.Status](w, 0, "status").Watches.Carrier
+				at = slices.IndexFunc(workers, func(p *process) bool { return strings.HasSuffix(label, fmt.Sprint(" ", p.cmd.Process.Pid)) })
+				return at >= 0
+			})
+			return workers[at]
 		}
 		// Once a watch that is added later has fired, the carrier has also stored what it made of the first.
 		caughtUp := func(name string) {
@@ -193,7 +196,7 @@ func TestWatchesOnARealIOC(t *testing.T) {
 
 	w.run(0, "watches", "remove", "LOW")
 	equal(t, "the fault", ask[run.Run](w, 2, "watches", "show", "low").Error.Code, "watch.not_found")
-	contains(t, w.run(0, "audit"), "watch.added", "watch.removed")
+	contains(t, w.run(0, "audit", "list"), "watch.added", "watch.removed")
 }
 
 func TestAWatchThatCouldNeverFireIsRefused(t *testing.T) {

@@ -27,7 +27,8 @@ const (
 	agentType     = "diagnostics" // whose prompt, model and budget a diagnosis has
 	proposeTool   = "propose_plan"
 	mostProposals = 3
-	samplesShown  = 40 // to a model
+	checkWithin   = time.Minute // for a proposal
+	samplesShown  = 40          // to a model
 )
 
 const unattended = "A watch has fired, and nobody is here to answer questions. You may propose a plan: it waits for a person, and you will not " +
@@ -211,6 +212,10 @@ func (ws *Watches) withoutWaiting(a *run.Active, firing string, tool agent.Tool)
 }
 
 func (ws *Watches) propose(ctx context.Context, a *run.Active, firing string, spec run.Spec) (run.Run, error) {
+	if request, _ := spec.Input.(plan.Request); request.Plan == nil || len(request.Plan.Procedures()) > 0 {
+		// Checking a procedure runs its code, which the standing approval does not cover.
+		return run.Run{}, gate.NotStanding.New("a diagnosis cannot propose a procedure").WithHint("Recommend it in your findings.")
+	}
 	waiting, err := run.List(ws.db.Read(ctx), run.Filter{Thread: a.Thread, Kind: plan.Kind, Open: true})
 	if err != nil {
 		return run.Run{}, err
@@ -224,7 +229,15 @@ func (ws *Watches) propose(ctx context.Context, a *run.Active, firing string, sp
 	}
 	ws.nudge()
 	defer a.Idle()()
-	if r, err = ws.untilAsked(ctx, r.ID); err != nil || r.Error != nil {
+	checking, cancel := context.WithTimeout(ctx, checkWithin)
+	defer cancel()
+	id := r.ID
+	if r, err = ws.untilAsked(checking, id); err != nil && checking.Err() != nil {
+		// A plan that only reads and waits asks nobody, and must neither hold the findings up nor outlast them.
+		_, _ = ws.loop.Gate.Control(context.WithoutCancel(ctx), id, run.Cancel, run.Tandem) // it may have just ended
+		return r, gate.NotStanding.New("the plan was cancelled, since it was not ready for a person within %s", checkWithin).WithHint("Go on without it.")
+	}
+	if err != nil || r.State.Ended() {
 		return r, err
 	}
 	return r, a.Write(func(tx *store.Tx) error {

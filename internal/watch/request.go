@@ -192,7 +192,7 @@ func (ws *Watches) fitted(ctx context.Context, names []string, value channel.Val
 	return common, nil
 }
 
-// retyped reads a value as the channel's own type, since a command line has only text.
+// retyped reads a value as the channel's own type, since a command line has only text. A state may be in any letter case.
 func retyped(value channel.Value, info channel.Info) channel.Value {
 	isText := info.Kind == channel.KindText || info.Chars
 	if isText && value.Kind == channel.KindNumber {
@@ -200,6 +200,10 @@ func retyped(value channel.Value, info channel.Info) channel.Value {
 	}
 	if isText || value.Kind != channel.KindText || slices.Contains(info.Labels, value.Text) {
 		return value
+	}
+	alike := slices.DeleteFunc(slices.Clone(info.Labels), func(label string) bool { return !strings.EqualFold(label, value.Text) })
+	if len(alike) == 1 {
+		return channel.Text(alike[0])
 	}
 	if number, err := strconv.ParseFloat(strings.TrimSpace(value.Text), 64); err == nil {
 		return channel.Number(number)
