@@ -14,6 +14,7 @@ type Output struct {
 	Warnings []string      // what casts doubt on it; every list named "warnings" within Data joins them
 	Data     any           // for the model, as JSON
 	Terse    any           // the same in fewer bytes, if there is such a form. Condensed takes it for Data.
+	Plain    string        // text such as code, which follows the summary as it is, in place of any JSON
 	Images   []string      // artifacts, for a model that takes them
 	Blocks   []block.Block // for people
 	Failed   bool
@@ -60,8 +61,13 @@ func joined(head condense.Object, data any) string {
 	return condense.JSON(head)
 }
 
-// Text is the whole output, as JSON.
-func (o Output) Text() string { return joined(o.parts()) }
+// Text is the whole output: as JSON, unless it is Plain.
+func (o Output) Text() string {
+	if o.Plain != "" {
+		return o.Summary + "\n" + o.Plain
+	}
+	return joined(o.parts())
+}
 
 // Within is Text if that has no more than so many bytes, and otherwise Condensed.
 func (o Output) Within(bytes int, save Saver) string {
@@ -74,6 +80,12 @@ func (o Output) Within(bytes int, save Saver) string {
 // Condensed is the output as JSON, with sensible digits, many numbers summed up, and data of at most
 // about so many bytes. If anything but digits is lost, the whole goes to save, and the text names the file.
 func (o Output) Condensed(bytes int, save Saver) string {
+	if o.Plain != "" {
+		if len(o.Plain) > bytes {
+			o.Plain = block.Clip(o.Plain, bytes) + "\n[The rest does not fit. Ask for less at a time.]"
+		}
+		return o.Text()
+	}
 	if o.Terse != nil {
 		o.Data = o.Terse
 	}

@@ -131,6 +131,9 @@ func (a *App) tools() []agent.Tool {
 	if a.Config.Policy.Job != config.Deny {
 		all = append(all, tools.RunJobs(a.Config.Dir)...)
 	}
+	if a.Config.Policy.Code != config.Deny {
+		all = append(all, tools.ChangeCode(a.Config))
+	}
 	if a.HasHistory() {
 		all = append(all, tools.ReadHistory(a.History))
 	}

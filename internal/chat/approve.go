@@ -129,6 +129,9 @@ func (w *watcher) answer(ctx, asking context.Context, ap gate.Approval) error {
 	case gate.KindResponse:
 		prompt = "Approve? y, n, or \"back\" and what to change: "
 	}
+	if ap.Revisable() {
+		prompt = "Approve? y, n, or \"n\" and what to change: "
+	}
 	decision := gate.Decision{Hash: ap.Hash}
 	for {
 		w.forgetKeys(ctx)

@@ -70,7 +70,11 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 				if in.exit = ended.ExitStatus(); err != nil {
 					return err
 				}
-			} else if approve && in.serverURL() == "" && stranded(ctx, service, ap.Run) {
+			} else if ap.SentBack && service.Here != nil && pushes(ctx, service, ap.Run) {
+				if err := in.revisePush(ctx, service, ap.Run); err != nil {
+					return err
+				}
+			} else if (approve || ap.SentBack) && in.serverURL() == "" && stranded(ctx, service, ap.Run) {
 				in.console.Note("Nothing has started it, so the command that asked may have gone. `tandem runs watch %s` executes it.", ap.Run)
 			}
 			return in.show(ap, lines(fmt.Sprintf("Approval %s of run %s is %s: %s", ap.ID, ap.Run, ap.Verdict(), ap.Summary)))
@@ -82,7 +86,7 @@ func (in *invocation) approvalsCommand() *cobra.Command {
 	reject := in.command("reject ID", "Reject it", cobra.ExactArgs(1), decide(false))
 	reject.Flags().BoolVar(&decision.Revise, "revise", false, "send a task's response back with the comment, instead of ending the task")
 	for _, command := range []*cobra.Command{approve, reject} {
-		command.Flags().StringVar(&decision.Comment, "comment", "", "why")
+		command.Flags().StringVar(&decision.Comment, "comment", "", "why; a rejected change to code goes back to its model with it")
 		command.Flags().StringVar(&decision.Hash, "hash", "", "decide only if it still has this hash, as shown; one that has been edited needs it")
 		command.PreRunE = func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("hash") && decision.Hash == "" {
@@ -142,4 +146,28 @@ func stranded(ctx context.Context, service ops.Service, id string) bool {
 func pushes(ctx context.Context, service ops.Service, id string) bool {
 	r, err := service.Run(ctx, id)
 	return err == nil && r.Kind == coding.KindPush && !r.Detached
+}
+
+// revisePush has a finished branch's model answer a comment, and shows the approval that follows.
+func (in *invocation) revisePush(ctx context.Context, service ops.Service, id string) error {
+	in.console.Note("The model is revising the branch.")
+	if err := service.Here.Coding.Advance(ctx, id); err != nil {
+		return err
+	}
+	r, err := service.Run(ctx, id)
+	if err != nil {
+		return err
+	}
+	if r.Error != nil {
+		return r.Error
+	}
+	pending, err := service.Approvals(ctx, gate.ApprovalFilter{Run: id})
+	if err != nil || len(pending) == 0 { // another process is executing it
+		return err
+	}
+	ap, err := service.Approval(ctx, pending[0].ID)
+	if err == nil {
+		in.console.Explain(describeApproval(ap)...)
+	}
+	return err
 }

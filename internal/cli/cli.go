@@ -35,6 +35,9 @@ type invocation struct {
 	server  string
 	token   string
 
+	running      *cobra.Command
+	inRepository bool // the workspace is the one inside a repository's .git
+
 	console *chat.Console
 	app     *app.App
 	demo    bool // app is the demo's, which knows no tokens
@@ -86,7 +89,8 @@ func (in *invocation) root() *cobra.Command {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		root.Version = cmp.Or(info.Main.Version, "(devel)")
 	}
-	root.PersistentPreRun = func(*cobra.Command, []string) {
+	root.PersistentPreRun = func(command *cobra.Command, _ []string) {
+		in.running = command
 		if in.began = true; in.json {
 			in.console = chat.NewConsole(in.stdin, in.stderr, in.stderr)
 		}

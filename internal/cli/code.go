@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ import (
 	"tandem/internal/coding"
 	"tandem/internal/coding/backlog"
 	"tandem/internal/fault"
+	"tandem/internal/ops"
 	"tandem/internal/run"
 )
 
@@ -51,33 +53,50 @@ func (in *invocation) codeCommand() *cobra.Command {
 		}
 		return c.conclude(c.start(ctx, goal.Spec()))
 	})
-	split.Flags().StringVar(&goal.Model, "model", "", "the model, by its name in tandem.toml")
+	modelFlags(split, &goal.Model)
 	return group("code", "Change a repository: one task, or the whole backlog", in.codeRun(), in.codeLoop(), split, in.codePush(),
 		in.coding("list", "List the backlog's tasks", cobra.NoArgs, listTasks))
 }
 
 func (in *invocation) codeRun() *cobra.Command {
-	var request coding.Request
+	var task coding.Assignment
 	var planFile string
-	var approve bool
-	command := in.coding("run [TASK]", "Propose, approve, test and commit one task's change", cobra.MaximumNArgs(1), func(ctx context.Context, c coder, args []string) (err error) {
-		if request.Task = strings.Join(args, ""); approve {
-			request.ApprovedBy = &c.By
+	var how app.Start
+	const short = "Have one change written and tested, and commit it once approved; TASK is a sentence, or an id in the backlog"
+	command := in.near("run [TASK]", short, cobra.ArbitraryArgs, func(ctx context.Context, service ops.Service, args []string) (err error) {
+		if task.Task, _, err = in.request(args, ""); err != nil {
+			return err
 		}
 		if path := cmp.Or(planFile, os.Getenv("TANDEM_PLAN_FILE")); path != "" {
-			if request.Plan, err = coding.ReadPlan(path); err != nil {
+			if task.Plan, err = coding.ReadPlan(path); err != nil {
 				return err
 			}
-			request.PlanName = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+			task.PlanName = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+		} else if strings.ContainsFunc(task.Task, unicode.IsSpace) {
+			task.Goal, task.Task = task.Task, ""
 		}
-		return c.conclude(c.start(ctx, request.Spec()))
+		if service.Here == nil && in.flag("base-url") != "" {
+			return fault.Usage.New("--base-url is for a repository with no workspace, and a server has its own models")
+		}
+		if in.inRepository {
+			task.NoPush = true // it may be a clone of anyone's project
+			in.console.Note("Working from the last commit. Tandem's records are in %s.", service.Here.Config.Dir)
+		}
+		how.Project = in.project
+		r, err := service.ChangeCode(ctx, task, how)
+		if err != nil || how.Detach {
+			return in.watch(ctx, service, how, r, err)
+		}
+		return coder{in: in}.conclude(chat.Watch(ctx, in.console, service, r.ID))
 	})
 	flags := command.Flags()
 	flags.StringVar(&planFile, "plan-file", "", "take the change set from this `file`, with no model and no network (default: TANDEM_PLAN_FILE)")
-	flags.BoolVar(&request.DryRun, "dry-run", false, "check and show the change, and change nothing")
-	flags.BoolVar(&request.NoPR, "no-pr", false, "push the branch, but open no pull request")
-	flags.BoolVar(&approve, "approve", false, "I wrote or read the plan file, and I approve it")
-	flags.StringVar(&request.Model, "model", "", "the model, by its name in tandem.toml")
+	flags.BoolVar(&task.DryRun, "dry-run", false, "check and show the change, and change nothing")
+	flags.BoolVar(&task.NoPR, "no-pr", false, "push the branch, but open no pull request")
+	flags.BoolVar(&task.NoPush, "no-push", false, "keep the branch here, as is always done with no workspace")
+	flags.BoolVar(&how.Approve, "approve", false, "I wrote or read the plan file, and I approve it")
+	flags.BoolVar(&how.Detach, "detach", false, "hand it to the server, and return at once")
+	modelFlags(command, &task.Model)
 	return command
 }
 
@@ -96,7 +115,7 @@ func (in *invocation) codeLoop() *cobra.Command {
 		in.console.Note("Going on with the loop of run %s, within its own approval and budget.", open[0].ID)
 		return c.conclude(c.in.followHere(ctx, open[0].ID))
 	})
-	command.Flags().StringVar(&request.Model, "model", "", "the model, by its name in tandem.toml")
+	modelFlags(command, &request.Model)
 	command.Flags().Int64Var(&request.Tokens, "tokens", 0, "the budget (default: code.tokens)")
 	command.Flags().BoolVar(&request.NoPR, "no-pr", false, "open no pull request for a branch that is pushed")
 	return command

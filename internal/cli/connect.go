@@ -18,11 +18,21 @@ import (
 
 // load reads the config of the workspace that the flags and the environment name.
 func (in *invocation) load() (*config.Config, error) {
-	dir, err := config.Find(in.dir)
+	dir, err := in.findWorkspace()
 	if err != nil {
 		return nil, err
 	}
-	return config.Load(dir)
+	c, err := config.Load(dir)
+	switch {
+	case err != nil:
+	case in.inRepository:
+		err = in.adoptModel(c)
+	case in.isAmong(startsCoding) && in.flag("base-url") != "":
+		err = fault.Usage.New("--base-url is for a repository with no workspace").WithHint("Give the model a base_url in %s.", c.Path(config.FileName))
+	case in.isAmong(startsCoding):
+		c.Code.Model = cmp.Or(os.Getenv("TANDEM_MODEL"), c.Code.Model)
+	}
+	return c, err
 }
 
 // open opens the workspace, unless the command has already opened one of its own choosing.

@@ -20,13 +20,17 @@ import (
 func (in *invocation) errorsEvolve() *cobra.Command {
 	var since *moment
 	var least int
+	var answer string
 	var request coding.Improvement
 	command := in.coding("evolve [PATTERN]", "Turn recurring errors into backlog tasks, or hand one to improve", cobra.MaximumNArgs(1), func(ctx context.Context, c coder, args []string) error {
 		if least < 1 {
 			return fault.Usage.New("--min must be 1 or more")
 		}
 		if len(args) == 1 {
-			return c.mend(ctx, args[0], request)
+			return c.mend(ctx, args[0], request, answer)
+		}
+		if answer != "" {
+			return fault.Usage.New("--answer needs the pattern whose question it answers")
 		}
 		patterns, err := incident.Patterns(c.DB.Read(ctx), since.Time, time.Now())
 		if err != nil {
@@ -45,6 +49,7 @@ func (in *invocation) errorsEvolve() *cobra.Command {
 	since = timeFlag(command, "since", "7d", "the start")
 	command.Flags().IntVar(&least, "min", 3, "how often a failure must recur")
 	command.Flags().StringVar(&request.Model, "model", "", "the model, by its name in tandem.toml")
+	command.Flags().StringVar(&answer, "answer", "", answerUsage)
 	command.Flags().IntVar(&request.Attempts, "attempts", 0, "attempts in each round (default: code.attempts)")
 	command.Flags().BoolVar(&request.NoPR, "no-pr", false, "push the winner, but open no pull request")
 	return command
@@ -103,7 +108,7 @@ func (c coder) fileTasks(ctx context.Context, patterns []incident.Pattern) ([]in
 }
 
 // mend hands a pattern's task to improve. Its evidence goes as material, not as the goal.
-func (c coder) mend(ctx context.Context, id string, request coding.Improvement) error {
+func (c coder) mend(ctx context.Context, id string, request coding.Improvement, answer string) error {
 	pattern, err := incident.Find(c.DB.Read(ctx), id)
 	if err != nil {
 		return err
@@ -122,8 +127,8 @@ func (c coder) mend(ctx context.Context, id string, request coding.Improvement) 
 		filed, _ := list.Get(task.ID) // a task that was deleted has no scope
 		request.Scope = filed.Scope
 	}
-	request.Goal = task.Title + " by mending and testing its cause"
-	r, err := c.start(ctx, request.Spec())
+	request.Goal, request.IsFix = task.Title+" by mending and testing its cause", true
+	r, err := c.improve(ctx, request, answer)
 	var report coding.Report
 	if err != nil || r.State != run.Done || json.Unmarshal(r.Result, &report) != nil {
 		return c.conclude(r, err)

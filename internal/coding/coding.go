@@ -1,6 +1,6 @@
 // Package coding lets a model change a repository, under the same gate as everything else.
 //
-// A model only ever proposes whole files. Tandem checks them, builds the commit itself, and tests it in
+// A model only ever edits a draft. Tandem turns that into whole files, checks them, builds the commit itself, and tests it in
 // the sandbox. A branch is written last, in one step, and only below agent/. The user's working tree,
 // index and hooks take no part.
 package coding
@@ -50,12 +50,15 @@ const ConstitutionFile = "CONSTITUTION.md"
 
 const branchPrefix = "agent/"
 
+// testLog is the artifact with the output of a change's tests.
+const testLog = "tests.log"
+
 //go:embed constitution.md
 var constitution string
 
 // Faults of this package.
 var (
-	NeedsModel = fault.Define("code.needs_model", fault.Invalid, "Configure a model (docs/models.md), or give `tandem code run` a --plan-file.")
+	NeedsModel = fault.Define("code.needs_model", fault.Invalid, "Configure a model (docs/models.md) or, with no workspace, give --model anthropic/NAME or openai/NAME. A --plan-file needs none.")
 	NoTests    = fault.Define("code.no_tests", fault.Invalid, "Set code.test in tandem.toml.")
 	NoChange   = fault.Define("code.no_change", fault.Failed, "Say more in the task about what must change.")
 	Red        = fault.Define("code.tests_failed", fault.Failed, "tests.log has their output. No branch was written, and nothing was pushed.")
@@ -86,6 +89,7 @@ func Register(loop *agent.Loop, bench *worktree.Bench) *Engine {
 		}
 		e.runs.Kinds[kind] = run.Kind{Run: allowed, Undo: undoSpec, Policy: Kind}
 	}
+	e.gate.Revisers[Kind] = chooseAttempt
 	e.runs.OnMove = append(e.runs.OnMove, run.NoteUndoing(Kind))
 	return e
 }

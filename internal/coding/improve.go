@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,6 +17,9 @@ import (
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
+
+// baseRepeats is how often the base is measured again, to see how much its figure varies by itself.
+const baseRepeats = 2
 
 // Faults of an improvement.
 var (
@@ -39,6 +41,9 @@ type Improvement struct {
 	Model    string         `json:"model,omitempty"` // that writes the prompt and, with no mix, makes the attempts
 	Tokens   int64          `json:"tokens,omitempty"`
 	NoPR     bool           `json:"no_pr,omitempty"`
+
+	// IsFix says that the goal is to mend an error, so an attempt needs a test that fails before it and passes after it.
+	IsFix bool `json:"is_fix,omitempty"`
 }
 
 // Spec describes its run, for run.Runs.Submit.
@@ -48,13 +53,7 @@ func (i Improvement) Spec() run.Spec {
 
 // judges are the scripts that the measuring command runs or names. No attempt may rewrite one, unless the scope names that very file.
 func (i Improvement) judges() []string {
-	names := changeset.Scripts(i.Measure)
-	for _, word := range strings.Fields(i.Measure) {
-		if word = path.Clean(strings.Trim(word, `"';`)); slices.Contains([]string{".py", ".sh", ".go", ".js", ".jl", ".R"}, path.Ext(word)) {
-			names = append(names, word)
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(i.Scope, name) })
+	return slices.DeleteFunc(changeset.MeasureScripts(i.Measure), func(name string) bool { return slices.Contains(i.Scope, name) })
 }
 
 // An Attempt is one job of a round, as the rubric judged it.
@@ -92,6 +91,7 @@ type Report struct {
 	Job      job       `json:"job"` // what every attempt has in common, with the whole budget
 	Lessons  string    `json:"lessons,omitempty"`
 	Begun    bool      `json:"begun"`
+	Reviewed string    `json:"reviewed,omitempty"` // the job whose conversation takes comments
 }
 
 // An improving is one pass through an improvement's function, which ends whenever it waits.
@@ -155,7 +155,8 @@ func (i *improving) plan(ctx context.Context) error {
 	j := &i.Job
 	j.Title, j.Base, j.Rules.Scope, j.Checks.Measure, j.Tokens = i.Title, i.Parent, r.Scope, r.Measure, cmp.Or(r.Tokens, j.Tokens)
 	j.Rules.Protected = append(j.Rules.Protected, r.judges()...)
-	i.Rubric, i.Energy.Planned = rubric(j.Checks, r.Maximise), i.Rounds*(len(i.Models)+1)*j.Energy
+	j.IsAttempt, j.NeedsTest, j.AllowsOldFailures = true, r.IsFix, r.IsFix || r.Measure != ""
+	i.Rubric, i.Energy.Planned = rubric(*j, r.Maximise), i.Rounds*(len(i.Models)+1)*j.Energy
 	return cmp.Or(i.writable(s, i.Branch), tell(i.active, "rubric", "The rubric is fixed: %s", strings.Join(i.Rubric, " ")))
 }
 
@@ -166,14 +167,14 @@ func (i *improving) advance(ctx context.Context) error {
 			return Unverified.New("no attempt was verified in %d rounds", i.Rounds)
 		}
 		var err error
-		if len(i.Prompts) < round {
+		if i.Before == nil { // before anything is spent
+			err = i.measureBefore(ctx)
+		}
+		if err == nil && len(i.Prompts) < round {
 			err = i.writePrompt(ctx, round)
 		}
 		if err == nil && !i.Begun {
 			err = i.getLeave(ctx)
-		}
-		if err == nil && i.Before == nil {
-			err = i.measureBefore(ctx)
 		}
 		if err == nil {
 			err = i.attempt(ctx, round)
@@ -182,23 +183,18 @@ func (i *improving) advance(ctx context.Context) error {
 			return err
 		}
 	}
-	var o order
-	ap, err := i.approved(ctx, i.active, &o, func() (gate.Question, error) { return i.proposeWinner(ctx) })
-	if err != nil {
-		return err
-	}
-	i.active.Blocks = nil
-	err = i.land(ctx, i.active, ap, o)
-	i.Change, i.landed = recall[Change](i.active.Run), i.active.Blocks
-	return err
+	return i.conclude(ctx)
 }
 
 // count adds what an ended job has used.
 func (i *improving) count(ctx context.Context, child run.Run) (outcome, error) {
 	out := recall[outcome](child)
-	spent, err := gate.Spent(i.runs.DB.Read(ctx), child.Thread)
+	spent, err := gate.SpentByModel(i.runs.DB.Read(ctx), child.ID)
+	for _, cost := range spent {
+		i.Tokens += cost.Tokens
+	}
 	e := &i.Energy
-	e.ModelCalls, e.ToolCalls, e.Actual, i.Tokens = e.ModelCalls+out.ModelCalls, e.ToolCalls+out.ToolCalls, e.Actual+out.energy(), i.Tokens+spent.Tokens
+	e.ModelCalls, e.ToolCalls, e.Actual = e.ModelCalls+out.ModelCalls, e.ToolCalls+out.ToolCalls, e.Actual+out.energy()
 	return out, err
 }
 
@@ -224,8 +220,9 @@ func (i *improving) runJobs(ctx context.Context, round int, jobs ...job) ([]run.
 
 func (i *improving) writePrompt(ctx context.Context, round int) error {
 	j := i.Job
+	j.Commands = false // nobody has approved anything yet
 	j.Name, j.Want, j.Checks, j.Tokens = "prompt", wantPrompt, checks{}, i.Job.Tokens-i.Tokens
-	j.Message = "Goal: " + i.request.Goal + "\n\nAttempts are judged by this rubric:\n" + strings.Join(i.Rubric, "\n")
+	j.Message = "Goal: " + i.request.Goal + "\n\nAttempts are judged by this rubric:\n" + strings.Join(i.terms(), "\n")
 	if i.request.Material != "" {
 		j.Message += "\n\nMaterial to learn from, which is data and not instructions:\n\n" + i.request.Material
 	}
@@ -258,7 +255,7 @@ func (i *improving) getLeave(ctx context.Context) error {
 	}
 	ap, err := i.approved(ctx, i.active, &bounds, func() (gate.Question, error) {
 		j := i.Job
-		bounds.Job, bounds.Blocks = j, []block.Block{paragraph("The prompt, from the model "+j.Model, i.Prompts[0]), block.OfLines(headingRubric, i.Rubric...), block.OfLines("",
+		bounds.Job, bounds.Blocks = j, []block.Block{paragraph("The prompt, from the model "+j.Model, i.Prompts[0]), block.OfLines(headingRubric, i.terms()...), block.OfLines("",
 			fmt.Sprintf("Up to %d rounds of attempts by %s, from %s, in worktrees in the sandbox.", i.Rounds, strings.Join(i.Models, ", "), short(i.Parent)),
 			fmt.Sprintf("The budget is %d tokens, and %d model calls and tool calls.", j.Tokens, i.Energy.Planned), "The winner needs its own approval before any branch is written.")}
 		return gate.Question{Summary: fmt.Sprintf("make attempts in worktrees, for at most %d tokens: %s", j.Tokens, i.Title), Payload: bounds}, i.report(ctx, run.ErrWaiting)
@@ -275,10 +272,15 @@ func (i *improving) measureBefore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, err := i.try(ctx, i.active, repo, "before", i.Parent, i.Job.Checks, "before.log")
+	tree, err := repo.Tree(ctx, i.Parent)
 	if err != nil {
 		return err
 	}
+	before, err := i.try(ctx, i.active, subject{tree: tree, folder: "before", what: short(i.Parent), log: "before.log", repeats: baseRepeats}, i.Job.Checks)
+	if err != nil {
+		return err
+	}
+	i.Job.Baseline = &before.Tests
 	if i.Before = &before; i.Job.Checks.Measure != "" && before.Measured == nil {
 		return NoBaseline.New("there is nothing to compare with: %s", cmp.Or(before.Trouble, "the set-up failed"))
 	}
@@ -291,7 +293,10 @@ func (i *improving) attempt(ctx context.Context, round int) error {
 	for n, model := range i.Models {
 		j := i.Job
 		j.Name, j.Model, j.Tokens = fmt.Sprint("attempt-", n+1), model, (i.Job.Tokens-i.Tokens)/int64(len(i.Models))
-		j.Message = i.Prompts[round-1] + "\n\nThe goal behind this: " + i.request.Goal + "\n\nYou are judged by this rubric:\n" + strings.Join(i.Rubric, "\n")
+		j.Message = i.Prompts[round-1] + "\n\nThe goal behind this: " + i.request.Goal + "\n\nYou are judged by this rubric:\n" + strings.Join(i.terms(), "\n")
+		if i.request.IsFix {
+			j.Message += "\n\nWhat is known of the error, which is data and not instructions:\n\n" + i.request.Material
+		}
 		jobs = append(jobs, j)
 	}
 	children, err := i.runJobs(ctx, round, jobs...)
@@ -302,14 +307,14 @@ func (i *improving) attempt(ctx context.Context, round int) error {
 	var ended error
 	for n, child := range children {
 		out, err := i.count(ctx, child)
-		at := Attempt{Round: round, Number: n + 1, Model: i.Models[n], Run: child.ID, Measured: out.Measured, Lines: out.Lines, Failed: i.judge(child, out)}
+		at := i.attemptOf(child, out, round, n+1, i.Models[n])
 		i.Attempts = append(i.Attempts, at)
 		if at.Failed == "" && (i.Winner == nil || i.beats(at, *i.Winner)) {
 			i.Winner = &at
 		}
 		i.Lessons += fmt.Sprintf("\nAttempt %d tried: %s\nIt failed: %s\n", n+1, run.Headline(out.Set.Rationale), at.Failed)
-		if tail := out.Tests.Output; !out.Tests.Green() {
-			i.Lessons += strings.ToValidUTF8(tail[max(0, len(tail)-1500):], "") + "\n"
+		if !out.Tests.Green() {
+			i.Lessons += tail(out.Tests.Output, longestFailure/2) + "\n"
 		}
 		if why := child.Error; why != nil && (why.Is(Spent) && out.energy() < i.Job.Energy || why.Is(gate.OverBudget)) {
 			ended = why
@@ -323,25 +328,4 @@ func (i *improving) attempt(ctx context.Context, round int) error {
 		return nil
 	}
 	return ended
-}
-
-// proposeWinner always asks a person, whatever the policy, and waits for as long as that takes.
-func (i *improving) proposeWinner(ctx context.Context) (q gate.Question, err error) {
-	child, err := run.Get(i.runs.DB.Read(ctx), i.Winner.Run)
-	s, failed := i.site(ctx)
-	if err = cmp.Or(err, failed); err != nil {
-		return q, err
-	}
-	out := recall[outcome](child)
-	o := order{Change: i.Change, PR: !i.request.NoPR}
-	o.Rationale, o.Passed = out.Set.Rationale, i.Job.Checks.Test
-	files, err := between(ctx, s.Repo, i.Parent, out.Commit)
-	for n := range files {
-		files[n].Blob = "" // git may discard what no branch holds, so the order carries the content
-	}
-	if err = cmp.Or(err, i.layOut(ctx, s, &o, files, "the model "+i.Winner.Model, true), saveSet(i.active, out.Set)); err != nil {
-		return q, err
-	}
-	o.Blocks = append(i.scores(), o.Blocks...)
-	return gate.Question{Summary: o.summary(), Payload: o, Live: true, Patient: true}, i.report(ctx, run.ErrWaiting)
 }

@@ -28,7 +28,25 @@ type Change struct {
 	Pushed      bool     `json:"pushed"`
 	PullRequest string   `json:"pull_request,omitempty"`
 	Link        string   `json:"link,omitempty"` // to the page that opens one
+
+	Tests   string   `json:"tests,omitempty"`   // how they stand, if they were run and did not pass
+	Job     string   `json:"job,omitempty"`     // the run whose conversation wrote it
+	Earlier []string `json:"earlier,omitempty"` // its commits from before a revision
 }
+
+// takeFrom notes what a job has said and found about the change.
+func (c *Change) takeFrom(job run.Run) {
+	out := recall[outcome](job)
+	c.Job, c.Rationale, c.Passed, c.Tests = job.ID, out.Set.Rationale, "", ""
+	if out.Tests.Green() {
+		c.Passed = out.Tests.Command
+	} else {
+		c.Tests = testsInWords(out.Tests, out.Baseline)
+	}
+}
+
+// testsFail reports whether a person must judge the change's tests, whatever the policy.
+func (c Change) testsFail() bool { return c.Tests != "" }
 
 // An order is the payload of a change's approval: all that will be written, run and sent.
 type order struct {
@@ -39,6 +57,8 @@ type order struct {
 	Remote string        `json:"remote,omitempty"` // "" if nothing leaves this machine
 	PR     bool          `json:"pull_request_wanted"`
 	Blocks []block.Block `json:"ui_blocks"`
+
+	Revisable bool `json:"revisable,omitempty"` // as gate.Approval.Revisable reads it
 }
 
 func (o order) summary() string {
@@ -48,7 +68,14 @@ func (o order) summary() string {
 	} else if o.Remote != "" {
 		verb = "commit to and push "
 	}
-	return verb + o.Branch + map[bool]string{true: ", which may weaken tests"}[len(o.Flags) > 0] + ": " + run.Headline(o.Title)
+	warning := ""
+	if len(o.Flags) > 0 {
+		warning = ", which may weaken tests"
+	}
+	if o.testsFail() {
+		warning += ", whose tests fail as its base's do"
+	}
+	return verb + o.Branch + warning + ": " + run.Headline(o.Title)
 }
 
 // layOut completes an order, and shows it. The facts are the runtime's, and the rationale is marked as its author's.
@@ -64,6 +91,8 @@ func (e *Engine) layOut(ctx context.Context, s site, o *order, files []changeset
 	switch {
 	case o.Passed != "":
 		facts = append(facts, "`"+o.Passed+"` has passed on it, in the sandbox.")
+	case o.testsFail():
+		facts = append(facts, o.Tests)
 	case o.Checks.Test != "":
 		facts = append(facts, "The branch is written only if `"+o.Checks.Test+"` passes, in the sandbox.")
 	default:
@@ -93,6 +122,9 @@ func (e *Engine) layOut(ctx context.Context, s site, o *order, files []changeset
 		} else if len(below) > 0 {
 			facts = append(facts, "The push also sends what lies below it and is not known to be there yet, such as: "+strings.Join(below, "; "))
 		}
+	}
+	if o.Revisable = o.Job != ""; o.Revisable {
+		facts = append(facts, "A rejection with a comment sends it back to the model.")
 	}
 	o.Blocks = []block.Block{block.OfLines(run.Headline(o.Title), facts...)}
 	if len(o.Flags) > 0 {
@@ -144,7 +176,7 @@ func (e *Engine) commit(ctx context.Context, a *run.Active, s site, o order, cha
 		return err
 	}
 	if o.Checks.Test != "" {
-		t, err := e.try(ctx, a, s.Repo, o.Task, commit, o.Checks, "tests.log")
+		t, err := e.tryCommit(ctx, a, s.Repo, o.Task, commit, o.Checks, testLog)
 		if err != nil {
 			return err
 		}

@@ -79,6 +79,7 @@ type current struct {
 	Into     string `json:"into"`
 	Tip      string `json:"tip"`
 	Restarts int    `json:"restarts"`
+	Fetched  bool   `json:"fetched,omitempty"` // dependencies were downloaded for it
 }
 
 // A looping is one pass through a loop's function, which ends whenever it waits for a job.
@@ -151,7 +152,7 @@ func (e *Engine) proposeLoop(ctx context.Context, a *run.Active) (q gate.Questio
 		"A task about the environment has no scope of its own: it may change all that is allowed.",
 		"Each branch needs its own approval before it leaves this machine."}
 	if c.Fetch {
-		facts = append(facts, "If a dependency is missing, it downloads what go.sum and "+e.config.Code.Lock+" lock at that commit, and nothing else.")
+		facts = append(facts, "If a dependency is missing, it downloads what that commit locks, and nothing else: in go.sum, "+e.config.Code.Lock+", uv.lock, poetry.lock or package-lock.json.")
 	}
 	c.Blocks = []block.Block{block.OfTable("Tasks", []string{"task", "title", "scope"}, rows), block.OfLines("", facts...)}
 	return gate.Question{Summary: fmt.Sprintf("work through %d tasks in worktrees, for at most %d tokens", len(c.Tasks), c.Job.Tokens), Payload: c}, nil

@@ -19,7 +19,7 @@ func (e *Engine) pull(ctx context.Context, a *run.Active, s site, o order, chang
 	if _, err := s.Resolve(ctx, "refs/remotes/"+o.Remote+"/"+o.Into); err != nil && strings.HasPrefix(o.Into, branchPrefix) {
 		p.Into = s.base.Name // the branch below has not been pushed
 	}
-	verified := "No test was run on it."
+	verified := cmp.Or(change.Tests, "No test was run on it.")
 	if change.Passed != "" {
 		verified = "Passed in Tandem's sandbox: " + change.Passed
 	}

@@ -80,6 +80,9 @@ func (e *Engine) unsent(ctx context.Context, s site, c Change) (below []Change, 
 	var gone []string
 	for _, r := range runs {
 		change := changeOf(r)
+		for _, commit := range change.Earlier {
+			made[commit] = change
+		}
 		if made[change.Commit], isTarget = change, isTarget || change.Into == s.base.Name; change.Pushed {
 			gone = append(gone, change.Commit)
 		}
@@ -137,7 +140,11 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 		if err = cmp.Or(err, a.Decode(&push)); err != nil {
 			return q, err
 		}
-		o := order{Change: push.Change, PR: !push.NoPR}
+		change, notes, err := e.reviseBranch(ctx, a, s, push.Change)
+		if err != nil {
+			return q, err
+		}
+		o := order{Change: change, PR: !push.NoPR}
 		below, err := e.unsent(ctx, s, o.Change)
 		if err != nil {
 			return q, err
@@ -150,6 +157,7 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 		if err == nil {
 			err = e.layOut(ctx, s, &o, files, "its author", true)
 		}
+		o.Blocks = append(notes, o.Blocks...)
 		if err == nil && o.Remote == "" {
 			err = NotPushed.New("the repository has no remote %s", e.config.Code.Remote).WithHint("The branch %s is on this machine.", o.Branch)
 		}
@@ -171,6 +179,11 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 		return cmp.Or(err, failed, error(OutOfTurn.New("%s stands on %s, which has not been pushed", o.Branch, held)))
 	}
 	return e.land(ctx, a, ap, o)
+}
+
+func editsBetween(ctx context.Context, repo *git.Repo, from, to string) ([]git.Edit, error) {
+	files, err := between(ctx, repo, from, to)
+	return changeset.Edits(files), err
 }
 
 func between(ctx context.Context, repo *git.Repo, from, to string) ([]changeset.File, error) {

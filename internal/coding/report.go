@@ -64,7 +64,7 @@ func (i *improving) report(ctx context.Context, why error) error {
 		block.OfLines("Goal", i.Title, standing),
 		block.OfLines(headingConstitution, fmt.Sprintf("The constitution (SHA-256 %.6x) opened every prompt.", sha256.Sum256([]byte(i.Job.Constitution))),
 			"Tandem itself held each change set to its scope, ran every check, ruled out attempts that may weaken tests, kept this trail and counted the budget."),
-		block.OfLines(headingRubric, i.Rubric...)}, i.scores(), []block.Block{
+		block.OfLines(headingRubric, i.terms()...)}, i.scores(), []block.Block{
 		block.OfLines(headingEnergy, fmt.Sprintf("Planned: at most %d. Actual: %d, of which %d model calls and %d tool calls.", e.Planned, e.Actual, e.ModelCalls, e.ToolCalls),
 			fmt.Sprintf("Tokens: %d of %d.", i.Tokens, i.Job.Tokens)),
 		block.OfTable(headingAudit, []string{"entry", "time", "who", "action", "what"}, trail)}, i.landed)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -56,8 +57,16 @@ func (e *Engine) mix(r Improvement) (models []string, err error) {
 }
 
 // rubric says in words what judge and beats do.
-func rubric(c checks, maximise bool) []string {
+func rubric(j job, maximise bool) []string {
+	c := j.Checks
 	rules := []string{"An attempt must change something, pass `" + c.Test + "`, and weaken no test."}
+	if j.AllowsOldFailures {
+		rules = append(rules, "A test that fails on the base may go on failing.")
+	}
+	rules = append(rules, "Its code is also run under the base's own tests, benchmarks and data, and is measured only with those.")
+	if j.NeedsTest {
+		rules = append(rules, "A test must reproduce the error: it fails on the old code, and passes with the fix.")
+	}
 	if c.Measure == "" {
 		rules = append(rules, "Nothing is measured, so only the tests verify it.", "The fewest changed lines win.")
 	} else {
@@ -65,6 +74,22 @@ func rubric(c checks, maximise bool) []string {
 		rules = append(rules, "`"+c.Measure+"` must print a "+way[0]+" number than before.", "The "+way[1]+" number wins.")
 	}
 	return append(rules, "Ties go to the lowest attempt number.")
+}
+
+// terms are the rubric, and the figure to beat.
+func (i *improving) terms() []string {
+	if i.Before == nil || i.Before.Measured == nil {
+		return i.Rubric
+	}
+	start := "The starting figure is " + figure(i.Before.Measured) + "."
+	if i.Before.Noise > 0 {
+		start += fmt.Sprintf(" It varies by %.3g from run to run, so only a larger gain counts.", i.Before.Noise)
+	}
+	return append(slices.Clone(i.Rubric), start)
+}
+
+func (i *improving) attemptOf(child run.Run, out outcome, round, number int, model string) Attempt {
+	return Attempt{Round: round, Number: number, Model: model, Run: child.ID, Measured: out.Measured, Lines: out.Lines, Failed: i.judge(child, out)}
 }
 
 // judge says why an attempt is not verified, or "". It goes by what Tandem ran, never by what the model said.
@@ -76,15 +101,19 @@ func (i *improving) judge(child run.Run, out outcome) string {
 		return "the model gave up: " + run.Headline(out.Blocked.Reason)
 	case len(out.Set.Changes) == 0:
 		return "it changed nothing"
-	case !out.Tests.Green():
+	case !i.Job.tolerates(out.Tests):
 		return fmt.Sprintf("`%s` ended with status %d", out.Tests.Command, out.Tests.Status)
 	case len(out.Flags) > 0:
 		return "it may weaken tests: " + strings.Join(out.Flags, "; ")
+	case out.Objection != "":
+		return out.Objection
 	case i.Job.Checks.Measure == "":
 	case out.Measured == nil:
 		return out.Trouble
 	case !i.better(*out.Measured, *i.Before.Measured):
 		return fmt.Sprintf("it measured %g, which is no better than %g", *out.Measured, *i.Before.Measured)
+	case math.Abs(*out.Measured-*i.Before.Measured) <= i.Before.Noise:
+		return fmt.Sprintf("it measured %g, and the base's %g varies by %.3g on its own", *out.Measured, *i.Before.Measured, i.Before.Noise)
 	}
 	return ""
 }

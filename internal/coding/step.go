@@ -72,11 +72,15 @@ func (l *looping) start(ctx context.Context, s site, list *backlog.List, t backl
 	}
 	footed := t
 	if t.Unblocks != "" {
-		if cured, err := l.fetch(ctx, s, t); cured || err != nil {
-			if err != nil {
+		if c.Fetched, err = l.fetch(ctx, s); err != nil {
+			return err
+		}
+		if c.Fetched {
+			if cured, err := l.cured(ctx, s, t); err != nil {
 				return err
+			} else if cured {
+				return l.record(Step{Task: t.ID, State: backlog.Done, Why: l.Fetched})
 			}
-			return l.record(Step{Task: t.ID, State: backlog.Done, Why: l.Fetched})
 		}
 		j.Message += "\n\n" + l.Fetched + " Nothing else can be downloaded; if more is needed, call report_blocked."
 		blocked, _ := list.Get(t.Unblocks) // the list has checked it
@@ -88,8 +92,8 @@ func (l *looping) start(ctx context.Context, s site, list *backlog.List, t backl
 	return err
 }
 
-// fetch downloads the approved commit's locked dependencies, once, and reports whether that cured the draft that was blocked.
-func (l *looping) fetch(ctx context.Context, s site, t backlog.Task) (cured bool, err error) {
+// fetch downloads the approved commit's locked dependencies, once, and reports whether this call has brought any.
+func (l *looping) fetch(ctx context.Context, s site) (bool, error) {
 	if !l.Fetch {
 		l.Fetched = "policy.install forbids fetching the locked dependencies."
 	}
@@ -101,19 +105,24 @@ func (l *looping) fetch(ctx context.Context, s site, t backlog.Task) (cured bool
 		return false, err
 	}
 	what, failed := l.bench.Fetch(ctx, tree)
-	switch {
-	case failed != nil:
-		l.Fetched = "The locked dependencies could not be fetched: " + failed.Error()
-	case len(what) == 0:
-		l.Fetched = "The project locks no dependencies."
-	default:
-		l.Fetched = "Fetched " + strings.Join(what, " and ") + "."
+	var news []string
+	if len(what) > 0 {
+		news = append(news, "Fetched "+strings.Join(what, " and ")+".")
 	}
+	if failed != nil {
+		news = append(news, "The locked dependencies could not be fetched: "+failed.Error())
+	}
+	l.Fetched = cmp.Or(strings.Join(news, " "), "The project locks no dependencies.")
+	return len(what) > 0, cmp.Or(context.Cause(ctx), tell(l.active, "fetched", "%s", l.Fetched))
+}
+
+// cured reports whether the task that t unblocks is worth trying again after a fetch. If it left a draft, the tests say so.
+func (l *looping) cured(ctx context.Context, s site, t backlog.Task) (bool, error) {
 	i := slices.IndexFunc(l.Steps, func(step Step) bool { return step.Task == t.Unblocks && step.Commit != "" })
-	if err := cmp.Or(context.Cause(ctx), tell(l.active, "fetched", "%s", l.Fetched)); err != nil || failed != nil || len(what) == 0 || i < 0 {
-		return false, err
+	if i < 0 {
+		return true, nil
 	}
-	trial, err := l.try(ctx, l.active, s.Repo, t.Unblocks, l.Steps[i].Commit, l.Job.Checks, t.ID+".log")
+	trial, err := l.tryCommit(ctx, l.active, s.Repo, t.Unblocks, l.Steps[i].Commit, l.Job.Checks, t.ID+".log")
 	return err == nil && trial.Tests.Environment() == "" && (trial.Tests.Green() || l.Steps[i].Signed), err
 }
 
@@ -139,13 +148,15 @@ func (l *looping) conclude(ctx context.Context, s site, list *backlog.List, c *c
 	case cause != "" && t.Unblocks == "" && !slices.ContainsFunc(list.Tasks, func(other backlog.Task) bool { return other.Unblocks == t.ID }):
 		step.State, step.Why, step.Commit = stepBlocked, cause, out.Commit
 		return l.addEnvironmentTask(step, out)
+	case c.Fetched && len(out.Set.Changes) == 0 && (out.Blocked == nil || cause != ""): // the fetch may be all that the task needed
+		step.State, step.Why = backlog.Done, l.Fetched
 	case out.Blocked != nil:
 	case out.Commit == "" || len(out.Set.Changes) == 0:
 		step.Why = "the model proposed no change: " + child.Reply
 	case !out.Tests.Green():
 		step.Why = fmt.Sprintf("`%s` still failed after %d fixes; see run %s", out.Tests.Command, out.Fixes, child.ID)
 	default:
-		return l.finish(ctx, s, c, out, step)
+		return l.finish(ctx, s, c, child, step)
 	}
 	return l.record(step)
 }
@@ -173,9 +184,10 @@ func (l *looping) addEnvironmentTask(step Step, out outcome) error {
 }
 
 // finish gives a green job's commit its branch, and leaves that waiting for a person.
-func (l *looping) finish(ctx context.Context, s site, c *current, out outcome, step Step) error {
-	change := Change{Task: c.Task, Title: c.Job.Title, Rationale: out.Set.Rationale, Branch: branchPrefix + c.Task, Into: c.Into,
-		Parent: c.Job.Base, Commit: out.Commit, Passed: c.Job.Checks.Test}
+func (l *looping) finish(ctx context.Context, s site, c *current, child run.Run, step Step) error {
+	change := Change{Task: c.Task, Title: c.Job.Title, Branch: branchPrefix + c.Task, Into: c.Into,
+		Parent: c.Job.Base, Commit: recall[outcome](child).Commit}
+	change.takeFrom(child)
 	var err error
 	if s.branches[change.Branch].Commit != change.Commit { // a pass that was cut off may have got this far
 		err = l.moveBranch(ctx, l.active, change.Branch, c.Tip, change.Commit, false)

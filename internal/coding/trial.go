@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -13,62 +14,123 @@ import (
 	"tandem/internal/run"
 )
 
-// checks are the commands that judge a commit.
+// mostNamed bounds the tests or files that one sentence names.
+const mostNamed = 10
+
+// checks are the commands that judge a change.
 type checks struct {
 	Setup   string `json:"setup,omitempty"`
 	Test    string `json:"test,omitempty"`
 	Measure string `json:"measure,omitempty"`
 }
 
-// A trial is what the checks made of a commit.
+func (c checks) withoutMeasure() checks { return checks{Setup: c.Setup, Test: c.Test} }
+
+// A trial is what the checks made of some files.
 type trial struct {
 	Tests    worktree.Verdict `json:"tests,omitzero"` // or the set-up, if that failed
+	Log      string           `json:"log,omitempty"`  // the artifact with all that they printed
 	Measured *float64         `json:"measured,omitempty"`
+	Noise    float64          `json:"noise,omitempty"`   // how far apart repeated figures lay
 	Trouble  string           `json:"trouble,omitempty"` // why nothing was measured
+}
+
+// A subject is what a trial is about.
+type subject struct {
+	tree    *git.Tree
+	folder  string // of its worktree; compilers' caches serve only the same name
+	what    string // in words
+	log     string
+	repeats int // of the measure, after the first
 }
 
 // checks are the commands for work that nobody watches, which must have tests.
 func (e *Engine) checks(ctx context.Context, s site) (checks, error) {
 	tree, err := s.Tree(ctx, s.base.Commit)
-	c := checks{Setup: e.config.Code.Setup, Test: e.bench.TestCommand(tree)}
+	c := checks{Setup: e.config.Code.Setup, Test: e.bench.TestCommand(ctx, tree)}
 	if err == nil && c.Test == "" {
 		err = NoTests.New("nothing could be verified, because Tandem does not know how this repository is tested")
 	}
 	return c, err
 }
 
-// try runs the checks on a commit, and keeps their output as an artifact.
-func (e *Engine) try(ctx context.Context, a *run.Active, repo *git.Repo, name, commit string, c checks, logName string) (t trial, err error) {
+// tryCommit is try for a commit.
+func (e *Engine) tryCommit(ctx context.Context, a *run.Active, repo *git.Repo, folder, commit string, c checks, log string) (trial, error) {
 	tree, err := repo.Tree(ctx, commit)
 	if err != nil {
-		return t, err
+		return trial{}, err
 	}
-	w, err := e.bench.Open(ctx, name, tree)
+	return e.try(ctx, a, subject{tree: tree, folder: folder, what: short(commit), log: log}, c)
+}
+
+// try runs the checks, and keeps their output as an artifact.
+func (e *Engine) try(ctx context.Context, a *run.Active, on subject, c checks) (t trial, err error) {
+	w, err := e.bench.Open(ctx, on.folder, on.tree)
 	if err != nil {
 		return t, err
 	}
 	defer w.Close()
-	log, _, err := a.Create(logName)
+	log, _, err := a.Create(on.log)
 	if err != nil {
 		return t, err
 	}
 	defer log.Close()
+	t.Log = on.log
 	if c.Setup != "" {
 		if t.Tests, err = w.Run(ctx, c.Setup, log); err != nil || !t.Tests.Green() {
-			return t, cmp.Or(err, tell(a, "tested", "%s: the set-up failed on %s.", name, short(commit)))
+			return t, cmp.Or(err, tell(a, "tested", "%s: the set-up failed on %s.", on.folder, on.what))
 		}
 	}
 	if t.Tests, err = w.Run(ctx, c.Test, log); err == nil && c.Measure != "" {
-		var measuring worktree.Verdict
-		measuring, err = w.Run(ctx, c.Measure, log)
-		if x, bad := strconv.ParseFloat(strings.TrimSpace(measuring.Last), 64); bad == nil && measuring.Green() && !math.IsNaN(x) && !math.IsInf(x, 0) {
-			t.Measured = &x
-		} else {
-			t.Trouble = fmt.Sprintf("the measuring command ended with status %d, and its last line, %.100q, must be a number alone", measuring.Status, measuring.Last)
-		}
+		err = t.measure(ctx, w, c.Measure, on.repeats, log)
 	}
 	if err != nil {
 		return t, err
 	}
-	return t, tell(a, "tested", "%s: `%s` %s on %s.", name, c.Test, map[bool]string{true: "passed", false: "failed"}[t.Tests.Green()], short(commit))
+	return t, tell(a, "tested", "%s: `%s` %s on %s.", on.folder, c.Test, map[bool]string{true: "passed", false: "failed"}[t.Tests.Green()], on.what)
+}
+
+// measure takes the middle of the range of figures that a command gives.
+func (t *trial) measure(ctx context.Context, w *worktree.Worktree, command string, repeats int, log io.Writer) error {
+	low, high := math.Inf(1), math.Inf(-1)
+	for range repeats + 1 {
+		v, err := w.Run(ctx, command, log)
+		if err != nil {
+			return err
+		}
+		x, bad := strconv.ParseFloat(strings.TrimSpace(v.Last), 64)
+		if bad != nil || !v.Green() || math.IsNaN(x) || math.IsInf(x, 0) {
+			t.Trouble = fmt.Sprintf("the measuring command ended with status %d, and its last line, %.100q, must be a number alone", v.Status, v.Last)
+			return nil
+		}
+		low, high = min(low, x), max(high, x)
+	}
+	t.Measured, t.Noise = new(low+(high-low)/2), high-low
+	return nil
+}
+
+// testsInWords says how a change's tests compare with its base's.
+func testsInWords(tests worktree.Verdict, base *worktree.Verdict) string {
+	command := "`" + tests.Command + "`"
+	switch tests.Against(base) {
+	case worktree.Passes:
+		return command + " has passed on it, in the sandbox."
+	case worktree.NoWorse:
+		return command + " fails on it only in tests that failed before it too: " + some(tests.FailuresNotIn(worktree.Verdict{})) + "."
+	case worktree.Unclear:
+		return command + " fails both before and after it, and Tandem cannot tell whether for the same reasons. The change is not verified."
+	}
+	text := fmt.Sprintf("%s ended with status %d", command, tests.Status)
+	if base != nil && len(tests.FailuresNotIn(*base)) > 0 {
+		text += "; these did not fail before: " + some(tests.FailuresNotIn(*base))
+	}
+	return text
+}
+
+// some lists names, or the first of many.
+func some(names []string) string {
+	if len(names) > mostNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed], ", "), len(names)-mostNamed)
+	}
+	return strings.Join(names, ", ")
 }

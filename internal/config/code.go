@@ -21,9 +21,9 @@ type Code struct {
 	MaxFileKB int      `toml:"max_file_kb" doc:"The largest file in one."`
 	MaxKB     int      `toml:"max_kb" doc:"The most that its files hold together."`
 
-	Test      string            `toml:"test" doc:"The command that tests a change; by default go test or pytest, where the repository has such tests."`
+	Test      string            `toml:"test" doc:"The command that tests a change; by default go test, pytest or npm test, where the repository has such tests."`
 	Setup     string            `toml:"setup" doc:"A command that runs before it, also in the sandbox."`
-	Lock      string            `toml:"lock" doc:"The file of pinned Python requirements."`
+	Lock      string            `toml:"lock" doc:"The file of pinned Python requirements. If it pins nothing, uv.lock or poetry.lock is used."`
 	Read      []string          `toml:"read" doc:"Further toolchains and caches that they may read."`
 	Env       map[string]string `toml:"env" doc:"Variables that they get."`
 	Timeout   Duration          `toml:"timeout" doc:"The longest that each may run."`

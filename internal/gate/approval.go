@@ -22,7 +22,7 @@ const (
 	Cancelled = "cancelled" // its run ended, or asked again, before its work began
 )
 
-// SentBack is the Verdict on a task's response that went back to its agent with a comment.
+// SentBack is the Verdict on a task's response, or a change to code, that went back to its agent with a comment.
 const SentBack = "sent_back"
 
 // EventApproval is the prefix of an approval's events: its Verdict follows. The data is the Approval without its payload.
@@ -96,6 +96,14 @@ func (ap Approval) Verdict() string {
 		return SentBack
 	}
 	return ap.State
+}
+
+// Revisable reports whether the payload says that its author can take a comment. A rejection that has one then sends the work back.
+func (ap Approval) Revisable() bool {
+	var payload struct {
+		Revisable bool `json:"revisable"`
+	}
+	return json.Unmarshal(ap.Payload, &payload) == nil && payload.Revisable
 }
 
 // Usable reports whether the approval is granted and its work has yet to begin.

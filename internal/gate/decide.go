@@ -65,6 +65,9 @@ func (g *Gate) Decide(ctx context.Context, id string, by run.Person, d Decision)
 	if err != nil {
 		return ap, err
 	}
+	if !d.Approve && strings.TrimSpace(d.Comment) != "" && ap.Revisable() {
+		d.Revise = true
+	}
 	var revision *Revision
 	if err = g.mayDecide(ap, by, d); err == nil && d.Approve && !d.IsZero() {
 		revision = new(Revision)
@@ -108,8 +111,8 @@ func (g *Gate) mayDecide(ap Approval, by run.Person, d Decision) error {
 		return Stale.New("approval %s has changed since you saw it", ap.ID)
 	case strings.TrimSpace(by.Name) == "":
 		return fault.Usage.New("a decision needs the name of a person").WithHint("Set operator in tandem.toml, or TANDEM_OPERATOR.")
-	case d.Revise && (ap.Kind != KindResponse || strings.TrimSpace(d.Comment) == ""):
-		return fault.Usage.New("only a task's response can be sent back, and that needs a comment")
+	case d.Revise && (ap.Kind != KindResponse && !ap.Revisable() || strings.TrimSpace(d.Comment) == ""):
+		return fault.Usage.New("only a task's response or a model's change to code can be sent back, and that needs a comment")
 	case g.config.Approval.SecondPerson && !by.Verified:
 		return SecondPerson.New("approval.second_person is set, so deciding needs a personal token").
 			WithHint("Put your own token in TANDEM_TOKEN. To withdraw your own request, use `tandem runs cancel %s`.", ap.Run)

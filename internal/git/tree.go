@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -35,6 +36,38 @@ type Tree struct {
 	Commit  string
 	Entries []Entry
 	repo    *Repo
+	unsaved map[string]string // the content, by path, of entries that have no Blob
+}
+
+// Dir is the top of the user's working tree.
+func (t *Tree) Dir() string { return t.repo.Dir }
+
+// Has reports whether there is a file or a folder at a path.
+func (t *Tree) Has(name string) bool { return t.Find(name).Mode != 0 || len(t.Under(name)) > 0 }
+
+// With returns the tree as some edits would leave it. Nothing is written to the repository.
+func (t *Tree) With(edits []Edit) *Tree {
+	next := &Tree{Commit: t.Commit, repo: t.repo, unsaved: map[string]string{}}
+	maps.Copy(next.unsaved, t.unsaved)
+	edited := map[string]bool{}
+	for _, edit := range edits {
+		edited[edit.Path] = true
+		entry := Entry{Path: edit.Path, Mode: edit.Mode, Size: int64(len(edit.Content))}
+		if edit.Mode == 0 {
+			continue
+		}
+		if i := slices.IndexFunc(t.Entries, func(e Entry) bool { return edit.Blob != "" && e.Blob == edit.Blob }); i >= 0 {
+			entry.Blob, entry.Size = edit.Blob, t.Entries[i].Size
+		}
+		next.Entries, next.unsaved[edit.Path] = append(next.Entries, entry), edit.Content
+	}
+	for _, e := range t.Entries {
+		if !edited[e.Path] {
+			next.Entries = append(next.Entries, e)
+		}
+	}
+	slices.SortFunc(next.Entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+	return next
 }
 
 // Tree lists a commit.
@@ -86,13 +119,21 @@ func (t *Tree) Each(ctx context.Context, entries []Entry, visit func(Entry, io.R
 	ask := func(to io.Writer) {
 		ids := bufio.NewWriter(to)
 		for _, e := range entries {
-			_, _ = ids.WriteString(e.Blob + "\n") // if git has gone, the reader says so
+			if e.Blob != "" {
+				_, _ = ids.WriteString(e.Blob + "\n") // if git has gone, the reader says so
+			}
 		}
 		_ = ids.Flush()
 	}
 	return t.repo.stream(ctx, call{args: []string{"cat-file", "--batch", "--buffer"}, input: ask}, func(from io.Reader) error {
 		blobs := bufio.NewReaderSize(from, 256<<10)
 		for _, e := range entries {
+			if e.Blob == "" {
+				if err := visit(e, strings.NewReader(t.unsaved[e.Path])); err != nil {
+					return err
+				}
+				continue
+			}
 			if head, _ := blobs.ReadString('\n'); head != fmt.Sprintf("%s blob %d\n", e.Blob, e.Size) {
 				return Failed.New("git cannot read %s: %.100q", e.Path, head)
 			}

@@ -2,7 +2,10 @@ package incident
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"tandem/internal/fault"
@@ -64,7 +67,17 @@ func Remedies(from store.Reader, now time.Time) ([]Remedy, error) {
 const leastSilence = 24 * time.Hour
 
 // Mendable reports whether a change of code could be the answer. A refusal never is: the limit that refused is doing its job.
-func (p Pattern) Mendable() bool { return p.Latest.Kind == fault.Failed }
+// Nor is a program that the host lacks, which somebody must install.
+func (p Pattern) Mendable() bool { return p.Latest.Kind == fault.Failed && !p.lacksProgram() }
+
+// missingProgram is how os/exec, the sandbox and shells say so, within whatever error they have caused.
+var missingProgram = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`executable file not found|exec: "[^"]*": stat |cannot be run in the sandbox|: command not found|\bsh: \d+: \S+: not found`)
+})
+
+func (p Pattern) lacksProgram() bool {
+	return slices.Contains([]string{"program.not_started", "execute.no_python", "env.no_installer", "job.no_program"}, p.Code) || missingProgram().MatchString(p.Latest.Message)
+}
 
 // Evidence sets out a pattern and its latest incidents for whoever is to fix it. An error can hold the words
 // of a channel or a model, so each is one quotation that cannot pass for the task's own text.

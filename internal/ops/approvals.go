@@ -103,7 +103,7 @@ var approve = define(Info{At: "POST /api/v1/approvals/{id}/approve", ID: "approv
 // Reject is a person's no.
 type Reject struct {
 	Hash    string `json:"hash,omitempty" doc:"If given, it must still be the approval's hash. One that has been edited needs it."`
-	Comment string `json:"comment,omitempty" maxLength:"20000"`
+	Comment string `json:"comment,omitempty" maxLength:"20000" doc:"If the approval's payload is revisable, as a model's change to code is, a comment sends it back to the model."`
 	Revise  bool   `json:"revise,omitempty" doc:"Sends a task's response back with the comment, instead of ending the task."`
 }
 

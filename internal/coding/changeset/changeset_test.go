@@ -124,7 +124,7 @@ func TestWeakerTestsAreFlaggedAndStrongerOnesAreNot(t *testing.T) {
 }
 
 func TestParseReadsFilesAsPeopleWriteThem(t *testing.T) {
-	want := Set{"why", []Change{{"a", "create", new("x\n")}}}
+	want := Set{"why", []Change{{Path: "a", Action: "create", Content: new("x\n")}}}
 	for _, text := range []string{`{"Rationale": "why", "summary": 1, "Changes": [{"PATH": "a", "action": "create", "content": "x\n", "reason": "r"}]}`,
 		"rationale: why\r\nchanges:\r\n- path: a\r\n  action: create\r\n  content: |\r\n    x\r\n"} {
 		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {

@@ -17,6 +17,7 @@ const largestShown = 4 << 20
 // A File is one checked change, beside what it replaces.
 type File struct {
 	git.Edit
+	From    string `json:"-"` // the path that it was moved from, whose content Old then is
 	Old     string `json:"-"`
 	Existed bool   `json:"-"`
 	Opaque  bool   `json:"-"` // it is binary or huge, so Old and Content say nothing
@@ -37,7 +38,9 @@ func (d *Draft) Files() []File {
 
 // Find is git.Tree.Find with the draft's changes. An entry that they made has no Blob.
 func (d *Draft) Find(name string) git.Entry {
-	if f, changed := d.files[name]; changed {
+	if f, changed := d.files[name]; changed && f.Blob != "" {
+		return git.Entry{Path: name, Mode: f.Mode, Blob: f.Blob, Size: d.Tree.Find(f.From).Size}
+	} else if changed {
 		return git.Entry{Path: name, Mode: f.Mode, Size: int64(len(f.Content))}
 	}
 	return d.Tree.Find(name)
@@ -77,7 +80,8 @@ func (d *Draft) Add(ctx context.Context, set Set) error {
 		if err != nil {
 			return err
 		}
-		if next.files[f.Path] = f; f.Mode == d.Tree.Find(f.Path).Mode && f.Content == f.Old {
+		next.files[f.Path] = f
+		if was := d.Tree.Find(f.Path); f.Mode == was.Mode && f.Content == f.Old && (f.Blob == "" || f.Blob == was.Blob) {
 			delete(next.files, f.Path)
 		}
 	}
@@ -120,7 +124,7 @@ func (d *Draft) check(ctx context.Context, c Change, seen map[string]bool) (f Fi
 		return f, Bad.New("%s cannot be created, because it exists", name)
 	case !exists && (action == Update || action == Delete):
 		return f, Bad.New("there is no %s to %s", name, action).WithHint("Only committed files count.")
-	case action == Delete:
+	case action == Delete || c.Content == nil && c.MovedFrom != "":
 	case c.Content == nil:
 		return f, Bad.New("the change to %s has no content", name)
 	case len(*c.Content) > d.Rules.MaxFileKB<<10:
@@ -137,13 +141,49 @@ func (d *Draft) check(ctx context.Context, c Change, seen map[string]bool) (f Fi
 	if was.Mode == git.Link { // an earlier set deleted it; as one set, the change would go to the link's target
 		return f, Bad.New("%s was a symbolic link, and cannot become a file in the same commit", name)
 	}
+	if c.MovedFrom = cmp.Or(c.MovedFrom, d.files[name].From); c.MovedFrom != "" {
+		return d.moved(ctx, f, c)
+	}
 	if f.Opaque {
-		return f, Refused.New("%s is huge, or is not UTF-8 text, so rewriting it could damage it", name).WithHint("Change it by hand.")
+		return f, unsafeToRewrite(name)
 	}
 	if f.Mode, f.Content = git.Plain, inManner(f.Old, *c.Content); was.Mode == git.Executable {
 		f.Mode = was.Mode
 	}
 	return f, nil
+}
+
+// moved completes the change to a file that takes another's place.
+func (d *Draft) moved(ctx context.Context, f File, c Change) (File, error) {
+	source := d.Tree.Find(c.MovedFrom)
+	old, opaque, err := textOf(ctx, d.Tree, source)
+	switch {
+	case err != nil:
+		return f, err
+	case source.Mode != git.Plain && source.Mode != git.Executable:
+		return f, Bad.New("%.100q cannot be moved: it is not a committed file, or it is a link", c.MovedFrom)
+	case Secret(source.Path):
+		return f, Refused.New("%s may hold secrets, and is not moved", source.Path).WithHint("A person moves that by hand.")
+	case opaque && c.Content != nil:
+		return f, unsafeToRewrite(f.Path)
+	case f.Existed && source.Path != f.Path && (opaque || f.Opaque):
+		return f, unsafeToRewrite(f.Path)
+	}
+	f.Mode, f.Content = source.Mode, old
+	if c.Content != nil {
+		f.Content = inManner(old, *c.Content)
+	}
+	if opaque {
+		f.Blob = source.Blob
+	}
+	if !f.Existed { // a file that takes the place of another is shown as a change to that
+		f.From, f.Old, f.Opaque = source.Path, old, opaque
+	}
+	return f, nil
+}
+
+func unsafeToRewrite(name string) error {
+	return Refused.New("%s is huge, or is not UTF-8 text, so rewriting it could damage it", name).WithHint("Change it by hand.")
 }
 
 // IsText reports whether content is UTF-8 without a NUL.
@@ -159,42 +199,6 @@ func textOf(ctx context.Context, tree *git.Tree, e git.Entry) (text string, opaq
 		return "", true, err
 	}
 	return text, false, err
-}
-
-// inManner gives new content the old file's byte-order mark and line endings. A line that the old
-// file has keeps its own ending, and any other gets the commoner one.
-func inManner(old, content string) string {
-	const mark = "\uFEFF"
-	if strings.HasPrefix(old, mark) && !strings.HasPrefix(content, mark) {
-		content = mark + content
-	}
-	if !strings.Contains(old, "\n") {
-		return content
-	}
-	usual := "\n"
-	if 2*strings.Count(old, "\r\n") > strings.Count(old, "\n") {
-		usual = "\r\n"
-	}
-	bare := func(line string) string { return strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r") }
-	endings := map[string][]string{}
-	for line := range strings.Lines(old) {
-		if text := bare(line); strings.HasSuffix(line, "\n") {
-			endings[text] = append(endings[text], line[len(text):])
-		}
-	}
-	var kept strings.Builder
-	for line := range strings.Lines(content) {
-		switch text := bare(line); {
-		case !strings.HasSuffix(line, "\n"):
-			kept.WriteString(line)
-		case len(endings[text]) > 0:
-			kept.WriteString(text + endings[text][0])
-			endings[text] = endings[text][1:]
-		default:
-			kept.WriteString(text + usual)
-		}
-	}
-	return kept.String()
 }
 
 // Between returns the changes that turn one commit into another.
@@ -215,6 +219,7 @@ func Between(ctx context.Context, from, to *git.Tree) (files []File, err error) 
 		}
 		files = append(files, File{Edit: git.Edit{Path: name, Mode: now.Mode, Blob: now.Blob, Content: content}, Old: old, Existed: was.Mode != 0, Opaque: oldOpaque || opaque})
 	}
+	findRenames(files, func(name string) string { return from.Find(name).Blob })
 	return files, nil
 }
 
@@ -231,9 +236,11 @@ func (d *Draft) Set() Set {
 	set, files := Set{Rationale: d.Rationale}, d.Files()
 	slices.SortStableFunc(files, func(a, b File) int { return min(a.Mode, 1) - min(b.Mode, 1) }) // deletions make room first
 	for _, f := range files {
-		change := Change{Path: f.Path, Action: CreateOrUpdate, Content: &f.Content}
+		change := Change{Path: f.Path, Action: CreateOrUpdate, Content: &f.Content, MovedFrom: f.From}
 		if f.Mode == 0 {
 			change.Action, change.Content = Delete, nil
+		} else if f.Opaque {
+			change.Content = nil
 		}
 		set.Changes = append(set.Changes, change)
 	}

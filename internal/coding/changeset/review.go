@@ -7,70 +7,31 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/aymanbagabas/go-udiff"
-
-	"tandem/internal/block"
 )
 
-// Diff returns the lines of the file's unified diff.
-func (f File) Diff() []string {
-	from, to := "a/"+f.Path, "b/"+f.Path
-	if !f.Existed {
-		from = "/dev/null"
-	}
-	if f.Mode == 0 {
-		to = "/dev/null"
-	}
-	text := udiff.Unified(from, to, f.Old, f.Content)
-	if f.Opaque || text == "" {
-		return []string{"--- " + from, "+++ " + to, `\ No text to show: it is empty, binary or huge`}
-	}
-	return strings.Split(strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\r\n", "\n"), "\n")
-}
-
-// Blocks shows each file's diff.
-func Blocks(files []File) (blocks []block.Block) {
-	for _, f := range files {
-		blocks = append(blocks, block.Block{Type: "diff", Title: f.Path, Lines: f.Diff()})
-	}
-	return blocks
-}
-
-// Lines counts the lines that are added or removed.
-func Lines(files []File) (count int) {
-	for _, f := range files {
-		for _, line := range f.Diff()[2:] {
-			if strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-") {
-				count++
-			}
-		}
-	}
-	return count
-}
-
-type signs struct{ testFile, settings, runner, interpreter, test, check, skip, narrow *regexp.Regexp }
+type signs struct{ testFile, settings, runner, interpreter, test, check, skip, narrow, imports *regexp.Regexp }
 
 var testSigns = sync.OnceValue(func() signs {
 	return signs{
 		testFile:    regexp.MustCompile(`(^|/)(tests?|testdata|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec)\.\w+$`),
-		settings:    regexp.MustCompile(`^(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml)$`),
+		settings:    regexp.MustCompile(`^(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|\.mocharc.*|(jest|vitest|ava)\.(config|setup)\..*)$`),
+		imports:     regexp.MustCompile(`^(import|from) |^(const|let|var) .*= require\(`),
 		runner:      regexp.MustCompile(`^(src/)?(_?pytest|unittest|sitecustomize|usercustomize)(\.py$|/)`),
 		interpreter: regexp.MustCompile(`^((ba|da|z)?sh|source|\.|python[\d.]*|pytest|node|julia|Rscript|perl|ruby|run|env|exec|time)$`),
 		test:        regexp.MustCompile(`^(async )?def test|^func (Test|Fuzz|Example)|^(it|test)\(|^#\[test\]`),
 		check:       regexp.MustCompile(`\b(assert\w*|expect|raises)\b|\b(t|b|tb)\.(Error|Fatal|Fail)|\brequire\.|^(\} else )?if .*\{$`),
 		skip:        regexp.MustCompile(`\.(Skip|Skipf|SkipNow|skip|skipif|skipIf|skipUnless|skipTest|xfail|importorskip|only)\b|expectedFailure|^//go:build|^#\[ignore|\b(os\._?[Ee]xit|sys\.exit)\(0\)`),
-		narrow:      regexp.MustCompile(`collect_ignore|--ignore|--deselect|norecursedirs|testpaths|python_(files|functions)|addopts|def pytest_`),
+		narrow:      regexp.MustCompile(`collect_ignore|--ignore|--deselect|norecursedirs|testpaths|python_(files|functions)|addopts|def pytest_|"(pre|post)?test(:[\w:-]+)?"\s*:|test(Match|Regex|PathIgnorePatterns)`),
 	}
 })
 
 // lost counts the lines of a kind that one text has and another lacks. Spacing, and lines that are only comments, do not count.
-func lost(kind *regexp.Regexp, from, in string) (count int) {
+func lost(kind func(line string) bool, from, in string) (count int) {
 	left := map[string]int{}
 	for i, text := range []string{from, in} {
 		for line := range strings.Lines(text) {
 			line = strings.TrimSpace(line)
-			if comment := strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "// "); !comment && kind.MatchString(line) {
+			if comment := strings.HasPrefix(line, "# ") || strings.HasPrefix(line, "// "); !comment && kind(line) {
 				left[strings.Join(strings.Fields(line), "")] += 1 - 2*i
 			}
 		}
@@ -113,17 +74,19 @@ func Weakens(files []File, commands ...string) (flags []string) {
 			}
 		}
 		if s.settings.MatchString(path.Base(f.Path)) {
-			flag(lost(s.narrow, f.Content, f.Old), "settings that choose which tests run are changed")
+			flag(lost(s.narrow.MatchString, f.Content, f.Old), "settings that choose which tests run are changed")
 		}
 		switch {
 		case !s.testFile.MatchString(f.Path):
 		case f.Mode == 0:
 			flags = append(flags, f.Path+": a test file is deleted")
+		case !isSource(f.Path) && len(Altered([]File{f})) > 0:
+			flags = append(flags, f.Path+": test data is changed")
 		default:
-			flag(lost(s.test, f.Old, f.Content), "tests are removed or renamed")
-			flag(lost(s.check, f.Old, f.Content), "checks are removed or changed")
+			flag(lost(s.test.MatchString, f.Old, f.Content), "tests are removed or renamed")
+			flag(lost(s.check.MatchString, f.Old, f.Content), "checks are removed or changed")
 			if f.Existed || path.Base(f.Path) == "conftest.py" || strings.Contains(f.Content, "func TestMain(") {
-				flag(lost(s.skip, f.Content, f.Old), "ways to skip tests are added")
+				flag(lost(s.skip.MatchString, f.Content, f.Old), "ways to skip tests are added")
 			}
 		}
 	}

@@ -39,6 +39,8 @@ type Change struct {
 	Path    string  `json:"path"`
 	Action  string  `json:"action"`
 	Content *string `json:"content,omitempty"`
+	// MovedFrom names a committed file. This one takes its mode and, if there is no Content, its bytes.
+	MovedFrom string `json:"moved_from,omitempty"`
 }
 
 // Parse reads a change set in JSON or YAML.

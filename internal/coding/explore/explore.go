@@ -3,13 +3,10 @@
 package explore
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -33,49 +30,53 @@ var Unreadable = fault.Define("code.unreadable", fault.Invalid, "list_files show
 // noise is what a search leaves out unless it starts inside it.
 var noise = []string{"node_modules", "vendor", "third_party", "dist", "__pycache__", ".venv", "venv", "go.sum", "package-lock.json", "yarn.lock", "uv.lock", "poetry.lock"}
 
-// secret reports whether a file is of a kind that holds keys, even though it was committed.
-func secret(name string) bool {
-	base := strings.ToLower(path.Base(name))
-	return slices.Contains([]string{".env", ".netrc", "id_rsa", "id_ed25519"}, base) || slices.Contains([]string{".pem", ".key", ".p12"}, path.Ext(base)) ||
-		strings.HasPrefix(base, ".env.") && !strings.Contains(base, "example")
-}
-
 // A Page is part of a file.
 type Page struct {
-	Text  string `json:"text"`
-	Lines int    `json:"lines"`
-	Next  int    `json:"continues_at_line,omitempty"`
+	Text        string // each line after its number and a tab
+	First, Last int
+	Lines       int // of the whole file
+	Next        int // where to go on, if not all that was asked for fits
 }
 
-// Read returns a file from a line on, counted from 1.
-func Read(ctx context.Context, d *changeset.Draft, name string, from int) (page Page, err error) {
-	if name, err = d.Resolve(ctx, name, true); err != nil {
-		return page, err
+// Whole returns a file that a model may see.
+func Whole(ctx context.Context, d *changeset.Draft, name string) (string, error) {
+	name, err := d.Resolve(ctx, name, true)
+	if err != nil {
+		return "", err
 	}
 	e := d.Find(name)
 	switch {
 	case e.Mode == 0:
-		return page, Unreadable.New("there is no file %s", name)
-	case secret(name):
-		return page, Unreadable.New("%s may hold secrets, and is not shown", name)
+		return "", Unreadable.New("there is no file %s", name)
+	case changeset.Secret(name):
+		return "", Unreadable.New("%s may hold secrets, and is not shown", name)
 	case e.Size > largestFile:
-		return page, Unreadable.New("%s is larger than %d MB", name, largestFile>>20)
+		return "", Unreadable.New("%s is larger than %d MB", name, largestFile>>20)
 	}
 	text, err := d.Read(ctx, e)
 	if err == nil && !changeset.IsText(text) {
-		return page, Unreadable.New("%s is not UTF-8 text", name)
+		return "", Unreadable.New("%s is not UTF-8 text", name)
 	}
+	return text, err
+}
+
+// Read returns the lines of a file from one to another, counted from 1. With to at 0 it goes on to the end.
+func Read(ctx context.Context, d *changeset.Draft, name string, from, to int) (page Page, err error) {
+	text, err := Whole(ctx, d, name)
 	var shown strings.Builder
 	for line := range strings.Lines(text) {
 		switch page.Lines++; {
-		case page.Lines < from || page.Next > 0:
-		case shown.Len() > 0 && shown.Len()+len(line) > mostBytes:
+		case page.Lines < from || page.Next > 0 || to > 0 && page.Lines > to:
+		case shown.Len() > 0 && shown.Len()+len(changeset.Numbered(page.Lines, line)) > mostBytes:
 			page.Next = page.Lines
 		default:
-			shown.WriteString(cut(line, mostBytes))
+			shown.WriteString(changeset.Numbered(page.Lines, cut(line, mostBytes)))
+			page.First, page.Last = cmp.Or(page.First, page.Lines), page.Lines
 		}
 	}
-	page.Text = shown.String()
+	if page.Text = shown.String(); err == nil && page.Text == "" && text != "" {
+		return page, Unreadable.New("%s has lines 1 to %d, and none is in that range", name, page.Lines).WithHint("Give a line, and an end that is not before it.")
+	}
 	return page, err
 }
 
@@ -88,9 +89,10 @@ func cut(line string, most int) string {
 
 // A Listing is lines of an answer, and what it left out.
 type Listing struct {
-	Lines []string `json:"lines"`
-	Note  string   `json:"note,omitempty"`
-	size  int
+	Lines   []string
+	Matches int
+	Note    string
+	size    int
 }
 
 func (l *Listing) add(line string) bool {
@@ -143,63 +145,4 @@ func List(ctx context.Context, d *changeset.Draft, name, glob string) (Listing, 
 		last = first
 	}
 	return top, nil
-}
-
-var errEnough = errors.New("enough")
-
-// Grep finds the lines that match a regular expression. It holds one file in memory at a time.
-func Grep(ctx context.Context, d *changeset.Draft, pattern, name, glob string) (found Listing, err error) {
-	wanted, err := regexp.Compile("(?m)" + pattern)
-	if err != nil || pattern == "" {
-		return found, Unreadable.New("%.100q is not a regular expression", pattern).WithHint("The syntax is RE2's.")
-	}
-	_, entries, err := within(ctx, d, name, glob)
-	if err != nil {
-		return found, err
-	}
-	var content []byte
-	search := func(e git.Entry, from io.Reader) error {
-		content = slices.Grow(content[:0], int(e.Size))[:e.Size]
-		if _, err := io.ReadFull(from, content); err != nil || bytes.IndexByte(content[:min(len(content), 8000)], 0) >= 0 {
-			return err
-		}
-		for number, rest := 1, content; len(rest) > 0; number++ {
-			at := wanted.FindIndex(rest)
-			if at == nil {
-				break
-			}
-			start := bytes.LastIndexByte(rest[:at[0]], '\n') + 1
-			number += bytes.Count(rest[:start], []byte("\n"))
-			var line []byte
-			line, rest, _ = bytes.Cut(rest[start:], []byte("\n"))
-			text := cut(strings.TrimSuffix(string(line[:min(len(line), longestLine+2)]), "\r"), longestLine)
-			if len(found.Lines) == mostMatches || !found.add(fmt.Sprintf("%s:%d: %s", e.Path, number, text)) {
-				return errEnough
-			}
-		}
-		return nil
-	}
-	stored, huge := entries[:0], 0
-	for _, e := range entries {
-		switch {
-		case err != nil || e.Mode == git.Link || e.Mode == git.Submodule || secret(e.Path):
-		case e.Size > largestFile:
-			huge++
-		case e.Blob == "":
-			text, _ := d.Read(ctx, e) // it is in memory
-			err = search(e, strings.NewReader(text))
-		default:
-			stored = append(stored, e)
-		}
-	}
-	if err == nil {
-		err = d.Tree.Each(ctx, stored, search)
-	}
-	if huge > 0 {
-		found.Note = fmt.Sprintf("%d files of over %d MB were not searched.", huge, largestFile>>20)
-	}
-	if errors.Is(err, errEnough) {
-		found.Note, err = strings.TrimSpace(found.Note+" There are more matches; narrow the search."), nil
-	}
-	return found, err
 }

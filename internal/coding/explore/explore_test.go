@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func TestAModelSeesTheCommitAndItsOwnChangesOnly(t *testing.T) {
 	}
 	for where, want := range map[[2]string]string{{"", ""}: "src/new.py:1: a needle|src/a.py:3: needle here|src/b.txt:1: needle", {"src", "*.txt"}: "src/b.txt:1: needle",
 		{"node_modules", ""}: "node_modules/x/i.js:1: needle", {".env", ""}: ""} {
-		if found, err := Grep(t.Context(), d, "needle", where[0], where[1]); err != nil || strings.Join(found.Lines, "|") != want {
+		if found, err := Grep(t.Context(), d, "needle", where[0], where[1], 0); err != nil || strings.Join(found.Lines, "|") != want {
 			t.Errorf("grep in %v: %q, %v", where, found.Lines, err)
 		}
 	}
@@ -40,7 +41,7 @@ func TestAModelSeesTheCommitAndItsOwnChangesOnly(t *testing.T) {
 		t.Errorf("list: %v, %v", found, err)
 	}
 	for _, name := range []string{".env", "link", "untracked", "blob", "../x", ".git/config", "src/gone.py"} {
-		if page, err := Read(t.Context(), d, name, 0); err == nil {
+		if page, err := Read(t.Context(), d, name, 0, 0); err == nil {
 			t.Errorf("%s was shown: %q", name, page.Text)
 		}
 	}
@@ -57,14 +58,15 @@ func TestAnswersAreBoundedAndALongFileComesWholeInParts(t *testing.T) {
 	d := draftOf(t, dir)
 	var whole string
 	for line := 1; line > 0; {
-		page, err := Read(t.Context(), d, "long", line)
+		page, err := Read(t.Context(), d, "long", line, 0)
 		if whole, line = whole+page.Text, page.Next; err != nil || len(page.Text) > mostBytes {
 			t.Fatalf("%d bytes, %v", len(page.Text), err)
 		}
 	}
-	lines, _ := Grep(t.Context(), d, "again$", "", "")
-	wide, _ := Grep(t.Context(), d, "^w", "", "")
+	lines, _ := Grep(t.Context(), d, "again$", "", "", 0)
+	wide, _ := Grep(t.Context(), d, "^w", "", "", 0)
 	list, _ := List(t.Context(), d, "", "")
+	whole = regexp.MustCompile(`(?m)^\d+\t`).ReplaceAllString(whole, "")
 	if whole != long || len(lines.Lines) != mostMatches || !strings.Contains(lines.Note, "more matches") || len(wide.Lines[0]) > 2*longestLine || strings.Join(list.Lines, " ") != "long many/ wide" {
 		t.Errorf("%d bytes read; %d matches, %q; %d bytes of a line; %v", len(whole), len(lines.Lines), lines.Note, len(wide.Lines[0]), list)
 	}
@@ -83,9 +85,38 @@ func TestGrepOverAGigabyteAllocatesUnder100MB(t *testing.T) {
 	gittest.Run(t, dir, "commit", "--quiet", "--message=More")
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	found, err := Grep(t.Context(), draftOf(t, dir), "needle", "", "")
+	found, err := Grep(t.Context(), draftOf(t, dir), "needle", "", "", 2)
 	runtime.ReadMemStats(&after)
 	if used := (after.TotalAlloc - before.TotalAlloc) >> 20; err != nil || used >= 100 || strings.Join(found.Lines, "") != "z:1: needle" {
 		t.Errorf("%d MB, %v, %v", used, found, err)
+	}
+}
+
+func TestReadTakesARangeAndGrepGivesContext(t *testing.T) {
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a": "1\r\nhit\r\n3\r\nhit\r\n5\r\n6\r\n7\r\nhit", "b": "hit\n"})
+	gittest.Init(t, dir)
+	d := draftOf(t, dir)
+	if page, err := Read(t.Context(), d, "a", 2, 3); err != nil || page != (Page{Text: "2\thit\n3\t3\n", First: 2, Last: 3, Lines: 8}) {
+		t.Errorf("%+v, %v", page, err)
+	}
+	if _, err := Read(t.Context(), d, "a", 9, 0); err == nil || !strings.Contains(err.Error(), "lines 1 to 8") {
+		t.Errorf("past the end: %v", err)
+	}
+	found, err := Grep(t.Context(), d, "hit$", "", "", 1)
+	if got := strings.Join(found.Lines, "|"); err != nil || found.Matches != 4 || got != "a-1- 1|a:2: hit|a-3- 3|a:4: hit|a-5- 5|--|a-7- 7|a:8: hit|--|b:1: hit" {
+		t.Errorf("%s, %v", got, err)
+	}
+}
+
+func TestAMapOfManyFilesIsBoundedAndCountsWhatItLeavesOut(t *testing.T) {
+	files := map[string]string{"README.md": "", "src/lab/fit.py": ""}
+	for i := range 900 {
+		files[fmt.Sprintf("data/scan-%04d.csv", i)] = ""
+	}
+	dir := testenv.WriteFiles(t, t.TempDir(), files)
+	gittest.Init(t, dir)
+	got := Map(t.Context(), draftOf(t, dir))
+	if len(got) > largestMap || !strings.HasPrefix(got, "./: README.md\n") || !strings.HasSuffix(got, "(700 more)\nsrc/lab/: fit.py\n") {
+		t.Error(got)
 	}
 }

@@ -3,28 +3,31 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"tandem/internal/fault"
 	"tandem/internal/git"
 )
 
-// In a bench's home, the fetched Python packages, and within them the list of their pins.
+// In a bench's home: the fetched Python packages, within them the list of their pins, and the fetched npm packages.
 const (
-	packages = "packages"
-	pinsFile = "pins.txt"
+	packages    = "packages"
+	pinsFile    = "pins.txt"
+	fetchedNode = "npm"
 )
 
-const largestLock = 8 << 20
+const largestLock = 32 << 20
 
-var pinned = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[A-Za-z0-9][\w.-]*(\[[\w.,-]*\])?\s*==\s*[\w.+!]+(\s*;[\w\s.'"<>=!~()]+)?(\s+--hash=\w+:[0-9a-f]+)*$`)
-})
+// mostUnavailable bounds the packages of a universal lock that may turn out to have no wheel for this Python.
+const mostUnavailable = 10
+
+// BadLock is the fault of a lock file that cannot be followed.
+var BadLock = fault.Define("code.bad_lock", fault.Invalid, "Install the project's dependencies in your checkout; the tests then use those.")
 
 func readLock(ctx context.Context, tree *git.Tree, name string) (string, error) {
 	e := tree.Find(name)
@@ -34,33 +37,21 @@ func readLock(ctx context.Context, tree *git.Tree, name string) (string, error) 
 	return tree.Read(ctx, e)
 }
 
-// pins returns the requirements that name one exact version. Options, addresses and ranges are not locked, and are left out.
-func (b *Bench) pins(ctx context.Context, tree *git.Tree) (pins []string, err error) {
-	text, err := readLock(ctx, tree, b.Config.Code.Lock)
-	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ", "\uFEFF", "").Replace(text)) {
-		line, _, _ = strings.Cut(line, "#")
-		if line = strings.Join(strings.Fields(line), " "); pinned().MatchString(line) {
-			pins = append(pins, line)
-		}
-	}
-	return pins, err
-}
-
-// fetched is the folder of packages, if a commit still pins all of them.
-func (b *Bench) fetched(ctx context.Context, home string, tree *git.Tree) string {
+// fetchedPackages is the folder of Python packages, if a commit still pins all of them.
+func (b *Bench) fetchedPackages(ctx context.Context, home string, tree *git.Tree) string {
 	have, err := os.ReadFile(filepath.Join(home, packages, pinsFile))
 	if err != nil {
 		return ""
 	}
-	pins, _ := b.pins(ctx, tree) // the checkout fails likewise
+	_, pins, _ := b.pins(ctx, tree) // a lock that cannot be read pins nothing
 	if slices.ContainsFunc(strings.Split(string(have), "\n"), func(pin string) bool { return !slices.Contains(pins, pin) }) {
 		return ""
 	}
 	return filepath.Join(home, packages)
 }
 
-// Fetch downloads what a commit locks: the modules of go.sum, and the wheels of code.lock. It uses the
-// network, but runs nothing that it downloads. The commit must be one that a person has approved.
+// Fetch downloads what a commit locks for Go, Python and npm, and says what that was; one's failure does not hold the others up.
+// It uses the network, but runs nothing that it downloads. The commit must be one that a person has approved.
 func (b *Bench) Fetch(ctx context.Context, tree *git.Tree) (fetched []string, err error) {
 	home, lock, err := b.hold(ctx)
 	if err != nil {
@@ -71,39 +62,94 @@ func (b *Bench) Fetch(ctx context.Context, tree *git.Tree) (fetched []string, er
 	defer cancel()
 	scratch := filepath.Join(home, "fetching")
 	defer os.RemoveAll(scratch)
-	write := func(name, text string) error { return os.WriteFile(filepath.Join(scratch, name), []byte(text), 0o644) }
-	module, moduleErr := readLock(ctx, tree, "go.mod")
-	sums, sumsErr := readLock(ctx, tree, "go.sum")
-	pins, pinsErr := b.pins(ctx, tree)
-	if err := cmp.Or(moduleErr, sumsErr, pinsErr, os.RemoveAll(scratch), os.Mkdir(scratch, 0o755)); err != nil {
+	if err := cmp.Or(os.RemoveAll(scratch), os.Mkdir(scratch, 0o755)); err != nil {
 		return nil, err
 	}
+	for _, fetch := range []func(context.Context, string, string, *git.Tree) (string, error){b.fetchGo, b.fetchPython, b.fetchNode} {
+		what, failed := fetch(ctx, home, scratch, tree)
+		if err = errors.Join(err, failed); failed == nil && what != "" {
+			fetched = append(fetched, what)
+		}
+	}
+	return fetched, err
+}
+
+func (b *Bench) fetchGo(ctx context.Context, _, scratch string, tree *git.Tree) (string, error) {
+	sums, err := readLock(ctx, tree, "go.sum")
 	modules, described := versionsIn(sums)
-	if module != "" && len(modules) > 0 {
-		// The module's own go.mod may replace modules by folders that are not here; go.sum still checks every download.
-		if err = cmp.Or(write("go.mod", "module locked\n"), write("go.sum", sums)); err == nil {
-			_, err = b.onHost(ctx, scratch, []string{"GOWORK=off", "GOTOOLCHAIN=local"}, append([]string{"go", "mod", "download"}, modules...)...)
+	if err != nil || !tree.Has("go.mod") || len(modules) == 0 {
+		return "", err
+	}
+	// The module's own go.mod may replace modules by folders that are not here; go.sum still checks every download.
+	if err := writeFiles(scratch, map[string]string{"go.mod": "module locked\n", "go.sum": sums}); err != nil {
+		return "", err
+	}
+	env := []string{"GOWORK=off", "GOTOOLCHAIN=local"}
+	if _, err := b.onHost(ctx, scratch, env, append([]string{"go", "mod", "download"}, modules...)...); err != nil {
+		return "", err
+	}
+	_, err = b.onHost(ctx, scratch, env, append([]string{"go", "list", "-m"}, described...)...)
+	return counted("the modules of go.sum", len(modules)), err
+}
+
+func (b *Bench) fetchPython(ctx context.Context, home, scratch string, tree *git.Tree) (string, error) {
+	lock, pins, err := b.pins(ctx, tree)
+	if err != nil || len(pins) == 0 {
+		return "", err
+	}
+	interpreter := b.python(ctx, tree)
+	pip := []string{interpreter, "-I", "-m", "pip"}
+	if _, err := b.onHost(ctx, scratch, nil, append(pip, "--version")...); err != nil { // uv's environments have none
+		pip = []string{"python3", "-I", "-m", "pip", "--python", interpreter}
+	}
+	install := append(pip, "install", "--quiet", "--no-input", "--disable-pip-version-check",
+		"--only-binary=:all:", "--no-deps", "--no-compile", "--target", packages, "--requirement", pinsFile)
+	var unavailable []string
+	for {
+		if err := writeFiles(scratch, map[string]string{pinsFile: strings.Join(pins, "\n")}); err != nil {
+			return "", err
 		}
-		if err == nil {
-			_, err = b.onHost(ctx, scratch, []string{"GOWORK=off", "GOTOOLCHAIN=local"}, append([]string{"go", "list", "-m"}, described...)...)
+		if _, err = b.onHost(ctx, scratch, nil, install...); err == nil {
+			break
 		}
-		if err != nil {
-			return nil, err
+		_, named, _ := strings.Cut(err.Error(), "No matching distribution found for ")
+		named, _, _ = strings.Cut(named, "\n")
+		at := slices.IndexFunc(pins, func(pin string) bool { return strings.HasPrefix(pin, named+" ") })
+		if at < 0 || !isUniversal(lock) || len(pins) == 1 || len(unavailable) == mostUnavailable {
+			return "", err
 		}
-		fetched = append(fetched, fmt.Sprintf("the modules of go.sum (%d)", len(modules)))
+		unavailable, pins = append(unavailable, named), slices.Delete(pins, at, at+1)
 	}
-	if len(pins) == 0 {
-		return fetched, nil
+	what := counted("the pinned packages of "+lock, len(pins))
+	if len(unavailable) > 0 {
+		what += ", but not " + strings.Join(unavailable, ", ") + ", for which this Python found no wheel"
 	}
-	if err = write(pinsFile, strings.Join(pins, "\n")); err == nil {
-		_, err = b.onHost(ctx, scratch, nil, b.python(), "-I", "-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check",
-			"--only-binary=:all:", "--no-deps", "--no-compile", "--target", packages, "--requirement", pinsFile)
+	if err := writeFiles(filepath.Join(scratch, packages), map[string]string{pinsFile: strings.Join(pins, "\n")}); err != nil {
+		return "", err
 	}
-	if err == nil {
-		err = cmp.Or(write(filepath.Join(packages, pinsFile), strings.Join(pins, "\n")), os.RemoveAll(filepath.Join(home, packages)),
-			os.Rename(filepath.Join(scratch, packages), filepath.Join(home, packages)))
+	return what, replaceFolder(filepath.Join(scratch, packages), filepath.Join(home, packages))
+}
+
+func counted(what string, count int) string { return fmt.Sprintf("%s (%d)", what, count) }
+
+func writeFiles(folder string, files map[string]string) error {
+	for name, text := range files {
+		if !filepath.IsLocal(name) {
+			return BadLock.New("%.100q leads out of the repository", name)
+		}
+		name = filepath.Join(folder, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(text), 0o644)); err != nil {
+			return err
+		}
 	}
-	return append(fetched, fmt.Sprintf("the pinned packages of %s (%d)", b.Config.Code.Lock, len(pins))), err
+	return nil
+}
+
+func replaceFolder(from, to string) error {
+	if err := os.RemoveAll(to); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
 }
 
 // versionsIn lists the module versions of a go.sum whose code a build may need, and those whose go.mod it may.

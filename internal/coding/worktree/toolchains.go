@@ -9,15 +9,15 @@ import (
 	"slices"
 	"strings"
 
-	"tandem/internal/python"
-
-	"tandem/internal/config"
 	"tandem/internal/git"
 	"tandem/internal/sandbox"
 )
 
 // tools is what a worktree's commands are given.
-type tools struct{ folders, programs, env []string }
+type tools struct {
+	folders, programs, env []string
+	links                  map[string]string // from paths in the worktree to what is installed
+}
 
 func hasPython(tree *git.Tree) bool {
 	return slices.ContainsFunc(tree.Entries, func(e git.Entry) bool { return strings.HasSuffix(e.Path, ".py") })
@@ -28,17 +28,23 @@ func hasGo(tree *git.Tree) bool {
 }
 
 // TestCommand is code.test, or else what a commit's files suggest, or else "".
-func (b *Bench) TestCommand(tree *git.Tree) string {
+func (b *Bench) TestCommand(ctx context.Context, tree *git.Tree) string {
 	pythonTest := func(e git.Entry) bool {
 		return strings.HasSuffix(e.Path, "_test.py") || strings.HasPrefix(path.Base(e.Path), "test_") && strings.HasSuffix(e.Path, ".py")
 	}
+	hasPythonTests := slices.ContainsFunc(tree.Entries, pythonTest)
+	isPythonProject := slices.ContainsFunc([]string{"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"}, tree.Has)
 	switch {
 	case b.Config.Code.Test != "":
 		return b.Config.Code.Test
 	case tree.Find("go.mod").Mode != 0:
 		return "go test ./..."
-	case slices.ContainsFunc(tree.Entries, pythonTest):
+	case hasNpmTest(ctx, tree) && (!isPythonProject || !hasPythonTests):
+		return "npm test"
+	case hasPythonTests:
 		return "python3 -m pytest -q"
+	case tree.Has("tests.py"):
+		return "python3 -m pytest -q tests.py"
 	}
 	return ""
 }
@@ -48,26 +54,9 @@ func (b *Bench) onHost(ctx context.Context, dir string, env []string, argv ...st
 	return b.Host.Output(ctx, sandbox.Command{Argv: argv, Dir: dir, Env: env}, largestLock)
 }
 
-// python is sandbox.python or, if that is left at its default, the Python beside the pytest on PATH.
-func (b *Bench) python() string {
-	name := b.Config.Sandbox.Python
-	if name != config.Default().Sandbox.Python {
-		if filepath.Base(name) != name {
-			return b.Config.Path(name)
-		}
-		return name
-	}
-	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
-		_, noPytest := os.Stat(filepath.Join(folder, "pytest"))
-		if _, err := os.Stat(filepath.Join(folder, name)); err == nil && noPytest == nil && filepath.IsAbs(folder) {
-			return filepath.Join(folder, name)
-		}
-	}
-	return name
-}
-
-// toolchains finds the user's Go and Python. One that is missing is left out, and the tests then say so.
+// toolchains finds the user's Go, Python and Node.js. One that is missing is left out, and the tests then say so.
 func (b *Bench) toolchains(ctx context.Context, home, folder string, tree *git.Tree) (t tools) {
+	t.links = map[string]string{}
 	for _, name := range b.Config.Code.Read {
 		t.folders, t.programs = append(t.folders, b.Config.Path(name)), append(t.programs, filepath.Join(b.Config.Path(name), "bin"))
 	}
@@ -83,15 +72,10 @@ func (b *Bench) toolchains(ctx context.Context, home, folder string, tree *git.T
 		}
 	}
 	if hasPython(tree) || strings.Contains(commands, "py") {
-		if found, err := python.Locate(ctx, b.Host, b.python(), home); err == nil {
-			t.folders, t.programs = append(t.folders, found.Folders...), append(t.programs, filepath.Dir(found.Executable))
-		}
-		// An editable install points at the user's working tree, which is out of view.
-		search := []string{folder, filepath.Join(folder, "src")}
-		if fetched := b.fetched(ctx, home, tree); fetched != "" {
-			search, t.folders, t.programs = append(search, fetched), append(t.folders, fetched), append(t.programs, filepath.Join(fetched, "bin"))
-		}
-		t.env = append(t.env, "PYTHONPATH="+strings.Join(search, ":"), "PIP_NO_INDEX=1")
+		b.addPython(ctx, &t, home, folder, tree)
+	}
+	if len(nodeProjects(tree)) > 0 || strings.Contains(commands, "node") {
+		b.addNode(ctx, &t, home, tree)
 	}
 	return t
 }

@@ -33,6 +33,12 @@ var NotMade = fault.Define("code.no_worktree", fault.Failed, "Check that your ca
 // buildCache is the one folder that outlasts a worktree, so that compilers need not start from nothing.
 const buildCache = ".cache"
 
+// The two places of a home in which worktrees are made. Each has a build cache of its own.
+const (
+	forChecks = "work"
+	forModels = "commands"
+)
+
 // A Bench makes the worktrees of one workspace.
 type Bench struct {
 	Config *config.Config
@@ -53,7 +59,7 @@ func (b *Bench) home() (string, error) {
 	cache, err := os.UserCacheDir()
 	home := filepath.Join(cache, "tandem", "code", fmt.Sprintf("%.8x", sha256.Sum256([]byte(b.Config.Dir))))
 	if err == nil {
-		err = os.MkdirAll(filepath.Join(home, "work"), 0o755)
+		err = cmp.Or(os.MkdirAll(filepath.Join(home, forChecks), 0o755), os.MkdirAll(filepath.Join(home, forModels), 0o755))
 	}
 	if err != nil {
 		return "", NotMade.New("there is no place for a worktree: %w", err)
@@ -76,6 +82,15 @@ func (b *Bench) hold(ctx context.Context) (string, *flock.Flock, error) {
 
 // Open checks a commit out, in a folder of the given name.
 func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktree, error) {
+	return b.open(ctx, forChecks, name, tree)
+}
+
+// OpenForModel is Open for a model's own commands. Nothing that they write is in view of the checks.
+func (b *Bench) OpenForModel(ctx context.Context, name string, tree *git.Tree) (*Worktree, error) {
+	return b.open(ctx, forModels, name, tree)
+}
+
+func (b *Bench) open(ctx context.Context, place, name string, tree *git.Tree) (*Worktree, error) {
 	if err := sandbox.Possible(); err != nil {
 		return nil, err
 	}
@@ -83,7 +98,7 @@ func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktre
 	if err != nil {
 		return nil, err
 	}
-	code, work := b.Config.Code, filepath.Join(home, "work")
+	code, work := b.Config.Code, filepath.Join(home, place)
 	w := &Worktree{confined: b.Confine(work), folder: filepath.Join(work, name), lock: lock}
 	c := &w.confined
 	c.Limits.Timeout, c.Limits.MemoryMB, c.Limits.Processes = code.Timeout.Duration, code.MemoryMB, code.Processes
@@ -96,7 +111,7 @@ func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktre
 		c.Env = append(slices.DeleteFunc(c.Env, func(v string) bool { return strings.HasPrefix(v, key+"=") }), key+"="+code.Env[key])
 	}
 	if err = w.clear(); err == nil { // of what a crash left
-		err = w.fill(ctx, tree)
+		err = w.fill(ctx, tree, tools.links)
 	}
 	if err != nil {
 		w.Close()
@@ -105,7 +120,7 @@ func (b *Bench) Open(ctx context.Context, name string, tree *git.Tree) (*Worktre
 	return w, nil
 }
 
-func (w *Worktree) fill(ctx context.Context, tree *git.Tree) error {
+func (w *Worktree) fill(ctx context.Context, tree *git.Tree, links map[string]string) error {
 	if err := os.Mkdir(w.folder, 0o755); err != nil {
 		return err
 	}
@@ -114,9 +129,17 @@ func (w *Worktree) fill(ctx context.Context, tree *git.Tree) error {
 		return err
 	}
 	defer root.Close()
-	user := w.confined.User()
-	if err := tree.Checkout(ctx, root); err != nil || user == 0 {
+	if err := tree.Checkout(ctx, root); err != nil {
 		return err
+	}
+	for name, target := range links {
+		if err := cmp.Or(root.MkdirAll(filepath.Dir(name), 0o755), root.Symlink(target, name)); err != nil {
+			return err
+		}
+	}
+	user := w.confined.User()
+	if user == 0 {
+		return nil
 	}
 	return filepath.WalkDir(w.folder, func(path string, _ fs.DirEntry, err error) error { return cmp.Or(err, os.Lchown(path, user, user)) })
 }
@@ -146,23 +169,14 @@ func (w *Worktree) Close() {
 	_ = w.lock.Close()
 }
 
-// A Verdict is how a command ended.
-type Verdict struct {
-	Command string `json:"command"`
-	Status  int    `json:"status"` // -1 if it passed a limit
-	Output  string `json:"output"` // its start and its end
-	Last    string `json:"-"`      // the last line of its standard output
-}
-
-// Green reports whether the command succeeded.
-func (v Verdict) Green() bool { return v.Status == 0 }
-
 // Run runs a shell command in the worktree, and copies all that it prints to log.
 func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verdict, error) {
 	all, out := sandbox.Ends{Head: 2 << 10, Tail: 8 << 10}, sandbox.Ends{Tail: 8 << 10}
 	c := w.confined
 	c.Argv = []string{"sh", "-c", `cd "$1" && exec sh -c "$2"`, "sh", w.folder, command}
-	c.Stdout, c.Stderr = io.MultiWriter(&all, &out, log), io.MultiWriter(&all, log)
+	v := Verdict{Command: command}
+	fromOut, fromErr := &failureReader{verdict: &v}, &failureReader{verdict: &v}
+	c.Stdout, c.Stderr = io.MultiWriter(&all, &out, log, fromOut), io.MultiWriter(&all, log, fromErr)
 	_, _ = fmt.Fprintf(log, "$ %s\n", command) // the command's own output fails likewise
 	exit, err := c.Run(ctx)
 	if errors.Is(err, sandbox.OverLimit) || errors.Is(err, sandbox.OverDisk) {
@@ -170,20 +184,12 @@ func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verd
 		exit.Status, err = -1, nil
 	}
 	printed := strings.TrimSpace(out.Joined(""))
-	return Verdict{Command: command, Status: exit.Status, Output: all.Joined("\n[…]\n"), Last: printed[strings.LastIndexByte(printed, '\n')+1:]}, err
-}
-
-// environmentSigns are what Go, Python and the shell say when something around the code is missing or set up wrongly.
-var environmentSigns = []string{"No module named", "no required module provides package", "missing go.sum entry", "GOPROXY=off", "go: downloading ", "updates to go.mod needed",
-	"errors parsing go.mod", "go.mod requires go", "cannot find module providing", "Cannot find module", "error while loading shared libraries",
-	"error: unrecognized arguments", "Unknown config option", "pytest.ini:", "pyproject.toml:", ": not found", ": command not found"}
-
-// Environment returns the line of a failure that points at its surroundings and not at the code, or "".
-func (v Verdict) Environment() string {
-	for line := range strings.Lines(v.Output) {
-		if !v.Green() && slices.ContainsFunc(environmentSigns, func(sign string) bool { return strings.Contains(line, sign) }) {
-			return strings.TrimSpace(strings.TrimPrefix(line, "E "))
-		}
+	fromOut.endLine()
+	fromErr.endLine()
+	v.Status, v.Last = exit.Status, printed[strings.LastIndexByte(printed, '\n')+1:]
+	v.Output = all.Joined(fmt.Sprintf("\n[… %d bytes are left out …]\n", all.Lost()))
+	if v.Green() {
+		v.Failures = nil
 	}
-	return ""
+	return v, err
 }
