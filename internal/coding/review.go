@@ -65,6 +65,8 @@ func unfit(child run.Run) string {
 		return "the model gave up: " + run.Headline(out.Blocked.Reason)
 	case len(out.Set.Changes) == 0:
 		return "it changed nothing"
+	case out.Objection != "":
+		return out.Objection
 	case out.Tests.Against(out.Baseline) == worktree.NewFailures:
 		return testsInWords(out.Tests, out.Baseline)
 	}

@@ -1,6 +1,6 @@
 // Package git reads and writes a repository's objects and branches through the git program.
 //
-// It never runs git inside a checkout that it made, never uses the user's index or working tree, and
+// It never runs git inside a checkout that it made, never writes the user's index or working tree, and
 // runs no hook or filter: commits are built from bytes, and checkouts are written by Tandem itself.
 package git
 

@@ -45,6 +45,15 @@ func (t *Tree) Dir() string { return t.repo.Dir }
 // Has reports whether there is a file or a folder at a path.
 func (t *Tree) Has(name string) bool { return t.Find(name).Mode != 0 || len(t.Under(name)) > 0 }
 
+// Untracked reports whether what the user's working tree has at a path is their own: neither this tree nor their index has anything there.
+func (t *Tree) Untracked(ctx context.Context, name string) bool {
+	if t.Has(name) {
+		return false
+	}
+	tracked, err := t.repo.git(ctx, "ls-files", "--", ":(literal)"+name)
+	return err == nil && tracked == ""
+}
+
 // With returns the tree as some edits would leave it. Nothing is written to the repository.
 func (t *Tree) With(edits []Edit) *Tree {
 	next := &Tree{Commit: t.Commit, repo: t.repo, unsaved: map[string]string{}}

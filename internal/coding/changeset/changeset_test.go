@@ -33,7 +33,7 @@ func draft(t *testing.T) (*git.Repo, *Draft) {
 	return repo, &Draft{Tree: tree, Rules: Rules{Allow: []string{"src/**", "tests"}, MaxFiles: 5, MaxFileKB: 2, MaxKB: 3}}
 }
 
-func put(path, content string) Change { return Change{path, CreateOrUpdate, &content} }
+func put(path, content string) Change { return Change{Path: path, Action: CreateOrUpdate, Content: &content} }
 
 func TestABadChangeRefusesItsWholeSet(t *testing.T) {
 	_, d := draft(t)
@@ -55,9 +55,9 @@ func TestABadChangeRefusesItsWholeSet(t *testing.T) {
 		{"cannot be a path", []Change{put("src/.g\u200cit/config", "")}}, {"cannot be a path", []Change{put("src/a\nb", "")}},
 		{"submodule", []Change{put("src/module/x", "")}}, {"is a folder", []Change{put("src/other", "")}}, {"is a file", []Change{put("src/a.py/x", "")}},
 		{"is a file", []Change{put("src/fine.py/x", "")}}, {"needs the path", []Change{put("", "")}},
-		{"has no content", []Change{{Path: "src/a.py", Action: Update}}}, {"because it exists", []Change{{"src/a.py", Create, &kB}}},
-		{"there is no src/b.py", []Change{{"src/b.py", Update, &kB}}}, {"there is no src/b.py", []Change{{Path: "src/b.py", Action: Delete}}},
-		{"must be create", []Change{{"src/a.py", "patch", &kB}}}, {"twice", []Change{put("src/a.py", "1"), put("src/alias.py", "2")}},
+		{"has no content", []Change{{Path: "src/a.py", Action: Update}}}, {"because it exists", []Change{{Path: "src/a.py", Action: Create, Content: &kB}}},
+		{"there is no src/b.py", []Change{{Path: "src/b.py", Action: Update, Content: &kB}}}, {"there is no src/b.py", []Change{{Path: "src/b.py", Action: Delete}}},
+		{"must be create", []Change{{Path: "src/a.py", Action: "patch", Content: &kB}}}, {"twice", []Change{put("src/a.py", "1"), put("src/alias.py", "2")}},
 		{"not UTF-8", []Change{put("src/latin.txt", "café\n")}}, {"not text", []Change{put("src/a.py", "\x00")}},
 		{"code.max_file_kb", []Change{put("src/a.py", kB+kB+"x")}}, {"code.max_kb", []Change{put("src/1", kB+kB), put("src/2", kB+kB)}},
 		{"code.max_files", []Change{put("src/1", ""), put("src/2", ""), put("src/3", ""), put("src/4", ""), put("src/5", "")}},

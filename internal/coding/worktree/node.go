@@ -55,7 +55,7 @@ func (b *Bench) addNode(ctx context.Context, t *tools, home string, tree *git.Tr
 	for _, project := range nodeProjects(tree) {
 		name := path.Join(project, nodeModules)
 		installed, err := filepath.EvalSymlinks(filepath.Join(source, name))
-		if err == nil && !tree.Has(name) {
+		if err == nil && tree.Untracked(ctx, name) {
 			t.folders = append(t.folders, installed)
 			t.linkModules(name, installed)
 		}

@@ -44,7 +44,7 @@ func (b *Bench) python(ctx context.Context, tree *git.Tree) string {
 func (b *Bench) environment(ctx context.Context, tree *git.Tree) string {
 	usable := func(folder string) bool { return filepath.IsAbs(folder) && exists(filepath.Join(folder, "pyvenv.cfg")) }
 	for _, name := range []string{".venv", "venv", "env"} {
-		if folder := filepath.Join(tree.Dir(), name); usable(folder) && !tree.Has(name) {
+		if folder := filepath.Join(tree.Dir(), name); usable(folder) && tree.Untracked(ctx, name) {
 			return folder
 		}
 	}
@@ -54,7 +54,7 @@ func (b *Bench) environment(ctx context.Context, tree *git.Tree) string {
 		}
 	}
 	// Poetry would load a project's own plugins, and start its .venv.
-	if tree.Has(poetryLock) && !tree.Has(".poetry") && !tree.Has(".venv") && !tree.Has("poetry.toml") {
+	if tree.Has(poetryLock) && tree.Untracked(ctx, ".poetry") && tree.Untracked(ctx, ".venv") && tree.Untracked(ctx, "poetry.toml") {
 		said, _ := b.onHost(ctx, tree.Dir(), nil, b.Config.Env.Poetry, "--no-plugins", "env", "info", "--path") // with no answer, there is none
 		if folder := strings.TrimSpace(said); usable(folder) {
 			return folder
@@ -80,7 +80,7 @@ func (b *Bench) addPython(ctx context.Context, t *tools, home, folder string, tr
 	t.env = append(t.env, "PYTHONPATH="+strings.Join(search, ":"), "PIP_NO_INDEX=1")
 	for _, e := range tree.Entries { // setuptools-scm and hatch-vcs write this module when they install, and packages import it
 		if name := path.Join(path.Dir(e.Path), "_version.py"); path.Base(e.Path) == "__init__.py" && !tree.Has(name) {
-			if file, err := os.Lstat(filepath.Join(tree.Dir(), name)); err == nil && file.Mode().IsRegular() {
+			if file, err := os.Lstat(filepath.Join(tree.Dir(), name)); err == nil && file.Mode().IsRegular() && tree.Untracked(ctx, name) {
 				t.folders = append(t.folders, filepath.Join(tree.Dir(), name))
 				t.links[name] = filepath.Join(tree.Dir(), name)
 			}
