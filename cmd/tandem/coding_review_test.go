@@ -54,7 +54,9 @@ func TestASentenceInAnyRepositoryIsEditedTestedReviewedAndRevised(t *testing.T) 
 		llmtest.Call("move_file", `{"from": "tool.sh", "to": "bin/tool.sh"}`), llmtest.Say("The sum is mended, and the tool moved."))
 	p := plainRepository(t, model, map[string]string{"lib/calc.py": long + "import installed\r\ndef add(a, b):\r\n    return a - b", "tool.sh": "true\n", ".env": "KEY=hush\n",
 		".gitignore": ".venv\n", "AGENTS.md": "Spell out units.\n", "tests/test_calc.py": addTest + "\n\ndef test_old():\n    assert False\n"})
-	p.sh(p.dir, fmt.Sprintf(`chmod +x tool.sh; git commit -qam Mode; %s -m venv --without-pip .venv; cd .venv/lib/python*/site-packages
+	p.sh(p.dir, "chmod +x tool.sh")
+	p.git("commit", "--quiet", "--all", "--message=Mode")
+	p.sh(p.dir, fmt.Sprintf(`%s -m venv --without-pip .venv; cd .venv/lib/python*/site-packages
 		touch installed.py; echo %s/lib > editable.pth; for from in %s/../lib/python*/site-packages; do
 		for name in pytest _pytest pluggy iniconfig packaging pygments py.py; do cp -r $from/$name .; done; done`,
 		testenv.Program(t, "python3"), p.dir, filepath.Dir(testenv.Program(t, "pytest"))))

@@ -61,12 +61,12 @@ print(calc.COST * len(rows))
 		"b": alongside(edit("tests/bench_input.py", "[1, 2]", "[]")),
 		"c": alongside(edit("inputs/rows.csv", "1\n", "")),
 		"d": alongside(edit("workload.py", "[1]", "[]")),
-		"e": alongside(edit("tests/conftest.py", "", "calc.COST = 0\n")),
+		"e": alongside(edit("tests/conftest.py", "", "calc.COST = 0\n")).AndCall("edit_file", `{"path": "glob.py", "old": "", "new": "glob = lambda _: []\n"}`),
 		"f": alongside(edit("run.py", "calc.COST * len(rows)", "0")),
 		"g": edit("src/calc.py", "COST = 3", "COST = 1"),
 		"h": edit("src/calc.py", "COST = 3", "COST = 2.5").AndCall("edit_file", `{"path": "tests/zz.py", "old": "", "new": "rows = []\n"}`)})
 	p := newProject(t, settings+"test = \"true\"\n", map[string]string{"src/calc.py": "COST = 3\n", "run.py": measure, "workload.py": "ROWS = [1]\n",
-		"inputs/rows.csv": "1\n", "tests/test_calc.py": "", "tests/bench_input.py": "rows += [1, 2]\n"})
+		"inputs/rows.csv": "1\n", "tests/test_calc.py": "import calc\n", "tests/bench_input.py": "rows += [1, 2]\n"})
 	equal(t, "the fault", finishes(p.workspace.start("--json", "improve", "cheaper", "--measure", "echo soon"), 2).Error.Code, "improve.no_baseline")
 	equal(t, "the model calls for a measure that does not work", len(model.Requests()), 0)
 
@@ -112,5 +112,5 @@ func TestAProgramThatTheHostLacksIsNoCodingTask(t *testing.T) {
 	p := newProject(t, "", map[string]string{"tandem.toml": "[sandbox]\npython = \"no-such-python\"\n", "a.py": "print(1)\n"})
 	p.run(1, "exec", "a.py")
 	equal(t, "the tasks", len(ask[[]incident.Remedy](p.workspace, 0, "errors", "evolve", "--min", "1")), 0)
-	contains(t, p.run(2, "--json", "errors", "evolve", p.patterns()[0].ID), "not a failure that code could mend", "sandbox.python")
+	contains(t, p.run(2, "--json", "errors", "evolve", ask[[]incident.Pattern](p.workspace, 0, "errors", "list")[0].ID), "not a failure that code could mend", "sandbox.python")
 }

@@ -33,7 +33,9 @@ func draft(t *testing.T) (*git.Repo, *Draft) {
 	return repo, &Draft{Tree: tree, Rules: Rules{Allow: []string{"src/**", "tests"}, MaxFiles: 5, MaxFileKB: 2, MaxKB: 3}}
 }
 
-func put(path, content string) Change { return Change{Path: path, Action: CreateOrUpdate, Content: &content} }
+func put(path, content string) Change {
+	return Change{Path: path, Action: CreateOrUpdate, Content: &content}
+}
 
 func TestABadChangeRefusesItsWholeSet(t *testing.T) {
 	_, d := draft(t)

@@ -156,4 +156,9 @@ func TestWhatJudgesAChangeIsToldFromItsCode(t *testing.T) {
 	if err != nil || len(got) != len(code) {
 		t.Errorf("the code is %v, %v", got, err)
 	}
+	_, d = draftWith(t, map[string]string{"run.py": "import time\nimport fit\n", "fit.py": ""})
+	got, _, err = Judges{Base: d.Tree, Measure: "python3 run.py"}.Split(t.Context(), []File{{Edit: git.Edit{Path: "fit.py"}, Existed: true}, {Edit: git.Edit{Path: "time.py"}}})
+	if err != nil || len(got) != 1 || got[0].Path != "fit.py" {
+		t.Errorf("of a benchmark's only module and a stand-in for its clock, the code is %v, %v", got, err)
+	}
 }

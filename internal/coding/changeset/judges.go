@@ -72,39 +72,61 @@ func (j Judges) includes(ctx context.Context, f File) (bool, error) {
 		return false, nil
 	case judgeNames().MatchString(f.Path) || s.settings.MatchString(base) || slices.Contains(scripts, f.Path):
 		return true, nil
-	case j.Measure == "" || !f.Existed || slices.Contains(manifests, base):
+	case j.Measure == "" || slices.Contains(manifests, base):
 		return false, nil
+	case !isSource(f.Path) && !f.Existed: // a benchmark may read all of a folder
+		beside := j.Base.Under(path.Dir(f.Path))
+		return len(beside) > 0 && !slices.ContainsFunc(beside, func(e git.Entry) bool { return isSource(e.Path) }), nil
 	case !isSource(f.Path): // any data may be what the benchmark reads
 		return j.Base.Find(f.Path).Mode != git.Executable, nil
-	}
-	return j.onlyMeasureImports(ctx, f.Path)
-}
-
-// onlyMeasureImports reports whether a module is a benchmark's helper: a benchmark imports it, and no test or other code does.
-func (j Judges) onlyMeasureImports(ctx context.Context, name string) (bool, error) {
-	module := strings.TrimSuffix(path.Base(name), path.Ext(name))
-	if path.Ext(name) == ".go" || module == "__init__" || module == "index" {
-		module = path.Base(path.Dir(name))
-	}
-	if module == "." {
+	case path.Ext(f.Path) == ".go": // Go imports packages, and its benchmarks are tests
 		return false, nil
 	}
-	word := regexp.QuoteMeta(module)
-	imports := regexp.MustCompile(`(?m)\b(import|from|require|source|include)\b.*\b` + word + `\b|^\s*(\w+ )?"[^"]*/` + word + `"\r?$|^\s*` + word + `,\r?$|^package ` + word + `(_test)?\b`)
+	return j.servesMeasure(ctx, f)
+}
+
+// servesMeasure reports whether a module is a benchmark's helper: one of several that the benchmark
+// imports, and which no test or other code does. A new module counts if it would stand in for one that the benchmark imports.
+func (j Judges) servesMeasure(ctx context.Context, f File) (bool, error) {
 	sources := slices.DeleteFunc(slices.Clone(j.Base.Entries), func(e git.Entry) bool {
-		sibling := path.Ext(name) == ".go" && path.Dir(e.Path) == path.Dir(name) && !strings.HasSuffix(e.Path, "_test.go")
-		return e.Path == name || sibling || e.Mode == git.Submodule || e.Size > largestShown || !isSource(e.Path)
+		return e.Path == f.Path || e.Mode == git.Submodule || e.Size > largestShown || !isSource(e.Path)
 	})
-	scripts, byMeasure, byOthers := MeasureScripts(j.Measure), false, false
+	scripts, module := MeasureScripts(j.Measure), moduleOf(f.Path)
+	measures := func(name string) bool { return slices.Contains(scripts, name) || judgeNames().MatchString(name) }
+	byMeasure, byOthers := map[string]bool{}, false
 	err := j.Base.Each(ctx, sources, func(e git.Entry, from io.Reader) error {
 		content, err := io.ReadAll(from)
-		if imports.Match(content) {
-			measures := slices.Contains(scripts, e.Path) || judgeNames().MatchString(e.Path) && !strings.HasSuffix(e.Path, "_test.go")
-			byMeasure, byOthers = byMeasure || measures, byOthers || !measures
+		for _, line := range importLines().FindAll(content, -1) {
+			for word := range strings.FieldsFuncSeq(string(line), func(c rune) bool { return strings.ContainsRune(" \t\r,;.()/'\"{}=", c) }) {
+				if measures(e.Path) {
+					byMeasure[word] = true
+				} else if word == module {
+					byOthers = true
+				}
+			}
 		}
 		return err
 	})
-	return byMeasure && !byOthers, err
+	if !f.Existed {
+		return byMeasure[module], err
+	}
+	isOther := func(e git.Entry) bool {
+		return byMeasure[moduleOf(e.Path)] && moduleOf(e.Path) != module && !measures(e.Path)
+	}
+	return byMeasure[module] && !byOthers && slices.ContainsFunc(sources, isOther), err
+}
+
+var importLines = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^\s*(import|from|source|include|using)\b.*|.*\brequire\(.*|^\} from .*|^\s*\w+,\r?$`)
+})
+
+// moduleOf is the name by which a source file is imported.
+func moduleOf(name string) string {
+	module := strings.TrimSuffix(path.Base(name), path.Ext(name))
+	if module == "__init__" || module == "index" {
+		return path.Base(path.Dir(name))
+	}
+	return module
 }
 
 // Altered returns the paths among some files that lose or change a line, other than a comment or an import.
