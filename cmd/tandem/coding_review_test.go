@@ -53,7 +53,7 @@ func TestASentenceInAnyRepositoryIsEditedTestedReviewedAndRevised(t *testing.T) 
 		llmtest.Say("Multiplied."), edit("lib/calc.py", "a * b", "a + b"), llmtest.Say("The sum was a difference."),
 		llmtest.Call("move_file", `{"from": "tool.sh", "to": "bin/tool.sh"}`), llmtest.Say("The sum is mended, and the tool moved."))
 	p := plainRepository(t, model, map[string]string{"lib/calc.py": long + "import installed\r\ndef add(a, b):\r\n    return a - b", "tool.sh": "true\n", ".env": "KEY=hush\n",
-		".gitignore": ".venv\n", "AGENTS.md": "Spell out units.\n", "tests/test_calc.py": addTest + "\n\ndef test_old():\n    assert False\n"})
+		".gitignore": ".venv\n", "AGENTS.md": "Spell out units.\n", "tests/test_gone.py": "import gone\n", "tests/test_calc.py": addTest + "\n\ndef test_old():\n    assert False\n"})
 	p.sh(p.dir, "chmod +x tool.sh")
 	p.git("commit", "--quiet", "--all", "--message=Mode")
 	p.sh(p.dir, fmt.Sprintf(`%s -m venv --without-pip .venv; cd .venv/lib/python*/site-packages
@@ -63,13 +63,13 @@ func TestASentenceInAnyRepositoryIsEditedTestedReviewedAndRevised(t *testing.T) 
 
 	command := p.workspace.start("--json", "code", "run", "make add add")
 	first := p.asked(command)
-	contains(t, string(first.Payload), `"+    return a + b"`, "only in tests that failed before it too: tests/test_calc.py::test_old.", `"revisable":true`)
+	contains(t, string(first.Payload), `"+    return a + b"`, "only in tests that failed before it too: tests/test_calc.py::test_old, tests/test_gone.py.", `"revisable":true`)
 	p.run(0, "approvals", "reject", first.ID, "--comment", "Move the tool too.")
 	contains(t, string(p.approve(command).Payload), `"+    return a + b"`, "tool.sh → bin/tool.sh", "Move the tool too.")
 	r := finishes(command, 0)
 
 	requests := model.Requests()
-	contains(t, requests[0].System, "Spell out units.", "lib/: calc.py", "`python3 -m pytest -q`")
+	contains(t, requests[0].System, "Spell out units.", "lib/: calc.py", "`python3 -m pytest -q")
 	contains(t, requests[0].Last().Text, "already fail before your change", "test_old")
 	contains(t, requests[1].Messages[2].Text, "lines 3001 to 3003 of 3003.\n3001\timport installed\n3002\tdef add(a, b):\n")
 	contains(t, requests[1].Last().Text, "nowhere", "\n3003\t    return a - b\n")

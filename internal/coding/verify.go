@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"tandem/internal/coding/changeset"
 	"tandem/internal/coding/worktree"
@@ -102,8 +103,10 @@ func (s *session) proveFix(ctx context.Context, tests []changeset.File) error {
 	if err != nil {
 		return err
 	}
-	switch mended := before.Tests.FailuresNotIn(o.Tests); {
-	case before.Tests.Unloaded:
+	failed := before.Tests.FailuresNotIn(o.Tests)
+	mended := slices.DeleteFunc(slices.Clone(failed), worktree.IsFile)
+	switch {
+	case before.Tests.Unloaded || len(mended) == 0 && len(failed) > 0:
 		o.Objection = "its tests cannot even be loaded without it, so they do not show the error; a test must reach the error through what the old code has"
 	case len(mended) > 0:
 		o.Proof = mended

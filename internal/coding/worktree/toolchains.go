@@ -27,6 +27,9 @@ func hasGo(tree *git.Tree) bool {
 	return slices.ContainsFunc(tree.Entries, func(e git.Entry) bool { return path.Base(e.Path) == "go.mod" })
 }
 
+// pytest goes on past a file that cannot be imported, so that one old failure does not keep every other test from running.
+const pytest = "python3 -m pytest -q --continue-on-collection-errors"
+
 // TestCommand is code.test, or else what a commit's files suggest, or else "".
 func (b *Bench) TestCommand(ctx context.Context, tree *git.Tree) string {
 	pythonTest := func(e git.Entry) bool {
@@ -42,9 +45,9 @@ func (b *Bench) TestCommand(ctx context.Context, tree *git.Tree) string {
 	case hasNpmTest(ctx, tree) && (!isPythonProject || !hasPythonTests):
 		return "npm test"
 	case hasPythonTests:
-		return "python3 -m pytest -q"
+		return pytest
 	case tree.Has("tests.py"):
-		return "python3 -m pytest -q tests.py"
+		return pytest + " tests.py"
 	}
 	return ""
 }

@@ -41,6 +41,11 @@ func (v Verdict) FailuresNotIn(other Verdict) (names []string) {
 	return names
 }
 
+// IsFile reports whether a failure is that of a whole file, which pytest could not import.
+func IsFile(failure string) bool {
+	return strings.HasSuffix(failure, ".py") && !strings.Contains(failure, "::")
+}
+
 // A Standing is how the tests of a change compare with those of its base.
 type Standing int
 
