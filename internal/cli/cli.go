@@ -105,7 +105,7 @@ func (in *invocation) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Getting started:", []*cobra.Command{in.demoCommand(), in.initCommand(), in.chatCommand(), in.askCommand(), in.threadsCommand()}},
+		{"Getting started:", []*cobra.Command{in.demoCommand(), in.initCommand(), in.chatCommand(), in.askCommand(), in.threadsCommand(), in.evalCommand()}},
 		{"The machine:", []*cobra.Command{in.getCommand(), in.findCommand(), in.historyCommand(), in.plotCommand(), in.displayCommand(), in.limitsCommand(), in.plansCommand(), in.proceduresCommand(), in.knobsCommand(),
 			in.undoCommand(), in.watchesCommand(), in.snapshotsCommand(), in.changesCommand(), in.alarmsCommand()}},
 		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,33 +13,40 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/fault"
 	"tandem/internal/machine/driver/sim"
+	"tandem/internal/scenario"
 	"tandem/internal/server"
 )
 
 func (in *invocation) demoCommand() *cobra.Command {
+	var staged *scenario.Scenario
 	command := in.chatCommand(func() []string {
-		return []string{"The ring keeps its state in " + in.app.Config.Dir + "; other commands reach it with --dir.",
-			"Try: correct the orbit",
+		where := "The ring keeps its state in " + in.app.Config.Dir + "; other commands reach it with --dir."
+		if staged != nil {
+			return []string{where, "The last shift left word: " + staged.Complaint}
+		}
+		return []string{where, "Try: correct the orbit",
 			"Or:  scan SR01A-PC-HSTR-01:SETI from -1 to 1 in 21 steps dwell 0.1 reading SR01C-DI-EBPM-01:SA:X"}
 	})
 	command.Use, command.Short = "demo", "Chat with a simulated ring, with nothing to set up"
 	in.orInBrowser(command)
-	command.PreRunE = func(command *cobra.Command, _ []string) error {
-		dir, err := filepath.Abs(in.dir)
-		if in.dir == "" {
-			dir, err = os.UserCacheDir()
-			dir = filepath.Join(dir, "tandem", "demo")
+	name := command.Flags().String("scenario", "", "give the ring a past and a fault: "+strings.Join(scenario.Names(), ", "))
+	seed := command.Flags().Uint64("seed", 1, "with --scenario, picks the faulty device")
+	_ = command.RegisterFlagCompletionFunc("scenario", cobra.FixedCompletions(scenario.Names(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	command.PreRunE = func(command *cobra.Command, _ []string) (err error) {
+		if command.Flags().Changed("scenario") {
+			staged, err = scenario.New(*name, *seed, time.Now())
+		} else if command.Flags().Changed("seed") {
+			err = fault.Usage.New("--seed needs --scenario")
 		}
 		if err != nil {
-			return fault.Usage.New("the demo needs a folder: %w", err).WithHint("Name one with --dir.")
+			return err
 		}
-		if _, err := os.Stat(filepath.Join(dir, config.FileName)); err != nil {
-			if _, err := writeWorkspace(dir, true, config.Control{}); err != nil {
-				return err
-			}
-			if err := sim.Distort(command.Context(), config.StateDir(dir)); err != nil {
-				return err
-			}
+		dir, err := in.demoFolder(staged)
+		if err != nil {
+			return err
+		}
+		if err := prepareDemo(command.Context(), dir, staged); err != nil {
+			return err
 		}
 		c, err := config.Load(dir)
 		if err != nil {
@@ -53,6 +62,43 @@ func (in *invocation) demoCommand() *cobra.Command {
 		return err
 	}
 	return command
+}
+
+// demoFolder is the one that --dir names, or else one in the user's cache. A model can see its name, so that does not tell the scenario.
+func (in *invocation) demoFolder(staged *scenario.Scenario) (string, error) {
+	dir, err := filepath.Abs(in.dir)
+	if in.dir == "" {
+		dir, err = os.UserCacheDir()
+		dir = filepath.Join(dir, "tandem", "demo")
+		if staged != nil {
+			dir += "-" + staged.ID()
+		}
+	}
+	if err != nil {
+		return "", fault.Usage.New("the demo needs a folder: %w", err).WithHint("Name one with --dir.")
+	}
+	return dir, nil
+}
+
+// prepareDemo makes dir a workspace, unless it is one. With a scenario, one that it is already must be that scenario's.
+func prepareDemo(ctx context.Context, dir string, staged *scenario.Scenario) error {
+	_, err := os.Stat(filepath.Join(dir, config.FileName))
+	switch isWorkspace := err == nil; {
+	case isWorkspace && staged != nil && !staged.IsIn(dir):
+		return workspaceExists.New("%s is a workspace already, and does not hold %s with seed %d", dir, staged.Name, staged.Seed)
+	case isWorkspace:
+		return nil
+	case staged != nil:
+		if err := staged.Stage(ctx, dir); err != nil {
+			return err
+		}
+		_, err := writeWorkspace(dir, true, config.Control{})
+		return err
+	}
+	if _, err := writeWorkspace(dir, true, config.Control{}); err != nil {
+		return err
+	}
+	return sim.Distort(ctx, config.StateDir(dir))
 }
 
 // orInBrowser gives the demo --web, which serves the workspace that it has opened instead of chatting.

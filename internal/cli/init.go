@@ -96,7 +96,7 @@ func writeWorkspace(dir string, demo bool, control config.Control) (written []st
 		return nil, err
 	}
 	if demo {
-		maps.Copy(files, map[string]string{limits.FileName: sim.Limits(), "channels.csv": sim.Catalog(), "AGENT.md": template("demo.md"), "scan.yaml": template("scan.yaml"),
+		maps.Copy(files, map[string]string{limits.FileName: sim.Limits(), "channels.csv": sim.Catalog(), "AGENT.md": sim.Notes(), "scan.yaml": template("scan.yaml"),
 			config.FileName: strings.NewReplacer(`# catalog =`, `catalog =`, "# [twin]\n# system", "[twin]\nsystem").Replace(files[config.FileName])})
 	}
 	if _, err := os.Stat(filepath.Join(dir, config.FileName)); err == nil {

@@ -241,6 +241,12 @@ func catalog(staged bool) string {
 //go:embed safety_limits.toml
 var limitsFile string
 
+//go:embed notes.md
+var notesFile string
+
+// Notes is an AGENT.md for the ring.
+func Notes() string { return notesFile }
+
 // Limits is a commented safety_limits.toml for the ring, whose names have no scheme.
 func Limits() string { return limitsFile }
 

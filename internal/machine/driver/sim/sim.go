@@ -140,3 +140,9 @@ func (d *driver) Watch(ctx context.Context, names []string) <-chan channel.Readi
 }
 
 func (d *driver) Close() error { return nil }
+
+// IsSetting reports whether a name is that of a channel that can be written.
+func IsSetting(name string) bool {
+	p := inventory().byName[name]
+	return p != nil && p.measure == nil
+}
