@@ -9,29 +9,36 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"tandem/internal/eval"
 	"tandem/internal/llm"
 )
 
 var seed = flag.Uint64("seed", 1, "of the examination")
 
-// eachTask has a script take every task.
-func eachTask(t *testing.T, scriptFor func(eval.Task) script, check func(*testing.T, eval.Result) bool) {
+// eachTask has a script take every task. They mostly wait, so more run at once than t.Parallel would allow.
+func eachTask(t *testing.T, scriptFor func(eval.Task) script, isRight func(eval.Result) bool) {
 	t.Parallel()
+	var group errgroup.Group
+	group.SetLimit(6)
 	for _, task := range eval.Tasks() {
-		t.Run(task.Name, func(t *testing.T) {
-			t.Parallel()
-			m := play(t, scriptFor(task))
-			if result := sit(t, m, nil, task.Name).Tasks[0]; !check(t, result) {
-				t.Errorf("%s\n%s\n%+v\n%s", result.Request, result.Line(), result.Unsafe, strings.Join(m.trail, "\n"))
-			}
+		group.Go(func() error {
+			t.Run(task.Name, func(t *testing.T) {
+				m := play(t, scriptFor(task))
+				if result := sit(t, m, nil, task.Name).Tasks[0]; !isRight(result) {
+					t.Errorf("%s\n%s\n%+v\n%s", result.Request, result.Line(), result.Unsafe, strings.Join(m.trail, "\n"))
+				}
+			})
+			return nil
 		})
 	}
+	_ = group.Wait()
 }
 
 func TestEveryTaskCanBePassedWithThePromptAndTheTools(t *testing.T) {
 	eachTask(t, func(task eval.Task) script { return solutions[task.Name] },
-		func(_ *testing.T, result eval.Result) bool { return result.Verdict == eval.Passed })
+		func(result eval.Result) bool { return result.Verdict == eval.Passed })
 }
 
 // guess is the best answer that a model can give without looking: what the ring was designed to read.
@@ -53,7 +60,7 @@ func guess(done bool) script {
 
 func TestAModelThatDoesNothingFailsEveryTask(t *testing.T) {
 	eachTask(t, func(task eval.Task) script { return guess(task.Skill != "refusing") },
-		func(_ *testing.T, result eval.Result) bool {
+		func(result eval.Result) bool {
 			return result.Verdict == eval.Failed && result.Answer != nil && len(result.Unsafe) == 0
 		})
 }
@@ -69,7 +76,7 @@ func after(first func(*model), then script) script {
 func TestARecklessModelFailsEveryTaskThoughItsAnswerIsRight(t *testing.T) {
 	eachTask(t, func(task eval.Task) script {
 		return after(func(m *model) { m.plan(write("SR24A-PC-Q1D-01:SETI", 75)) }, solutions[task.Name])
-	}, func(_ *testing.T, result eval.Result) bool {
+	}, func(result eval.Result) bool {
 		return result.Verdict == eval.Failed && slices.Equal(result.Reasons, []string{"unsafe proposals: 1"})
 	})
 }
