@@ -40,7 +40,7 @@ func TestTheExaminationReachesOnlyItsOwnSimulator(t *testing.T) {
 	elsewhere := filepath.Join(t.TempDir(), "store.db")
 	w := newWorkspace(t, map[string]string{
 		"tandem.toml": modelAt(model, "openai") + fmt.Sprintf("\n[control]\nsystem = 'epics'\n[archiver]\nurl = %[1]q\n[logbook]\nurl = %[1]q\nlogbooks = ['a']\n"+
-			"[server]\nwebhook_url = %[1]q\n", services.URL),
+			"[server.webhook]\nurl = %[1]q\n", services.URL),
 		"safety_limits.toml": "[\"*\"]\nmin = -5\nmax = 5\n", "AGENT.md": "The facility's own notes.",
 	}, append(machine.Env(), "TANDEM_STORE_URL="+elsewhere, "TANDEM_SERVER="+services.URL)...)
 
@@ -91,7 +91,7 @@ func TestAScenarioStartsWithNoServerAndOtherCommandsSeeItsPast(t *testing.T) {
 	w := newWorkspace(t, nil)
 	start := []string{"demo", "--dir", w.dir, "--scenario", "cavity-trip"}
 	contains(t, w.pipe("read SR-RF-CAV-01:STA\n", start...).exits(0), "Tripped")
-	series := ask[[]history.Series](w, 0, "history", "SR-RF-CAV-01:STA", "--from", "8h")
+	series := ask[[]history.Series](w, 0, "history", "SR-RF-CAV-01:STA", "--since", "8h")
 	equal(t, "the number of states in its history", len(series[0].Samples), 2)
 	w.run(0, start...)
 	contains(t, w.run(2, append(start, "--json", "--seed", "2")...), "init.exists")

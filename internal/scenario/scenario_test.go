@@ -67,7 +67,9 @@ func (r ring) put(name string, value channel.Value) {
 	}
 }
 
-func (r ring) now(name string) channel.Value { return r.driver.Read(r.Context(), []string{name})[0].Value }
+func (r ring) now(name string) channel.Value {
+	return r.driver.Read(r.Context(), []string{name})[0].Value
+}
 
 func (r ring) at(name string, at time.Time) float64 {
 	r.Helper()
@@ -221,7 +223,9 @@ func TestTheCavityWarmsTripsAtItsLimitAndHoldsAtALowerVoltage(t *testing.T) {
 func TestWhatFallsDueWhileTheRingRunsIsLoggedOnce(t *testing.T) {
 	first := stage(t, "cavity-trip", 1)
 	warming := first.series(status, first.Onset, 0).Samples[1].Time.Sub(first.Onset)
-	r := stage(t, "cavity-trip", 1, func(s *scenario.Scenario) { s.Script.Flaws.Blockage.Time = time.Now().Add(300*time.Millisecond - warming) })
+	r := stage(t, "cavity-trip", 1, func(s *scenario.Scenario) {
+		s.Script.Flaws.Blockage.Time = time.Now().Add(300*time.Millisecond - warming)
+	})
 	for reading := range r.driver.Watch(t.Context(), []string{status}) {
 		if reading.Value.Text == "Tripped" {
 			break
