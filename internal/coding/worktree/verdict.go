@@ -90,7 +90,6 @@ var runners = sync.OnceValue(func() runnerSigns {
 			regexp.MustCompile(`^\s*● (.+ › .+|[^C].*|C[^o].*)()$`),                                    // Jest, whose "● Console" is no test
 			regexp.MustCompile(`^ FAIL  (.+ > .+)()$`),                                                 // Vitest
 			regexp.MustCompile(`^ {2,}\d+\) (.+)()$`),                                                  // Mocha
-			regexp.MustCompile(`^test (\S+) \.\.\. FAILED()$`),                                         // Cargo
 		},
 		goTest:    regexp.MustCompile(`^\s*--- FAIL: (\S+)`),
 		goPackage: regexp.MustCompile(`^FAIL\t(\S+)`),

@@ -20,6 +20,10 @@ func verdictOn(parts ...string) Verdict {
 }
 
 var outputs = map[string]string{
+	"  sum\n    1) adds\n    ✔ ok\n\n  1) sum\n       adds:\n":                                           "adds|sum",
+	"# sum\nnot ok 1 adds\n":                                                                             "adds",
+	"  ✘ [fail]: adds\n  ✔ ok\n":                                                                         "adds",
+	"   × sum > adds 152ms\n FAIL  v/a.test.mjs > sum > adds\n":                                          "v/a.test.mjs > sum > adds",
 	"FAILED tests/test_a.py::test_b[x - y] - assert 1 == 2\nFAILED tests/test_a.py::T::test_c\n2 failed": "tests/test_a.py::T::test_c|tests/test_a.py::test_b[x - y]",
 	"--- FAIL: TestA (0.00s)\n    a_test.go:7: wrong\nFAIL\nFAIL\tlab/a\t0.1s\nok  \tlab/b\t0.1s\nFAIL":  "lab/a.TestA",
 	"ok 1 - a\n    not ok 2 - b c\nnot ok 3 - later # TODO\n":                                            "b c",
