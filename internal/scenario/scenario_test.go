@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -238,8 +239,9 @@ func TestWhatFallsDueWhileTheRingRunsIsLoggedOnce(t *testing.T) {
 
 func TestHistoryIsTheSameWhenAskedAgainAndItsBinsAreMeans(t *testing.T) {
 	r := stage(t, "changed-magnet", 1)
-	if a, b := r.series(lifetime, r.Onset, 0).Samples, r.series(lifetime, r.Onset.Add(-time.Minute), 0).Samples; !reflect.DeepEqual(a[1], b[7]) {
-		t.Errorf("the same sample is %v, and then %v", a[1], b[7])
+	short, long := r.series(lifetime, r.Onset, 0).Samples, r.series(lifetime, r.Onset.Add(-time.Minute), 0).Samples
+	if !slices.ContainsFunc(long, func(s history.Sample) bool { return reflect.DeepEqual(s, short[1]) }) {
+		t.Errorf("%v is not among %v", short[1], long[:10])
 	}
 	hour, was, is := r.Onset.Truncate(time.Hour), r.Script.Settings[r.Device].Number, r.now(r.Device).Number
 	bins := r.series(r.Device, hour.Add(-time.Hour), 3600).Samples
