@@ -46,30 +46,6 @@ func Append(tx *store.Tx, r run.Run, message llm.Message) error {
 		VALUES ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM messages WHERE thread = $1), $2, $3, $4)`, transcriptOf(r), r.ID, tx.Now, store.JSON(message))
 }
 
-// A Thread sums up a conversation.
-type Thread struct {
-	ID       string    `json:"id"`
-	Title    string    `json:"title" doc:"Its first request."`
-	Operator string    `json:"operator"`
-	Messages int       `json:"messages"`
-	Updated  time.Time `json:"updated"`
-}
-
-// Threads lists the latest conversations, newest first.
-func Threads(from store.Reader, limit int) ([]Thread, error) {
-	threads, err := store.All(from, func(t *Thread) []any { return []any{&t.ID, &t.Messages, store.Time(&t.Updated)} },
-		`SELECT thread, COUNT(*), MAX(at) FROM messages WHERE thread <> run GROUP BY thread ORDER BY MAX(at) DESC LIMIT $1`, limit)
-	for i := 0; i < len(threads) && err == nil; i++ {
-		var opener string
-		var first run.Run
-		if opener, err = store.Scalar[string](from, `SELECT run FROM messages WHERE thread = $1 AND seq = 1`, threads[i].ID); err == nil {
-			first, err = run.Brief(from, opener)
-		}
-		threads[i].Title, threads[i].Operator = first.Summary, first.Operator
-	}
-	return threads, err
-}
-
 // unanswered lists the calls of the latest reply that have no result yet.
 func unanswered(entries []Entry) []llm.Call {
 	answered := 0

@@ -43,14 +43,14 @@ func (s Service) Send(ctx context.Context, turn agent.Turn, how app.Start) (run.
 }
 
 var listThreads = define(Info{At: "GET /api/v1/threads", ID: "list-threads", Role: access.Viewer, Tag: "conversations",
-	Says: "List the latest 100 conversations"},
-	func(ctx context.Context, s Session, _ Nothing) ([]agent.Thread, error) {
-		return agent.Threads(s.DB.Read(ctx), 100)
+	Says: "List or search the conversations, latest first", Paged: true},
+	func(ctx context.Context, s Session, filter agent.ThreadFilter) ([]agent.Thread, error) {
+		return agent.Threads(s.DB.Read(ctx), filter)
 	})
 
 // Threads lists the latest conversations.
 func (s Service) Threads(ctx context.Context) ([]agent.Thread, error) {
-	return listThreads.Call(ctx, s, Nothing{})
+	return listThreads.Call(ctx, s, agent.ThreadFilter{Limit: 100})
 }
 
 // A Conversation is a thread's messages, oldest first, and what they have cost.

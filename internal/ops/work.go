@@ -88,6 +88,30 @@ var _ = define(Info{At: "GET /api/v1/jobs/{id}", ID: "get-job", Role: access.Vie
 		return r, err
 	})
 
+// Submitted is the request that started a job or a task, as its route takes it.
+type Submitted struct {
+	Job  *compute.JobRequest `json:"job,omitempty"`
+	Task *task.Request       `json:"task,omitempty"`
+}
+
+var _ = define(Info{At: "GET /api/v1/runs/{id}/submitted", ID: "get-submitted", Role: access.Agent, Tag: "runs",
+	Says: "See the request of a job or a task, to send it again"},
+	func(ctx context.Context, s Session, in ByID) (submitted Submitted, err error) {
+		r, err := run.Get(s.Read(ctx), in.ID)
+		if err != nil {
+			return submitted, err
+		}
+		switch r.Kind {
+		case compute.Kind:
+			err = r.Decode(&submitted.Job)
+		case task.Kind:
+			err = r.Decode(&submitted.Task)
+		default:
+			err = run.NotFound.New("run %s is neither a job nor a task", r.ID)
+		}
+		return submitted, err
+	})
+
 var postToLogbook = define(Info{At: "POST /api/v1/logbook", ID: "post-to-logbook", Role: access.Agent, Tag: "runs", Status: accepted,
 	Says: "Propose to post a run's report to the logbook"},
 	func(ctx context.Context, s Session, in Work[logbook.Request]) (run.Run, error) {

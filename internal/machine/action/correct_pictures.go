@@ -85,8 +85,8 @@ func (c *correcting) beforeAndAfter(ctx context.Context) block.Chart {
 	before, after := block.Series{Name: "before"}, block.Series{Name: "after"}
 	for _, i := range order {
 		if r := c.readings.all[i]; r.out == "" && r.weight > 0 {
-			before.X, before.Y = append(before.X, positions[i]), append(before.Y, channel.Significant(c.first.values[i]-r.target, 6))
-			after.X, after.Y = append(after.X, positions[i]), append(after.Y, channel.Significant(c.last.values[i]-r.target, 6))
+			before.X, before.Y = append(before.X, positions[i]), append(before.Y, channel.Rounded(c.first.values[i]-r.target, 6))
+			after.X, after.Y = append(after.X, positions[i]), append(after.Y, channel.Rounded(c.last.values[i]-r.target, 6))
 		}
 	}
 	chart.Series = []block.Series{before, after}

@@ -278,7 +278,7 @@ func (c *correcting) measure(ctx context.Context, knobs []float64, moved string,
 		row.Readings = append(row.Readings, channel.Reading{Value: channel.Number(x)})
 	}
 	if len(table.Derived) > 0 {
-		table.Add(set, row, channel.Number(channel.Significant(c.readings.rms(values), 6)))
+		table.Add(set, row, channel.Number(channel.Rounded(c.readings.rms(values), 6)))
 	} else {
 		table.Add(set, row)
 	}
@@ -338,8 +338,8 @@ func (c *correcting) conclude(ctx context.Context, whole bool) {
 	if !whole {
 		return
 	}
-	s.Scalars["rms_before"] = channel.Significant(c.readings.rms(c.first.values), 6)
-	s.Scalars["rms_after"] = channel.Significant(c.readings.rms(c.last.values), 6)
+	s.Scalars["rms_before"] = channel.Rounded(c.readings.rms(c.first.values), 6)
+	s.Scalars["rms_after"] = channel.Rounded(c.readings.rms(c.last.values), 6)
 	s.Scalars["iterations"] = c.iterations
 	if !slices.Equal(c.first.knobs, c.last.knobs) {
 		s.list(c.space.Settings(c.last.knobs))

@@ -140,7 +140,23 @@ func Edit(a Action, changes map[string]any) (Action, error) {
 		return nil, err
 	}
 	maps.Copy(object, changes)
+	for i, key := range Members(a) {
+		if value, changed := changes[key]; changed {
+			object["writes"].([]any)[i].(map[string]any)["value"] = value // it is the JSON of a Write
+			delete(object, key)
+		}
+	}
 	return Decode(object)
+}
+
+// Members lists the keys by which an approver changes the values of a write to a group: writes.1, writes.2 and so on.
+func Members(a Action) (keys []string) {
+	if write, isWrite := a.(*Write); isWrite {
+		for i := range write.Writes {
+			keys = append(keys, fmt.Sprintf("writes.%d", i+1))
+		}
+	}
+	return keys
 }
 
 // Editable lists the keys that an approver may change in an action: amounts, never channels or types.

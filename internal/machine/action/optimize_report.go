@@ -30,7 +30,7 @@ func (r *searching) conclude() {
 
 func (r *searching) reportObjective(first, final measure.Row) {
 	s, before, after, noise := r.stage, objectiveOf(first), objectiveOf(final), r.search.Noise()
-	s.Scalars["objective_before"], s.Scalars["objective_after"] = channel.Significant(before, 6), channel.Significant(after, 6)
+	s.Scalars["objective_before"], s.Scalars["objective_after"] = channel.Rounded(before, 6), channel.Rounded(after, 6)
 	note := fmt.Sprintf("Action %d: the objective was %.6g at first, and %.6g when the best of %d points was read again.",
 		s.Number, before, after, len(r.table.Rows))
 	if noise > 0 {

@@ -99,6 +99,17 @@ type Reading struct {
 	Server   string       `json:"-"`                  // whose clock Time is on; "" if the driver cannot tell
 	Instant  bool         `json:"-"`                  // it is worked out when it is read, so it cannot lag a write
 	Err      *fault.Error `json:"error,omitempty"`
+
+	// Precision is 0 too for a record that sets none, so that says nothing.
+	Precision int `json:"precision,omitempty" doc:"The decimal places with which its server would have it shown."`
+}
+
+// Places is a server's display precision as a reading holds it: 0 unless a float64 can have so many places.
+func Places(precision float64) int {
+	if precision >= 1 && precision <= 17 {
+		return int(precision)
+	}
+	return 0
 }
 
 // Setpoint is the value that a write replaces, and that undoing it writes back.

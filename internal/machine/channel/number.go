@@ -51,3 +51,11 @@ func Significant(x float64, digits int) float64 {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // FormatFloat's text always parses
 	return rounded
 }
+
+// Rounded is Significant for a figure that people read: no digit before the point is replaced by a zero.
+func Rounded(x float64, digits int) float64 {
+	if math.Abs(x) >= math.Pow10(digits) {
+		return math.Round(x)
+	}
+	return Significant(x, digits)
+}

@@ -139,6 +139,7 @@ func (p *Proposal) layOut(skipped map[int]bool) error {
 	}
 	p.choose(layout.Steps)
 	p.Done = min(p.Done, len(layout.Steps))
+	p.taken = layout.Steps[:p.Done]
 	p.steps = p.wayBackTo(layout.Steps)
 	p.reentry = len(p.steps)
 	for i, step := range layout.Steps[p.Done:] {

@@ -49,6 +49,7 @@ func (x *execution) conclude(why error) error {
 	finished, unlock := why == nil, true
 	var leaves []string // targets of an undo's subject that stay locked
 	if finished {
+		x.noteReturns(final)
 		leaves, why = x.judgeFinished(final)
 		why = cmp.Or(why, x.stage.Shortfall, x.proposal.Plan.incompleteFault(Incomplete))
 	} else if unlock = x.judgeRollback(final, obstacles); !unlock {
@@ -93,6 +94,34 @@ func (x *execution) noteCycling(why error, final device.Readings, obstacles writ
 		r, _ := x.writer.Restoration(t.ID, final, obstacles[t.ID])
 		if r.State == writer.Restored || why == nil && x.proposal.Undoes != "" {
 			x.result.NeedsCycling = append(x.result.NeedsCycling, t.Channel)
+		}
+	}
+}
+
+// noteReturns lists the channels that a scan, or an action with freedom, has moved and that the last read finds back.
+func (x *execution) noteReturns(final device.Readings) {
+	lastWrites := map[string]report.WriteView{}
+	for _, view := range x.proposal.Actions {
+		if !view.Chosen {
+			continue
+		}
+		for _, w := range view.Writes {
+			delete(lastWrites, w.Channel)
+			if view.Type == "scan" || w.Free {
+				lastWrites[w.Channel] = w
+			}
+		}
+	}
+	for _, t := range x.proposal.chosen() {
+		w, returns := lastWrites[t.Channel]
+		if !returns || !t.Keeps() || !x.writer.Status(t.ID).Touched {
+			continue
+		}
+		last := final[t.Channel]
+		r, _ := x.writer.Restoration(t.ID, final, nil)
+		backAtPlannedValue := !w.Free && !w.New.Equal(t.Old) && last.Err == nil && last.Setpoint().Equal(w.New) // an earlier action set it
+		if r.State == writer.Restored || backAtPlannedValue && t.NoUndo == "" {
+			x.result.WentBack = append(x.result.WentBack, report.Return{Channel: t.Channel, Value: last.Setpoint(), Units: t.Units})
 		}
 	}
 }

@@ -2,8 +2,11 @@ package plan
 
 import (
 	"context"
+	"fmt"
 
 	"tandem/internal/gate"
+	"tandem/internal/machine/action"
+	"tandem/internal/machine/report"
 	"tandem/internal/run"
 )
 
@@ -38,4 +41,34 @@ func (x *execution) continuation(ctx context.Context) (Draft, error) {
 	d.Resumes = subject.ID
 	err = replay(x.from, subject, func(p Progress) { d.Done = p.Step })
 	return d, err
+}
+
+// restOf says how much is left of an action that was cut short, in words that go before its description. It is "" for any other.
+func (p *Proposal) restOf(number int) string {
+	if len(p.taken) == 0 || p.taken[len(p.taken)-1].Action != number {
+		return ""
+	}
+	takenSteps, takenPoints := countSteps(p.taken, number)
+	steps, points := countSteps(p.steps, number)
+	switch {
+	case points > 0:
+		return fmt.Sprintf("the last %d of %s of: ", points, report.Count(takenPoints+points, "point"))
+	case takenPoints > 0:
+		return "only the return after: "
+	}
+	return fmt.Sprintf("the last %d of %s of: ", steps, report.Count(takenSteps+steps, "step"))
+}
+
+// countSteps counts an action's steps, and those of them that are points of a table.
+func countSteps(all []action.Step, number int) (steps, points int) {
+	for _, step := range all {
+		if step.Action != number {
+			continue
+		}
+		steps++
+		if step.Set != nil {
+			points++
+		}
+	}
+	return steps, points
 }

@@ -48,10 +48,14 @@ func (d Draft) edited(edit gate.Edit) (Draft, error) {
 		if number < 1 || number > total {
 			return usage("%q names no action: the plan has %d", path, total)
 		}
-		switch editable := action.Editable(d.Plan.Actions[number-1]); {
+		editable := action.Editable(d.Plan.Actions[number-1])
+		members := action.Members(d.Plan.Actions[number-1])
+		switch {
+		case len(members) > 0 && !slices.Contains(members, key):
+			return usage("%q cannot be edited; the values of this group are writes.1 to writes.%d", key, len(members))
 		case len(editable) == 0:
 			return usage("nothing in action %d can be edited", number)
-		case !slices.Contains(editable, key):
+		case len(members) == 0 && !slices.Contains(editable, key):
 			return usage("%q cannot be edited%s; these can: %s", key, fault.DidYouMean(key, editable), strings.Join(editable, ", "))
 		case slices.Contains(d.Skip, number):
 			return usage("action %d is edited but not chosen", number)

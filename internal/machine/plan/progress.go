@@ -91,6 +91,9 @@ func (x *execution) Follow(table *measure.Table, more int) error {
 		p.before = len(table.Rows)
 		if earlier.ID == x.active.ID {
 			p.stored = p.before
+		} else if p.before > 0 {
+			x.result.Notes = append(x.result.Notes, fmt.Sprintf("Action %d begins with %s that run %s took before it was cut short.",
+				p.view.Number, report.Count(p.before, "point"), earlier.ID))
 		}
 	}
 	p.total = more

@@ -57,6 +57,7 @@ type Proposal struct {
 	steps     []action.Step // that are still to do
 	reentry   int           // how many of them lead back to where an interrupted plan was
 	remaining map[int]bool  // the actions that they carry out
+	taken     []action.Step // the steps that were done before an interruption
 }
 
 // chosen lists the channels that will be written.

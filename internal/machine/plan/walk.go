@@ -273,6 +273,8 @@ func (w *walker) checkConditions(ids []string) error {
 func (w *walker) finish(view *report.ActionView) {
 	if view.Chosen && !w.remaining[view.Number] {
 		view.Notes = append(view.Notes, "already done")
+	} else if view.Chosen {
+		view.Text = w.restOf(view.Number) + view.Text
 	}
 	if view.Number > 0 {
 		for _, name := range w.Plan.Actions[view.Number-1].Channels().Written {

@@ -45,7 +45,7 @@ func Difference(from, to channel.Value) float64 {
 // Signed shows a change with its sign and its units, such as "+0.12 A".
 func Signed(change float64, units string) string {
 	if channel.Significant(change, 7) != change {
-		change = channel.Significant(change, 4)
+		change = channel.Rounded(change, 4)
 	}
 	text := channel.FormatNumber(change)
 	if change > 0 {

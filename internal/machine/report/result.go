@@ -25,6 +25,7 @@ type Result struct {
 	Output       string            `json:"output,omitempty" doc:"The start and the end of what it printed."`
 	Reads        []channel.Reading `json:"reads,omitempty"`
 	Writes       []Written         `json:"writes,omitempty"`
+	WentBack     []Return          `json:"went_back,omitempty" doc:"The channels that an action moved and then returned, as the last read found them."`
 	Tables       []Table           `json:"tables,omitempty"`
 	Puts         int               `json:"puts"`
 	Pauses       int               `json:"guard_pauses,omitempty"`
@@ -41,6 +42,13 @@ type Written struct {
 	Units   string        `json:"units,omitempty"`
 	State   string        `json:"state"`
 	Alarm   string        `json:"alarm,omitempty"`
+}
+
+// A Return is a channel that is back where an action found it.
+type Return struct {
+	Channel string        `json:"channel"`
+	Value   channel.Value `json:"value"`
+	Units   string        `json:"units,omitempty"`
 }
 
 // Warn adds to the warnings whatever is not among them yet.

@@ -1,4 +1,5 @@
 import createClient from "openapi-fetch";
+import { sendOnce } from "./once";
 import type { paths } from "./schema";
 import type { Schemas } from "./types";
 
@@ -18,12 +19,13 @@ export function makeWay(): void {
   otherTabs.postMessage(null);
 }
 
-export const api = createClient<paths>({
-  fetch: (request) =>
-    request.method === "GET" && !request.url.endsWith("/overview") // its failure means a lost connection
-      ? fetch(request, { signal: AbortSignal.any([request.signal, reads.signal]) })
-      : fetch(request),
-});
+function send(request: Request): Promise<Response> {
+  if (/\/api\/v1\/(stop|overview)$/.test(request.url)) return fetch(request); // one cannot wait, and the other's failure means a lost connection
+  if (request.method === "GET") return fetch(request, { signal: AbortSignal.any([request.signal, reads.signal]) });
+  return request.method === "POST" ? sendOnce(request) : fetch(request);
+}
+
+export const api = createClient<paths>({ fetch: send });
 
 /** A Problem is a request's failure. Its status is 0 if the server did not answer. */
 export class Problem extends Error {
@@ -57,6 +59,7 @@ export async function call<T>(request: Promise<Answer<T>>): Promise<NonNullable<
 export async function post(path: "/login" | "/logout", body: object = {}): Promise<void> {
   const request = fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
   await call(request.then(async (response) => ({ response, error: response.ok ? null : ((await response.json()) as unknown) })));
+  if (path === "/logout") sessionStorage.clear(); // the drafts are not the next person's
 }
 
 export function socketTo(path: string): WebSocket {

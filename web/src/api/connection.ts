@@ -1,7 +1,10 @@
 import { useSyncExternalStore } from "react";
 import { cache, outdate, refresh } from "./cache";
 import { api, call, Problem, socketTo } from "./client";
+import { setClock, steadyNow } from "./clock";
 import type { Event, Schemas } from "./types";
+
+export { serverNow } from "./clock";
 
 const beatEvery = 3000;
 const beatPatience = 8000;
@@ -18,7 +21,6 @@ let connection: Connection = { state: "connecting", since: Date.now() };
 let socket: WebSocket | undefined;
 let dialled = 0; // when the socket was made
 let seen: number | undefined; // the last event's seq
-let skew = 0;
 let batch: Event[] = [];
 const watchers = new Set<() => void>();
 const listeners = new Set<(events: Event[]) => void>();
@@ -62,8 +64,9 @@ function open(): void {
 /** beat asks the server where its events stand, since a socket that has died in silence looks like a quiet one. */
 async function beat(seenBefore: number | undefined): Promise<void> {
   const announced = connection.overview?.last_event ?? 0;
+  const asked = steadyNow();
   const overview = await call(api.GET("/api/v1/overview", { signal: AbortSignal.timeout(beatPatience) }));
-  skew = Date.parse(overview.time) - Date.now();
+  setClock(Date.parse(overview.time), asked, steadyNow());
   if (overview.last_event < announced) location.reload(); // another store, such as a restored backup
   const stuck = seen === seenBefore && (seen ?? 0) < announced && connection.state === "live";
   if (stuck || (socket?.readyState === WebSocket.CONNECTING && Date.now() - dialled > beatPatience)) drop("lost");
@@ -95,9 +98,4 @@ function watch(watcher: () => void): () => void {
 
 export function useConnection<T>(pick: (connection: Connection) => T): T {
   return useSyncExternalStore(watch, () => pick(connection));
-}
-
-/** serverNow is the server's clock, which a tablet's may be far from. */
-export function serverNow(): number {
-  return Date.now() + skew;
 }

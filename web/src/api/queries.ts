@@ -35,12 +35,12 @@ export type Paged<T> = UseInfiniteQueryResult<T[]>;
 export function usePaged<T extends { seq: number }>(
   queryKey: unknown[],
   limit: number,
-  fetchPage: (page: { limit: number; before: number }) => Promise<T[]>,
+  fetchPage: (page: { limit: number; before: number }, signal: AbortSignal) => Promise<T[]>,
 ): Paged<T> {
   return useInfiniteQuery({
     queryKey,
     initialPageParam: 0,
-    queryFn: ({ pageParam }) => fetchPage({ limit, before: pageParam }),
+    queryFn: ({ pageParam, signal }) => fetchPage({ limit, before: pageParam }, signal),
     getNextPageParam: (page: T[]) => (page.length === limit ? page.at(-1)?.seq : undefined),
     select: (data: InfiniteData<T[]>) => data.pages.flat(),
   });

@@ -25,6 +25,7 @@ interface Data {
   "plan.resumed": Schemas["PlanNotice"];
   "execute.output": Schemas["PythonPrinted"];
   "approval.pending": Approval;
+  "approval.edited": Approval;
   "approval.approved": Approval;
   "approval.rejected": Approval;
   "approval.sent_back": Approval;

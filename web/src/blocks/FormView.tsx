@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useContext, useState, type ReactNode } from "react";
-import { Answer } from ".";
+import { Answer, NextMessage } from ".";
 import { Form, Input, Select, Tick } from "../ui/Fields";
 import { parseNumber, visible } from "../ui/format";
 import { Failure } from "../ui/Notice";
@@ -17,9 +17,31 @@ function valueOf(field: Field, text: string): string | number | boolean | Error 
   return field.type === "number" ? parseNumber(text) : text;
 }
 
+/** sentOf is what each field held when a message was sent, if that is this form's answer. */
+function sentOf(fields: Field[], message = ""): string[] | undefined {
+  let answer: unknown;
+  try {
+    answer = JSON.parse(message);
+  } catch {
+    return undefined; // they wrote something else
+  }
+  if (typeof answer !== "object" || answer === null || Array.isArray(answer)) return undefined;
+  const values = new Map<string, unknown>(Object.entries(answer));
+  const names = fields.map(({ name }) => name);
+  if ([...values.keys()].some((name) => !names.includes(name))) return undefined;
+  if (fields.some(({ name, required, type }) => (required || type === "boolean") && !values.has(name))) return undefined;
+  return names.map((name) => {
+    const value = values.get(name) ?? "";
+    return typeof value === "string" ? value : JSON.stringify(value);
+  });
+}
+
 export function FormView({ title, form }: Props<"form">): ReactNode {
   const answer = useContext(Answer);
-  const [typed, setTyped] = useState(form.fields.map((field) => field.default ?? ""));
+  const next = useContext(NextMessage);
+  const sent = sentOf(form.fields, next);
+  const [draft, setTyped] = useState(form.fields.map((field) => field.default ?? ""));
+  const typed = sent ?? draft;
   const values = form.fields.map((field, i) => valueOf(field, typed[i] ?? ""));
   const send = useMutation({
     mutationFn: async () => answer?.(JSON.stringify(Object.fromEntries(form.fields.map(({ name }, i) => [name, values[i]])))),
@@ -46,7 +68,7 @@ export function FormView({ title, form }: Props<"form">): ReactNode {
         required={field.required}
         value={value}
         onChange={set}
-        error={parsed instanceof Error ? parsed.message : undefined}
+        error={!sent && parsed instanceof Error ? parsed.message : undefined}
       />
     );
   };
@@ -61,8 +83,10 @@ export function FormView({ title, form }: Props<"form">): ReactNode {
           {visible(form.submit || "Send")}
         </button>
         <span className="quiet">
-          {send.isSuccess
+          {sent || send.isSuccess
             ? "Sent."
+            : next !== undefined
+            ? "This form was not sent."
             : answer
               ? "This goes to the model as your next message. It approves nothing."
               : "A form is answered in its conversation, once the model has finished."}

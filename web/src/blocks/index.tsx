@@ -8,6 +8,9 @@ const Markdown = lazy(() => import("./Markdown"));
 /** Answer sends a form's values as the conversation's next message. Outside a conversation there is none. */
 export const Answer = createContext<((message: string) => Promise<unknown>) | undefined>(undefined);
 
+/** NextMessage is what was said after the turn that a form is in, which may be its answer. */
+export const NextMessage = createContext<string | undefined>(undefined);
+
 /** Blocks tells onDrawn whether they are on the screen, since what draws them may load late, or fail. */
 export function Blocks({ of, onDrawn }: { of?: Block[] | null; onDrawn?: (drawn: boolean) => void }): ReactNode {
   return (

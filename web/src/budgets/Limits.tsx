@@ -5,7 +5,7 @@ import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
 import type { Schemas } from "../api/types";
 import { Form, Input } from "../ui/Fields";
-import { parseNumber } from "../ui/format";
+import { parseNumber, parseWhole } from "../ui/format";
 import { useSettled } from "../ui/hooks";
 import { Card } from "../ui/Layout";
 import { Awaiting, Failure } from "../ui/Notice";
@@ -18,12 +18,16 @@ const labels = {
 };
 const keys = Object.keys(labels) as (keyof typeof labels)[];
 
+function dollarsOf(text: string): number | Error {
+  const amount = text.replace("$", "").trim();
+  if (/^[1-9]\d{0,2}\.\d{3}$/.test(amount)) return new Error("That point could mark cents or thousands: write two decimals, or none.");
+  return parseNumber(amount);
+}
+
 function limitOf(key: string, text: string): number | Error | undefined {
   if (text.trim() === "") return undefined;
-  const tokens = key.endsWith("tokens");
-  const x = parseNumber(tokens ? text.replace(/(?<=\d)[,_](?=\d{3}\b|\d{3}_)/g, "") : text.replace("$", "")); // tokens have no decimals, so a comma groups
-  if (x instanceof Error) return x;
-  return x < 0 ? new Error("A limit cannot be negative.") : tokens && !Number.isInteger(x) ? new Error("Type a whole number.") : x;
+  const x = key.endsWith("tokens") ? parseWhole(text) : dollarsOf(text);
+  return typeof x === "number" && x < 0 ? new Error("A limit cannot be negative.") : x;
 }
 
 function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
@@ -42,6 +46,7 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
       ),
     onSuccess: (saved) => {
       setSeen(saved);
+      setTyped(keys.map((key) => String(saved[key] ?? ""))); // as they were understood
       void refresh("status");
     },
     // If someone else has saved meanwhile, the fields that they changed now show their values, and the others keep what was typed.

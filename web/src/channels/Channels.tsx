@@ -1,12 +1,13 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Radio, SearchX } from "lucide-react";
-import type { ReactNode } from "react";
+import { useEffect, type ReactNode } from "react";
 import { useSearchParams } from "wouter";
 import { api, call } from "../api/client";
 import { serverNow, useConnection } from "../api/connection";
+import { readDraft, saveDraft } from "../ui/draft";
 import { Input, Select, Tick } from "../ui/Fields";
 import { visible } from "../ui/format";
-import { useParameter, useSettled } from "../ui/hooks";
+import { useSettled } from "../ui/hooks";
 import { Card, Page, Table } from "../ui/Layout";
 import { Awaiting, Empty, Notice } from "../ui/Notice";
 import { LivePanel, Trends } from "./LivePanel";
@@ -116,18 +117,31 @@ function Hits({ text, watched, toggle }: { text: string; watched: string[]; togg
   );
 }
 
+/** usePanel keeps the page's state in its address, and takes up the last state when the address has none. */
+function usePanel(): [URLSearchParams, (change: (next: URLSearchParams) => void) => void] {
+  const [given, setGiven] = useSearchParams();
+  const state = given.toString() || readDraft("channels", "");
+  useEffect(() => {
+    saveDraft("channels", state);
+    if (state !== given.toString()) setGiven(state, { replace: true });
+  }, [state, given, setGiven]);
+  const update = (change: (next: URLSearchParams) => void): void => {
+    const next = new URLSearchParams(state);
+    change(next);
+    saveDraft("channels", next.toString());
+    setGiven(next, { replace: true });
+  };
+  return [new URLSearchParams(state), update];
+}
+
 export function Channels(): ReactNode {
-  const [parameters, setParameters] = useSearchParams();
-  const [typed, setTyped] = useParameter("q");
-  const [hours, setHours] = useParameter("hours");
+  const [parameters, update] = usePanel();
+  const set = (name: string, value: string): void => update((next) => (value ? next.set(name, value) : next.delete(name)));
+  const [typed, hours] = [parameters.get("q") ?? "", parameters.get("hours") ?? ""];
   const text = useSettled(typed.trim());
   const watched = [...new Set(parameters.getAll("watch"))].slice(0, mostWatched);
-  const toggle = (channel: string): void => {
-    const next = new URLSearchParams(parameters);
-    if (watched.includes(channel)) next.delete("watch", channel);
-    else next.append("watch", channel);
-    setParameters(next, { replace: true });
-  };
+  const toggle = (channel: string): void =>
+    update((next) => (watched.includes(channel) ? next.delete("watch", channel) : next.append("watch", channel)));
   return (
     <Page title="Channels" about="This page only reads. Its address holds the panel, so a bookmark opens it again.">
       <div className="columns even">
@@ -138,7 +152,7 @@ export function Channels(): ReactNode {
             placeholder="beam current"
             autoFocus
             value={typed}
-            onChange={setTyped}
+            onChange={(words) => set("q", words)}
           />
           {text ? (
             <Hits text={text} watched={watched} toggle={toggle} />
@@ -149,7 +163,7 @@ export function Channels(): ReactNode {
           )}
         </div>
         {watched.length > 0 && (
-          <Card title="Panel" actions={<Select className="inline" label="Plot" options={spans} value={hours} onChange={setHours} />}>
+          <Card title="Panel" actions={<Select className="inline" label="Plot" options={spans} value={hours} onChange={(span) => set("hours", span)} />}>
             <LivePanel channels={watched} seconds={Number(hours) > 0 ? 0 : 600} remove={toggle} />
             {Number(hours) > 0 && <History channels={watched} hours={Number(hours)} />}
           </Card>

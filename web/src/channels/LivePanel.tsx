@@ -2,14 +2,15 @@ import { useQuery } from "@tanstack/react-query";
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import { api, call } from "../api/client";
-import type { Reading, Schemas } from "../api/types";
+import { serverAhead } from "../api/clock";
+import type { Schemas } from "../api/types";
 import { labelled, Plot } from "../plot";
 import type { Series } from "../plot/align";
 import { exact, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
 import { Span } from "../ui/Span";
-import { Alarm, Value } from "./Value";
-import { useWatch } from "./watch";
+import { Age, Alarm, Value } from "./Value";
+import { isOld, useWatch, type LiveReading } from "./watch";
 
 export function panelAddress(channels: string[]): string {
   return `/channels?${new URLSearchParams(channels.map((name) => ["watch", name]))}`;
@@ -21,7 +22,7 @@ function permitted({ writable, min, max, allowed, units = "", max_step: step, ma
   return `Limits: ${values}${step ? `, steps of ${step}` : ""}${rate ? `, ${rate} ${units}/s` : ""}`;
 }
 
-function Tile({ channel, reading, remove }: { channel: string; reading?: Reading; remove?: (channel: string) => void }): ReactNode {
+function Tile({ channel, reading, remove }: { channel: string; reading?: LiveReading; remove?: (channel: string) => void }): ReactNode {
   const limits = useQuery({
     queryKey: ["limits", channel],
     queryFn: () => call(api.GET("/api/v1/limits", { params: { query: { channel } } })),
@@ -40,6 +41,7 @@ function Tile({ channel, reading, remove }: { channel: string; reading?: Reading
         <Value reading={reading} /> <Alarm reading={reading} />
       </div>
       {limits.data?.writable && <Span min={limits.data.min} max={limits.data.max} now={reading?.value} />}
+      <Age reading={reading} />
       <small>{visible(reading?.error?.message ?? limits.error?.message ?? (limits.data ? permitted(limits.data) : ""))}</small>
     </div>
   );
@@ -70,13 +72,17 @@ interface Props {
 
 export function LivePanel({ channels, seconds, remove }: Props): ReactNode {
   const { readings, traces } = useWatch(channels, seconds);
-  const now = useNow() / 1000;
+  const now = useNow();
   const series = channels.map((name) => {
-    const { x, y } = traces.get(name) ?? { x: [], y: [] };
-    const units = traces.get(name)?.units ?? "";
-    // The axis spans at least half a minute, and a value holds until it changes.
-    const [from, to] = [Math.min(now - 30, (x[0] ?? now) - 0.001), Math.max(now, (x.at(-1) ?? 0) + 0.001)];
-    return { name, units, x: [from, ...x, to], y: [null, ...y, y.at(-1) ?? null] };
+    const { x, y, units } = traces.get(name) ?? { x: [], y: [], units: "" };
+    const [reading, last] = [readings.get(name), x.at(-1) ?? 0];
+    const [from, to] = [now / 1000 - seconds, Math.max(now / 1000, last + 0.001)];
+    // A value holds until it changes, or until its server was last heard.
+    const silent = isOld(reading, now - serverAhead());
+    const heldTo = silent ? Math.max(last, (reading!.heard! + serverAhead()) / 1000) : to;
+    const shown = x.map((at) => Math.max(at, from));
+    const start = Math.min(to - 30, (shown[0] ?? to) - 0.001); // the axis spans at least half a minute
+    return { name, units, x: [start, ...shown, Math.max(heldTo, from), to], y: [null, ...y, y.at(-1) ?? null, null] };
   });
   return (
     <div className="stack" role="group" aria-label="Live panel">

@@ -1,15 +1,15 @@
 import { useQuery } from "@tanstack/react-query";
-import { MessageSquare, Plus } from "lucide-react";
+import { MessageSquare } from "lucide-react";
 import { useEffect, useRef, useState, type ReactNode } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { refresh } from "../api/cache";
 import { api, call } from "../api/client";
 import { useMay, useRuns, useStatus } from "../api/queries";
 import { isOpen, type Run } from "../api/types";
-import { Answer } from "../blocks";
-import { moment, visible } from "../ui/format";
+import { Answer, NextMessage } from "../blocks";
 import { Awaiting, Empty, More } from "../ui/Notice";
 import { Composer } from "./Composer";
+import { Threads } from "./Threads";
 import { Turn } from "./Turn";
 
 const onTheSimulator = [
@@ -18,26 +18,6 @@ const onTheSimulator = [
   "set SR01A-PC-HSTR-01:SETI to 1.5",
   "scan SR01A-PC-HSTR-01:SETI from -1 to 1 in 41 steps dwell 0.2 reading SR0[1-3]C-DI-EBPM-01:SA:X",
 ];
-
-function Threads({ open }: { open?: string }): ReactNode {
-  const threads = useQuery({ queryKey: ["threads"], queryFn: () => call(api.GET("/api/v1/threads")) });
-  return (
-    <nav className="index" aria-label="Conversations">
-      <Link href="/chat" className="button">
-        <Plus /> New conversation
-      </Link>
-      <Awaiting query={threads} what="conversations" />
-      {threads.data?.map((thread) => (
-        <Link key={thread.id} href={`/chat/${thread.id}`} className="entry" aria-current={thread.id === open ? "page" : undefined}>
-          <span className="title">{visible(thread.title)}</span>
-          <small>
-            {thread.operator} · {moment(thread.updated)}
-          </small>
-        </Link>
-      ))}
-    </nav>
-  );
-}
 
 /** Scroller keeps to the end as the conversation grows, unless the reader has scrolled up. */
 function Scroller({ children }: { children: ReactNode }): ReactNode {
@@ -76,6 +56,7 @@ function Conversation({ thread, send, picker }: { thread: string; send: Send; pi
     queryKey: ["threads", thread],
     queryFn: async () => (await api.GET("/api/v1/threads/{id}", { params: { path: { id: thread } } })).data?.messages ?? [], // none until a worker has begun
   });
+  const messageOf = (turn: Run): string | undefined => transcript.data?.find((entry) => entry.run === turn.id && entry.role === "user")?.text;
   return (
     <>
       <Scroller>
@@ -86,17 +67,15 @@ function Conversation({ thread, send, picker }: { thread: string; send: Send; pi
           </Empty>
         )}
         <More of={runs} label="Show earlier messages" />
-        {turns.map((turn) => (
+        {turns.map((turn, i) => (
           <Answer key={turn.id} value={turn === last && turn.kind === "chat" && !busy && may ? send : undefined}>
-            <Turn
-              turn={turn}
-              latest={turn === last}
-              message={transcript.data?.find((entry) => entry.run === turn.id && entry.role === "user")?.text}
-            />
+            <NextMessage value={turns[i + 1] && messageOf(turns[i + 1]!)}>
+              <Turn turn={turn} latest={turn === last} message={messageOf(turn)} />
+            </NextMessage>
           </Answer>
         ))}
       </Scroller>
-      {last?.kind !== "task" && <Composer send={send} busy={busy} picker={picker} />}
+      {last?.kind !== "task" && <Composer thread={thread} send={send} busy={busy} picker={picker} />}
     </>
   );
 }

@@ -1,9 +1,10 @@
 import { useEffect, useMemo, useRef, type ReactNode } from "react";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
-import { count, moment, number, visible } from "../ui/format";
-import { colour, useTheme } from "../ui/theme";
-import { align, isLine, type Series } from "./align";
+import { apart, count, moment, visible } from "../ui/format";
+import { colour, useTheme, type Theme } from "../ui/theme";
+import { align, held, isLine, type Aligned, type Series } from "./align";
+import { labelsOf, padded, ticksOf } from "./scale";
 
 export interface PlotProps {
   title: string;
@@ -18,7 +19,7 @@ export interface PlotProps {
   height?: number;
 }
 
-type Look = Omit<PlotProps, "series" | "title"> & { traces: { name: string; dots: boolean }[] };
+type Look = Omit<PlotProps, "series" | "title"> & { traces: { name: string; dots: boolean }[]; stretch: number };
 
 /** Traces differ by dash as well as by colour. */
 const dashes = [[], [9, 4], [2, 4], [12, 4, 2, 4], [5, 5]];
@@ -26,9 +27,48 @@ const dashes = [[], [9, 4], [2, 4], [12, 4, 2, 4], [5, 5]];
 /** More points than this are drawn as their envelope, which costs a stroke a pixel and not one a point. */
 const mostDots = 5000;
 
-function options(look: Look, width: number): uPlot.Options {
+/** The theme has six colours. More traces than that get as many hues, from blue to red in their order. */
+function strokeOf(trace: number, traces: number, theme: Theme): string {
+  if (traces <= 6) return colour(`trace-${trace}`);
+  return `oklch(${theme === "dark" ? 0.76 : 0.56} 0.15 ${300 - (280 * trace) / (traces - 1)})`;
+}
+
+function clockLabels(_: uPlot, splits: number[], _axis: number, _space: number, step: number): string[] {
+  return splits.map((x) => {
+    const text = new Date(x * 1000).toLocaleString("sv") + (step < 1 ? fractionOf(x) : "");
+    return text.slice(...(step >= 86400 ? [5, 10] : step >= 3600 ? [5, 16] : step >= 60 ? [11, 16] : [11]));
+  });
+}
+
+function fractionOf(seconds: number): string {
+  return new Date(seconds * 1000).toISOString().slice(-5, -1);
+}
+
+/** numberAxis places its own ticks, since uPlot's give out at very large and very small values. stretch is the factor in its data. */
+function numberAxis(room: (labels: string[]) => number, stretch: number): uPlot.Axis {
+  const ticksIn = (min: number, max: number, most: number): number[] => ticksOf(min / stretch, max / stretch, most);
+  return {
+    incrs: [Number.MAX_VALUE], // it always fits, so uPlot goes on to ask for the splits
+    splits: (plot, axis, min, max) => {
+      const length = (axis === 0 ? plot.bbox.width : plot.bbox.height) / uPlot.pxRatio;
+      const most = Math.floor(length / room(labelsOf(ticksIn(min, max, 10))));
+      return ticksIn(min, max, most).map((tick) => tick * stretch);
+    },
+    values: (_, splits) => labelsOf(splits.map((tick) => tick / stretch)),
+  };
+}
+
+/** beyondEnds widens a range that ends at the data's own ends, where uPlot would draw only one of the points that share an x. */
+function beyondEnds(plot: uPlot, min: number, max: number): uPlot.Range.MinMax {
+  const [x] = plot.data;
+  if (min === null || x.length === 0) return [null, null];
+  const [low, high] = padded(min, max, 0.01);
+  return [min === x[0] ? low : min, max === x[x.length - 1] ? high : max];
+}
+
+function options(look: Look, width: number, theme: Theme): uPlot.Options {
   const rem = parseFloat(getComputedStyle(document.documentElement).fontSize);
-  const font = `${0.75 * rem}px Inter, system-ui, sans-serif`;
+  const font = `${Math.round(0.75 * rem)}px Inter, system-ui, sans-serif`; // uPlot scales only a whole size to the screen
   const axis = {
     stroke: colour("quiet"),
     font,
@@ -37,19 +77,23 @@ function options(look: Look, width: number): uPlot.Options {
     grid: { stroke: colour("line"), width: 1 },
     ticks: { show: false },
   };
-  const ticks = (_: uPlot, splits: number[]): string[] =>
-    splits.map((x) => (Math.abs(x) >= 10_000 ? x.toLocaleString("en", { maximumFractionDigits: 6 }) : number(x, 10)));
-  const clock = (_: uPlot, splits: number[], _axis: number, _space: number, step: number): string[] =>
-    splits.map((x) =>
-      new Date(x * 1000).toLocaleString("sv").slice(...(step >= 86400 ? [5, 10] : step >= 3600 ? [5, 16] : [11, step >= 60 ? 16 : 19])),
+  const widthOf = (labels?: string[]): number => (1.2 + 0.48 * Math.max(3, ...(labels ?? []).map((text) => text.length))) * rem;
+  const xValue = (plot: uPlot, x: number): string => {
+    if (look.time) return moment(x * 1000) + (Number.isInteger(x) ? "" : fractionOf(x));
+    return apart(
+      x / look.stretch,
+      Array.from(plot.data[0], (other) => other / look.stretch),
     );
+  };
+  const yValue = (plot: uPlot, y: number, trace: number, at: number): string =>
+    apart(y, [...plot.data[trace]!, ...plot.data.slice(1).map((column) => column[at])]);
   return {
     width,
     height: (look.height ?? 16) * rem,
     padding: [0.6 * rem, 1.6 * rem, 0, 0],
     scales: {
-      x: { time: !!look.time },
-      y: { range: (_, min, max) => (min === 0 && max === 0 ? [-1, 1] : uPlot.rangeNum(min, max, 0.1, true)) },
+      x: { time: !!look.time, range: beyondEnds },
+      y: { range: (_, min, max) => (min === null ? [-1, 1] : padded(min, max, 0.1)) },
     },
     cursor: { y: false },
     axes: [
@@ -57,29 +101,27 @@ function options(look: Look, width: number): uPlot.Options {
         ...axis,
         label: look.xLabel ? visible(look.xLabel) : undefined,
         size: 1.8 * rem,
-        space: 6 * rem,
-        values: look.time ? clock : ticks,
+        ...(look.time ? { space: 6 * rem, values: clockLabels } : numberAxis((labels) => widthOf(labels) + 2 * rem, look.stretch)),
       },
       {
         ...axis,
         label: look.yLabel ? visible(look.yLabel) : undefined,
-        space: 2.2 * rem,
-        values: ticks,
-        size: (_, texts) => (1.2 + 0.48 * Math.max(3, ...(texts ?? []).map((text) => text.length))) * rem,
+        size: (_, labels) => widthOf(labels),
+        ...numberAxis(() => 1.6 * rem, 1),
       },
     ],
     series: [
-      { label: look.time ? "Time" : "x", value: (_, x) => (x === null ? "–" : look.time ? moment(x * 1000) : number(x)) },
+      { label: look.time ? "Time" : "x", value: (plot, x) => (x === null ? "–" : xValue(plot, x)) },
       ...look.traces.map(({ name, dots }, i): uPlot.Series => {
-        const stroke = colour(`trace-${i % 6}`);
+        const stroke = strokeOf(i, look.traces.length, theme);
         return {
           label: visible(name),
           stroke,
           width: 1.6,
           dash: dashes[i % dashes.length]!.map((length) => length * devicePixelRatio),
           paths: dots ? () => null : look.steps ? uPlot.paths.stepped!({ align: 1 }) : undefined,
-          points: { fill: stroke, size: 5, space: 12, ...(dots && { show: true }), ...(look.steps && { show: false }) },
-          value: (_, y) => (y === null || y === undefined ? "–" : number(y)),
+          points: { fill: stroke, size: 5, space: 12, ...((dots || look.steps) && { show: dots }) },
+          value: (plot, y, trace, at) => (y === null || y === undefined || at === null ? "–" : yValue(plot, y, trace, at)),
         };
       }),
     ],
@@ -87,19 +129,29 @@ function options(look: Look, width: number): uPlot.Options {
   };
 }
 
+/** stretchOf is a factor that brings an axis of tiny values to where uPlot draws it. A power of two loses no digit. */
+function stretchOf(x: number[]): number {
+  const span = x.length > 1 ? x.at(-1)! - x[0]! : 0;
+  return span > 0 && span < 1e-9 ? 2 ** Math.min(1000, -32 * Math.floor(Math.log2(span) / 32)) : 1;
+}
+
 /** Plot draws series against one axis. Dragging zooms in, and the zoom holds as points arrive, until a double click. */
 export default function Plot({ title, series, ...rest }: PlotProps): ReactNode {
   const frame = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
   const theme = useTheme();
-  const data = useMemo(() => align(series), [series]);
+  const [data, stretch] = useMemo(() => {
+    const [x, ...ys] = align(rest.steps ? series.map(held) : series);
+    const stretch = stretchOf(x);
+    return [[stretch === 1 ? x : x.map((at) => at * stretch), ...ys] satisfies Aligned, stretch] as const;
+  }, [series, rest.steps]);
   const traces = series.map((one) => ({ name: one.name, dots: one.x.length <= mostDots && !isLine(one) }));
-  const look = JSON.stringify({ ...rest, traces });
+  const look = JSON.stringify({ ...rest, traces, stretch });
 
   useEffect(() => {
     const element = frame.current!;
     const wanted = JSON.parse(look) as Look;
-    const made = new uPlot(options(wanted, element.clientWidth), [[], ...wanted.traces.map(() => [])], element);
+    const made = new uPlot(options(wanted, element.clientWidth, theme), [[], ...wanted.traces.map(() => [])], element);
     plot.current = made;
     const observer = new ResizeObserver(() => made.setSize({ width: element.clientWidth, height: made.height }));
     observer.observe(element);

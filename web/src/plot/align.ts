@@ -31,3 +31,18 @@ export function align(all: Series[]): Aligned {
   }
   return [across, ...ys];
 }
+
+/** held makes each value last until a gap begins, by repeating it there. A stepped line would end at the value's own time. */
+export function held(series: Series): Series {
+  const [x, y]: [number[], Series["y"]] = [[], []];
+  series.x.forEach((at, i) => {
+    const [before = null, value = null] = [series.y[i - 1], series.y[i]];
+    if (value === null && before !== null) {
+      x.push(at);
+      y.push(before);
+    }
+    x.push(at);
+    y.push(value);
+  });
+  return { ...series, x, y };
+}

@@ -5,7 +5,7 @@ import { Select } from "../ui/Fields";
 import { duration, visible } from "../ui/format";
 import { useFirst } from "../ui/Layout";
 import { Notice, Working } from "../ui/Notice";
-import { chartOf, isPlotted, readingsOf } from "./scan";
+import { chartOf, hasLines, isPlotted, readingsOf } from "./scan";
 
 const mostTraces = 6;
 
@@ -13,10 +13,12 @@ function ScanPlot({ events, action }: { events: Event[]; action: number }): Reac
   const [only, setOnly] = useState("");
   const reports = useMemo(() => reportsOf(events).filter((report) => report.action === action && isPlotted(report)), [events, action]);
   const readings = useMemo(() => readingsOf(reports), [reports]);
-  const chart = useMemo(
-    () => chartOf(reports, only ? readings.filter(({ name }) => name === only) : readings.slice(0, mostTraces)),
-    [reports, readings, only],
+  const lines = hasLines(reports); // they take the colours, so one reading is shown at a time
+  const shown = useMemo(
+    () => (only ? readings.filter(({ name }) => name === only) : readings.slice(0, lines ? 1 : mostTraces)),
+    [readings, only, lines],
   );
+  const { legend, ...chart } = useMemo(() => chartOf(reports, shown), [reports, shown]);
   if (readings.length === 0) return null;
   const several = ["", readings.length > mostTraces ? `The first ${mostTraces} of ${readings.length}` : "All"] as const;
   return (
@@ -27,8 +29,8 @@ function ScanPlot({ events, action }: { events: Event[]; action: number }): Reac
           <Select
             className="inline"
             label="Readings"
-            options={[several, ...readings.map(({ name }) => name)]}
-            value={only}
+            options={[...(lines ? [] : [several]), ...readings.map(({ name }) => name)]}
+            value={lines ? shown[0]?.name : only}
             onChange={setOnly}
           />
         )}
@@ -37,8 +39,9 @@ function ScanPlot({ events, action }: { events: Event[]; action: number }): Reac
         title={`Scan of action ${action}`}
         {...chart}
         height={20}
-        yLabel={chart.series.length === 1 ? chart.series[0]?.name : undefined}
+        yLabel={shown.length === 1 ? shown[0]?.name : undefined}
       />
+      {legend && <small>{visible(legend)}</small>}
     </figure>
   );
 }

@@ -2,26 +2,15 @@ import { useMutation } from "@tanstack/react-query";
 import { FlaskConical, Inbox, LogOut, Moon, OctagonX, Sun, UserRound, Wifi, WifiOff, Zap } from "lucide-react";
 import { useEffect, type ReactNode } from "react";
 import { Link } from "wouter";
-import { refresh } from "../api/cache";
-import { api, call, makeWay, post } from "../api/client";
+import { post } from "../api/client";
 import { useConnection } from "../api/connection";
 import { useMe, useStatus } from "../api/queries";
-import type { Schemas } from "../api/types";
+import { useStop } from "../api/stop";
 import { Badge } from "../ui/Badge";
-import { Failure, Notice } from "../ui/Notice";
+import { Failure } from "../ui/Notice";
+import { StopOutcome } from "../ui/StopOutcome";
 import { chooseTheme, useTheme } from "../ui/theme";
 import mark from "./mark.svg";
-
-/** The server waits five seconds for runs to let go. */
-const stopPatience = 10_000;
-const makeWayAfter = 250;
-
-/** pressStop does not queue behind reads that hang, as they all do when the store does. */
-function pressStop(): Promise<Schemas["StopReport"]> {
-  const slow = setTimeout(makeWay, makeWayAfter);
-  const [body, signal] = [{ reason: "pressed in the console" }, AbortSignal.timeout(stopPatience)];
-  return call(api.POST("/api/v1/stop", { body, signal, priority: "high", keepalive: true })).finally(() => clearTimeout(slow));
-}
 
 function Machine(): ReactNode {
   const status = useStatus().data;
@@ -63,10 +52,7 @@ export function TopBar(): ReactNode {
   const state = useConnection((c) => c.state);
   const other = useTheme() === "dark" ? "light" : "dark";
   const logOut = useMutation({ mutationFn: () => post("/logout"), onSuccess: () => location.reload() });
-  const stop = useMutation({ mutationFn: pressStop, onSettled: () => void refresh("status") });
-  const unacknowledged = stop.data?.unacknowledged ?? [];
-  const unhalted = (stop.data?.motions ?? []).filter((motion) => motion.unhalted);
-  const dismiss = <button onClick={stop.reset}>Dismiss</button>;
+  const stop = useStop();
   return (
     <header className="top">
       <div className="bar">
@@ -103,30 +89,11 @@ export function TopBar(): ReactNode {
             <LogOut />
           </button>
         )}
-        <button className="stop" onClick={() => stop.mutate()}>
+        <button className="stop" onClick={() => stop.mutate("pressed in the console")}>
           <OctagonX /> Emergency stop
         </button>
       </div>
-      {stop.error && (
-        <Notice tone="bad" action={dismiss}>
-          <strong>The stop was not confirmed. Use the hardware’s own stop.</strong> {stop.error.message}
-        </Notice>
-      )}
-      {unacknowledged.length > 0 && (
-        <Notice tone="bad" action={dismiss}>
-          <strong>These runs have not acknowledged the stop: {unacknowledged.join(", ")}.</strong> Use the hardware’s own stop if in doubt.
-        </Notice>
-      )}
-      {unhalted.length > 0 && (
-        <Notice tone="bad" action={dismiss}>
-          <strong>{unhalted.map((motion) => motion.text).join(" ")}</strong> Use the hardware’s own stop.
-        </Notice>
-      )}
-      {stop.data?.warning && (
-        <Notice tone="warn" action={dismiss}>
-          {stop.data.warning}
-        </Notice>
-      )}
+      <StopOutcome stop={stop} />
       <Failure error={logOut.error} />
     </header>
   );

@@ -3,6 +3,17 @@ import { visible } from "./format";
 
 type FormProps = Omit<ComponentProps<"form">, "onSubmit"> & { onSubmit: () => void };
 
+/** refuseBlanks has the browser object to a required field that holds only spaces, as it does to an empty one. */
+function refuseBlanks(form: HTMLFormElement): boolean {
+  const fields = [...form.querySelectorAll<HTMLInputElement>("[required]:enabled")];
+  const blank = fields.find((field) => field.value.trim() === "");
+  if (!blank) return false;
+  blank.setCustomValidity("Fill in this field: spaces alone are not enough.");
+  blank.reportValidity();
+  form.addEventListener("input", () => blank.setCustomValidity(""), { once: true });
+  return true;
+}
+
 /** A Form is sent by a request of the console's own, never by the browser. */
 export function Form({ onSubmit, ...rest }: FormProps): ReactNode {
   return (
@@ -10,7 +21,7 @@ export function Form({ onSubmit, ...rest }: FormProps): ReactNode {
       {...rest}
       onSubmit={(e) => {
         e.preventDefault();
-        onSubmit();
+        if (!refuseBlanks(e.currentTarget)) onSubmit();
       }}
     />
   );

@@ -100,3 +100,14 @@ export function Plain({ label, children }: { label: string; children: ReactNode 
     </pre>
   );
 }
+
+/** A Fold draws what it holds only once it is opened. */
+export function Fold({ summary, children }: { summary: ReactNode; children: ReactNode }): ReactNode {
+  const [open, setOpen] = useState(false);
+  return (
+    <details className="fold" onToggle={(e) => setOpen(e.currentTarget.open)}>
+      <summary>{summary}</summary>
+      {open && <div className="stack">{children}</div>}
+    </details>
+  );
+}

@@ -1,8 +1,10 @@
 import { CircleAlert, CircleCheck, Info, LoaderCircle, TriangleAlert, type LucideIcon } from "lucide-react";
-import { Component, Suspense, type ReactNode } from "react";
+import { Component, Fragment, Suspense, type ReactNode } from "react";
+import { Link } from "wouter";
 import type { Paged } from "../api/queries";
 import type { Tone } from "./Badge";
 import { sentence, visible } from "./format";
+import { inConsoleTerms } from "./hints";
 
 const icons: Record<Tone, LucideIcon> = { plain: Info, info: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 
@@ -17,15 +19,20 @@ export function Notice({ tone, children, action }: { tone: Tone; children: React
   );
 }
 
+/** Hint says what to do next, in the console's buttons and pages. */
+export function Hint({ text: hint }: { text: string }): ReactNode {
+  return inConsoleTerms(visible(hint)).map(({ text, href }, i) => {
+    const words = text.split("`").map((part, j) => (j % 2 ? <code key={j}>{part}</code> : part));
+    return <Fragment key={i}>{href ? <Link href={href}>{words}</Link> : words} </Fragment>;
+  });
+}
+
 /** Failure says what went wrong and what to do next, if anything has. */
 export function Failure({ error, retry }: { error?: { message: string; hint?: string } | null; retry?: () => unknown }): ReactNode {
   if (!error) return null;
   return (
     <Notice tone="bad" action={retry && <button onClick={() => void retry()}>Try again</button>}>
-      <strong>{sentence(visible(error.message))}</strong>{" "}
-      {visible(error.hint ?? "")
-        .split("`")
-        .map((part, i) => (i % 2 ? <code key={i}>{part}</code> : part))}
+      <strong>{sentence(visible(error.message))}</strong> <Hint text={error.hint ?? ""} />
     </Notice>
   );
 }

@@ -1,8 +1,32 @@
-/** number shows as many digits as an eye can use. */
+function magnitude(x: number): number {
+  return Math.floor(Math.log10(Math.abs(x)));
+}
+
+/** number shows as many digits as an eye can use. It rounds only decimals away, so every digit that it shows is true. */
 export function number(x: number, digits = 6): string {
-  if (Number.isInteger(x) && Math.abs(x) < 1e15) return String(x);
-  const rounded = Number(x.toPrecision(digits));
-  return Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
+  const size = Math.abs(x);
+  if (!Number.isFinite(x) || (Number.isInteger(x) && size < 1e15)) return String(x);
+  const scientific = size < 1e-4 || size >= 1e15;
+  const rounded = Number(x.toPrecision(Math.min(17, scientific ? digits : Math.max(digits, magnitude(x) + 4))));
+  return scientific ? rounded.toExponential() : String(rounded);
+}
+
+/** apart shows a number with the digits that tell it from each of some others. */
+export function apart(x: number, others: Iterable<number | null | undefined>, digits = 6): string {
+  let nearest = Infinity;
+  for (const other of others) if (typeof other === "number" && other !== x) nearest = Math.min(nearest, Math.abs(other - x));
+  return number(x, Math.max(digits, magnitude(x) - magnitude(nearest) + 2));
+}
+
+/** between shows a range, as one number if its ends are the same. */
+export function between(min: number, max: number, digits = 6): string {
+  return min === max ? number(min, digits) : `${apart(min, [max], digits)} to ${apart(max, [min], digits)}`;
+}
+
+/** toPlaces shows a number to a channel's precision. It adds no zeros, and what would round to 0 gets an exponent. */
+function toPlaces(x: number, places: number): string {
+  const rounded = Number(x.toFixed(places));
+  return number(rounded === 0 || Math.abs(x) >= 1e15 ? Number(x.toExponential(places)) : rounded, 17);
 }
 
 /** exact shows a channel's value whole, as an approver must see it. */
@@ -11,10 +35,13 @@ export function exact(value: unknown): string {
   return visible(typeof value === "string" ? value : JSON.stringify(value));
 }
 
-/** brief shows a channel's value in the room of a table's cell. */
-export function brief(value: unknown): string {
-  if (typeof value === "number") return number(value, 7);
-  if (Array.isArray(value)) return `[${value.slice(0, 3).map(brief).join(", ")}${value.length > 3 ? `, … ${value.length} in all` : ""}]`;
+/** brief shows a channel's value in the room of a table's cell. precision is the channel's, in decimal places. */
+export function brief(value: unknown, precision?: number): string {
+  if (typeof value === "number") return precision ? toPlaces(value, precision) : number(value, 7);
+  if (Array.isArray(value)) {
+    const first = value.slice(0, 3).map((item) => brief(item, precision));
+    return `[${first.join(", ")}${value.length > 3 ? `, … ${value.length} in all` : ""}]`;
+  }
   return typeof value === "object" && value !== null ? "a table" : exact(value);
 }
 
@@ -62,4 +89,11 @@ export function parseNumber(typed: string): number | Error {
   text = /^[-+]?\d{1,3}([, ]\d{3}){2,}$|^[-+]?\d{1,3} \d{3}$/.test(text) ? text.replace(/[, ]/g, "") : text.replace(",", ".");
   const x = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text) ? Number(text) : NaN;
   return Number.isFinite(x) ? x : new Error("Type a number, such as 1.5.");
+}
+
+/** parseWhole reads a count. That has no decimals, so a mark before each three digits groups them: 10.000 is ten thousand. */
+export function parseWhole(typed: string): number | Error {
+  const grouped = /^[1-9]\d{0,2}([.,'’_\s])\d{3}(\1\d{3})*$/.test(typed.trim());
+  const x = parseNumber(grouped ? typed.replace(/\D/g, "") : typed);
+  return x instanceof Error || !Number.isSafeInteger(x) ? new Error("Type a whole number.") : x;
 }

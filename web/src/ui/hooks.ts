@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import { useSearchParams } from "wouter";
-import { serverNow } from "../api/connection";
+import { serverNow } from "../api/clock";
 
 /** useSettled follows a value once it has stopped changing, as typing does. */
 export function useSettled<T extends string | number>(value: T, milliseconds = 250): T {

@@ -85,6 +85,7 @@ type shape struct {
 	long     bool // the name ends in $
 
 	units            string
+	precision        int
 	labels           []string
 	control, display channel.Range
 }
@@ -143,6 +144,9 @@ func (s *shape) learn(payload []byte) error {
 		return errShortReply
 	}
 	limit := func(i int) float64 { return s.native.number(payload[start+unitsSize+i*size:]) }
+	if start > 4 {
+		s.precision = channel.Places(dbrShort.number(payload[4:]))
+	}
 	s.units = cString(payload[start:][:unitsSize])
 	s.display, s.control = channel.Range{Max: limit(0), Min: limit(1)}, channel.Range{Max: limit(6), Min: limit(7)}
 	return nil
@@ -157,7 +161,7 @@ func (s *shape) reading(count uint32, payload []byte) (channel.Reading, error) {
 	status := alarmStatus(wire.Uint16(payload))
 	reading := channel.Reading{
 		Value: value, Units: s.units, Severity: epics.Severity(int(wire.Uint16(payload[2:]))),
-		Status: status, Disabled: status == "DISABLE",
+		Status: status, Disabled: status == "DISABLE", Precision: s.precision,
 	}
 	if value.Kind == channel.KindNumbers {
 		reading.Item = s.native.item()

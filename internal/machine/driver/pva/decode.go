@@ -18,6 +18,7 @@ type sample struct {
 	parts            []channel.Column // of a value that is a structure: an enum or a table
 	labels           []string         // a table's headings
 	severity         float64
+	precision        int
 	message, units   string
 	seconds, nanos   float64
 	control, display channel.Range
@@ -81,6 +82,8 @@ func (s *sample) keep(in place, name string, v channel.Value) {
 		s.nanos = v.Number
 	case in == inDisplay && name == "units":
 		s.units = v.Text
+	case in == inDisplay && name == "precision":
+		s.precision = channel.Places(v.Number)
 	case in == inDisplay && name == "limitLow":
 		s.display.Min = v.Number
 	case in == inDisplay && name == "limitHigh":
@@ -293,6 +296,7 @@ func (s *sample) current(long bool) channel.Value {
 func (s *sample) reading(long bool) (channel.Reading, error) {
 	reading := channel.Reading{
 		Value: s.current(long), Units: s.units, Severity: epics.Severity(int(s.severity)), Disabled: s.message == "DISABLE",
+		Precision: s.precision,
 	}
 	if reading.Value.IsZero() && s.isFrame { // a camera that has taken no frame yet
 		reading.Value = channel.Numbers(nil)

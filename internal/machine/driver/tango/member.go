@@ -26,6 +26,7 @@ type member struct {
 	format      int
 	numeric     *numeric // nil for text, and for a command without an argument
 	unreadable  bool
+	precision   int
 	info        channel.Info // without Canonical and Server
 	asked       time.Time
 }
@@ -37,6 +38,18 @@ func specified(property string) string {
 		return ""
 	}
 	return property
+}
+
+// precisionOf reads the decimal places from a format such as %8.3f. TANGO gives %6.2f to every
+// floating-point attribute that sets none, so that one says nothing.
+func precisionOf(format string) int {
+	_, ending, _ := strings.Cut(format, ".")
+	digits, fixed := strings.CutSuffix(ending, "f")
+	places, err := strconv.Atoi(digits)
+	if err != nil || !fixed || format == "%6.2f" {
+		return 0
+	}
+	return channel.Places(float64(places))
 }
 
 // readAttributes reads an AttributeConfigList_5, or else an AttributeConfigList_3.
@@ -58,7 +71,8 @@ func readAttributes(d *giop.Decoder, version5 bool, charset channel.Charset) []*
 		m.description = specified(d.TextIn(charset))
 		d.SkipTexts(1) // label
 		m.info.Units = specified(d.TextIn(charset))
-		d.SkipTexts(3) // standard_unit, display_unit and format
+		d.SkipTexts(2) // standard_unit and display_unit
+		m.precision = precisionOf(d.Text())
 		low, high, partner := specified(d.Text()), specified(d.Text()), d.Text()
 		d.Long() // level
 		var labels []string

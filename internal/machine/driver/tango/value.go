@@ -65,7 +65,7 @@ var errChanged = errors.New("its value does not agree with the type and size tha
 
 // reading interprets a sample of the attribute.
 func (m *member) reading(s sample) (channel.Reading, error) {
-	r := channel.Reading{Units: m.info.Units, Time: s.stamp}
+	r := channel.Reading{Units: m.info.Units, Time: s.stamp, Precision: m.precision}
 	switch s.quality {
 	case 0:
 		r.Severity = channel.NoAlarm
