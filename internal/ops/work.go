@@ -90,8 +90,9 @@ var _ = define(Info{At: "GET /api/v1/jobs/{id}", ID: "get-job", Role: access.Vie
 
 // Submitted is the request that started a job or a task, as its route takes it.
 type Submitted struct {
-	Job  *compute.JobRequest `json:"job,omitempty"`
-	Task *task.Request       `json:"task,omitempty"`
+	Project string              `json:"project"`
+	Job     *compute.JobRequest `json:"job,omitempty"`
+	Task    *task.Request       `json:"task,omitempty"`
 }
 
 var _ = define(Info{At: "GET /api/v1/runs/{id}/submitted", ID: "get-submitted", Role: access.Agent, Tag: "runs",
@@ -101,6 +102,7 @@ var _ = define(Info{At: "GET /api/v1/runs/{id}/submitted", ID: "get-submitted", 
 		if err != nil {
 			return submitted, err
 		}
+		submitted.Project = r.Project
 		switch r.Kind {
 		case compute.Kind:
 			err = r.Decode(&submitted.Job)

@@ -135,6 +135,36 @@ func TestAConversationIsKeptUnderAnyID(t *testing.T) {
 	})
 }
 
+func TestConversationsAreListedByPersonSearchedAndPaged(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, address string) {
+		l := newLab(t, address, "")
+		ada, bo := l.user("ada", access.Operator), l.user("bo", access.Operator)
+		say := func(who user, thread, message string) {
+			l.ended(decode[run.Run](who.do("POST /api/v1/messages", `{"thread_id": "`+thread+`", "message": "`+message+`"}`).body).ID)
+		}
+		say(ada, "a", "find Ångström 100%")
+		say(bo, "b", "read "+corrector)
+		say(ada, "c", "find vacuum")
+		say(bo, "a", "find shutter")
+		list := func(query string) (ids string, last agent.Thread) {
+			for _, last = range decode[[]agent.Thread](ada.do("GET /api/v1/threads?"+query, "").body) {
+				ids += last.ID
+			}
+			return ids, last
+		}
+		for query, want := range map[string]string{
+			"": "acb", "operator=ADA": "ac", "operator=bo": "ab", "q=%C3%A5ngstr%C3%B6m+SHUTTER": "a", "q=100%25&operator=bo": "a",
+			"q=find&limit=1": "a", "q=vacuum+shutter": "", "q=%3D+0+A&operator=bo&before=4": "b", "q=NO_ALARM": "",
+		} {
+			got, _ := list(query)
+			equal(t, "the conversations for "+query, got, want)
+		}
+		_, last := list("limit=2")
+		rest, _ := list(fmt.Sprint("before=", last.Seq))
+		equal(t, "the next page", rest, "b")
+	})
+}
+
 func TestAServerGivesTheAnswersAndFaultsOfItsWorkspace(t *testing.T) {
 	t.Parallel()
 	archiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -28,13 +28,15 @@ class Lab {
   contexts = [];
   /** What no test may cause: a request to another host, a breach of the page's policy, an uncaught error. */
   offences = [];
+  /** Further variables for Tandem, such as those that lead to an IOC. */
+  env = {};
 
   constructor(browser, model) {
     Object.assign(this, { browser, model });
   }
 
   async cli(...args) {
-    const { stdout } = await promisify(execFile)(inject("binary"), ["--dir", this.dir, ...args], { env });
+    const { stdout } = await promisify(execFile)(inject("binary"), ["--dir", this.dir, ...args], { env: { ...env, ...this.env } });
     return stdout.trim();
   }
 
@@ -47,9 +49,19 @@ class Lab {
     this.admin = await this.token("host", "admin");
   }
 
+  /** startLive serves a workspace whose machine is an IOC. */
+  async startLive(ioc) {
+    this.env = ioc.env;
+    await this.cli("init", "--demo");
+    writeFileSync(join(this.dir, "tandem.toml"), `control.system = "epics"`);
+    writeFileSync(join(this.dir, "safety_limits.toml"), "");
+    await this.serve("127.0.0.1:0", ["serve"]);
+    this.admin = await this.token("host", "admin");
+  }
+
   async serve(address = new URL(this.url).host, command = ["demo", "--web"]) {
     this.server = spawn(inject("binary"), [...command, "--json", "--dir", this.dir, "--listen", address], {
-      env,
+      env: { ...env, ...this.env },
       stdio: ["ignore", "pipe", "inherit"],
     });
     const [line] = await once(createInterface(this.server.stdout), "line");

@@ -1,9 +1,14 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { serverAhead, setClock } from "../src/api/clock";
 import { editOf } from "../src/approvals/edit";
+import { familiesOf, foldNotes } from "../src/approvals/families";
 import { objection } from "../src/blocks/schemas";
 import { storyOf } from "../src/chat/story";
-import { align } from "../src/plot/align";
-import { parseNumber, visible } from "../src/ui/format";
+import { align, held } from "../src/plot/align";
+import { labelsOf, padded, ticksOf } from "../src/plot/scale";
+import { apart, brief, number, parseNumber, parseWhole, visible } from "../src/ui/format";
+import { inConsoleTerms } from "../src/ui/hints";
 import { blocks } from "./blocks.js";
 
 /** seeded is Park and Miller's generator. */
@@ -92,4 +97,88 @@ test("what was streamed before a retry is void, and a subagent's words are not t
     event("model.text", "le"),
   ]);
   expect(story.map((beat) => beat.text ?? beat.id)).toEqual(["cut off", "r2", "Whole"]);
+});
+
+test("a number is rounded, and never padded with digits that it does not have", () => {
+  expect([499681234.5, 1234567.891234, 0.1 + 0.2, 8.1e-9, 1.23456789e20].map((x) => number(x))).toEqual([
+    "499681234.5",
+    "1234567.891",
+    "0.3",
+    "8.1e-9",
+    "1.23457e+20",
+  ]);
+  expect([brief(499681234.5, 3), brief(1.23456, 2), brief(8.123e-9, 2), brief(-0.0001, 2), brief([1.26, 2], 1)]).toEqual([
+    "499681234.5",
+    "1.23",
+    "8.12e-9",
+    "-0.0001",
+    "[1.3, 2]",
+  ]);
+  const random = seeded(3);
+  for (let i = 0; i < 5000; i++) {
+    const x = (random() - 0.5) * 10 ** Math.floor(random() * 60 - 30);
+    const [digits, power = 0] = number(x).split("e");
+    const lastPlace = 10 ** (power - (digits.split(".")[1]?.length ?? 0));
+    expect(Math.abs(Number(number(x)) - x), String(x)).toBeLessThanOrEqual(0.51 * lastPlace);
+    const near = [1, 2, 3].map((k) => x * (1 + k * 10 ** -Math.ceil(random() * 14)));
+    expect(new Set(near.map((one) => apart(one, near))).size).toBe(new Set(near).size);
+  }
+});
+
+test("a count may be grouped in any usual way, and has no decimals", () => {
+  for (const typed of ["10.000", "10,000", "10 000", "10\u202f000", "10'000", "10_000", "1e4", " 10000 ", "10000.0"])
+    expect(parseWhole(typed), typed).toBe(10_000);
+  expect(parseWhole("1.000.000")).toBe(1e6);
+  for (const typed of ["10.5", "1.000,000", "10.00.0", "0.100", "", "1e30"]) expect(parseWhole(typed), typed).toBeInstanceOf(Error);
+});
+
+test("an axis has ticks that differ and read true, at any size", () => {
+  const random = seeded(4);
+  for (let i = 0; i < 3000; i++) {
+    const middle = (random() - 0.5) * 10 ** Math.floor(random() * 200 - 100);
+    const [min, max] = padded(middle, middle + (i % 5 && Math.abs(middle) * 10 ** (2 - random() * 16)), 0.1);
+    const ticks = ticksOf(min, max, 6);
+    expect(ticks.length, `${min} to ${max}`).toBeGreaterThan(1);
+    expect(new Set(labelsOf(ticks)).size).toBe(ticks.length);
+    expect(labelsOf(ticks).map((label) => Number(label.replaceAll(",", "")))).toEqual(ticks.map((tick) => tick + 0));
+  }
+});
+
+test("a stepped value lasts until its gap begins", () => {
+  expect(held({ x: [1, 5, 6, 7], y: [2, null, null, 3] })).toEqual({ x: [1, 5, 5, 6, 7], y: [2, 2, null, null, 3] });
+});
+
+test("the clock follows the server's, and a late answer leaves it alone", () => {
+  setClock(60_010, 0, 20);
+  const ahead = serverAhead();
+  expect(Math.abs(ahead - 60_000)).toBeLessThanOrEqual(10);
+  setClock(63_010, 3000, 3520);
+  setClock(66_510, 6000, 6520);
+  expect(serverAhead()).toBe(ahead);
+  setClock(9010, 9000, 9020);
+  expect(Math.abs(serverAhead())).toBeLessThanOrEqual(10);
+});
+
+test("no hint names a command or a flag for what the console can do", () => {
+  const rows = readFileSync(new URL("../../docs/reference/errors.md", import.meta.url), "utf8").matchAll(/^\| `(.+?)` .*\| (.+) \|$/gm);
+  const hints = [...rows].map(([, code, hint]) => [code, inConsoleTerms(hint).map(({ text }) => text)]);
+  expect(hints.length).toBeGreaterThan(100);
+  const inConsole = /`tandem (undo|runs|approvals|release|status|find|get|limits show|threads|jobs|history)|--(approve|hash|charge|cycles)/;
+  expect(hints.filter(([code, texts]) => !code.startsWith("remote.") && texts.some((text) => inConsole.test(text)))).toEqual([]);
+  expect(inConsoleTerms("Put it back with `tandem undo rabcdefgh23`, or accept it as it is with `tandem runs keep rabcdefgh23`.")).toEqual([
+    { text: expect.stringContaining("press Undo"), href: "/runs/rabcdefgh23" },
+  ]);
+  expect(inConsoleTerms("Run `tandem env add scipy`.")).toEqual([{ text: "At the server’s terminal: Run `tandem env add scipy`." }]);
+});
+
+test("families hold every write once, and rank changes by their share of the limits", () => {
+  const write = (channel, to, max, undoable = true) => ({ channel, now: 0, new: to, units: "A", undoable, rule: { min: -max, max } });
+  const writes = [1, 2, 3].flatMap((n) => [write(`SR0${n}A-Q-01`, 2 * n, 100), write(`SR0${n}S-H-01`, -n, 5), write(`V${n}`, 0, 1, n > 1)]);
+  expect(familiesOf(writes).map(({ pattern, members }) => [pattern, members.map((member) => member.new)])).toEqual([
+    ["SR*-H-01", [-3, -2, -1]],
+    ["SR*-Q-01", [6, 4, 2]],
+    ["V1", [0]],
+    ["V*", [0, 0]],
+  ]);
+  expect(foldNotes(["Q1 is slow", "Q2 is slow", "Q3 is slow", "Q4 is hot"])).toEqual(["Each of 3 channels of Q* is slow", "Q4 is hot"]);
 });

@@ -56,3 +56,28 @@ export async function inspect(page, name) {
   const spills = await page.evaluate(() => [...document.querySelectorAll("html, main")].some((e) => e.scrollWidth > e.clientWidth));
   expect.soft(spills, `${name} is wider than the screen`).toBe(false);
 }
+
+/** recordDrawing has each plot's canvas keep what it last drew: its texts, and its dots and lines with their colours. */
+export function recordDrawing(page) {
+  return page.addInitScript(() => {
+    const after = (on, name, note) => {
+      const real = on.prototype[name];
+      on.prototype[name] = function (...args) {
+        note(this, ...args);
+        return real.apply(this, args);
+      };
+    };
+    after(Path2D, "arc", (path, x, y) => (path.dots ??= []).push([x, y]));
+    after(Path2D, "lineTo", (path, x, y) => (path.corners ??= []).push([x, y]));
+    after(CanvasRenderingContext2D, "clearRect", ({ canvas }) => (canvas.drawn = { texts: [], strokes: [] }));
+    after(CanvasRenderingContext2D, "fillText", ({ canvas, font }, text) => canvas.drawn?.texts.push({ text, font }));
+    after(
+      CanvasRenderingContext2D,
+      "stroke",
+      ({ canvas, strokeStyle: colour }, path) => path && canvas.drawn?.strokes.push({ colour, ...path }),
+    );
+  });
+}
+
+/** drawn is what recordDrawing has kept of a plot. */
+export const drawn = (plot) => plot.locator("canvas").evaluate((canvas) => canvas.drawn ?? { texts: [], strokes: [] });

@@ -222,3 +222,15 @@ func TestNothingIsWrittenIfTheJournalOrTheAuditLogCannotBe(t *testing.T) {
 		})
 	}
 }
+
+func TestAGroupsValuesAreEditedOneByOne(t *testing.T) {
+	r := simRig(t)
+	j := r.propose(`[{type: write, writes: [{channel: ` + h1 + `, value: 0.1}, {channel: ` + h2 + `, value: 0.2}]}]`)
+	for path, words := range map[string]string{"1.writes.3": "writes.1 to writes.2", "1.value": "writes.1 to writes.2", "1.writes.2": "above its limit"} {
+		r.says(fmt.Sprint(j.decide(gate.Edit{Set: map[string]any{path: 9.0}})), words)
+	}
+	r.ok(j.decide(gate.Edit{Set: map[string]any{"1.writes.2": -0.3}}))
+	j.ends(run.Done)
+	r.reads(h1, "0.1")
+	r.reads(h2, "-0.3")
+}

@@ -158,3 +158,16 @@ func TestARunSaysWhatBecameOfItInPlaceOfItsStopAndItsLocks(t *testing.T) {
 		})
 	}
 }
+
+func TestAResultNamesOnlyTheScannedChannelsThatAreBack(t *testing.T) {
+	r := simRig(t)
+	sweep := func(name string) string { return `{type: scan, channel: ` + name + `, values: [0.1, 0.2]}` }
+	e := r.start(`[` + write(h2, "0.3") + `, ` + sweep(h1) + `, ` + sweep(h2) + `, ` + sweep(h3) + `, ` + write(h3, "0.4") + `]`).ends(run.Done)
+	var back []string
+	for _, one := range e.result.WentBack {
+		back = append(back, one.Channel+"="+one.Value.String())
+	}
+	if got := strings.Join(back, " "); got != h2+"=0.3 "+h1+"=0" {
+		t.Errorf("it says that these went back: %s", got)
+	}
+}

@@ -160,8 +160,9 @@ func TestContinueFinishesAScanAfterAFreshApproval(t *testing.T) {
 			before := len(r.sent())
 			j := r.submit(first.ID, Request{Continue: true})
 			_, p := j.asks()
-			r.says(shown(p), "1: already done")
+			r.says(shown(p), "1: already done", "3. the last 3 of 5 points of: scan "+h1)
 			e := j.approve().ends(run.Done)
+			r.says(strings.Join(e.result.Notes, " "), "Action 3 begins with 2 points that run "+first.ID+" took")
 			want := h1 + "=0.4 " + h1 + "=0.5 " + h1 + "=0.6 " + h1 + "=0.1"
 			if request == run.Cancel {
 				want = h2 + "=0.5 " + want

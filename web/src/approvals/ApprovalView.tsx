@@ -3,15 +3,16 @@ import { Clock } from "lucide-react";
 import { useState, type ReactNode } from "react";
 import { Link } from "wouter";
 import { refresh } from "../api/cache";
-import { api, call } from "../api/client";
+import { api, call, Problem } from "../api/client";
 import type { Approval, Block, Schemas } from "../api/types";
 import { Answer, Blocks } from "../blocks";
 import { Badge, State } from "../ui/Badge";
-import { dollars, duration, moment, visible } from "../ui/format";
+import { dollars, duration, moment, sentence, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
-import { Figures, Plain } from "../ui/Layout";
+import { Figures, Fold, Plain } from "../ui/Layout";
 import { Awaiting, Failure, Notice } from "../ui/Notice";
 import { Decision, type Decide, type Verdict } from "./Decision";
+import { History, verdictOf } from "./History";
 import { PlanApproval } from "./PlanApproval";
 
 export function TimeLeft({ until }: { until: string }): ReactNode {
@@ -67,8 +68,21 @@ function Whole({ approval, decide }: { approval: Approval; decide: Decide }): Re
   );
 }
 
+/** Refusal tells whoever lost a race to decide that nothing of theirs was used. */
+function Refusal({ approval, decide }: { approval: Approval; decide: Decide }): ReactNode {
+  const { error, variables } = decide;
+  if (!(error instanceof Problem && error.code === "approval.decided")) return <Failure error={error} />;
+  const own = variables?.approve ? `${variables.body.set || variables.body.only ? "edited " : ""}approval` : "rejection";
+  return (
+    <Notice tone="bad">
+      <strong>Your {own} came too late, and had no effect.</strong>{" "}
+      {approval.decided_by ? `${visible(approval.decided_by)} had already ${verdictOf(approval)} this.` : sentence(visible(error.message))}
+    </Notice>
+  );
+}
+
 /** Reading holds the approval as it was first shown. If it changes, nothing can be decided until the reader has asked to see that. */
-function Reading({ approval }: { approval: Approval }): ReactNode {
+function Reading({ approval, folded }: { approval: Approval; folded: boolean }): ReactNode {
   const [read, setRead] = useState(approval.hash);
   const [params, edited] = [{ path: { id: approval.id } }, approval.hash !== read && approval.state === "pending"];
   const Content = approval.kind === "plan" ? PlanApproval : Whole;
@@ -79,6 +93,8 @@ function Reading({ approval }: { approval: Approval }): ReactNode {
         : call(api.POST("/api/v1/approvals/{id}/reject", { params, body: { hash: read, ...verdict.body } })),
     onSettled: () => void refresh("approval", approval.id),
   });
+  // Once someone else has decided, ticks and edits that were made here must not pass for theirs.
+  const content = <Content key={approval.hash + approval.state} approval={approval} decide={decide} />;
   return (
     <>
       {edited ? (
@@ -99,16 +115,17 @@ function Reading({ approval }: { approval: Approval }): ReactNode {
             ? "Your edit is stored, and someone else must approve it."
             : "This has changed since it was shown to you, so nothing was approved."}
         </Notice>
+      ) : folded ? (
+        <Fold summary="Show it in full">{content}</Fold>
       ) : (
-        // Once someone else has decided, ticks and edits that were made here must not pass for theirs.
-        <Content key={approval.hash + approval.state} approval={approval} decide={decide} />
+        content
       )}
-      <Failure error={decide.error} />
+      <Refusal approval={approval} decide={decide} />
     </>
   );
 }
 
-/** ApprovalView shows all that an approval would do, and takes the decision. Key it by id. */
+/** ApprovalView shows all that an approval would do, and takes the decision. Within a run, a decided one folds to its history. Key it by id. */
 export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): ReactNode {
   const query = useQuery({
     queryKey: ["approval", id],
@@ -117,31 +134,27 @@ export function ApprovalView({ id, alone }: { id: string; alone?: boolean }): Re
   });
   const approval = query.data;
   if (!approval) return <Awaiting query={query} what="the approval" />;
+  const pending = approval.state === "pending";
+  const folded = !pending && !alone;
   return (
-    <div className="stack" role="group" aria-label={`Approval of a ${approval.kind}`}>
+    <div
+      className={folded ? "stack decided" : "stack"}
+      role="group"
+      aria-label={`${folded ? "Decision on" : "Approval of"} a ${approval.kind}`}
+    >
       {alone && <h2 className="summary">{visible(approval.summary)}</h2>}
-      <div className="row">
-        {approval.state === "pending" ? (
-          <TimeLeft until={approval.expires} />
-        ) : (
-          <State of={approval.sent_back ? "sent back" : approval.state} />
-        )}
-        <span className="quiet">
-          Asked by {approval.authors?.join(", then edited by ")} at {moment(approval.created)}
-          {approval.decided_by && approval.decided && ` · ${verdictOf(approval)} by ${approval.decided_by} at ${moment(approval.decided)}`}
-          {approval.comment && `: ${visible(approval.comment)}`}
-          {approval.withdrawn && ` · withdrawn: ${visible(approval.withdrawn)}`}
-        </span>
-        <span className="gap" />
-        {alone && <Link href={`/runs/${approval.run}`}>Follow its run</Link>}
-      </div>
-      <Reading approval={approval} />
+      {!(folded && approval.decided_by) && (
+        <div className="row">
+          {pending ? <TimeLeft until={approval.expires} /> : <State of={approval.sent_back ? "sent back" : approval.state} />}
+          <span className="quiet">
+            Asked by {visible(approval.authors?.join(", then edited by ") ?? "")} at {moment(approval.created)}
+          </span>
+          <span className="gap" />
+          {alone && <Link href={`/runs/${approval.run}`}>Follow its run</Link>}
+        </div>
+      )}
+      <History approval={approval} />
+      <Reading approval={approval} folded={folded} />
     </div>
   );
-}
-
-/** What its decider did. An approval that was later withdrawn, or expired, had been approved. */
-function verdictOf(approval: Schemas["Approval"]): string {
-  if (approval.sent_back) return "sent back";
-  return approval.state === "rejected" ? "rejected" : "approved";
 }

@@ -1,16 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { api, call } from "../api/client";
-import { useMay } from "../api/queries";
 import type { Approval, Proposal, Schemas } from "../api/types";
-import { Input, Tick } from "../ui/Fields";
-import { brief, count, duration, number, sentence, visible } from "../ui/format";
+import { between, brief, count, duration, visible } from "../ui/format";
 import { useSettled } from "../ui/hooks";
-import { Plain, Table, useFirst } from "../ui/Layout";
+import { Table, useFirst } from "../ui/Layout";
 import { Failure, Notice, Working } from "../ui/Notice";
-import { Decision, type Decide } from "./Decision";
-import { amountsOf, editOf, spelled } from "./edit";
-import { Writes } from "./Writes";
+import { Actions } from "./Actions";
+import { Decision, useBar, type Decide } from "./Decision";
+import { editOf } from "./edit";
 
 function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): ReactNode {
   const [readings, more] = useFirst(prediction.readings ?? [], 24);
@@ -35,8 +33,7 @@ function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): R
                 <td>{action}</td>
                 <td className="name">{channel}</td>
                 <td>
-                  {range && range.min !== range.max ? `${number(range.min, 5)} to ${number(range.max, 5)}` : brief(last)}{" "}
-                  {visible(units ?? "")}
+                  {range && range.min !== range.max ? between(range.min, range.max, 5) : brief(last)} {visible(units ?? "")}
                 </td>
               </tr>
             ))}
@@ -51,22 +48,6 @@ function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): R
       </details>
     </>
   );
-}
-
-/** Code is all that a procedure will run, and its parameters. */
-function Code({ action }: { action?: Schemas["PlanAction"] }): ReactNode {
-  if (!action?.code) return null;
-  const files: [string, string][] = [
-    [`${action.name ?? "procedure"}.py`, action.code],
-    ...Object.entries(action.files ?? {}),
-    ["Parameters", JSON.stringify(action.parameters ?? {}, null, 2)],
-  ];
-  return files.map(([name, text]) => (
-    <figure key={name} className="block">
-      <figcaption>{visible(name)}</figcaption>
-      <Plain label={name}>{visible(text)}</Plain>
-    </figure>
-  ));
 }
 
 function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
@@ -102,7 +83,7 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
     () => new Set(all.filter((action) => action.chosen).map((action) => action.number)),
   );
   const [typed, setTyped] = useState<Record<string, string>>({});
-  const editable = useMay("operator") && approval.state === "pending" && !asked.resumes;
+  const editable = !useBar(approval) && approval.state === "pending" && !asked.resumes;
   const sent = decide.isPending || decide.isSuccess;
 
   const { changes, errors } = editOf(asked, chosen, typed);
@@ -119,7 +100,6 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
     retry: false,
   });
   const checked = unreadable ? undefined : edited ? (preview.data?.payload as Proposal | undefined) : asked;
-  const [actions, more] = useFirst((checked ?? asked).actions ?? [], 100);
 
   const choose = (which: number, on: boolean): void =>
     setChosen(new Set(on ? [...chosen, which] : [...chosen].filter((other) => other !== which)));
@@ -130,45 +110,13 @@ export function PlanApproval({ approval, decide }: { approval: Approval; decide:
           <span className="quiet">{asked.by_model ? "The model’s description:" : "Description:"}</span> {visible(asked.plan.description)}
         </p>
       )}
-      <ol className={`actions ${checked ? "" : "unchecked"}`}>
-        {actions.map((action) => {
-          const on = chosen.has(action.number);
-          const amounts = editable && on ? amountsOf(asked, action.number) : [];
-          return (
-            <li key={action.number} className={on ? "" : "skipped"}>
-              <Tick
-                label={`${action.number}. ${action.text}`}
-                checked={on}
-                disabled={!editable || sent}
-                onChange={(now) => choose(action.number, now)}
-              />
-              {!!action.writes?.length && <Writes action={action} targets={(checked ?? asked).targets ?? []} />}
-              <Code action={asked.plan.actions?.[action.number - 1]} />
-              {amounts.length > 0 && (
-                <div className="fields" role="group" aria-label={`Edit action ${action.number}`}>
-                  {amounts.map(({ path, label, asked: value }) => (
-                    <Input
-                      key={path}
-                      label={label}
-                      className={typeof value === "number" ? "short" : ""}
-                      value={typed[path] ?? spelled(value)}
-                      error={errors[path]}
-                      disabled={sent}
-                      onChange={(text) => setTyped({ ...typed, [path]: text })}
-                    />
-                  ))}
-                </div>
-              )}
-              {action.notes?.map((text, i) => (
-                <Notice key={i} tone="warn">
-                  {sentence(visible(text))}
-                </Notice>
-              ))}
-            </li>
-          );
-        })}
-      </ol>
-      {more}
+      <Actions
+        views={(checked ?? asked).actions ?? []}
+        targets={(checked ?? asked).targets ?? []}
+        checked={!!checked}
+        editing={{ asked, chosen, typed, errors, editable, sent, choose, type: (path, text) => setTyped({ ...typed, [path]: text }) }}
+      />
+      {edited && unreadable && <Notice tone="plain">A field above cannot be read: {Object.values(errors)[0]}</Notice>}
       {checked && <Outlook proposal={checked} />}
       {none ? (
         <Notice tone="plain">Tick at least one action, or reject the plan.</Notice>

@@ -1,5 +1,5 @@
 import type { Proposal, Schemas } from "../api/types";
-import { parseNumber } from "../ui/format";
+import { parseNumber, parseWhole } from "../ui/format";
 
 type Action = Schemas["PlanAction"];
 
@@ -26,6 +26,8 @@ const labels = {
   singular_values: "Singular values",
 } satisfies Partial<Record<keyof Action, string>>;
 
+const counts = /\.(steps|samples|cycles|max_evaluations|max_iterations|singular_values)$/;
+
 /** An Amount is something in an action that an approver may change. */
 export interface Amount {
   /** As the API names it: 4.steps. */
@@ -37,6 +39,12 @@ export interface Amount {
 export function amountsOf(proposal: Proposal, number: number): Amount[] {
   const action = proposal.plan.actions?.[number - 1];
   if (!action || proposal.undoes || proposal.resumes) return [];
+  const members = action.writes?.map(({ channel, value }, i) => ({
+    path: `${number}.writes.${i + 1}`,
+    label: action.relative ? `Change ${channel} by` : channel,
+    asked: value,
+  }));
+  if (members?.length) return members.filter(({ asked }) => asked !== null); // a command has no value
   const given: Action = action.type === "scan" ? { dwell: 0, ...action } : action;
   return (Object.keys(labels) as (keyof typeof labels)[])
     .filter((key) => given[key] !== undefined && !(key === "until" && action.type === "wait"))
@@ -48,9 +56,9 @@ export function spelled(value: unknown): string {
 }
 
 /** parse reads what was typed as the sort of value that was asked for. */
-function parse(text: string, asked: unknown): unknown {
+function parse(text: string, { path, asked }: Amount): unknown {
   if (typeof asked === "string") return text;
-  if (typeof asked === "number") return parseNumber(text);
+  if (typeof asked === "number") return counts.test(path) ? parseWhole(text) : parseNumber(text);
   const decimal = /(?:\[|\s),?([-+]?\d+,\d+(?:e[-+]?\d+)?)(?=,?\s|\])/i.exec(text)?.[1];
   if (decimal && /\s,|,\s/.test(text))
     return new Error(`${decimal} could be one number or two. Write decimals with a point, and put a space after every comma.`);
@@ -76,7 +84,7 @@ export function editOf(proposal: Proposal, chosen: ReadonlySet<number>, typed: R
     const number = parseInt(path);
     const amount = amountsOf(proposal, number).find((one) => one.path === path);
     if (!amount || !chosen.has(number)) continue;
-    const value = parse(text, amount.asked);
+    const value = parse(text, amount);
     if (value instanceof Error) edit.errors[path] = value.message;
     else if (spelled(value) !== spelled(amount.asked)) edit.changes.set = { ...edit.changes.set, [path]: value };
   }

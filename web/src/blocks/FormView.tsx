@@ -86,10 +86,10 @@ export function FormView({ title, form }: Props<"form">): ReactNode {
           {sent || send.isSuccess
             ? "Sent."
             : next !== undefined
-            ? "This form was not sent."
-            : answer
-              ? "This goes to the model as your next message. It approves nothing."
-              : "A form is answered in its conversation, once the model has finished."}
+              ? "This form was not sent."
+              : answer
+                ? "This goes to the model as your next message. It approves nothing."
+                : "A form is answered in its conversation, once the model has finished."}
         </span>
       </div>
     </Form>

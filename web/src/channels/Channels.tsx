@@ -163,7 +163,10 @@ export function Channels(): ReactNode {
           )}
         </div>
         {watched.length > 0 && (
-          <Card title="Panel" actions={<Select className="inline" label="Plot" options={spans} value={hours} onChange={(span) => set("hours", span)} />}>
+          <Card
+            title="Panel"
+            actions={<Select className="inline" label="Plot" options={spans} value={hours} onChange={(span) => set("hours", span)} />}
+          >
             <LivePanel channels={watched} seconds={Number(hours) > 0 ? 0 : 600} remove={toggle} />
             {Number(hours) > 0 && <History channels={watched} hours={Number(hours)} />}
           </Card>

@@ -56,7 +56,8 @@ function Conversation({ thread, send, picker }: { thread: string; send: Send; pi
     queryKey: ["threads", thread],
     queryFn: async () => (await api.GET("/api/v1/threads/{id}", { params: { path: { id: thread } } })).data?.messages ?? [], // none until a worker has begun
   });
-  const messageOf = (turn: Run): string | undefined => transcript.data?.find((entry) => entry.run === turn.id && entry.role === "user")?.text;
+  const messageOf = (turn: Run): string | undefined =>
+    transcript.data?.find((entry) => entry.run === turn.id && entry.role === "user")?.text;
   return (
     <>
       <Scroller>

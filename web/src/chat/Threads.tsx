@@ -43,7 +43,13 @@ export function Threads({ open }: { open?: string }): ReactNode {
         <Plus /> New conversation
       </Link>
       <div className="search">
-        <input type="search" aria-label="Search conversations" placeholder="Search" value={typed} onChange={(e) => setTyped(e.target.value)} />
+        <input
+          type="search"
+          aria-label="Search conversations"
+          placeholder="Search"
+          value={typed}
+          onChange={(e) => setTyped(e.target.value)}
+        />
         <select aria-label="Whose conversations" value={whose} onChange={(e) => setChosen(e.target.value)}>
           <option value="mine">Mine</option>
           <option value="all">Everyone’s</option>

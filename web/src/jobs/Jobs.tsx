@@ -1,43 +1,83 @@
 import { useMutation } from "@tanstack/react-query";
 import { Atom, Play } from "lucide-react";
-import { useState, type ReactNode } from "react";
+import type { ChangeEvent, ReactNode } from "react";
 import { useLocation } from "wouter";
 import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
+import type { Schemas } from "../api/types";
 import { RunList } from "../runs/RunTable";
+import { saveDraft, useDraft } from "../ui/draft";
 import { Form, Input, Select, Tick } from "../ui/Fields";
-import { parseNumber } from "../ui/format";
+import { parseNumber, parseWhole, visible } from "../ui/format";
 import { Card, Page } from "../ui/Layout";
-import { Empty, Failure } from "../ui/Notice";
+import { Empty, Failure, Notice } from "../ui/Notice";
+import { FromRun } from "./again";
 
 const water = "3\nwater\nO  0.000  0.000  0.117\nH  0.000  0.757 -0.469\nH  0.000 -0.757 -0.469\n";
 const mostBytes = 1 << 20;
 
+/** A Draft is what a form's fields hold, by the keys of the payload. */
+type Draft = Record<string, string | boolean>;
+
 /** A Payload's empty fields are left to the server's defaults. */
 type Payload = Record<string, string | number | boolean | Error | undefined>;
 
-function useText(label: string, placeholder: string, first = ""): [string | undefined, ReactNode] {
-  const [text, setText] = useState(first);
-  return [text.trim() || undefined, <Input className="short" label={label} placeholder={placeholder} value={text} onChange={setText} />];
+const parsers: Record<string, (text: string) => number | Error> = {
+  charge: parseNumber,
+  uhf: parseNumber,
+  cycles: parseWhole,
+  dilution: parseNumber,
+  temperature: parseNumber,
+  pressure: parseNumber,
+};
+
+function valueOf(key: string, typed: string | boolean): Payload[string] {
+  if (typeof typed === "boolean") return typed;
+  if (typed.trim() === "") return undefined;
+  return parsers[key]?.(typed) ?? (key === "xyz" ? typed : typed.trim());
 }
 
-function useNumber(label: string, placeholder: string): [number | Error | undefined, ReactNode] {
-  const [text, setText] = useState("");
-  const value = text.trim() ? parseNumber(text) : undefined;
-  return [
-    value,
+/** fill makes a job's request the draft of its form. A program may have sent it with a key's other spelling. */
+function fill({ job }: Schemas["Submitted"]): void {
+  if (!job) return;
+  const aliases: Record<string, string> = { chrg: "charge", oxidiser: "oxidizer" };
+  const draft: Draft = {};
+  for (const [key, value] of Object.entries(job.payload)) {
+    if (value === null) continue;
+    const typed = typeof value === "boolean" ? value : [value].flat().map(String).join(", ");
+    draft[aliases[key.toLowerCase()] ?? key.toLowerCase()] = typed;
+  }
+  saveDraft(`job ${job.kind.toLowerCase()}`, draft);
+  saveDraft(`job ${job.kind.toLowerCase()} refusal`, "");
+}
+
+interface Job {
+  kind: string;
+  draft: Draft;
+  payload: Payload;
+  set: (changes: Draft) => void;
+  input: (key: string, label: string, placeholder: string) => ReactNode;
+}
+
+function useJob(kind: string, blank: Draft): Job {
+  const [draft, setDraft] = useDraft(`job ${kind}`, blank);
+  const payload = Object.fromEntries(Object.entries(draft).map(([key, typed]) => [key, valueOf(key, typed)]));
+  const set = (changes: Draft): void => setDraft({ ...draft, ...changes });
+  const input = (key: string, label: string, placeholder: string): ReactNode => (
     <Input
       className="short"
       label={label}
       placeholder={placeholder}
-      value={text}
-      onChange={setText}
-      error={value instanceof Error ? value.message : undefined}
-    />,
-  ];
+      value={String(draft[key] ?? "")}
+      error={payload[key] instanceof Error ? payload[key].message : undefined}
+      onChange={(text) => set({ [key]: text })}
+    />
+  );
+  return { kind, draft, payload, set, input };
 }
 
-function JobForm({ kind, title, payload, children }: { kind: string; title: string; payload: Payload; children: ReactNode }): ReactNode {
+function JobForm({ job, title, held, children }: { job: Job; title: string; held?: boolean; children: ReactNode }): ReactNode {
+  const { kind, payload } = job;
   const [, navigate] = useLocation();
   const submit = useMutation({
     mutationFn: () => call(api.POST("/api/v1/jobs", { body: { kind, payload } })),
@@ -49,7 +89,7 @@ function JobForm({ kind, title, payload, children }: { kind: string; title: stri
         {children}
         <Failure error={submit.error} />
         <div className="row">
-          <button className="primary" disabled={submit.isPending || Object.values(payload).some((value) => value instanceof Error)}>
+          <button className="primary" disabled={held || submit.isPending || Object.values(payload).some((value) => value instanceof Error)}>
             <Play /> Run {kind}
           </button>
         </div>
@@ -58,72 +98,84 @@ function JobForm({ kind, title, payload, children }: { kind: string; title: stri
   );
 }
 
+async function readMolecule(file: File): Promise<string> {
+  if (file.size > mostBytes) throw new Error(`${file.name} is larger than 1 MB, which no molecule for xtb is.`);
+  return new Response(file).text();
+}
+
 function Xtb(): ReactNode {
-  const [molecule, setMolecule] = useState<{ xyz: string; name?: string }>({ xyz: water });
-  const [method, setMethod] = useState("gfn2");
-  const [opt, setOpt] = useState(false);
-  const [cubes, setCubes] = useState(true);
-  const [charge, chargeInput] = useNumber("Charge", "0");
-  const [uhf, uhfInput] = useNumber("Unpaired", "0");
-  const [solvent, solventInput] = useText("Solvent", "none");
-  const load = useMutation({
-    mutationFn: async (file: File) => {
-      if (file.size > mostBytes) throw new Error(`${file.name} is larger than 1 MB, which no molecule for xtb is`);
-      setMolecule({ xyz: await new Response(file).text(), name: file.name });
-    },
-  });
+  const job = useJob("xtb", { xyz: water, cubes: true });
+  const { draft, set, input } = job;
+  const [refusal, setRefusal] = useDraft("job xtb refusal", "");
+  const load = useMutation({ mutationFn: readMolecule, onError: (error) => setRefusal(error.message) });
+  const setMolecule = (xyz: string, name = ""): void => {
+    set({ xyz, name });
+    setRefusal("");
+  };
+  const choose = ({ target }: ChangeEvent<HTMLInputElement>): void => {
+    const file = target.files?.[0];
+    target.value = ""; // or the same name, chosen again, would be no change
+    if (file) load.mutate(file, { onSuccess: (xyz) => setMolecule(xyz, file.name) });
+  };
+  const keep = (
+    <button type="button" onClick={() => setRefusal("")}>
+      Use the geometry above
+    </button>
+  );
   return (
-    <JobForm kind="xtb" title="Molecule: energy and orbitals" payload={{ ...molecule, method, opt, cubes, charge, uhf, solvent }}>
+    <JobForm job={job} title="Molecule: energy and orbitals" held={refusal !== "" || load.isPending}>
       <label className="field xyz">
-        Geometry, as XYZ or MOL, in ångström
-        <textarea required spellCheck={false} value={molecule.xyz} onChange={(e) => setMolecule({ xyz: e.target.value })} />
+        Geometry, as XYZ or MOL, in ångström{draft.name && `, from ${visible(String(draft.name))}`}
+        <textarea required spellCheck={false} value={String(draft.xyz ?? "")} onChange={(e) => setMolecule(e.target.value)} />
       </label>
       <label className="field">
         Or open a file
-        <input type="file" onChange={(e) => e.target.files?.[0] && load.mutate(e.target.files[0])} />
+        <input type="file" onChange={choose} />
       </label>
-      <Failure error={load.error} />
+      {refusal && (
+        <Notice tone="bad" action={keep}>
+          <strong>{visible(refusal)}</strong> The geometry above is still the earlier one.
+        </Notice>
+      )}
       <div className="fields">
-        {chargeInput}
-        {uhfInput}
-        {solventInput}
-        <Select label="Method" options={["gfn2", "gfn1"]} value={method} onChange={setMethod} />
+        {input("charge", "Charge", "0")}
+        {input("uhf", "Unpaired", "0")}
+        {input("solvent", "Solvent", "none")}
+        <Select
+          label="Method"
+          options={["gfn2", "gfn1"]}
+          value={String(draft.method ?? "gfn2").toLowerCase()}
+          onChange={(method) => set({ method })}
+        />
+        {(draft.opt || draft.cycles) && input("cycles", "Most cycles", "automatic")}
       </div>
       <div className="row">
-        <Tick label="Optimise the geometry" checked={opt} onChange={setOpt} />
-        <Tick label="HOMO and LUMO" checked={cubes} onChange={setCubes} />
+        <Tick label="Optimise the geometry" checked={!!draft.opt} onChange={(opt) => set({ opt })} />
+        <Tick label="HOMO and LUMO" checked={!!draft.cubes} onChange={(cubes) => set({ cubes })} />
       </div>
     </JobForm>
   );
 }
 
 function ChapmanJouguet(): ReactNode {
-  const [fuel, fuelInput] = useText("Fuel", "H2", "H2");
-  const [oxidizer, oxidizerInput] = useText("Oxidiser", "air", "air");
-  const [phi, phiInput] = useText("Equivalence ratio", "1");
-  const [diluent, diluentInput] = useText("Diluent", "none");
-  const [dilution, dilutionInput] = useNumber("Its mole fraction", "0");
-  const [temperature, temperatureInput] = useNumber("Temperature (K)", "298.15");
-  const [pressure, pressureInput] = useNumber("Pressure (bar)", "1.01325");
+  const job = useJob("cj", { fuel: "H2", oxidizer: "air" });
+  const { draft, input } = job;
   return (
-    <JobForm
-      kind="cj"
-      title="Gas mixture: Chapman-Jouguet state"
-      payload={{ fuel, oxidizer, phi, diluent, dilution, temperature, pressure }}
-    >
+    <JobForm job={job} title="Gas mixture: Chapman-Jouguet state">
       <div className="fields">
-        {fuelInput}
-        {oxidizerInput}
-        {phiInput}
+        {input("fuel", "Fuel", "H2")}
+        {input("oxidizer", "Oxidiser", "air")}
+        {input("phi", "Equivalence ratio", "1")}
+        {"mixture" in draft && input("mixture", "Or mole fractions", "H2:2,O2:1")}
       </div>
       <small>A blend is written as CH4:9,C2H6:1, and a sweep of the ratio as 0.5:2:7 (from, to, points).</small>
       <div className="fields">
-        {diluentInput}
-        {dilutionInput}
+        {input("diluent", "Diluent", "none")}
+        {input("dilution", "Its mole fraction", "0")}
       </div>
       <div className="fields">
-        {temperatureInput}
-        {pressureInput}
+        {input("temperature", "Temperature (K)", "298.15")}
+        {input("pressure", "Pressure (bar)", "1.01325")}
       </div>
     </JobForm>
   );
@@ -134,10 +186,12 @@ export function Jobs(): ReactNode {
   return (
     <Page title="Jobs" about="Calculations with xtb and Cantera. They run in the sandbox, and touch no equipment.">
       {may && (
-        <div className="columns even">
-          <Xtb />
-          <ChapmanJouguet />
-        </div>
+        <FromRun fill={fill}>
+          <div className="columns even">
+            <Xtb />
+            <ChapmanJouguet />
+          </div>
+        </FromRun>
       )}
       <RunList
         filter={{ kind: "job" }}

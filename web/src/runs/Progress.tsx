@@ -35,12 +35,7 @@ function ScanPlot({ events, action }: { events: Event[]; action: number }): Reac
           />
         )}
       </figcaption>
-      <Plot
-        title={`Scan of action ${action}`}
-        {...chart}
-        height={20}
-        yLabel={shown.length === 1 ? shown[0]?.name : undefined}
-      />
+      <Plot title={`Scan of action ${action}`} {...chart} height={20} yLabel={shown.length === 1 ? shown[0]?.name : undefined} />
       {legend && <small>{visible(legend)}</small>}
     </figure>
   );

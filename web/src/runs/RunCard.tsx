@@ -4,22 +4,27 @@ import { isOpen, type Block, type Event, type Run, type Schemas } from "../api/t
 import { ApprovalView } from "../approvals/ApprovalView";
 import { Blocks, Prose } from "../blocks";
 import { LivePanel, panelAddress } from "../channels/LivePanel";
+import { EditAgain } from "../jobs/again";
 import { Orbitals } from "../jobs/Orbitals";
 import { State } from "../ui/Badge";
 import { exact, visible } from "../ui/format";
+import { noteInConsoleTerms } from "../ui/hints";
 import { Plain, Table } from "../ui/Layout";
 import { Failure } from "../ui/Notice";
+import { DataFiles, WentBack } from "./Afterwards";
 import { Controls } from "./Controls";
 import { Progress } from "./Progress";
 import { titleOf } from "./RunTable";
 import { isPlotted } from "./scan";
 
-/** pendingOf lists the approvals whose latest event says that they wait. */
-function pendingOf(events: Event[]): string[] {
-  const latest = new Map(
-    events.filter((event) => event.type.startsWith("approval.")).map((event) => [(event.data as { id: string }).id, event.type]),
-  );
-  return [...latest].filter(([, type]) => type === "approval.pending").map(([id]) => id);
+/** approvalsOf lists a run's approvals, the decided ones too, so that everyone sees a decision where it was asked for. */
+function approvalsOf(events: Event[]): string[] {
+  return [...new Set(events.filter((event) => event.type.startsWith("approval.")).map((event) => (event.data as { id: string }).id))];
+}
+
+/** withConsoleTerms rewrites the advice among the runtime's notes, which have no title. */
+function withConsoleTerms(block: Block): Block {
+  return block.type === "lines" && !block.title ? { ...block, lines: block.lines?.map(noteInConsoleTerms) } : block;
 }
 
 /** repeatsPlot tells a result's chart of an action's points, which the live plot shows already. */
@@ -61,12 +66,15 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
   const printed = open
     ? events.map((event) => (event.type === "execute.output" ? event.data.text : "")).join("")
     : ["execute", "plan"].includes(run.kind) && (run.result as { output?: string } | undefined)?.output;
-  const plotted = events.some((event) => event.type === "plan.progress" && isPlotted(event.data)) && !run.subject;
-  const blocks = useMemo(() => run.ui_blocks?.filter((block) => !(plotted && repeatsPlot(block))), [run.ui_blocks, plotted]);
+  const plotted = events.some((event) => event.type === "plan.progress" && isPlotted(event.data));
+  const blocks = useMemo(
+    () => run.ui_blocks?.filter((block) => !(plotted && repeatsPlot(block))).map(withConsoleTerms),
+    [run.ui_blocks, plotted],
+  );
   return (
     <>
       <Failure error={run.error ?? run.waits_for} />
-      {pendingOf(events).map((id) => (
+      {approvalsOf(events).map((id) => (
         <ApprovalView key={id} id={id} />
       ))}
       <Progress run={run} events={events} />
@@ -75,7 +83,9 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
       {live?.channels && <Link href={panelAddress(live.channels)}>Open these channels on their own page</Link>}
       {run.reply && <Prose text={run.reply} />}
       <Orbitals run={run} eager={latest} />
+      <WentBack run={run} />
       {!!run.rollback?.length && <Rollback of={run.rollback} />}
+      <EditAgain run={run} />
     </>
   );
 }
@@ -92,6 +102,7 @@ export function RunCard(props: Props): ReactNode {
         </Link>
       </header>
       <Work {...props} />
+      <DataFiles run={run} />
       {run.state !== "waiting" && <Controls run={run} />}
     </section>
   );

@@ -22,7 +22,11 @@ const rules: Rule[] = [
   [/`tandem runs cancel/, "Cancel, on that run’s page, ends it and rolls it back.", "/runs/RUN"],
   [/`tandem runs show/, "The run’s page shows where it stands, what it did and its downloads.", "/runs/RUN"],
   [/`tandem runs list/, "Look for it in Runs.", "/runs"],
-  [/^Raise the limit.*`tandem release/, "Raise the limit in Budgets, or wait for the next day and press Release in the banner.", "/budgets"],
+  [
+    /^Raise the limit.*`tandem release/,
+    "Raise the limit in Budgets, or wait for the next day and press Release in the banner.",
+    "/budgets",
+  ],
   [/^Otherwise a person runs `tandem release/, "Otherwise an operator presses Release in the banner once there is room."],
   [/^Once the cause.*`tandem release/, "Once the cause is mended, an operator presses Release in the banner."],
   [/`tandem release/, "When it is safe to go on, an operator presses Release in the banner."],

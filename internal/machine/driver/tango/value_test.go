@@ -161,6 +161,9 @@ func TestAPyTangoDevice(t *testing.T) {
 		if reading.Units != theirs || !reading.Value.Equal(channel.Number(3.5)) || !reading.Set.Equal(channel.Number(0)) {
 			t.Errorf("%+v, in %q for PyTango", reading, theirs)
 		}
+		if unset := r.get(s.Name("table")); reading.Precision != 3 || unset.Precision != 0 {
+			t.Errorf("the precision is %d for %%8.3f, and %d where no format is set", reading.Precision, unset.Precision)
+		}
 		if got := *r.info(s.Name("floor")).Drive; got != (channel.Range{Min: -3, Max: 32767}) {
 			t.Errorf("one limit gives %v", got)
 		}

@@ -22,7 +22,7 @@ def stored(name, first, **options):
 
 
 class Supply(Device):
-    current = stored("current", 3.5, dtype=float, unit="µA", min_value=-5, max_value=5, doc="Coil current")
+    current = stored("current", 3.5, dtype=float, unit="µA", format="%8.3f", min_value=-5, max_value=5, doc="Coil current")
     floor = stored("floor", 0, dtype="int16", min_value=-3)
     mode = stored("mode", 1, dtype=Mode)
     enabled = stored("enabled", False, dtype=bool)
