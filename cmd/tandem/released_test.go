@@ -155,6 +155,10 @@ func TestWhatEachReleaseStoredOpensWhole(t *testing.T) {
 
 // carryOn finishes what the old release left open.
 func carryOn(t *testing.T, w *workspace) {
+	for _, r := range ask[[]run.Run](w, 0, "runs", "list", "--kind", "plan") {
+		contains(t, w.runsWith("--search", r.Summary), r.ID)
+	}
+	equal(t, "a released run being found by its channel", w.runsWith("--channel", "*") != "", true)
 	w.run(3, "plans", "run", "long.yaml", "--approve") // the crashed scan still holds its lock
 	for _, r := range ask[[]run.Run](w, 0, "runs", "list") {
 		if r.State == run.Interrupted {

@@ -31,7 +31,7 @@ func (l *Loop) Types() map[string]config.AgentType {
 		"log_analysis": {Description: "Builds a timeline of events from logs and history", Tools: having("read_log", "read_history", "search_device"),
 			Prompt: "Work out from the logs and any history what happened. Give a timeline that quotes its entries. " +
 				"Separate the first event from its consequences, and what the logs show from what you infer."},
-		"diagnostics": {Description: "Looks for the cause of a fault, and changes nothing", Tools: having("get_parameter", "search_device", "read_log", "read_history", "find_changes", "list_alarms"),
+		"diagnostics": {Description: "Looks for the cause of a fault, and changes nothing", Tools: having("get_parameter", "search_device", "read_log", "read_history", "find_changes", "list_alarms", "search_memory"),
 			Prompt: "Look for the cause of the fault that the task describes. Compare setpoints with readbacks, and check alarms, changed settings and recent log entries. " +
 				"Give the likeliest causes in order, each with its evidence and the check that would settle it."},
 	}

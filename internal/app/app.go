@@ -23,6 +23,7 @@ import (
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/logbook"
 	"tandem/internal/machine/plan"
+	"tandem/internal/memory"
 	"tandem/internal/metrics"
 	"tandem/internal/modules"
 	"tandem/internal/procedure"
@@ -56,6 +57,7 @@ type App struct {
 	Python     *python.Runner
 	Modules    *modules.Shelf
 	Procedures *procedure.Shelf
+	Memory     *memory.Memory
 	Tasks      *task.Tasks
 	Coding     *coding.Engine
 	Watches    *watch.Watches
@@ -103,6 +105,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	a.Machine.Knobs = func() (map[string]action.Combined, error) { return plan.ReadKnobs(c.Path(plan.KnobsFile)) }
 	compute.Register(a.Runs, a.Gate, c, a.Python)
 	a.Modules = modules.Register(a.Runs, a.Gate, c, a.Python)
+	a.Memory = memory.Register(a.Runs, a.Gate, c, a.logs)
 	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Writable: a.writableInWords, Tools: a.tools()}
 	a.Watches = watch.Register(a.Loop, a)
 	a.Loop.Tools = append(a.Loop.Tools, tools.Watch(), tools.ReadWatches(a.Watches, db))
@@ -124,7 +127,7 @@ func (a *App) tools() []agent.Tool {
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
 		tools.ProposePlan(), tools.SaveProcedure(), tools.UndoRun(a.Runs), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
 		tools.FindChanges(a.Changes()), tools.ListAlarms(a.Changes()), tools.ReadSnapshots(a.Snapshots()), tools.SaveSnapshot(a.Snapshots()),
-		tools.SystemStatus(a.System), tools.ReadRecords(a.records())}
+		tools.SearchMemory(a.Memory), tools.ProposeNote(), tools.SystemStatus(a.System), tools.ReadRecords(a.records())}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python), tools.ProposeModule())
 	}
@@ -160,5 +163,5 @@ func (a *App) Read(ctx context.Context) store.Reader {
 // Close waits for the runs that are executing here, and ends every connection.
 func (a *App) Close() error {
 	a.Runs.Close()
-	return errors.Join(a.Machine.Router.Close(), a.catalog.close(), a.DB.Close())
+	return errors.Join(a.Machine.Router.Close(), a.catalog.close(), a.Memory.Close(), a.DB.Close())
 }

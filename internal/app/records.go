@@ -40,7 +40,7 @@ func (a *App) health(ctx context.Context, h *system.Health) error {
 }
 
 func (a *App) records() tools.Records {
-	return tools.Records{DB: a.DB, Gate: a.Gate,
+	return tools.Records{DB: a.DB, Gate: a.Gate, Memory: a.Memory,
 		Changes:   a.Report,
 		AllLimits: a.allLimits,
 		Limits: func(ctx context.Context, name string) (string, any, error) {

@@ -108,7 +108,7 @@ func (in *invocation) root() *cobra.Command {
 		{"Getting started:", []*cobra.Command{in.demoCommand(), in.initCommand(), in.chatCommand(), in.askCommand(), in.threadsCommand(), in.evalCommand()}},
 		{"The machine:", []*cobra.Command{in.getCommand(), in.findCommand(), in.historyCommand(), in.plotCommand(), in.displayCommand(), in.limitsCommand(), in.plansCommand(), in.proceduresCommand(), in.knobsCommand(),
 			in.undoCommand(), in.watchesCommand(), in.snapshotsCommand(), in.changesCommand(), in.alarmsCommand()}},
-		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand()}},
+		{"Supervision:", []*cobra.Command{in.statusCommand(), in.approvalsCommand(), in.runsCommand(), in.stopCommand(), in.releaseCommand(), in.auditCommand(), in.reportCommand(), in.searchCommand(), in.notesCommand()}},
 		{"Analysis:", []*cobra.Command{in.execCommand(), in.envCommand(), in.modulesCommand(), in.jobsCommand()}},
 		{"Code:", []*cobra.Command{in.codeCommand(), in.improveCommand()}},
 		{"When something is wrong:", []*cobra.Command{in.doctorCommand(), in.errorsCommand(), in.systemCommand(), in.manualCommand()}},

@@ -19,6 +19,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/logbook"
+	"tandem/internal/memory"
 	"tandem/internal/ops"
 	"tandem/internal/python"
 	"tandem/internal/run"
@@ -70,7 +71,7 @@ func (in *invocation) runsCommand() *cobra.Command {
 		return in.watch(ctx, service, how, r, err)
 	})
 	post.Flags().StringVar(&comment, "comment", "", "text to add below the report")
-	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), in.showRun(), watch, keep, artifact, post, in.pruneRuns(),
+	return group("runs", "See and steer runs", in.listRuns("List runs, newest first", ""), in.showRun(), watch, keep, artifact, post, in.pruneRuns(), in.tagRun(), in.compareRuns(),
 		in.controlRun("pause RUN", "Hold a plan before its next write", run.Pause),
 		in.controlRun("resume RUN", "Let a paused plan go on", run.Carry),
 		in.controlRun("cancel RUN", "End a run, and roll back what it changed", run.Cancel),
@@ -79,22 +80,34 @@ func (in *invocation) runsCommand() *cobra.Command {
 
 // listRuns lists runs of one kind or, with "", of the kind that a flag names.
 func (in *invocation) listRuns(short, kind string) *cobra.Command {
-	filter := run.Filter{Kind: kind}
+	filter := memory.RunFilter{Filter: run.Filter{Kind: kind}}
+	var since, until *moment
 	command := in.command("list", short, cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		if filter.Project = in.project; filter.State != "" && !slices.Contains(run.States, filter.State) {
 			return fault.Usage.New("%q is not a state; these are: %v", filter.State, run.States)
 		}
-		runs, err := service.Runs(ctx, filter)
+		filter.Since, filter.Until = since.Time, until.Time
+		runs, err := service.FindRuns(ctx, filter)
 		if err != nil {
 			return err
 		}
-		return in.show(runs, handover.Runs("", runs))
+		blocks := []block.Block{handover.Runs("", runs)}
+		if len(runs) > 0 && len(runs) == filter.Limit {
+			blocks = append(blocks, lines(fmt.Sprintf("For older ones, add --before %d.", runs[len(runs)-1].Seq)))
+		}
+		return in.show(runs, blocks...)
 	})
 	if kind == "" {
 		command.Flags().StringVar(&filter.Kind, "kind", "", "only this kind, such as plan or chat")
 	}
 	command.Flags().StringVar((*string)(&filter.State), "state", "", "only those in this state")
 	command.Flags().BoolVar(&filter.Open, "open", false, "only those that have not ended")
+	command.Flags().StringVar(&filter.Search, "search", "", "only those with all of these `words`")
+	command.Flags().StringVar(&filter.Tag, "tag", "", "only those with this tag")
+	command.Flags().StringVar(&filter.Channel, "channel", "", "only those that wrote or read this channel, or one that fits this pattern")
+	command.Flags().StringVar(&filter.Operator, "operator", "", "only those that this person asked for")
+	since, until = timeFlag(command, "since", "", "only those still open at this time or later"), timeFlag(command, "until", "", "only those created by this time")
+	command.Flags().Int64Var(&filter.Before, "before", 0, "the next page: only those whose `seq` is lower")
 	command.Flags().IntVar(&filter.Limit, "limit", 50, "the most to list")
 	return command
 }
@@ -126,6 +139,9 @@ func describeRun(r run.Run) []block.Block {
 		fmt.Sprintf("Asked for by %s at %s, in project %s.", r.Operator, r.Created.Local().Format(time.DateTime), r.Project))
 	if r.Parent != "" {
 		head.Lines = append(head.Lines, "Part of run "+r.Parent+".")
+	}
+	if len(r.Tags) > 0 {
+		head.Lines = append(head.Lines, "Tags: "+strings.Join(r.Tags, ", "))
 	}
 	if r.Error != nil {
 		head.Lines = append(head.Lines, "Cause: "+r.Error.Message, r.Error.Hint)

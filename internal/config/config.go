@@ -37,6 +37,7 @@ type Config struct {
 type Agent struct {
 	MaxIterations int      `toml:"max_iterations" doc:"The most model calls in one turn."`
 	Context       []string `toml:"context" doc:"Folders whose .md and .txt files join AGENT.md in the prompt."`
+	Documents     []string `toml:"documents" doc:"Folders of Markdown, text and HTML that are searched, and do not stand in the prompt."`
 	Parallel      int      `toml:"parallel" doc:"The most subagents that one agent runs at a time."`
 	Retries       int      `toml:"retries" doc:"How often a failed model call is tried again."`
 	IdleTimeout   Duration `toml:"idle_timeout" doc:"The longest that one model call may go without writing or thinking."`
@@ -44,6 +45,9 @@ type Agent struct {
 	RepeatLimit   int      `toml:"repeat_limit" doc:"This many identical tool calls in a row stop a conversation."`
 	ErrorLimit    int      `toml:"error_limit" doc:"This many failed tool calls in a row stop a conversation, and this many runs in a row whose model failed stop a project."`
 }
+
+// UsualDocuments are the folders that are searched by default. They need not exist.
+func UsualDocuments() []string { return []string{"docs", "notes"} }
 
 // AgentType is one [agents.NAME] table.
 type AgentType struct {
@@ -133,7 +137,7 @@ type Store struct {
 // Default is the config of an empty tandem.toml.
 func Default() Config {
 	return Config{
-		Agent:    Agent{MaxIterations: 20, Parallel: 4, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
+		Agent:    Agent{Documents: UsualDocuments(), MaxIterations: 20, Parallel: 4, Retries: 4, IdleTimeout: Duration{5 * time.Minute}, RepeatLimit: 4, ErrorLimit: 6},
 		Control:  Control{System: "sim", Timeout: Duration{2 * time.Second}, Charset: "utf-8", BaselineEvery: Duration{5 * time.Minute}, DOOCSPython: "python3"},
 		PyDM:     PyDM{Command: []string{"pydm"}},
 		Policy:   Policy{Write: Ask, Execute: Allow, Job: Allow, Install: Ask, Display: Ask, Logbook: Ask, Code: Ask},

@@ -11,7 +11,11 @@ var pruneRuns = define(Info{At: "POST /api/v1/prune", ID: "prune-runs", Role: ac
 	More:     "It never touches the audit log, an open run, a run that holds locks, or a run that belongs with one of those.",
 	Examples: []string{"See what would go", `{"before": "2026-01-01T00:00:00Z"}`}},
 	func(ctx context.Context, s Session, in Document[upkeep.Request]) (upkeep.Pruning, error) {
-		return upkeep.Prune(ctx, s.Runs, s.By, in.Body)
+		pruned, err := upkeep.Prune(ctx, s.Runs, s.By, in.Body)
+		if pruned.Removed && len(pruned.Runs) > 0 {
+			_ = s.Memory.Forget(ctx) // if that fails, the next search does it first
+		}
+		return pruned, err
 	})
 
 // Prune removes old runs, or lists those that would go.

@@ -6,16 +6,23 @@ import (
 
 	"tandem/internal/access"
 	"tandem/internal/gate"
+	"tandem/internal/memory"
 	"tandem/internal/run"
 )
 
 var listRuns = define(Info{At: "GET /api/v1/runs", ID: "list-runs", Role: access.Viewer, Tag: "runs", Says: "List runs, newest first", Paged: true},
-	func(ctx context.Context, s Session, filter run.Filter) ([]run.Run, error) {
-		return run.List(s.Read(ctx), filter)
+	func(ctx context.Context, s Session, filter memory.RunFilter) ([]run.Run, error) {
+		s.Read(ctx)
+		return s.Memory.Runs(ctx, filter)
 	})
 
 // Runs lists runs, newest first.
 func (s Service) Runs(ctx context.Context, filter run.Filter) ([]run.Run, error) {
+	return s.FindRuns(ctx, memory.RunFilter{Filter: filter})
+}
+
+// FindRuns is Runs, also by words and by channel.
+func (s Service) FindRuns(ctx context.Context, filter memory.RunFilter) ([]run.Run, error) {
 	return listRuns.Call(ctx, s, filter)
 }
 

@@ -19,8 +19,8 @@ func CheckProject(name string) error {
 	return nil
 }
 
-// spellingsOf lists a project's name as it is given, and in every other letter case that a run has it in.
-func spellingsOf(from store.Reader, project string) ([]string, error) {
-	all, err := store.Column[string](from, `SELECT DISTINCT project FROM runs`)
-	return append(slices.DeleteFunc(all, func(name string) bool { return store.Fold(name) != store.Fold(project) }), project), err
+// spellingsOf lists the name of a project or an operator as it is given, and in every other letter case that a run has it in.
+func spellingsOf(from store.Reader, column, given string) ([]string, error) {
+	all, err := store.Column[string](from, `SELECT DISTINCT `+column+` FROM runs`)
+	return append(slices.DeleteFunc(all, func(name string) bool { return store.Fold(name) != store.Fold(given) }), given), err
 }

@@ -144,6 +144,7 @@ type Run struct {
 	Error       *fault.Error `json:"error,omitempty"`
 	WaitsFor    *fault.Error `json:"waits_for,omitempty" doc:"The budget, stop or outage that a waiting task has met."`
 	Artifacts   []string     `json:"artifacts" doc:"Paths within the workspace."`
+	Tags        []string     `json:"tags,omitempty"`
 	Outcome
 
 	Input    json.RawMessage `json:"-"`

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"path"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -143,8 +144,10 @@ func selectBrief(from store.Reader, where string, args ...any) ([]Run, error) {
 }
 
 func selectRuns(from store.Reader, where string, args ...any) ([]Run, error) {
-	runs, err := store.All(from, func(r *Run) []any { return append(r.briefFields(), (*[]byte)(&r.Input), store.JSON(&r.Outcome)) },
-		`SELECT `+briefColumns+`, (SELECT input FROM run_inputs WHERE run = runs.id), outcome FROM runs`+where, args...)
+	runs, err := store.All(from, func(r *Run) []any {
+		return append(r.briefFields(), (*[]byte)(&r.Input), store.JSON(&r.Outcome), tagsColumn{&r.Tags})
+	},
+		`SELECT `+briefColumns+`, (SELECT input FROM run_inputs WHERE run = runs.id), outcome, `+sqlTags+` FROM runs`+where, args...)
 	for i := 0; i < len(runs) && err == nil; i++ {
 		r := &runs[i]
 		r.Artifacts, err = store.Column[string](from, `SELECT name FROM artifacts WHERE run = $1 ORDER BY name = $2, name = $3, name`,
@@ -183,18 +186,22 @@ func only(runs []Run, err error, id string) (Run, error) {
 
 // A Filter picks runs. Its zero fields pick all.
 type Filter struct {
-	Kind    string    `query:"kind"`
-	State   State     `query:"state" enum:"queued,waiting,running,paused,done,failed,refused,rejected,expired,cancelled,stopped,interrupted"`
-	Open    bool      `query:"open" doc:"Only those that have not ended."`
-	Effects bool      `query:"effects" doc:"Only those that have changed something."`
-	Project string    `query:"project"`
-	Thread  string    `query:"thread_id"`
-	Parent  string    `query:"parent"`
-	Root    string    `query:"root"`
-	Subject string    `query:"subject"`
-	Since   time.Time `query:"since" doc:"Only those still open at this time or later."`
-	Before  int64     `query:"before" minimum:"0" doc:"Only items whose seq is lower."`
-	Limit   int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+	Kind     string    `query:"kind"`
+	State    State     `query:"state" enum:"queued,waiting,running,paused,done,failed,refused,rejected,expired,cancelled,stopped,interrupted"`
+	Open     bool      `query:"open" doc:"Only those that have not ended."`
+	Effects  bool      `query:"effects" doc:"Only those that have changed something."`
+	Project  string    `query:"project"`
+	Thread   string    `query:"thread_id"`
+	Parent   string    `query:"parent"`
+	Root     string    `query:"root"`
+	Subject  string    `query:"subject"`
+	Since    time.Time `query:"since" doc:"Only those still open at this time or later."`
+	Until    time.Time `query:"until" doc:"Only those created by this time."`
+	Tag      string    `query:"tag"`
+	Operator string    `query:"operator" doc:"Who asked for it."`
+	Seqs     []int64   `json:"-"` // only these, if there are any
+	Before   int64     `query:"before" minimum:"0" doc:"Only items whose seq is lower."`
+	Limit    int       `query:"limit" default:"100" minimum:"1" maximum:"1000"`
 }
 
 // List returns the runs that match, newest first.
@@ -205,12 +212,28 @@ func List(from store.Reader, f Filter) ([]Run, error) {
 	where.If(f.Open, sqlOpen, nil)
 	where.If(f.Effects, `effects`, nil)
 	if f.Project != "" {
-		spellings, err := spellingsOf(from, f.Project)
+		spellings, err := spellingsOf(from, "project", f.Project)
 		if err != nil {
 			return nil, err
 		}
 		where.In(`project`, spellings)
 	}
+	if f.Operator != "" {
+		spellings, err := spellingsOf(from, "operator", f.Operator)
+		if err != nil {
+			return nil, err
+		}
+		where.In(`operator`, spellings)
+	}
+	if len(f.Seqs) > 0 {
+		seqs := make([]string, len(f.Seqs))
+		for i, seq := range f.Seqs {
+			seqs[i] = strconv.FormatInt(seq, 10)
+		}
+		where.If(true, `seq IN (`+strings.Join(seqs, ", ")+`)`, nil)
+	}
+	where.If(f.Tag != "", `id IN (SELECT run FROM run_tags WHERE tag = ?)`, TagOf(f.Tag))
+	where.If(!f.Until.IsZero(), `created_at <= ?`, f.Until)
 	where.If(f.Thread != "", `thread = ?`, f.Thread)
 	where.If(f.Parent != "", `parent = ?`, f.Parent)
 	where.If(f.Root != "", `root = ?`, f.Root)

@@ -78,7 +78,7 @@ func (s *Server) describeAPI() {
 		OpenAPI: "3.1.0",
 		Info:    &huma.Info{Title: "Tandem", Version: s.version, Description: overview},
 		Tags: []*huma.Tag{{Name: "safety", Description: safetyGuide}, {Name: "conversations"}, {Name: "runs"}, {Name: "machine"},
-			{Name: "watches"}, {Name: "analysis"}, {Name: "health"}, {Name: "events"}, {Name: "access"}},
+			{Name: "watches"}, {Name: "memory"}, {Name: "analysis"}, {Name: "health"}, {Name: "events"}, {Name: "access"}},
 		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
 	}})
 }

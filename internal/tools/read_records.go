@@ -16,7 +16,7 @@ import (
 	"tandem/internal/machine/handover"
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/writer"
-	"tandem/internal/run"
+	"tandem/internal/memory"
 	"tandem/internal/store"
 )
 
@@ -27,6 +27,7 @@ const mostRecords = 20
 type Records struct {
 	DB        *store.DB
 	Gate      *gate.Gate
+	Memory    *memory.Memory
 	Changes   func(ctx context.Context, since time.Time) (handover.Report, error)
 	Limits    func(ctx context.Context, channel string) (summary string, view any, err error)
 	AllLimits func() (map[string]any, error) // each table's keys, by its name
@@ -34,11 +35,12 @@ type Records struct {
 
 // ReadRecords answers what `tandem status`, `report`, `runs`, `approvals`, `errors` and `limits` do.
 func ReadRecords(records Records) agent.Tool {
-	return agent.Define("read_records", "Read Tandem's own records. changes: who wrote what. limits: of one channel, or all.",
+	return agent.Define("read_records", "Read Tandem's own records. changes: what its plans wrote. limits: of one channel, or all. runs: search by any other keys.",
 		func(ctx context.Context, _ agent.Call, a struct {
 			View    string `json:"view"`
 			Since   string `json:"since,omitempty"`
 			Channel string `json:"channel,omitempty"`
+			runQuery
 		}) (agent.Output, error) {
 			now, from := time.Now(), records.DB.Read(ctx)
 			since, err := history.ParseTime(cmp.Or(a.Since, "8h"), now)
@@ -54,8 +56,7 @@ func ReadRecords(records Records) agent.Tool {
 				report.Open = nil // this very turn is among them
 				return agent.Output{Summary: summary, Data: report, Blocks: report.Blocks()}, err
 			case "runs":
-				runs, err := run.List(from, run.Filter{Limit: mostRecords})
-				return listed(fmt.Sprintf("These are the latest %d runs.", len(runs)), handover.Runs("", runs)), err
+				return records.runs(ctx, a.runQuery, a.Since, a.Channel)
 			case "approvals":
 				return pending(from)
 			case "errors":

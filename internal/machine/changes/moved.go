@@ -96,10 +96,13 @@ func (m *Machine) Moved(ctx context.Context, q Around) (Moves, error) {
 		found.Moves[i].Setting = isSetting[Key(move.Channel, m.System)]
 	}
 	slices.SortStableFunc(found.Moves, func(a, b Move) int {
-		if a.Setting != b.Setting {
-			return map[bool]int{true: -1, false: 1}[a.Setting]
+		switch {
+		case a.Setting == b.Setting:
+			return a.Time.Compare(b.Time)
+		case a.Setting:
+			return -1
 		}
-		return a.Time.Compare(b.Time)
+		return 1
 	})
 	return found, nil
 }

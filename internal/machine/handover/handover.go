@@ -149,6 +149,9 @@ func Locks(locks []writer.Lock) block.Block {
 func Runs(title string, runs []run.Run) block.Block {
 	var rows [][]string
 	for _, r := range runs {
+		if len(r.Tags) > 0 {
+			r.Summary += " [" + strings.Join(r.Tags, ", ") + "]"
+		}
 		if r.WaitsFor != nil {
 			r.Summary += " (waits: " + r.WaitsFor.Message + ")"
 		}

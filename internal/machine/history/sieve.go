@@ -18,6 +18,7 @@ type sieve struct {
 	words   []string // Contains, in lower case
 	mention channel.Pattern
 
+	longest int    // of a message that is kept
 	source  string // being read
 	matched int    // in that source
 	kept    []Entry
@@ -32,7 +33,7 @@ func newSieve(q Query) (*sieve, error) {
 		return nil, backwards(q.From, q.To)
 	}
 	q.Limit, q.Level = cmp.Or(q.Limit, DefaultLimit), strings.ToUpper(strings.TrimSpace(q.Level))
-	s := &sieve{Query: q, kept: []Entry{}}
+	s := &sieve{Query: q, kept: []Entry{}, longest: longestMessage}
 	for _, word := range q.Contains {
 		s.words = append(s.words, strings.ToLower(word))
 	}
@@ -77,7 +78,7 @@ func (s *sieve) offer(e Entry) {
 	if !s.matches(e) {
 		return
 	}
-	e.Message = block.Clip(e.Message, longestMessage)
+	e.Message = block.Clip(e.Message, s.longest)
 	s.kept, s.matched = append(s.kept, e), s.matched+1
 	if len(s.kept) >= 2*s.Limit {
 		s.trim()

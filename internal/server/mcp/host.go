@@ -94,7 +94,7 @@ func (h *Host) runProcedure() agent.Tool {
 }
 
 // harmless are the tools that are not read-only, but can neither lead to a write to the machine nor end a run.
-var harmless = []string{"launch_display", "post_logbook", "propose_module", "save_snapshot", "run_xtb", "run_cj"}
+var harmless = []string{"launch_display", "post_logbook", "propose_module", "save_snapshot", "propose_note", "run_xtb", "run_cj"}
 
 // hintsOf lets a client read without asking its user each time. A tool that is not known to be harmless counts as destructive.
 func hintsOf(tool agent.Tool) *sdk.ToolAnnotations {
