@@ -47,6 +47,8 @@ type Confined struct {
 	Env      []string
 	Limits   Limits
 	Backend  string // "" for the first that works
+	// Loopback lets its processes reach one another by TCP and UDP, where the back end can give them a network of their own.
+	Loopback bool
 
 	Stdin          io.Reader // nil for none
 	Stdout, Stderr io.Writer // never written to at the same time

@@ -28,7 +28,7 @@ func (c Confined) Run(ctx context.Context) (Exit, error) {
 	if err != nil {
 		return Exit{}, err
 	}
-	cell := cell{Argv: c.Argv, Env: c.Env, Work: c.Work, Readable: readable, Limits: c.Limits, Pipes: len(c.Pipes)}
+	cell := cell{Argv: c.Argv, Env: c.Env, Work: c.Work, Readable: readable, Limits: c.Limits, Loopback: c.Loopback, Pipes: len(c.Pipes)}
 	if cell.User = c.User(); cell.User != 0 {
 		if err := os.Lchown(c.Work, cell.User, cell.User); err != nil {
 			return Exit{}, NoSandbox.New("the work folder cannot be given to an unprivileged user: %w", err)
@@ -64,6 +64,10 @@ func (cell cell) command() (*exec.Cmd, error) {
 	for _, path := range cell.Readable {
 		args = append(args, "--ro-bind", path, path)
 	}
+	if cell.hasLoopback() {
+		const firstPipe = 6 // after bubblewrap's own three streams, and the program's
+		args = append(args, "--ro-bind-data", fmt.Sprint(firstPipe+cell.Pipes), "/etc/hosts")
+	}
 	args = append(args, "--bind", cell.Work, cell.Work, "--ro-bind", self, turnkeyName, "--proc", "/proc", "--dev", "/dev",
 		"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", turnkeyName, string(orders))
 	cmd := exec.Command("bwrap", args...)
@@ -93,8 +97,15 @@ func (c Confined) runIn(ctx context.Context, cell cell) (status int, err error) 
 	complaints, complain, complainErr := os.Pipe()
 	defer closeAll(input, fromOut, fromErr, complaints)
 	cmd.Env, cmd.Stderr, cmd.ExtraFiles = []string{}, complain, append([]*os.File{stdin, stdout, stderr}, c.Pipes...)
+	var hostsErr error
+	if cell.hasLoopback() {
+		var hosts *os.File
+		hosts, hostsErr = hostsFile()
+		defer closeAll(hosts)
+		cmd.ExtraFiles = append(cmd.ExtraFiles, hosts)
+	}
 	var kill func()
-	if err = errors.Join(inputErr, outErr, errErr, complainErr, context.Cause(ctx)); err == nil {
+	if err = errors.Join(inputErr, outErr, errErr, complainErr, hostsErr, context.Cause(ctx)); err == nil {
 		kill, err = startGroup(cmd)
 	}
 	if closeAll(stdin, stdout, stderr, complain); err != nil {

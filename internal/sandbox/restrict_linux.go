@@ -13,7 +13,7 @@ import (
 
 // restrict bars the system calls that would lead out of the cell and, with no namespaces around it, the files too.
 func (c cell) restrict() error {
-	barred := []string{"socket", "io_uring_setup", "open_by_handle_at", "keyctl", "add_key", "request_key", "bpf", "perf_event_open", "userfaultfd",
+	barred := []string{"io_uring_setup", "open_by_handle_at", "keyctl", "add_key", "request_key", "bpf", "perf_event_open", "userfaultfd",
 		"ptrace", "process_vm_readv", "process_vm_writev", "unshare", "setns", "mount", "memfd_create", "shmget"}
 	var rules []seccomp.NameWithConditions
 	if c.Backend == Landlock {
@@ -37,6 +37,11 @@ func (c cell) restrict() error {
 	const flags = unix.SOCK_CLOEXEC | unix.SOCK_NONBLOCK
 	rules = append(rules, seccomp.NameWithConditions{Name: "socketpair",
 		Conditions: seccomp.ArgumentConditions{{Argument: 1, Operation: seccomp.BitsSet, Value: 0xffffffff &^ (unix.SOCK_STREAM | flags)}}})
+	if c.hasLoopback() {
+		rules = append(rules, otherSockets()...)
+	} else {
+		barred = append(barred, "socket")
+	}
 	processor, err := arch.GetInfo("")
 	if err != nil {
 		return err

@@ -32,6 +32,7 @@ type cell struct {
 	Work     string
 	Readable []string
 	Limits   Limits
+	Loopback bool
 	Pipes    int // that follow the program's three streams
 	User     int // to become, in place of root; 0 if it is not root
 }

@@ -77,6 +77,7 @@ func (v Verdict) partial() bool { return v.Unloaded || v.CutShort || v.Status < 
 type runnerSigns struct {
 	failures                                          []*regexp.Regexp // the name, and perhaps the cause
 	goTest, goPackage, goCause, unloaded, cut, colour *regexp.Regexp
+	stopsEarly                                        *regexp.Regexp
 }
 
 var runners = sync.OnceValue(func() runnerSigns {
@@ -84,7 +85,7 @@ var runners = sync.OnceValue(func() runnerSigns {
 	return runnerSigns{
 		failures: []*regexp.Regexp{
 			regexp.MustCompile(`^(?:FAILED|ERROR) (\S+\.\w+(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (.*))?$`), // pytest
-			regexp.MustCompile(`^(?:FAIL|ERROR): (\w+ \(.+)()$`),                                       // unittest
+			regexp.MustCompile(`^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\w+ \(.+)()$`),                    // unittest
 			regexp.MustCompile(`^\s*not ok \d+ (?:- )?([^#]*[^#\s])\s*(?:# time=.*)?()$`),              // TAP, which node --test and tape write
 			regexp.MustCompile(`^\s*(?:✖|✘ \[fail\]:) ((?:\D|\d+[^\d ]).*?)` + took + `()$`),           // node --test, AVA
 			regexp.MustCompile(`^\s*● (.+ › .+|[^C].*|C[^o].*)()$`),                                    // Jest, whose "● Console" is no test
@@ -96,10 +97,15 @@ var runners = sync.OnceValue(func() runnerSigns {
 		goCause:   regexp.MustCompile(`^\s+\S+\.go:\d+: (.*)`),
 		unloaded: regexp.MustCompile(`errors? during collection|^FAIL\t.*\[(build|setup) failed\]|Test suite failed to run|Failed Suites \d|_FailedTest` +
 			`|^\s*not ok \d+ - \S+\.[cm]?[jt]s$|^✖ \S+\.[cm]?[jt]s `),
-		cut:    regexp.MustCompile(`^panic: |^fatal error: |^!+ stopping after|^Bail out!`),
+		cut: regexp.MustCompile(`^panic: |^fatal error: |^!+ stopping after|^Bail out!`),
+		stopsEarly: regexp.MustCompile(`\s--?(?:bail|fail-?fast)(?:$|\s|=[^0f])|\b(?:mocha|jest|tap)\b[^&;|]*\s-b\b|\bunittest\b[^&;|]*\s-f\b` +
+			`|(?:^|[\s&;/])(?:pytest|unittest|mocha|jest|vitest|ava|tape?|(?:go|npm|run) test|--test)\b[^&;|]*&&`),
 		colour: regexp.MustCompile(`\x1b\[[\d;]*m`),
 	}
 })
+
+// stopsEarly reports whether a command leaves tests out once one has failed: by a runner's flag, or because more follows the runner after &&.
+func stopsEarly(command string) bool { return runners().stopsEarly.MatchString(command) }
 
 // A failureReader picks the failed tests out of all that one stream of a command prints.
 type failureReader struct {
@@ -124,6 +130,9 @@ func (r *failureReader) endLine() {
 	r.line = r.line[:0]
 	v.Unloaded = v.Unloaded || signs.unloaded.MatchString(line)
 	v.CutShort = v.CutShort || signs.cut.MatchString(line)
+	if script, isScript := strings.CutPrefix(line, "> "); isScript && strings.Contains(v.Command, "npm") { // npm prints each script that it runs
+		v.CutShort = v.CutShort || stopsEarly(script)
+	}
 	if m := signs.goTest.FindStringSubmatch(line); m != nil && len(r.pending) <= mostFailures {
 		r.pending = append(r.pending, [2]string{m[1]})
 	} else if m := signs.goCause.FindStringSubmatch(line); m != nil && len(r.pending) > 0 {

@@ -102,7 +102,7 @@ func (b *Bench) open(ctx context.Context, place, name string, tree *git.Tree) (*
 	w := &Worktree{confined: b.Confine(work), folder: filepath.Join(work, name), lock: lock}
 	c := &w.confined
 	c.Limits.Timeout, c.Limits.MemoryMB, c.Limits.Processes = code.Timeout.Duration, code.MemoryMB, code.Processes
-	c.Limits.DiskMB = code.DiskMB
+	c.Limits.DiskMB, c.Loopback = code.DiskMB, true
 	tools := b.toolchains(ctx, home, w.folder, tree)
 	c.ReadOnly = append(c.ReadOnly, tools.folders...)
 	c.Env[0] = "PATH=" + strings.Join(append(tools.programs, strings.TrimPrefix(c.Env[0], "PATH=")), ":")
@@ -174,7 +174,7 @@ func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verd
 	all, out := sandbox.Ends{Head: 2 << 10, Tail: 8 << 10}, sandbox.Ends{Tail: 8 << 10}
 	c := w.confined
 	c.Argv = []string{"sh", "-c", `cd "$1" && exec sh -c "$2"`, "sh", w.folder, command}
-	v := Verdict{Command: command}
+	v := Verdict{Command: command, CutShort: stopsEarly(command)}
 	fromOut, fromErr := &failureReader{verdict: &v}, &failureReader{verdict: &v}
 	c.Stdout, c.Stderr = io.MultiWriter(&all, &out, log, fromOut), io.MultiWriter(&all, log, fromErr)
 	_, _ = fmt.Fprintf(log, "$ %s\n", command) // the command's own output fails likewise

@@ -20,10 +20,11 @@ func verdictOn(parts ...string) Verdict {
 }
 
 var outputs = map[string]string{
-	"  sum\n    1) adds\n    ✔ ok\n\n  1) sum\n       adds:\n":                                           "adds|sum",
-	"# sum\nnot ok 1 adds\n":                                                                             "adds",
-	"  ✘ [fail]: adds\n  ✔ ok\n":                                                                         "adds",
-	"   × sum > adds 152ms\n FAIL  v/a.test.mjs > sum > adds\n":                                          "v/a.test.mjs > sum > adds",
+	"FAIL: test_a (m.T.test_a) (i=1)\nUNEXPECTED SUCCESS: test_b (m.T.test_b)\nFAILED (failures=1)\n": "test_a (m.T.test_a) (i=1)|test_b (m.T.test_b)",
+	"  sum\n    1) adds\n    ✔ ok\n\n  1) sum\n       adds:\n":                                        "adds|sum",
+	"# sum\nnot ok 1 adds\n":                                    "adds",
+	"  ✘ [fail]: adds\n  ✔ ok\n":                                "adds",
+	"   × sum > adds 152ms\n FAIL  v/a.test.mjs > sum > adds\n": "v/a.test.mjs > sum > adds",
 	"FAILED tests/test_a.py::test_b[x - y] - assert 1 == 2\nFAILED tests/test_a.py::T::test_c\n2 failed": "tests/test_a.py::T::test_c|tests/test_a.py::test_b[x - y]",
 	"--- FAIL: TestA (0.00s)\n    a_test.go:7: wrong\nFAIL\nFAIL\tlab/a\t0.1s\nok  \tlab/b\t0.1s\nFAIL":  "lab/a.TestA",
 	"ok 1 - a\n    not ok 2 - b c\nnot ok 3 - later # TODO\n":                                            "b c",
@@ -60,6 +61,20 @@ func TestOnlyFailuresThatTheBaseHasTooAreOld(t *testing.T) {
 	} {
 		if got := verdictOn(c.after).Against(new(verdictOn(c.before))); got != c.want {
 			t.Errorf("%q after %q stands at %d, not %d", c.after, c.before, got, c.want)
+		}
+	}
+}
+
+func TestARunThatLeavesTestsOutAfterAFailureCannotBeCompared(t *testing.T) {
+	for script, want := range map[string]Standing{
+		"mocha --reporter spec --bail --check-leaks test/": Unclear, "mocha -b": Unclear, "jest --bail=1": Unclear, "mocha && tsd": Unclear,
+		"npm run test:unit && npm run test:types": Unclear, "go test -failfast ./...": Unclear, "python3 -m unittest -f": Unclear,
+		"mocha": NoWorse, "eslint . && mocha": NoWorse, "jest --bail=0": NoWorse, "cd test && mocha": NoWorse, "tsc -b && jest": NoWorse,
+	} {
+		v := Verdict{Command: "npm test", Status: 1}
+		_, _ = (&failureReader{verdict: &v}).Write([]byte("> calc@1.0.0 test\n> " + script + "\n\n    1) adds\n"))
+		if got := v.Against(&v); got != want {
+			t.Errorf("%s stands at %d, not %d", script, got, want)
 		}
 	}
 }
