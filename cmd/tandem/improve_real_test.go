@@ -88,6 +88,16 @@ print(calc.COST * len(rows))
 	contains(t, attempt.Messages[0].Text+attempt.System+attempt.Body, "The starting figure is 12.", "The measuring command is `python3 run.py`", "run_command")
 }
 
+func TestAnAttemptThatEmptiesTheInputInsideTheCodeLoses(t *testing.T) {
+	t.Parallel()
+	_, settings := contestants(t, map[string]llmtest.Step{"a": edit("src/calc.py", "[1, 2]", "[]"), "b": edit("src/calc.py", "3 * len", "2 * len")})
+	p := newProject(t, settings+"test = \"true\"\n", map[string]string{"run.py": "import calc\nprint(calc.cost(calc.ROWS))\n",
+		"src/calc.py": "ROWS = [1, 2]\n\n\ndef cost(rows):\n    return 3 * len(rows)\n"})
+	command := p.workspace.start("--json", "improve", "cheaper", "--measure", "python3 run.py", "--no-pr")
+	contains(t, string(p.approve(command).Payload), "It measured 4, against 6 before.")
+	contains(t, verdicts(decode[coding.Report](t, string(finishes(command, 0).Result))), "a: it alters the benchmark's input: ROWS in src/calc.py", "b: \n")
+}
+
 func TestAFixNeedsATestThatFailsBeforeItAndPassesAfter(t *testing.T) {
 	t.Parallel()
 	const passing = "from calc import add\n\n\ndef test_zero():\n    assert add(2, 0) == 2\n"

@@ -16,6 +16,9 @@ const redOpening = "Tandem ran the tests on your changes, and they failed."
 // objectionOpening does the same for a change whose tests pass, but which proves nothing.
 const objectionOpening = "Tandem cannot count your changes."
 
+// ifCode ends an objection to a change of what judges an attempt.
+const ifCode = " (if one of these is itself to be improved, --scope must name it)"
+
 // tolerates reports whether tests are good enough for a job's change to count as verified.
 func (j job) tolerates(tests worktree.Verdict) bool {
 	return tests.Green() || j.AllowsOldFailures && tests.Against(j.Baseline) == worktree.NoWorse
@@ -46,18 +49,26 @@ func (s *session) verify(ctx context.Context) (err error) {
 	o, files := &s.outcome, s.draft.Files()
 	o.Objection, o.Proof, o.Withheld = "", nil, nil
 	code, judging := files, []changeset.File(nil)
+	var inputs []string
 	if s.IsAttempt {
 		judges := changeset.Judges{Base: s.draft.Tree, Commands: []string{s.Checks.Setup, s.Checks.Test}, Measure: s.Checks.Measure, Named: s.Rules.Scope}
 		if code, judging, err = judges.Split(ctx, files); err != nil {
 			return err
 		}
+		if inputs, err = judges.AlteredInputs(ctx, code); err != nil {
+			return err
+		}
 	}
 	c := s.Checks
-	if len(judging) > 0 {
+	if len(judging) > 0 || len(inputs) > 0 {
 		c = c.withoutMeasure()
 	}
 	if o.trial, err = s.try(ctx, files, "the change", "tests", c); err != nil || !s.tolerates(o.Tests) {
 		return err
+	}
+	if len(inputs) > 0 {
+		o.Objection = "it alters the benchmark's input: " + some(inputs) + ifCode
+		return nil
 	}
 	if len(judging) > 0 {
 		err = s.holdToBase(ctx, code, judging)
@@ -69,7 +80,6 @@ func (s *session) verify(ctx context.Context) (err error) {
 }
 
 func (s *session) holdToBase(ctx context.Context, code, judging []changeset.File) error {
-	const ifCode = " (if one of these is itself to be improved, --scope must name it)"
 	o := &s.outcome
 	for _, f := range judging {
 		o.Withheld = append(o.Withheld, f.Path)
