@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -27,15 +28,17 @@ func hasGo(tree *git.Tree) bool {
 	return slices.ContainsFunc(tree.Entries, func(e git.Entry) bool { return path.Base(e.Path) == "go.mod" })
 }
 
+func isPythonTest(name string) bool {
+	return strings.HasSuffix(name, "_test.py") || strings.HasPrefix(path.Base(name), "test_") && strings.HasSuffix(name, ".py")
+}
+
 // pytest goes on past a file that cannot be imported, so that one old failure does not keep every other test from running.
 const pytest = "python3 -m pytest -q --continue-on-collection-errors"
 
 // TestCommand is code.test, or else what a commit's files suggest, or else "".
 func (b *Bench) TestCommand(ctx context.Context, tree *git.Tree) string {
-	pythonTest := func(e git.Entry) bool {
-		return strings.HasSuffix(e.Path, "_test.py") || strings.HasPrefix(path.Base(e.Path), "test_") && strings.HasSuffix(e.Path, ".py")
-	}
-	hasPythonTests := slices.ContainsFunc(tree.Entries, pythonTest)
+	pythonTests := slices.DeleteFunc(slices.Clone(tree.Entries), func(e git.Entry) bool { return !isPythonTest(e.Path) })
+	hasPythonTests := len(pythonTests) > 0
 	isPythonProject := slices.ContainsFunc([]string{"pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"}, tree.Has)
 	switch {
 	case b.Config.Code.Test != "":
@@ -45,9 +48,9 @@ func (b *Bench) TestCommand(ctx context.Context, tree *git.Tree) string {
 	case hasNpmTest(ctx, tree) && (!isPythonProject || !hasPythonTests):
 		return "npm test"
 	case hasPythonTests:
-		return pytest
+		return cmp.Or(b.unittestCommand(ctx, tree, pythonTests), pytest)
 	case tree.Has("tests.py"):
-		return pytest + " tests.py"
+		return cmp.Or(b.unittestCommand(ctx, tree, []git.Entry{tree.Find("tests.py")}), pytest+" tests.py")
 	}
 	return ""
 }
