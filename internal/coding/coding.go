@@ -175,6 +175,13 @@ func tell(a *run.Active, action, format string, args ...any) error {
 	})
 }
 
+// announce tells whoever watches that something slow begins.
+func announce(a *run.Active, format string, args ...any) error {
+	return a.Write(func(tx *store.Tx) error {
+		return run.Emit(tx, a.Run, EventProgress, agent.Text{Text: fmt.Sprintf(format, args...)})
+	})
+}
+
 // keep makes a value the run's result.
 func keep(a *run.Active, result any) {
 	a.Result, _ = json.Marshal(result) // results hold only plain data

@@ -63,9 +63,12 @@ type order struct {
 
 func (o order) summary() string {
 	verb := "commit to "
-	if o.Edits == nil {
+	switch {
+	case o.Edits == nil && o.Remote == "":
+		verb = "accept "
+	case o.Edits == nil:
 		verb = "push "
-	} else if o.Remote != "" {
+	case o.Remote != "":
 		verb = "commit to and push "
 	}
 	warning := ""

@@ -177,7 +177,8 @@ func (l *looping) report() (left []string) {
 		}
 	}
 	facts := []string{fmt.Sprintf("It used %d of %d tokens, and %d model calls and tool calls.", l.Tokens, l.Job.Tokens, l.Energy),
-		"Each branch needs its own approval to leave this machine. `tandem code push TASK` shows one and asks."}
+		"Each branch needs its own approval to leave this machine. `tandem code push TASK` shows one and asks.",
+		"To have a branch revised, find it with `tandem approvals list`, and reject it with a comment."}
 	if len(waiting) > 0 {
 		facts = append(facts, "Not finished: "+strings.Join(waiting, ", ")+".")
 	}

@@ -70,6 +70,14 @@ func (s *session) opening() string {
 	}
 }
 
+// tail is the end of a text, from the start of a line if one fits.
 func tail(text string, bytes int) string {
-	return strings.ToValidUTF8(text[max(0, len(text)-bytes):], "")
+	if len(text) <= bytes {
+		return strings.ToValidUTF8(text, "")
+	}
+	end := text[len(text)-bytes:]
+	if _, lines, _ := strings.Cut(end, "\n"); strings.TrimSpace(lines) != "" {
+		end = lines
+	}
+	return strings.ToValidUTF8(end, "")
 }

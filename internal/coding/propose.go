@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"tandem/internal/block"
 	"tandem/internal/coding/backlog"
 	"tandem/internal/coding/changeset"
 	"tandem/internal/fault"
@@ -157,10 +156,7 @@ func (p *proposing) fromModel(ctx context.Context, t backlog.Task, message strin
 	if err := p.show(ctx, out.Set, "the model "+j.Model); err != nil {
 		return err
 	}
-	var said []block.Block
-	if !out.Tests.Green() {
-		said = []block.Block{paragraph("What the tests said", tail(out.Tests.Output, longestFailure))}
-	}
+	said := testBlocks(out)
 	if why := unfit(child); why != "" {
 		a.Blocks = slices.Concat(changeset.Blocks(p.draft.Files()), said)
 		return Red.New("after %d fixes, %s", out.Fixes, why)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/coding/backlog"
 	"tandem/internal/coding/changeset"
 	"tandem/internal/fault"
@@ -25,11 +26,23 @@ var OutOfTurn = fault.Define("code.out_of_turn", fault.Refused, "Push that one f
 type Push struct {
 	Change
 	NoPR bool `json:"no_pr,omitempty"`
+	// ReviewOnly is for a repository with no remote: the branch waits for a comment or an approval, and stays here.
+	ReviewOnly bool `json:"review_only,omitempty"`
 }
 
 // Spec describes the run in which the branch waits for its approval.
 func (p Push) Spec() run.Spec {
-	return run.Spec{Kind: KindPush, Input: p, AgentType: Kind, Summary: "push " + p.Branch + ": " + p.Title}
+	verb := "push "
+	if p.ReviewOnly {
+		verb = "review "
+	}
+	return run.Spec{Kind: KindPush, Input: p, AgentType: Kind, Summary: verb + p.Branch + ": " + p.Title}
+}
+
+// waitsToPush reports whether approving a run would push its branch.
+func waitsToPush(r run.Run) bool {
+	var push Push
+	return r.Kind == KindPush && !r.State.Ended() && r.Decode(&push) == nil && !push.ReviewOnly
 }
 
 // PushOf returns a task's push that is waiting, or else describes a new one for what Tandem last committed to its branch.
@@ -44,7 +57,7 @@ func (e *Engine) PushOf(ctx context.Context, task string) (waiting run.Run, push
 	if len(runs) == 0 {
 		return waiting, push, cmp.Or(err, error(backlog.NoTask.New("there is no branch %s%.100s whose last commit is Tandem's", branchPrefix, task).WithHint("Push your own commits with git.")))
 	}
-	if i := slices.IndexFunc(runs, func(r run.Run) bool { return r.Kind == KindPush && !r.State.Ended() }); i >= 0 {
+	if i := slices.IndexFunc(runs, waitsToPush); i >= 0 {
 		waiting = runs[i]
 	}
 	push.Change = changeOf(runs[0])
@@ -155,16 +168,20 @@ func (e *Engine) push(ctx context.Context, a *run.Active) error {
 		}
 		files, err := between(ctx, s.Repo, from, o.Commit)
 		if err == nil {
-			err = e.layOut(ctx, s, &o, files, "its author", true)
+			err = e.layOut(ctx, s, &o, files, "its author", !push.ReviewOnly)
 		}
 		o.Blocks = append(notes, o.Blocks...)
-		if err == nil && o.Remote == "" {
+		if err == nil && o.Remote == "" && !push.ReviewOnly {
 			err = NotPushed.New("the repository has no remote %s", e.config.Code.Remote).WithHint("The branch %s is on this machine.", o.Branch)
 		}
 		return gate.Question{Summary: o.summary(), Payload: o, Live: true, Patient: true}, err
 	})
 	if err != nil {
 		return err
+	}
+	if o.Remote == "" {
+		a.Blocks = []block.Block{block.OfLines("", o.Branch+" stays on this machine, for you to merge.")}
+		return e.land(ctx, a, ap, o)
 	}
 	s, err := e.site(ctx)
 	if err != nil {

@@ -188,8 +188,8 @@ func (l *looping) finish(ctx context.Context, s site, c *current, child run.Run,
 	change := Change{Task: c.Task, Title: c.Job.Title, Branch: branchPrefix + c.Task, Into: c.Into,
 		Parent: c.Job.Base, Commit: recall[outcome](child).Commit}
 	change.takeFrom(child)
-	var err error
-	if s.branches[change.Branch].Commit != change.Commit { // a pass that was cut off may have got this far
+	address, err := s.RemoteURL(ctx, l.config.Code.Remote)
+	if err == nil && s.branches[change.Branch].Commit != change.Commit { // a pass that was cut off may have got this far
 		err = l.moveBranch(ctx, l.active, change.Branch, c.Tip, change.Commit, false)
 	}
 	if errors.Is(err, Moved) || errors.Is(err, Protected) {
@@ -198,7 +198,7 @@ func (l *looping) finish(ctx context.Context, s site, c *current, child run.Run,
 	}
 	if err == nil {
 		step.State, step.Branch, step.Commit = backlog.Done, change.Branch, change.Commit
-		step.Push, err = l.offer(ctx, l.active, Push{Change: change, NoPR: l.NoPR})
+		step.Push, err = l.offer(ctx, l.active, Push{Change: change, NoPR: l.NoPR, ReviewOnly: address == ""})
 	}
 	if err != nil {
 		return err

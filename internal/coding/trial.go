@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tandem/internal/block"
 	"tandem/internal/coding/worktree"
 	"tandem/internal/git"
 	"tandem/internal/run"
@@ -76,6 +77,9 @@ func (e *Engine) try(ctx context.Context, a *run.Active, on subject, c checks) (
 	}
 	defer log.Close()
 	t.Log = on.log
+	if err := announce(a, "%s: testing %s.", on.folder, on.what); err != nil {
+		return t, err
+	}
 	if c.Setup != "" {
 		if t.Tests, err = w.Run(ctx, c.Setup, log); err != nil || !t.Tests.Green() {
 			return t, cmp.Or(err, tell(a, "tested", "%s: the set-up failed on %s.", on.folder, on.what))
@@ -87,7 +91,14 @@ func (e *Engine) try(ctx context.Context, a *run.Active, on subject, c checks) (
 	if err != nil {
 		return t, err
 	}
-	return t, tell(a, "tested", "%s: `%s` %s on %s.", on.folder, c.Test, map[bool]string{true: "passed", false: "failed"}[t.Tests.Green()], on.what)
+	if t.Tests.Green() {
+		return t, tell(a, "tested", "%s: `%s` passed on %s.", on.folder, c.Test, on.what)
+	}
+	where := on.what
+	if failed := t.Tests.FailuresNotIn(worktree.Verdict{}); len(failed) > 0 {
+		where += ", in " + some(failed)
+	}
+	return t, tell(a, "tested", "%s: `%s` failed on %s.", on.folder, c.Test, where)
 }
 
 // measure takes the middle of the range of figures that a command gives.
@@ -125,6 +136,23 @@ func testsInWords(tests worktree.Verdict, base *worktree.Verdict) string {
 		text += "; these did not fail before: " + some(tests.FailuresNotIn(*base))
 	}
 	return text
+}
+
+// testBlocks show a reviewer what the facts of an order leave unsaid about its tests. Failures that are just as
+// they were on the base are not shown again, since their output would push the diff off the screen.
+func testBlocks(out outcome) (blocks []block.Block) {
+	if out.Tests.Green() {
+		return nil
+	}
+	if out.Tests.Against(out.Baseline) != worktree.NoWorse || !failAlike(out.Tests, *out.Baseline) {
+		blocks = append(blocks, paragraph("What the tests said", tail(out.Tests.Output, longestFailure)))
+	}
+	for _, change := range out.Set.Changes {
+		if _, failed := out.Tests.Failures[change.Path]; failed && worktree.IsFile(change.Path) {
+			blocks = append(blocks, block.OfLines("", change.Path+" cannot be loaded, so the tests that this change puts there were not run."))
+		}
+	}
+	return blocks
 }
 
 // some lists names, or the first of many.
