@@ -31,6 +31,7 @@ type Config struct {
 	Errors   Errors               `toml:"errors"`
 	Store    Store                `toml:"store"`
 	Server   Server               `toml:"server"`
+	Console  Console              `toml:"console"`
 }
 
 // Agent is the [agent] table: how the loop runs.

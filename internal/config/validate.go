@@ -21,6 +21,7 @@ func (c *Config) validate() error {
 		c.validateFacility(),
 		c.validateDisplays(),
 		c.Server.Validate(),
+		c.Console.validate(),
 		positive("control.timeout", c.Control.Timeout.Seconds()),
 		notNegative("control.baseline_every", new(c.Control.BaselineEvery.Seconds())),
 		positive("approval.timeout", c.Approval.Timeout.Seconds()),
