@@ -80,12 +80,10 @@ func (open Stored) eachRow(name string, see func(number int, cells []string) err
 	}
 }
 
-// quantity finds the name, as it was before a cell was made of it, and the units.
-func quantity(cell string, known []measure.Quantity) measure.Quantity {
-	for _, q := range known {
-		if q.Name == cell || cell != "" && cell[0] == '\'' && block.Cell(q.Name) == cell {
-			return q
-		}
+// quantity is what the account says of the heading at a place: its name before a cell was made of it, and its units.
+func quantity(cell string, described []measure.Quantity, place int) measure.Quantity {
+	if place < len(described) && block.Cell(described[place].Name) == cell {
+		return described[place]
 	}
 	return measure.Quantity{Name: cell}
 }
@@ -122,8 +120,8 @@ func (open Stored) Points(table, reading string) (Points, error) {
 // pick chooses the columns, and returns their places in the header.
 func (p *Points) pick(header []string, reading string, a storedAccount) (picked []int, err error) {
 	var all []measure.Quantity
-	for _, cell := range header {
-		all = append(all, quantity(cell, a.Files[p.Table+".csv"].Columns))
+	for i, cell := range header {
+		all = append(all, quantity(cell, a.Files[p.Table+".csv"].Columns, i))
 	}
 	if len(all) > 1 && all[len(all)-1].Name == "time" {
 		all = all[:len(all)-1]
@@ -193,8 +191,8 @@ func (open Stored) Matrix(name string) (g Grid, err error) {
 		case number*len(cells) > mostMatrixCells:
 			return fmt.Errorf("it has more than %d cells", mostMatrixCells)
 		case number == 0:
-			for _, cell := range cells[1:] {
-				g.Columns = append(g.Columns, quantity(cell, described.Columns))
+			for i, cell := range cells[1:] {
+				g.Columns = append(g.Columns, quantity(cell, described.Columns, i))
 			}
 			return nil
 		}
@@ -204,7 +202,7 @@ func (open Stored) Matrix(name string) (g Grid, err error) {
 				row[i] = finite(x)
 			}
 		}
-		g.Rows, g.Cells = append(g.Rows, quantity(strings.Clone(cells[0]), described.Rows)), append(g.Cells, row)
+		g.Rows, g.Cells = append(g.Rows, quantity(strings.Clone(cells[0]), described.Rows, number-1)), append(g.Cells, row)
 		return nil
 	})
 	return g, err
