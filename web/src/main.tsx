@@ -7,6 +7,7 @@ import "./styles/theme.css";
 import "./styles/controls.css";
 import "./styles/shell.css";
 import "./styles/pages.css";
+import "./styles/operations.css";
 
 createRoot(document.getElementById("console")!).render(
   <QueryClientProvider client={cache}>

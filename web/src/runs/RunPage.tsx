@@ -1,19 +1,24 @@
-import { useQuery } from "@tanstack/react-query";
 import { Download } from "lucide-react";
-import type { ReactNode } from "react";
+import { lazy, useMemo, type ReactNode } from "react";
 import { Link } from "wouter";
-import { api, artifactAddress, call } from "../api/client";
+import { artifactAddress } from "../api/client";
 import { useEvents } from "../api/events";
 import { useStatus, useTree } from "../api/queries";
 import { isOpen, type Event, type Run, type Schemas } from "../api/types";
 import { State } from "../ui/Badge";
 import { brief, dollars, duration, moment } from "../ui/format";
 import { Card, Page } from "../ui/Layout";
-import { Awaiting, Notice } from "../ui/Notice";
+import { Awaiting, Notice, Part } from "../ui/Notice";
 import { Controls } from "./Controls";
+import { useRun } from "./FollowedRun";
+import { Output } from "./Output";
 import { RunCard, Work } from "./RunCard";
 import { RunTable, secondsOf, titleOf } from "./RunTable";
+import { matricesOf, tablesOf, arraysOf, withoutStills } from "./stored";
+import { Tags } from "./Tags";
 import { Timeline } from "./Timeline";
+
+const Data = lazy(() => import("./Data"));
 
 /** metricsOf sums over the events of a run and of those below it. */
 function metricsOf(run: Run, events: Event[]): [string, string][] {
@@ -39,6 +44,8 @@ function Known({ first }: { first: Run }): ReactNode {
   const tree = useTree(first.root).data ?? [];
   const run = tree.find(({ id }) => id === first.id) ?? first;
   const { events, past } = useEvents(run.root);
+  const shown = useMemo(() => ({ ...run, ui_blocks: withoutStills(run) }), [run]);
+  const stored = !isOpen(run.state) && [...tablesOf(run), ...arraysOf(run), ...matricesOf(run)].length > 0;
   const kin = new Set([run.id]);
   const below = tree.filter(({ id, parent }) => parent && kin.has(parent) && kin.add(id));
   const metrics = metricsOf(
@@ -86,8 +93,14 @@ function Known({ first }: { first: Run }): ReactNode {
                 one.
               </p>
             )}
-            <Work run={run} events={events} latest />
+            <Work run={shown} events={events} latest />
+            {!isOpen(run.state) && <Output run={run} />}
           </div>
+          {stored && (
+            <Part what="the run’s data">
+              <Data run={run} />
+            </Part>
+          )}
           {below
             .filter(({ state }) => isOpen(state))
             .map((child) => (
@@ -112,6 +125,7 @@ function Known({ first }: { first: Run }): ReactNode {
               </dl>
             </Card>
           )}
+          <Tags run={run} />
           {!!run.artifacts?.length && (
             <Card title="Downloads">
               <ul className="files">
@@ -135,11 +149,7 @@ function Known({ first }: { first: Run }): ReactNode {
 }
 
 export function RunPage({ id }: { id: string }): ReactNode {
-  const query = useQuery({
-    queryKey: ["run", id],
-    queryFn: () => call(api.GET("/api/v1/runs/{id}", { params: { path: { id } } })),
-    gcTime: 0,
-  });
+  const query = useRun(id);
   return query.data ? (
     <Known first={query.data} />
   ) : (

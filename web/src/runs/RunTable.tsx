@@ -7,6 +7,7 @@ import { Badge, State } from "../ui/Badge";
 import { duration, moment, visible } from "../ui/format";
 import { Table } from "../ui/Layout";
 import { Awaiting, More } from "../ui/Notice";
+import { TagLink } from "./Tags";
 
 export function secondsOf(run: Run): number | undefined {
   return run.ended ? (Date.parse(run.ended) - Date.parse(run.created)) / 1000 : undefined;
@@ -17,12 +18,16 @@ export function titleOf(run: Run): string {
   return run.kind === "plan" && run.state === "waiting" ? "A plan needs approval" : visible(run.summary) || run.id;
 }
 
-export function RunTable({ runs, label }: { runs: Run[]; label: string }): ReactNode {
+/** A Pick is a first column, in which runs can be ticked. */
+type Pick = (run: Run) => ReactNode;
+
+export function RunTable({ runs, label, pick }: { runs: Run[]; label: string; pick?: Pick }): ReactNode {
   const unresolved = useUnresolved();
   return (
-    <Table label={label} columns={["State", "What", "Kind", "Who", "Project", "Asked", "Took"]}>
+    <Table label={label} columns={[...(pick ? ["Compare"] : []), "State", "What", "Kind", "Who", "Project", "Asked", "Took"]}>
       {runs.map((run) => (
         <tr key={run.id} className={unresolved.includes(run.id) ? "unresolved" : ""}>
+          {pick && <td>{pick(run)}</td>}
           <td className="tight">
             <State of={run.state} />{" "}
             {unresolved.includes(run.id) && (
@@ -33,6 +38,7 @@ export function RunTable({ runs, label }: { runs: Run[]; label: string }): React
           </td>
           <td className="wide">
             <Link href={`/runs/${run.id}`}>{visible(run.summary) || run.id}</Link>
+            {run.tags?.map((tag) => <TagLink key={tag} tag={tag} />)}
           </td>
           <td>{run.kind}</td>
           <td className="tight">{run.operator}</td>
@@ -45,12 +51,12 @@ export function RunTable({ runs, label }: { runs: Run[]; label: string }): React
   );
 }
 
-export function RunList({ filter, label, empty }: { filter: RunFilter; label: string; empty: ReactNode }): ReactNode {
+export function RunList({ filter, label, empty, pick }: { filter: RunFilter; label: string; empty: ReactNode; pick?: Pick }): ReactNode {
   const runs = useRuns(filter);
   return (
     <>
       <Awaiting query={runs} what={label.toLowerCase()} />
-      {runs.data && (runs.data.length > 0 ? <RunTable runs={runs.data} label={label} /> : empty)}
+      {runs.data && (runs.data.length > 0 ? <RunTable runs={runs.data} label={label} pick={pick} /> : empty)}
       <More of={runs} />
     </>
   );

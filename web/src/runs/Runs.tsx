@@ -1,8 +1,8 @@
-import { Activity } from "lucide-react";
-import type { ReactNode } from "react";
-import { Link } from "wouter";
+import { Activity, GitCompare } from "lucide-react";
+import { useState, type ReactNode } from "react";
+import { Link, useLocation } from "wouter";
 import type { RunFilter } from "../api/queries";
-import { endStates, openStates } from "../api/types";
+import { endStates, openStates, type Run } from "../api/types";
 import { Input, Select, Tick } from "../ui/Fields";
 import { useParameter, useSettled } from "../ui/hooks";
 import { Page } from "../ui/Layout";
@@ -28,6 +28,9 @@ const kinds = [
   "display",
   "logbook",
   "mcp",
+  "procedure",
+  "watch",
+  "diagnosis",
 ];
 
 export function Runs(): ReactNode {
@@ -35,11 +38,15 @@ export function Runs(): ReactNode {
   const [kind, setKind] = useParameter("kind");
   const [project, setProject] = useParameter("project");
   const [effects, setEffects] = useParameter("effects");
-  const filter: RunFilter = { kind, project: useSettled(project), effects: !!effects, open: state === "open" };
+  const [search, setSearch] = useParameter("q");
+  const [tag, setTag] = useParameter("tag");
+  const [channel, setChannel] = useParameter("channel");
+  const typed = { project: useSettled(project), search: useSettled(search), tag: useSettled(tag.trim()), channel: useSettled(channel.trim()) };
+  const filter: RunFilter = { ...typed, kind, effects: !!effects, open: state === "open" };
   if (state && state !== "open") filter.state = state as RunFilter["state"];
   const empty = (
     <Empty icon={Activity} title="No runs">
-      {state || kind || project || effects ? (
+      {state || kind || project || effects || search || tag || channel ? (
         <>
           None fits these filters. <Link href="/runs">Show all</Link>
         </>
@@ -50,9 +57,29 @@ export function Runs(): ReactNode {
       )}
     </Empty>
   );
+  const [picked, setPicked] = useState<string[]>([]);
+  const [, navigate] = useLocation();
+  const pick = ({ id }: Run): ReactNode => (
+    <label className="tick">
+      <input
+        type="checkbox"
+        aria-label={`Compare ${id}`}
+        checked={picked.includes(id)}
+        onChange={(e) => setPicked(e.target.checked ? [...picked.slice(-1), id] : picked.filter((other) => other !== id))}
+      />
+    </label>
+  );
+  const compare = (
+    <button disabled={picked.length < 2} onClick={() => navigate(`/runs/${picked[0]}/compare/${picked[1]}`)}>
+      <GitCompare /> {picked.length === 2 ? "Compare the two" : `Tick ${picked.length === 1 ? "one more" : "two"} to compare`}
+    </button>
+  );
   return (
-    <Page title="Runs" about="Every piece of work, newest first.">
+    <Page title="Runs" about="Every piece of work, newest first." actions={compare}>
       <div className="fields">
+        <Input label="Search" className="grow" type="search" placeholder="orbit correction" value={search} onChange={setSearch} />
+        <Input label="Channel or pattern" value={channel} onChange={setChannel} />
+        <Input label="Tag" className="short" value={tag} onChange={setTag} />
         <Select
           label="State"
           options={[["", "Any"], ["open", "Not ended"], ...openStates, ...endStates]}
@@ -60,10 +87,10 @@ export function Runs(): ReactNode {
           onChange={setState}
         />
         <Select label="Kind" options={[["", "Any"], ...kinds]} value={kind} onChange={setKind} />
-        <Input label="Project" value={project} onChange={setProject} />
+        <Input label="Project" className="short" value={project} onChange={setProject} />
         <Tick label="Only those that changed something" checked={!!effects} onChange={(on) => setEffects(on ? "yes" : "")} />
       </div>
-      <RunList filter={filter} label="Runs" empty={empty} />
+      <RunList filter={filter} label="Runs" empty={empty} pick={pick} />
     </Page>
   );
 }

@@ -3,7 +3,8 @@ import { connect, useConnection } from "../api/connection";
 import { Loading, Part } from "../ui/Notice";
 import { Banners } from "./Banners";
 import { Login } from "./Login";
-import { Navigation, Pages } from "./Pages";
+import { Navigation } from "./Navigation";
+import { Pages } from "./Pages";
 import { Toasts } from "./Toasts";
 import { TopBar } from "./TopBar";
 

@@ -1,42 +1,32 @@
-import { Activity, Atom, BookOpen, Compass, Gauge, Inbox, ListChecks, MessageSquare, Radio, ScrollText } from "lucide-react";
-import type { ReactNode } from "react";
-import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { Compass } from "lucide-react";
+import { lazy, type ReactNode } from "react";
+import { Redirect, Route, Switch, useLocation } from "wouter";
 import { Approvals } from "../approvals/Approvals";
-import { Audit } from "../audit/Audit";
-import { Budgets } from "../budgets/Budgets";
 import { Channels } from "../channels/Channels";
-import { Chat } from "../chat/Chat";
-import { Jobs } from "../jobs/Jobs";
+import { Machine } from "../machine/Machine";
 import { RunPage } from "../runs/RunPage";
 import { Runs } from "../runs/Runs";
-import { Tasks } from "../runs/Tasks";
-import { Empty, Part } from "../ui/Notice";
+import { Empty, Loading, Part } from "../ui/Notice";
+import { useUses } from "./Navigation";
 
-const sections = [
-  ["/chat", "Chat", MessageSquare],
-  ["/approvals", "Approvals", Inbox],
-  ["/runs", "Runs", Activity],
-  ["/tasks", "Tasks", ListChecks],
-  ["/channels", "Channels", Radio],
-  ["/jobs", "Jobs", Atom],
-  ["/budgets", "Budgets", Gauge],
-  ["/audit", "Audit", ScrollText],
-] as const;
+// What a shift needs in trouble comes with the first load. The other pages come when they are opened.
+const Access = lazy(async () => ({ default: (await import("../access/Access")).Access }));
+const Audit = lazy(async () => ({ default: (await import("../audit/Audit")).Audit }));
+const Budgets = lazy(async () => ({ default: (await import("../budgets/Budgets")).Budgets }));
+const Chat = lazy(async () => ({ default: (await import("../chat/Chat")).Chat }));
+const Code = lazy(async () => ({ default: (await import("../code/Code")).Code }));
+const Compare = lazy(async () => ({ default: (await import("../runs/Compare")).Compare }));
+const Jobs = lazy(async () => ({ default: (await import("../jobs/Jobs")).Jobs }));
+const Procedures = lazy(async () => ({ default: (await import("../procedures/Procedures")).Procedures }));
+const Snapshots = lazy(async () => ({ default: (await import("../snapshots/Snapshots")).Snapshots }));
+const Tasks = lazy(async () => ({ default: (await import("../runs/Tasks")).Tasks }));
+const Watches = lazy(async () => ({ default: (await import("../watches/Watches")).Watches }));
+const FiringPage = lazy(async () => ({ default: (await import("../watches/FiringPage")).FiringPage }));
 
-export function Navigation(): ReactNode {
-  const [path] = useLocation();
-  return (
-    <nav className="sections" aria-label="Sections">
-      {sections.map(([href, name, Icon]) => (
-        <Link key={href} href={href} aria-current={path.startsWith(href) ? "page" : undefined}>
-          <Icon /> {name}
-        </Link>
-      ))}
-      <a href="/docs" target="_blank" rel="noreferrer">
-        <BookOpen /> API
-      </a>
-    </nav>
-  );
+/** FirstPage is the machine, or the chat in a workspace that has none. */
+function FirstPage(): ReactNode {
+  const uses = useUses();
+  return uses.isPending ? <Loading what="the console" /> : <Redirect to={uses.data?.machine === false ? "/chat" : "/machine"} replace />;
 }
 
 export function Pages(): ReactNode {
@@ -45,16 +35,31 @@ export function Pages(): ReactNode {
     <Part key={path.split("/")[1]} what="this page">
       <Switch>
         <Route path="/">
-          <Redirect to="/chat" replace />
+          <FirstPage />
+        </Route>
+        <Route path="/machine">
+          <Machine />
         </Route>
         <Route path="/chat/:id?">{({ id }) => <Chat thread={id} />}</Route>
         <Route path="/approvals/:id?">{({ id }) => <Approvals id={id} />}</Route>
+        <Route path="/procedures/:name?">{({ name }) => <Procedures name={name} />}</Route>
+        <Route path="/snapshots">
+          <Snapshots />
+        </Route>
+        <Route path="/watches">
+          <Watches />
+        </Route>
+        <Route path="/watches/firings/:id">{({ id }) => <FiringPage key={id} id={id} />}</Route>
         <Route path="/runs">
           <Runs />
         </Route>
         <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
+        <Route path="/runs/:id/compare/:other">{({ id, other }) => <Compare key={id + other} first={id} second={other} />}</Route>
         <Route path="/tasks">
           <Tasks />
+        </Route>
+        <Route path="/code">
+          <Code />
         </Route>
         <Route path="/channels">
           <Channels />
@@ -67,6 +72,9 @@ export function Pages(): ReactNode {
         </Route>
         <Route path="/audit">
           <Audit />
+        </Route>
+        <Route path="/access">
+          <Access />
         </Route>
         <Route>
           <Empty icon={Compass} title="There is no such page">

@@ -4,7 +4,8 @@ import { Link, useLocation } from "wouter";
 import { listen } from "../api/connection";
 import type { Event } from "../api/types";
 import { warning } from "../budgets/meter";
-import { visible } from "../ui/format";
+import { moment, visible } from "../ui/format";
+import { firingAddress, happened } from "../watches/words";
 
 interface Toast {
   id: string;
@@ -18,6 +19,19 @@ function toastOf(event: Event): Toast | undefined {
     return { id: event.data.id, title: "Approval needed", text: event.data.summary, href: `/approvals/${event.data.id}` };
   if (event.type === "budget.warning")
     return { id: String(event.seq), title: "Budget warning", text: warning(event.data), href: "/budgets" };
+  if (event.type !== "watch.fired" && event.type !== "watch.diagnosed") return undefined;
+  const { watch, time, diagnosis } = event.data;
+  const outcome = diagnosis?.state === "failed" ? "The diagnosis failed" : "Findings to review";
+  const title = event.type === "watch.fired" ? `Watch ${watch} fired at ${moment(time)}` : `${outcome}: watch ${watch}`;
+  return { id: `watch ${watch}`, title: visible(title), text: happened(event.data), href: firingAddress(event.data) };
+}
+
+/** withToast keeps the latest three of each sort, so that a flood of firings cannot push out an approval. A watch has only its latest. */
+function withToast(all: Toast[], toast: Toast): Toast[] {
+  const section = ({ href }: Toast): string | undefined => href.split("/")[1];
+  const others = all.filter(({ id }) => id !== toast.id);
+  const dropped = others.filter((other) => section(other) === section(toast)).slice(0, -2);
+  return [...others.filter((other) => !dropped.includes(other)), toast];
 }
 
 function notifyDesktop({ id, title, text }: Toast, show: () => void): void {
@@ -45,8 +59,8 @@ export function Toasts(): ReactNode {
         if (!toast) continue;
         notifyDesktop(toast, () => navigate(toast.href));
         if (document.querySelector(`[data-shows~="${event.root}"]`) && event.type === "approval.pending") continue; // it appears in place
-        setToasts((all) => [...all.slice(-2), toast]);
-        if (event.type !== "approval.pending") setTimeout(() => remove(toast.id), 15_000); // an approval's stays until it is decided
+        setToasts((all) => withToast(all, toast));
+        if (event.type === "budget.warning") setTimeout(() => remove(toast.id), 15_000); // the others wait for a person
       }
     });
   }, [navigate]);
