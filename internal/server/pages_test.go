@@ -87,7 +87,8 @@ func TestOnlyTheChosenChannelsAreRestoredOrPutBack(t *testing.T) {
 	bo := l.user("bo", access.Operator)
 	saved := must(ops.SaveSnapshot.Call(l.ctx, bo.Service, ops.Document[restore.Saving]{Body: restore.Saving{Name: "good"}}))
 	since := time.Now()
-	bo.done(`{"actions": [{"type": "write", "channel": "SR0[12]A-PC-HSTR-01:SETI", "value": 0.25}]}`)
+	bo.done(`{"actions": [{"type": "write", "channel": "` + corrector + `", "value": 0.25},
+		{"type": "write", "channel": "` + secondCorrector + `", "value": 0.25}]}`)
 	writes := func(r run.Run, err error) (names []string) {
 		is(t, err, nil)
 		ap := must(gate.GetApproval(l.app.DB.Read(l.ctx), l.pending(r.ID).ID))

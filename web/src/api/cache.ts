@@ -35,6 +35,7 @@ export function outdate(event: Event): void {
   if (["model.text", "plan.progress", "job.progress", "execute.output"].includes(event.type)) return;
   for (const topic of ["status", "runs", "threads", "approvals", "audit"]) void refresh(topic);
   if (event.root) void refresh("tree", event.root);
+  if (event.type.startsWith("watch.")) void refresh("watches");
   if (event.type === "model.reply") void refresh("usage");
   if (event.type.startsWith("approval.")) void refresh("approval", (event.data as { id: string }).id);
 }

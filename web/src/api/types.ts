@@ -35,6 +35,8 @@ interface Data {
   "budget.warning": Meter;
   "stop.latched": Schemas["Stop"];
   "stop.released": Schemas["Stop"];
+  "watch.fired": Schemas["WatchFiring"];
+  "watch.diagnosed": Schemas["WatchFiring"];
 }
 
 /** An event of a type that the console knows. The server sends others too, so no switch on the type is exhaustive. */

@@ -6,6 +6,7 @@ import { refresh } from "../api/cache";
 import { api, call, Problem } from "../api/client";
 import type { Approval, Block, Schemas } from "../api/types";
 import { Answer, Blocks } from "../blocks";
+import { isReviewed, Review } from "../code/Review";
 import { Badge, State } from "../ui/Badge";
 import { dollars, duration, moment, sentence, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
@@ -85,7 +86,7 @@ function Refusal({ approval, decide }: { approval: Approval; decide: Decide }): 
 function Reading({ approval, folded }: { approval: Approval; folded: boolean }): ReactNode {
   const [read, setRead] = useState(approval.hash);
   const [params, edited] = [{ path: { id: approval.id } }, approval.hash !== read && approval.state === "pending"];
-  const Content = approval.kind === "plan" ? PlanApproval : Whole;
+  const Content = approval.kind === "plan" ? PlanApproval : isReviewed(approval) ? Review : Whole;
   const decide = useMutation({
     mutationFn: (verdict: Verdict) =>
       verdict.approve

@@ -50,7 +50,7 @@ function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): R
   );
 }
 
-function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
+export function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
   const written = proposal.targets?.filter((target) => target.chosen).length ?? 0;
   return (
     <>

@@ -9,6 +9,7 @@ import type { Series } from "../plot/align";
 import { exact, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
 import { Span } from "../ui/Span";
+import { WatchButton } from "../watches/WatchButton";
 import { Age, Alarm, Value } from "./Value";
 import { isOld, useWatch, type LiveReading } from "./watch";
 
@@ -31,6 +32,8 @@ function Tile({ channel, reading, remove }: { channel: string; reading?: LiveRea
     <div className="tile" role="group" aria-label={channel}>
       <div className="row spread">
         <span className="name">{visible(channel)}</span>
+        <span className="gap" />
+        <WatchButton channel={channel} />
         {remove && (
           <button className="icon" aria-label={`Remove ${channel}`} onClick={() => remove(channel)}>
             <X />

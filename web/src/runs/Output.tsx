@@ -36,10 +36,12 @@ function Whole({ path }: { path: string }): ReactNode {
 
 /** Output offers all that a script or a procedure printed, of which its result has only the start and the end. */
 export function Output({ run }: { run: Run }): ReactNode {
-  const paths = run.artifacts?.filter((path) => /[/-]output\.txt$/.test(path)) ?? [];
-  return paths.map((path) => (
-    <Fold key={path} summary={paths.length > 1 ? `All of ${path.split("/").at(-1)}` : "All that it printed"}>
-      <Whole path={path} />
-    </Fold>
-  ));
+  const path = run.artifacts?.find((one) => one.endsWith("/output.txt"));
+  return (
+    path && (
+      <Fold summary="All that it printed">
+        <Whole path={path} />
+      </Fold>
+    )
+  );
 }

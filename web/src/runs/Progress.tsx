@@ -5,6 +5,7 @@ import { Select } from "../ui/Fields";
 import { duration, visible } from "../ui/format";
 import { useFirst } from "../ui/Layout";
 import { Notice, Working } from "../ui/Notice";
+import { Constraints } from "./Constraints";
 import { chartOf, hasLines, isPlotted, readingsOf } from "./scan";
 
 const mostTraces = 6;
@@ -75,6 +76,7 @@ export function Progress({ run, events: newest }: { run: Run; events: Event[] })
         <ScanPlot key={action} events={events} action={action} />
       ))}
       {more}
+      {isOpen(run.state) && <Constraints id={run.id} events={events} />}
     </>
   );
 }
