@@ -1,10 +1,9 @@
 import { expect } from "vitest";
 import { corrector, test } from "./lab.js";
-import { button, inspect, say, see } from "./page.js";
+import { button, inspect, say, see, visit } from "./page.js";
 
 /** twice presses a button two times before the page can answer the first. */
 const twice = (locator) => locator.evaluate((element) => [element.click(), element.click()]);
-const visit = (page, name) => page.getByRole("navigation", { name: "Sections" }).getByRole("link", { name }).click();
 const objection = (field) => field.evaluate((element) => element.validationMessage);
 
 test("a form refuses spaces and shows what was sent, and a half-typed message waits", async ({ lab }) => {

@@ -1,13 +1,13 @@
 import { expect } from "vitest";
 import { test } from "./lab.js";
-import { button, pixels, see } from "./page.js";
+import { button, pixels, see, visit } from "./page.js";
 
 const [positive, negative] = [213, 32]; // the lobes' hues; water's atoms are red and white
 
 test("both lobes of real xtb's orbitals are drawn, and follow the isovalue", async ({ lab }) => {
   await lab.start();
   const page = await lab.open();
-  await page.getByRole("link", { name: "Jobs" }).click();
+  await visit(page, "Jobs");
   await page.getByLabel("Or open a file").setInputFiles({
     name: "w.xyz",
     mimeType: "text/plain",

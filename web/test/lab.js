@@ -49,12 +49,13 @@ class Lab {
     this.admin = await this.token("host", "admin");
   }
 
-  /** startLive serves a workspace whose machine is an IOC. */
-  async startLive(ioc) {
+  /** startLive serves a workspace whose machine is an IOC. files replace those of the workspace. */
+  async startLive(ioc, files = {}) {
     this.env = ioc.env;
     await this.cli("init", "--demo");
     writeFileSync(join(this.dir, "tandem.toml"), `control.system = "epics"`);
     writeFileSync(join(this.dir, "safety_limits.toml"), "");
+    for (const [name, text] of Object.entries(files)) writeFileSync(join(this.dir, name), text);
     await this.serve("127.0.0.1:0", ["serve"]);
     this.admin = await this.token("host", "admin");
   }
@@ -114,21 +115,27 @@ class Lab {
     return page;
   }
 
-  /** open follows the demo's link, which works once. */
-  async open(options) {
-    const page = await this.stranger(options);
-    await page.goto(this.login);
+  /** arrive waits for the first page, and goes on to another without loading the console again. */
+  async arrive(page, path) {
     await page.getByText("Connected", { exact: true }).waitFor();
+    await page.waitForURL(/\/console\/\w/);
+    await page.evaluate((to) => history.replaceState(null, "", to), `/console${path}`);
     return page;
   }
 
-  async logIn(name, role, options) {
+  /** open follows the demo's link, which works once. */
+  async open({ path = "/chat", ...options } = {}) {
+    const page = await this.stranger(options);
+    await page.goto(this.login);
+    return this.arrive(page, path);
+  }
+
+  async logIn(name, role, { path = "/chat", ...options } = {}) {
     const page = await this.stranger(options);
     await page.goto(this.url);
     await page.getByLabel("Your token").fill(await this.token(name, role));
     await page.keyboard.press("Enter");
-    await page.getByText("Connected", { exact: true }).waitFor();
-    return page;
+    return this.arrive(page, path);
   }
 
   go(page, path) {

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { startIoc } from "./ioc.js";
 import { test } from "./lab.js";
-import { button, drawn, inspect, recordDrawing, see } from "./page.js";
+import { button, drawn, inspect, recordDrawing, see, visit } from "./page.js";
 
 const records = `
 record(ai, "RF:FREQ") { field(VAL, "499681234.5") field(EGU, "Hz") field(PINI, "YES") }
@@ -50,7 +50,7 @@ test("a real IOC's values keep their digits, their traces and their age, through
   await plot("mbar").waitFor({ state: "detached" });
   await expect.poll(() => widthOf(plot("Hz"))).toBeGreaterThan(steady);
 
-  await page.getByRole("link", { name: "Jobs" }).click();
+  await visit(page, "Jobs");
   await page.getByRole("link", { name: "Channels" }).click();
   await expect.poll(() => widthOf(plot("Hz"))).toBeGreaterThan(30);
   expect([await tile("FAST:X").count(), await tile("VAC:P").count()]).toEqual([1, 0]);

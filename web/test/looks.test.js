@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { blocks } from "./blocks.js";
 import { bpm, corrector, quadrupole, test } from "./lab.js";
-import { button, inspect, see } from "./page.js";
+import { button, inspect, inspectWithPhone, see } from "./page.js";
 
 const scan = { type: "scan", channel: corrector, start: -1, stop: 1, steps: 41, read: ["SR0[1-3]C-DI-EBPM-01:SA:X"] };
 
@@ -81,4 +81,29 @@ test("the other pages pass axe in both themes", async ({ lab }) => {
   await expect.poll(() => lab.value(corrector)).toBe(0.5);
   await button(page, "Emergency stop").click();
   await visit("runs", "/runs", page.getByText("unresolved"));
+});
+
+test("the pages for running the machine pass axe in both themes, and fit a phone", async ({ lab }) => {
+  await lab.start();
+  await lab.api("POST snapshots", { name: "golden", comment: "Before the shift" });
+  await lab.api("POST watches", { name: "orbit", channel: "SR-DI-ORBIT-01:X:RMS", above: 0.2 });
+  const kicks = [
+    { type: "write", channel: corrector, value: 0.8 },
+    { type: "write", channel: "SR07A-PC-VSTR-01:SETI", value: -0.5 },
+  ];
+  await lab.reaches(await lab.api("POST plans?approve=true", { description: "Kick the beam", actions: kicks }), "done");
+  await lab.api("POST plans", { description: "Measure a corrector's response", actions: [scan] });
+  const page = await lab.open({ path: "/machine" });
+  const visit = async (name, path, ...ready) => {
+    await page.evaluate((to) => history.pushState(null, "", to), `/console${path}`);
+    for (const part of ready) await part.first().waitFor();
+    await inspectWithPhone(page, name);
+  };
+  const fired = page.getByText(/X:RMS is/);
+  await visit("machine", "/machine", page.getByRole("img", { name: /Vertical orbit.*24 points/ }), fired, page.getByText("0 → 0.8 A"));
+  await visit("procedures", "/procedures/orbit_correction", page.getByLabel("correctors"));
+  await visit("snapshots", "/snapshots?file=snapshots/golden.snp", page.getByRole("table"));
+  await visit("watches", "/watches", fired);
+  await visit("code", "/code", page.getByText("No coding tasks yet"));
+  await visit("access", "/access", page.getByText("this browser"));
 });

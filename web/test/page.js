@@ -7,6 +7,13 @@ export const button = (within, name) => within.getByRole("button", { name, exact
 /** see waits for some text, or a match of it, to be on the screen. */
 export const see = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
 
+/** visit opens a section from the menu, also one that is behind More. */
+export async function visit(page, name) {
+  const menu = page.getByRole("navigation", { name: "Sections" });
+  if ((await button(menu, "More").getAttribute("aria-expanded")) === "false") await button(menu, "More").click();
+  await menu.getByRole("link", { name }).click();
+}
+
 export async function say(page, message) {
   await page.getByLabel("Message", { exact: true }).fill(message);
   await button(page, "Send").click();
@@ -55,6 +62,17 @@ export async function inspect(page, name) {
   }
   const spills = await page.evaluate(() => [...document.querySelectorAll("html, main")].some((e) => e.scrollWidth > e.clientWidth));
   expect.soft(spills, `${name} is wider than the screen`).toBe(false);
+}
+
+/** inspectWithPhone is inspect, and also holds the page to a phone's width. */
+export async function inspectWithPhone(page, name) {
+  await inspect(page, name);
+  const desk = page.viewportSize();
+  await page.setViewportSize({ width: 390, height: 844 });
+  const spilling = () => [...document.querySelectorAll("html, main, .detail")].filter((e) => e.scrollWidth > e.clientWidth).length;
+  await expect.poll(() => page.evaluate(spilling), { message: `${name} is wider than a phone` }).toBe(0);
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-phone.png`) });
+  await page.setViewportSize(desk);
 }
 
 /** recordDrawing has each plot's canvas keep what it last drew: its texts, and its dots and lines with their colours. */

@@ -2,18 +2,19 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { bpm, corrector, test } from "./lab.js";
-import { button, see } from "./page.js";
+import { button, see, visit } from "./page.js";
 import { archiver } from "./stand-ins.js";
 
-test("the first load is under 250 kB, with Tambo, the plots and the viewer left for later", async ({ lab }) => {
+test("the first load is under 250 kB, with its plots, and with Tambo and the other pages left for later", async ({ lab }) => {
   await lab.start();
-  const page = await lab.open();
-  await see(page, "What shall we look at?");
+  const page = await lab.stranger();
+  await page.goto(lab.login);
+  await page.getByRole("img", { name: /Horizontal orbit.*24 points/ }).waitFor();
   await page.evaluate(() => Promise.all([...document.fonts].map((font) => font.load())));
   const loaded = await page.evaluate(() =>
     performance.getEntries().flatMap(({ name, encodedBodySize: size }) => (size && !name.includes("/api/") ? { name, size } : [])),
   );
-  expect(loaded.filter(({ name }) => name.endsWith(".js")).map(({ name }) => name.match(/assets\/([a-z]+)/i)[1])).toEqual(["index"]);
+  expect(loaded.filter(({ name }) => /assets\/(Registry|Markdown|Viewer|Chat|Procedures)-/.test(name))).toEqual([]);
   const bytes = loaded.reduce((sum, { size }) => sum + size, 0);
   console.info(`The first load is ${bytes} bytes in ${loaded.length} files.`);
   expect(bytes).toBeLessThan(250_000);
@@ -115,7 +116,7 @@ test("runs are filtered, and the audit log is verified, searched and exported", 
   await page.getByLabel("State").selectOption("refused");
   await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("refused")]);
 
-  await page.getByRole("link", { name: "Audit" }).click();
+  await visit(page, "Audit");
   await see(page, (await lab.api("GET audit/verify")).hash);
   await page.getByLabel("Search for").fill("smoke");
   await expect.poll(() => rows.allInnerTexts()).toEqual([expect.stringContaining("Smoke in cell 3")]);

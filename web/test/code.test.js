@@ -1,0 +1,88 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { letterOf, linesOf, newSince } from "../src/code/diff";
+import { valueOf } from "../src/procedures/parameters";
+import { test } from "./lab.js";
+import { button, inspectWithPhone, see, visit } from "./page.js";
+
+function repository(lab, files) {
+  const git = (...args) => execFileSync("git", args, { cwd: lab.dir, encoding: "utf8" });
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(lab.dir, name), text);
+  git("init", "--quiet", "--initial-branch", "main");
+  for (const [key, value] of Object.entries({ "user.name": "Test", "user.email": "test@example.org", "commit.gpgsign": "false" }))
+    git("config", key, value);
+  git("add", ".");
+  git("commit", "--quiet", "--message", "Start");
+  return git;
+}
+
+const edit = (old, text) => [{ call: ["edit_file", { path: "calc.py", old, new: text }] }, { text: "It is changed." }];
+
+test("a coding task is started, commented on by the line, revised and approved", async ({ lab }) => {
+  await lab.start(`code = { allow = ["*.py"], test = "true" }`);
+  const git = repository(lab, { "calc.py": "def add(a, b):\n    return a - b\n" });
+  lab.model.script.push(...edit("a - b", "a * b"), ...edit("a * b", "a + b"));
+  const page = await lab.open();
+  await visit(page, "Code");
+  await page.getByLabel("What to change").fill("Make add add");
+  await button(page, "Start").click();
+  await see(page.locator(".added"), "return a * b");
+  expect(await button(page, "Send back").isDisabled()).toBe(true);
+  await button(page, "Comment on line 2 of calc.py").click();
+  await page.keyboard.type("That is a <b>product</b>.");
+  await inspectWithPhone(page, "review");
+  await button(page, "Send back").click();
+
+  await see(page, "This is a revision. ada sent the last one back.");
+  expect(lab.model.requests[2].messages.at(-1).content).toContain("calc.py, line 2:\n>     return a * b\nThat is a <b>product</b>.");
+  const revised = page.locator(".line", { hasText: "revised" });
+  await expect.poll(() => revised.locator("code").allTextContents()).toEqual(["+    return a + b"]);
+  expect(git("branch", "--list", "agent/*")).toBe("");
+  await button(page, "Approve").click();
+  await page.getByText("done", { exact: true }).first().waitFor();
+  await expect.poll(() => git("branch", "--list", "agent/*")).toContain("agent/make-add-add");
+  expect(git("show", "agent/make-add-add:calc.py")).toBe("def add(a, b):\n    return a + b\n");
+});
+
+test("another of an improvement's attempts is read and chosen", async ({ lab }) => {
+  await lab.start(`code = { allow = ["*.py"], test = "true" }`);
+  const git = repository(lab, { "calc.py": "cost = 9\n" });
+  let attempts = 0;
+  lab.model.script.shift = () => {
+    const { messages, tools = [] } = lab.model.requests.at(-1);
+    const edits = tools.some((tool) => tool.function.name === "edit_file") && messages.at(-1).role !== "tool";
+    return edits ? edit("9", String(++attempts))[0] : { text: "It is cheaper." };
+  };
+  const page = await lab.open();
+  const command = lab.cli("improve", "Lower the cost", "--attempts", "2", "--measure", "cut -d= -f2 calc.py");
+  await Promise.race([page.getByRole("link", { name: /Approval needed/ }).click(), command]);
+  await see(page.locator(".added"), "cost = 1");
+  const other = await page.getByRole("option", { name: /measured 2/ }).getAttribute("value");
+  await page.getByLabel("Attempt").first().selectOption(other);
+  await see(page.locator(".added"), "cost = 2");
+  await button(page, `Approve attempt ${other}`).click();
+  await command;
+  expect(git("show", `${git("branch", "--list", "agent/*").trim()}:calc.py`)).toBe("cost = 2\n");
+});
+
+test("a diff's lines are numbered by their hunks, also where their text looks like a heading", () => {
+  const lines = linesOf(["--- a/x", "+++ b/x", "@@ -7,2 +9,2 @@", " same", "--- old", "+++ new", "\\ No newline", "@@ -20 +22 @@", "+end"]);
+  expect(lines.map(({ kind, number }) => number && `${kind} ${number}`).filter(Boolean)).toEqual(["same 9", "removed 8", "added 10", "added 22"]);
+  expect([...newSince(lines, lines.slice(0, 5))]).toEqual([5, 8]);
+  const remarks = [" Why? ", " "].map((text) => ({ file: "x", line: lines[4], text }));
+  expect(letterOf("", remarks)).toBe("x, removed line 8:\n> -- old\nWhy?");
+});
+
+test("a procedure's fields are read by their types, and what could be two things is refused", () => {
+  const read = (types, text, more) => {
+    const value = valueOf({ name: "p", required: false, types, ...more }, text);
+    return value instanceof Error ? "refused" : value;
+  };
+  expect([read(["number"], "0,5"), read(["number"], " "), read(["number"], "1,000"), read(["number"], "x")]).toEqual([0.5, undefined, "refused", "refused"]);
+  expect([read(["integer", "null"], "12"), read(["integer"], "1.5"), read(["integer"], "10.000")]).toEqual([12, "refused", "refused"]);
+  expect([read(undefined, "0,5"), read(undefined, "1,000"), read(undefined, "good.snp"), read(["string"], "007")]).toEqual([0.5, "refused", "good.snp", "007"]);
+  expect([read(["boolean"], "false"), read(["integer"], "2", { choices: [1, 2] }), read(["integer"], "3", { choices: [1, 2] })]).toEqual([false, 2, "refused"]);
+  expect(["1,5", "1, 5"].map((text) => read(["array"], text, { items: ["number"] }))).toEqual(["refused", "1, 5"]);
+});
