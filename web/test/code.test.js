@@ -69,7 +69,12 @@ test("another of an improvement's attempts is read and chosen", async ({ lab }) 
 
 test("a diff's lines are numbered by their hunks, also where their text looks like a heading", () => {
   const lines = linesOf(["--- a/x", "+++ b/x", "@@ -7,2 +9,2 @@", " same", "--- old", "+++ new", "\\ No newline", "@@ -20 +22 @@", "+end"]);
-  expect(lines.map(({ kind, number }) => number && `${kind} ${number}`).filter(Boolean)).toEqual(["same 9", "removed 8", "added 10", "added 22"]);
+  expect(lines.map(({ kind, number }) => number && `${kind} ${number}`).filter(Boolean)).toEqual([
+    "same 9",
+    "removed 8",
+    "added 10",
+    "added 22",
+  ]);
   expect([...newSince(lines, lines.slice(0, 5))]).toEqual([5, 8]);
   const remarks = [" Why? ", " "].map((text) => ({ file: "x", line: lines[4], text }));
   expect(letterOf("", remarks)).toBe("x, removed line 8:\n> -- old\nWhy?");
@@ -80,9 +85,23 @@ test("a procedure's fields are read by their types, and what could be two things
     const value = valueOf({ name: "p", required: false, types, ...more }, text);
     return value instanceof Error ? "refused" : value;
   };
-  expect([read(["number"], "0,5"), read(["number"], " "), read(["number"], "1,000"), read(["number"], "x")]).toEqual([0.5, undefined, "refused", "refused"]);
+  expect([read(["number"], "0,5"), read(["number"], " "), read(["number"], "1,000"), read(["number"], "x")]).toEqual([
+    0.5,
+    undefined,
+    "refused",
+    "refused",
+  ]);
   expect([read(["integer", "null"], "12"), read(["integer"], "1.5"), read(["integer"], "10.000")]).toEqual([12, "refused", "refused"]);
-  expect([read(undefined, "0,5"), read(undefined, "1,000"), read(undefined, "good.snp"), read(["string"], "007")]).toEqual([0.5, "refused", "good.snp", "007"]);
-  expect([read(["boolean"], "false"), read(["integer"], "2", { choices: [1, 2] }), read(["integer"], "3", { choices: [1, 2] })]).toEqual([false, 2, "refused"]);
+  expect([read(undefined, "0,5"), read(undefined, "1,000"), read(undefined, "good.snp"), read(["string"], "007")]).toEqual([
+    0.5,
+    "refused",
+    "good.snp",
+    "007",
+  ]);
+  expect([read(["boolean"], "false"), read(["integer"], "2", { choices: [1, 2] }), read(["integer"], "3", { choices: [1, 2] })]).toEqual([
+    false,
+    2,
+    "refused",
+  ]);
   expect(["1,5", "1, 5"].map((text) => read(["array"], text, { items: ["number"] }))).toEqual(["refused", "1, 5"]);
 });

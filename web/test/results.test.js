@@ -25,7 +25,11 @@ test("a real IOC's runs are searched, tagged and overlaid, and show their grids,
   const scan = (channel, values, ...read) => ({ type: "scan", channel, values, read, settle: false });
   const narrow = await done("Narrow sweep", scan("A", [0, 1, 2], "DET"));
   const wide = await done("Wide sweep", scan("A", [-2, 0, 2, 4], "DET"));
-  const grid = await done("Map", { ...scan("A", [0, 1, 2], "DET"), outer: { channel: "B", values: [0, 2] } }, scan("STAGE", [0, 1, 2], "pva://CAM"));
+  const grid = await done(
+    "Map",
+    { ...scan("A", [0, 1, 2], "DET"), outer: { channel: "B", values: [0, 2] } },
+    scan("STAGE", [0, 1, 2], "pva://CAM"),
+  );
   const page = await lab.logIn("bo", "operator");
   await recordDrawing(page);
 

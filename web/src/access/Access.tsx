@@ -15,7 +15,7 @@ import { NewToken } from "./NewToken";
 /** inForce reads every page, since a warning about the last admin must know them all. */
 async function inForce(): Promise<Token[]> {
   const [all, limit] = [[] as Token[], 1000];
-  for (let more = true; more; ) {
+  for (let more = true; more;) {
     const page = await call(api.GET("/api/v1/tokens", { params: { query: { limit, before: all.at(-1)?.seq } } }));
     all.push(...page);
     more = page.length === limit;
@@ -40,13 +40,17 @@ function Revoking({ token, all, close }: { token: Token; all: Token[]; close: ()
   return (
     <div className="stack" role="group" aria-label="Revoking">
       <p>
-        Revoke this {token.role} {token.kind === "personal" ? "token" : token.kind} of {visible(token.name)}? Whatever is logged in with it is
-        logged out.
+        Revoke this {token.role} {token.kind === "personal" ? "token" : token.kind} of {visible(token.name)}? Whatever is logged in with it
+        is logged out.
       </p>
       {lockouts && (
         <>
           <Notice tone="bad">{lockouts}</Notice>
-          <Tick label="I understand, and want to revoke it" checked={understood === lockouts} onChange={(on) => setUnderstood(on ? lockouts : "")} />
+          <Tick
+            label="I understand, and want to revoke it"
+            checked={understood === lockouts}
+            onChange={(on) => setUnderstood(on ? lockouts : "")}
+          />
         </>
       )}
       <div className="row">

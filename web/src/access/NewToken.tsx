@@ -30,7 +30,8 @@ export function NewToken(): ReactNode {
   const [days, setDays] = useState("");
   const secondPerson = useStatus().data?.second_person;
   const create = useMutation({
-    mutationFn: () => call(api.POST("/api/v1/tokens", { body: { name: name.trim(), role, expires_in: days ? Number(days) * 86400 : undefined } })),
+    mutationFn: () =>
+      call(api.POST("/api/v1/tokens", { body: { name: name.trim(), role, expires_in: days ? Number(days) * 86400 : undefined } })),
     onSuccess: () => {
       setName("");
       void refresh("tokens");
@@ -46,7 +47,15 @@ export function NewToken(): ReactNode {
             This is the {issued.role} token of {visible(issued.name)}. Copy it now: it is never shown again.
           </Notice>
           <div className="fields">
-            <Input label="The token" className="grow" readOnly autoFocus value={issued.token} onChange={() => {}} onFocus={(e) => e.target.select()} />
+            <Input
+              label="The token"
+              className="grow"
+              readOnly
+              autoFocus
+              value={issued.token}
+              onChange={() => {}}
+              onFocus={(e) => e.target.select()}
+            />
             <button onClick={create.reset}>I have copied it</button>
           </div>
         </>

@@ -51,7 +51,12 @@ function NewChange(): ReactNode {
             value={typed.model}
             onChange={(model) => setTyped({ ...typed, model })}
           />
-          <Select label="Once it is approved" options={endings} value={typed.ending} onChange={(ending) => setTyped({ ...typed, ending })} />
+          <Select
+            label="Once it is approved"
+            options={endings}
+            value={typed.ending}
+            onChange={(ending) => setTyped({ ...typed, ending })}
+          />
           <button className="primary" disabled={start.isPending}>
             Start
           </button>

@@ -74,7 +74,13 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
         </Fold>
       )}
       {attempts.length > 1 && (
-        <Select label="Attempt" options={attempts} value={String(attempt)} disabled={busy} onChange={(chosen) => setAttempt(Number(chosen))} />
+        <Select
+          label="Attempt"
+          options={attempts}
+          value={String(attempt)}
+          disabled={busy}
+          onChange={(chosen) => setAttempt(Number(chosen))}
+        />
       )}
       <Blocks of={[...about, ...own.filter((block) => !isDiff(block))]} onDrawn={setDrawn} />
       {own.filter(isDiff).map(({ title: file = "", lines }) => (
@@ -106,13 +112,18 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
               <Reply /> Send back
             </button>
           )}
-          <button disabled={busy} onClick={(e) => e.detail < 2 && decide.mutate({ approve: false, body: order.revisable ? {} : { comment: letter } })}>
+          <button
+            disabled={busy}
+            onClick={(e) => e.detail < 2 && decide.mutate({ approve: false, body: order.revisable ? {} : { comment: letter } })}
+          >
             <X /> Reject
           </button>
           <button
             className="primary"
             disabled={busy || !drawn}
-            onClick={(e) => e.detail < 2 && decide.mutate({ approve: true, body: { comment: letter, only: proposed ? undefined : [attempt!] } })}
+            onClick={(e) =>
+              e.detail < 2 && decide.mutate({ approve: true, body: { comment: letter, only: proposed ? undefined : [attempt!] } })
+            }
           >
             <Check /> {attempts.length > 1 ? `Approve attempt ${attempt}` : "Approve"}
           </button>

@@ -29,7 +29,8 @@ function useCanvas(cells: Cells, low: number, high: number, diverging: boolean):
     const image = new ImageData(width, height);
     cells.forEach((row, y) =>
       row.forEach((value, x) => {
-        if (value !== null) image.data.set([...colourAt(high > low ? (value - low) / (high - low) : 0.5, diverging), 255], 4 * (y * width + x));
+        if (value !== null)
+          image.data.set([...colourAt(high > low ? (value - low) / (high - low) : 0.5, diverging), 255], 4 * (y * width + x));
       }),
     );
     Object.assign(canvas.current, { width, height }).getContext("2d")!.putImageData(image, 0, 0);
@@ -82,10 +83,19 @@ export function HeatMap({ title, cells, rows, columns, units, diverging = false,
           onKeyDown={step}
         />
         {value !== undefined && at && (
-          <i style={{ top: `${(100 * at[0]) / height}%`, left: `${(100 * at[1]) / width}%`, width: `${100 / width}%`, height: `${100 / height}%` }} />
+          <i
+            style={{
+              top: `${(100 * at[0]) / height}%`,
+              left: `${(100 * at[1]) / width}%`,
+              width: `${100 / width}%`,
+              height: `${100 / height}%`,
+            }}
+          />
         )}
       </div>
-      <div className="across" style={breadth}>{ends(columns, width)}</div>
+      <div className="across" style={breadth}>
+        {ends(columns, width)}
+      </div>
       <div className="key row">
         <span>{apart(low, [high], 4)}</span> <canvas ref={legend} aria-hidden /> <span>{apart(high, [low], 4)}</span>
         <output>

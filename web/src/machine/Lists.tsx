@@ -55,7 +55,9 @@ export function Alarms({ among }: { among: string[] }): ReactNode {
       {isUnset(alarms.error) ? <p className="quiet">No channel is known.</p> : <Awaiting query={alarms} what="the alarms" />}
       {found && <Few items={items ?? []} none={`None among ${count(found.channels - unread.length, "channel")}.`} />}
       {unread.length > 0 && <Notice tone="warn">No answer from {visible(some(unread))}.</Notice>}
-      {found?.warnings?.map((text) => <small key={text}>{visible(text)}</small>)}
+      {found?.warnings?.map((text) => (
+        <small key={text}>{visible(text)}</small>
+      ))}
     </Card>
   );
 }
@@ -75,11 +77,7 @@ export function Changed(): ReactNode {
   const since = Math.max(...[report?.since, ...(report?.sources ?? []).map(({ time }) => time)].map((time) => Date.parse(time ?? "")));
   return (
     <Card title="Changed lately" actions={<Link href="/snapshots">Compare</Link>}>
-      {isUnset(changes.error) ? (
-        <p className="quiet">No earlier settings are known.</p>
-      ) : (
-        <Awaiting query={changes} what="the changes" />
-      )}
+      {isUnset(changes.error) ? <p className="quiet">No earlier settings are known.</p> : <Awaiting query={changes} what="the changes" />}
       {report && <Few items={items ?? []} none={`No setting differs from ${moment(since)}.`} />}
       {!!report?.uncompared?.length && <small>{count(report.uncompared.length, "setting")} cannot be compared.</small>}
     </Card>

@@ -39,7 +39,6 @@ export function Profile({ profile }: { profile: Schemas["Profile"] }): ReactNode
     queryKey: ["profile", profile.channels],
     queryFn: () => call(api.POST("/api/v1/channels/read", { body: { channels: profile.channels }, signal: AbortSignal.timeout(patience) })),
     refetchInterval: readEvery,
-    refetchIntervalInBackground: false,
     retry: false,
     gcTime: 0,
     enabled: live,

@@ -23,7 +23,7 @@ async function suggest(q: string, several: boolean, signal: AbortSignal): Promis
   ];
 }
 
-type Props = ComponentProps<typeof Input> & {
+type Props = Omit<ComponentProps<typeof Input>, "value"> & {
   value: string;
   /** It takes patterns, and a list with commas. */
   several?: boolean;

@@ -30,7 +30,8 @@ export function valueOf(parameter: Parameter, typed: string): unknown {
   const choices = choicesOf(parameter);
   if (choices.length > 0) return choices.find((choice) => spelled(choice) === typed) ?? new Error("Choose one.");
   const numbers = parameter.items?.some((type) => type === "number" || type === "integer");
-  if (numbers && /\d,\d/.test(text)) return new Error("A comma could mark decimals here. Write those with a point, and put a space after each comma.");
+  if (numbers && /\d,\d/.test(text))
+    return new Error("A comma could mark decimals here. Write those with a point, and put a space after each comma.");
   if (!takes(parameter, "number") && !takes(parameter, "integer")) return text;
   const x = parseNumber(text);
   if (x instanceof Error) {

@@ -42,8 +42,12 @@ function Overlay({ a, b }: { a: Run; b: Run }): ReactNode {
   }, [pointsA, pointsB]);
   const choices = (
     <>
-      {tablesA.length > 1 && <Select className="inline" label="Of A" options={tablesA} value={tableA} onChange={(t) => setTables([t, tableB])} />}
-      {tablesB.length > 1 && <Select className="inline" label="Of B" options={tablesB} value={tableB} onChange={(t) => setTables([tableA, t])} />}
+      {tablesA.length > 1 && (
+        <Select className="inline" label="Of A" options={tablesA} value={tableA} onChange={(t) => setTables([t, tableB])} />
+      )}
+      {tablesB.length > 1 && (
+        <Select className="inline" label="Of B" options={tablesB} value={tableB} onChange={(t) => setTables([tableA, t])} />
+      )}
       {shared.length > 1 && <Select className="inline" label="Reading" options={shared} value={reading} onChange={setChosen} />}
     </>
   );

@@ -62,7 +62,13 @@ function Grid({ id, table }: { id: string; table: string }): ReactNode {
     >
       <Awaiting query={query} what="the grid" />
       {grid && (
-        <HeatMap title="Grid" cells={grid.cells} rows={axis(1, grid.down)} columns={axis(0, grid.across)} units={() => points?.units?.[2] ?? ""} />
+        <HeatMap
+          title="Grid"
+          cells={grid.cells}
+          rows={axis(1, grid.down)}
+          columns={axis(0, grid.across)}
+          units={() => points?.units?.[2] ?? ""}
+        />
       )}
     </Card>
   );
@@ -80,7 +86,9 @@ function useSetting({ id, name, channel }: FramesProps, index: number): string {
   const points = usePoints(id, channel ? (/^[a-z]+-\d+/.exec(name)?.[0] ?? "") : "", channel ?? "").data;
   const row = points?.rows?.find(({ values }) => values?.at(-1) === `${name}[${index}]`);
   if (!points || !row) return "";
-  const set = row.values!.slice(0, points.lead).map((value, i) => `${points.columns?.[i]} = ${exact(value)} ${points.units?.[i] ?? ""}`.trim());
+  const set = row
+    .values!.slice(0, points.lead)
+    .map((value, i) => `${points.columns?.[i]} = ${exact(value)} ${points.units?.[i] ?? ""}`.trim());
   return [...set, ...(row.invalid?.length ? ["INVALID"] : [])].join(", ");
 }
 
@@ -153,7 +161,9 @@ export default function Data({ run }: { run: Run }): ReactNode {
     [
       ...matricesOf(run).map((name) => <Matrix key={name} id={id} name={name} />),
       ...grids.map((table) => <Grid key={table} id={id} table={table} />),
-      ...arraysOf(run).map((name) => <Frames key={name} id={id} name={name} channel={files?.[name]?.channel} units={files?.[name]?.units} />),
+      ...arraysOf(run).map((name) => (
+        <Frames key={name} id={id} name={name} channel={files?.[name]?.channel} units={files?.[name]?.units} />
+      )),
     ],
     4,
   );

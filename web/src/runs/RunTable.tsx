@@ -38,7 +38,9 @@ export function RunTable({ runs, label, pick }: { runs: Run[]; label: string; pi
           </td>
           <td className="wide">
             <Link href={`/runs/${run.id}`}>{visible(run.summary) || run.id}</Link>
-            {run.tags?.map((tag) => <TagLink key={tag} tag={tag} />)}
+            {run.tags?.map((tag) => (
+              <TagLink key={tag} tag={tag} />
+            ))}
           </td>
           <td>{run.kind}</td>
           <td className="tight">{run.operator}</td>

@@ -41,7 +41,12 @@ export function Runs(): ReactNode {
   const [search, setSearch] = useParameter("q");
   const [tag, setTag] = useParameter("tag");
   const [channel, setChannel] = useParameter("channel");
-  const typed = { project: useSettled(project), search: useSettled(search), tag: useSettled(tag.trim()), channel: useSettled(channel.trim()) };
+  const typed = {
+    project: useSettled(project),
+    search: useSettled(search),
+    tag: useSettled(tag.trim()),
+    channel: useSettled(channel.trim()),
+  };
   const filter: RunFilter = { ...typed, kind, effects: !!effects, open: state === "open" };
   if (state && state !== "open") filter.state = state as RunFilter["state"];
   const empty = (

@@ -37,7 +37,8 @@ export function withoutStills(run: Run): Block[] | undefined {
 export function usePoints(id: string, name: string, reading: string): UseQueryResult<Schemas["PlanPoints"]> {
   return useQuery({
     queryKey: ["points", id, name, reading],
-    queryFn: ({ signal }) => call(api.GET("/api/v1/runs/{id}/points/{name}", { params: { path: { id, name }, query: { reading } }, signal })),
+    queryFn: ({ signal }) =>
+      call(api.GET("/api/v1/runs/{id}/points/{name}", { params: { path: { id, name }, query: { reading } }, signal })),
     enabled: name !== "",
     staleTime: Infinity,
   });

@@ -50,7 +50,11 @@ export function Choice({ differences, headings, propose }: Props): ReactNode {
       <div className="fields">
         <Input label="Names that contain" type="search" value={words} onChange={setWords} />
         {may && offered.length > 0 && (
-          <Tick label={`Tick all ${offered.length}`} checked={offered.every((name) => ticks.has(name))} onChange={(on) => tick(offered, on)} />
+          <Tick
+            label={`Tick all ${offered.length}`}
+            checked={offered.every((name) => ticks.has(name))}
+            onChange={(on) => tick(offered, on)}
+          />
         )}
         <span className="gap" />
         {may && (
@@ -65,7 +69,12 @@ export function Choice({ differences, headings, propose }: Props): ReactNode {
           <tr key={`${i} ${channel}`}>
             <td className="name">
               {may ? (
-                <Tick label={channel} checked={restorable && ticks.has(channel)} disabled={!restorable} onChange={(on) => tick([channel], on)} />
+                <Tick
+                  label={channel}
+                  checked={restorable && ticks.has(channel)}
+                  disabled={!restorable}
+                  onChange={(on) => tick([channel], on)}
+                />
               ) : (
                 visible(channel)
               )}

@@ -27,7 +27,9 @@ function Save(): ReactNode {
   const save = useMutation({
     mutationFn: () => {
       const channels = typed.channels.split(/[,\s]+/).filter(Boolean);
-      return call(api.POST("/api/v1/snapshots", { body: { name: typed.name.trim().replace(/\s+/g, "-"), comment: typed.comment, channels } }));
+      return call(
+        api.POST("/api/v1/snapshots", { body: { name: typed.name.trim().replace(/\s+/g, "-"), comment: typed.comment, channels } }),
+      );
     },
     onSuccess: (saved) => {
       setTyped({ ...typed, name: "", comment: "" });
@@ -40,7 +42,13 @@ function Save(): ReactNode {
       <Form className="fields" onSubmit={() => save.mutate()}>
         <Input label="Name" required placeholder="good-orbit" value={typed.name} onChange={(name) => setTyped({ ...typed, name })} />
         <Input label="Comment" className="grow" value={typed.comment} onChange={(comment) => setTyped({ ...typed, comment })} />
-        <ChannelInput label="Channels" placeholder="Every setting" several value={typed.channels} onChange={(channels) => setTyped({ ...typed, channels })} />
+        <ChannelInput
+          label="Channels"
+          placeholder="Every setting"
+          several
+          value={typed.channels}
+          onChange={(channels) => setTyped({ ...typed, channels })}
+        />
         <button disabled={save.isPending}>
           <Camera /> Save
         </button>
@@ -48,8 +56,8 @@ function Save(): ReactNode {
       <Failure error={save.error} />
       {save.data && (
         <Notice tone={save.data.missing?.length || save.data.warnings?.length ? "warn" : "good"}>
-          Saved {save.data.channels - (save.data.missing?.length ?? 0)} of {count(save.data.channels, "channel")} in {nameOf(save.data.file)}.{" "}
-          {visible(save.data.warnings?.join(" ") ?? "")}
+          Saved {save.data.channels - (save.data.missing?.length ?? 0)} of {count(save.data.channels, "channel")} in{" "}
+          {nameOf(save.data.file)}. {visible(save.data.warnings?.join(" ") ?? "")}
         </Notice>
       )}
     </Card>
@@ -95,7 +103,12 @@ function Comparison({ file, all }: { file: string; all: Shelved[] }): ReactNode 
           {unknown > 0 && `${unknown} cannot be compared.`}
         </p>
       )}
-      <Choice key={other} differences={differences} headings={["Saved", other ? nameOf(other) : "Now"]} propose={other ? undefined : restore} />
+      <Choice
+        key={other}
+        differences={differences}
+        headings={["Saved", other ? nameOf(other) : "Now"]}
+        propose={other ? undefined : restore}
+      />
     </Card>
   );
 }
@@ -119,7 +132,9 @@ export function Snapshots(): ReactNode {
         {shown.map((one) => (
           <Link key={one.file} href={addressOf(one.file)} className="entry" aria-current={one.file === file ? "page" : undefined}>
             <span className="title">{nameOf(one.file)}</span>
-            <small>{[moment(one.time), one.author && visible(one.author), count(one.channels, "channel")].filter(Boolean).join(" · ")}</small>
+            <small>
+              {[moment(one.time), one.author && visible(one.author), count(one.channels, "channel")].filter(Boolean).join(" · ")}
+            </small>
           </Link>
         ))}
         {more}

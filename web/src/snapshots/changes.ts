@@ -29,7 +29,8 @@ export function useChanges(hours: number): UseQueryResult<Schemas["ChangesReport
   }, []);
   return useQuery({
     queryKey: ["changes", hours],
-    queryFn: ({ signal }) => call(api.POST("/api/v1/changes", { body: { since: new Date(serverNow() - hours * 3_600_000).toISOString() }, signal })),
+    queryFn: ({ signal }) =>
+      call(api.POST("/api/v1/changes", { body: { since: new Date(serverNow() - hours * 3_600_000).toISOString() }, signal })),
     refetchInterval: (query) => Math.max(15_000, 10 * (query.state.data?.settings ?? 0)), // a screen reads at most 100 settings a second
     gcTime: 0,
   });

@@ -38,7 +38,10 @@ function Values({ label, rows }: { label: string; rows: { time: string; channel?
 /** MinuteBefore plots a number against the watch's bound, and lists a state or a text. */
 function MinuteBefore({ firing }: { firing: Firing }): ReactNode {
   const { samples, channel = "", units, watch: id } = firing;
-  const watch = useQuery({ queryKey: ["watch", id], queryFn: () => call(api.GET("/api/v1/watches/{id}", { params: { path: { id } } })) }).data;
+  const watch = useQuery({
+    queryKey: ["watch", id],
+    queryFn: () => call(api.GET("/api/v1/watches/{id}", { params: { path: { id } } })),
+  }).data;
   const series = useMemo((): Series[] => {
     const x = (samples ?? []).map(({ time }) => Date.parse(time) / 1000);
     const y = (samples ?? []).map(({ value, fault }) => (typeof value === "number" && !fault ? value : null));
@@ -66,7 +69,12 @@ function Review({ id }: { id: string }): ReactNode {
   return (
     <>
       <div className="decision row">
-        <input aria-label="Comment on the findings" placeholder="Comment (optional)" value={comment} onChange={(e) => setComment(e.target.value)} />
+        <input
+          aria-label="Comment on the findings"
+          placeholder="Comment (optional)"
+          value={comment}
+          onChange={(e) => setComment(e.target.value)}
+        />
         <button disabled={review.isPending} onClick={() => review.mutate(false)}>
           <X /> Dismiss the findings
         </button>
@@ -97,7 +105,9 @@ function Diagnosis({ id, of }: { id: string; of: Schemas["WatchDiagnosis"] }): R
         )}
         {!!of.proposals?.length && <small>It proposed what follows. Accepting the findings approves none of that.</small>}
       </Card>
-      {of.proposals?.map((run) => <FollowedRun key={run} id={run} />)}
+      {of.proposals?.map((run) => (
+        <FollowedRun key={run} id={run} />
+      ))}
     </>
   );
 }
@@ -109,7 +119,8 @@ function factsOf({ already, missed, cause, extreme, units = "", repeats, ended, 
     cause && sentence(visible(cause)),
     extreme !== undefined && `It reached ${`${brief(extreme)} ${visible(units)}`.trim()}.`,
     repeats && `It came ${repeats + 1} times.`,
-    kind !== "due" && (ended ? `It was back after ${duration((Date.parse(ended) - Date.parse(time)) / 1000)}.` : "It has not been seen to end."),
+    kind !== "due" &&
+      (ended ? `It was back after ${duration((Date.parse(ended) - Date.parse(time)) / 1000)}.` : "It has not been seen to end."),
   ].filter((fact) => typeof fact === "string");
 }
 

@@ -56,7 +56,9 @@ export function NewWatch({ channel }: { channel: string }): ReactNode {
   const unreadable = (!scheduled && bound instanceof Error) || (asking && firings instanceof Error);
   const add = useMutation({
     mutationFn: () => {
-      const when = scheduled ? { every: typed.every } : { channel: typed.channel.trim(), [typed.when]: bound, for: typed.lasting.trim() || undefined };
+      const when = scheduled
+        ? { every: typed.every }
+        : { channel: typed.channel.trim(), [typed.when]: bound, for: typed.lasting.trim() || undefined };
       const diagnosis = asking && { ask: typed.ask, firings: firings as number, expires: typed.expires };
       const body: Schemas["WatchRequest"] = { name: typed.name.trim() || nameFor(typed), ...when, ...diagnosis };
       return call(api.POST("/api/v1/watches", { body }));
@@ -77,7 +79,13 @@ export function NewWatch({ channel }: { channel: string }): ReactNode {
             <Input label="Every" className="short" required {...field("every")} />
           ) : (
             <>
-              <Input label="Value" className="short" required error={typed.value && bound instanceof Error ? bound.message : undefined} {...field("value")} />
+              <Input
+                label="Value"
+                className="short"
+                required
+                error={typed.value && bound instanceof Error ? bound.message : undefined}
+                {...field("value")}
+              />
               <Input label="For at least" className="short" placeholder="0s" {...field("lasting")} />
             </>
           )}
@@ -89,7 +97,12 @@ export function NewWatch({ channel }: { channel: string }): ReactNode {
             <Input label="A question for a model at each firing" className="grow" placeholder="optional" {...field("ask")} />
             {asking && (
               <>
-                <Input label="Most firings" className="short" error={firings instanceof Error ? firings.message : undefined} {...field("firings")} />
+                <Input
+                  label="Most firings"
+                  className="short"
+                  error={firings instanceof Error ? firings.message : undefined}
+                  {...field("firings")}
+                />
                 <Input label="Expires after" className="short" required {...field("expires")} />
               </>
             )}

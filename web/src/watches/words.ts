@@ -21,7 +21,11 @@ export function happened({ kind, channel = "", value, units = "", when, others, 
 
 export function conditionOf({ channel, channels, above, below, equals, units = "", every, for: lasting }: Schemas["WatchView"]): string {
   if (every) return `every ${every}`;
-  const bounds = [above !== undefined && `above ${above}`, below !== undefined && `below ${below}`, equals !== undefined && `is ${exact(equals)}`];
+  const bounds = [
+    above !== undefined && `above ${above}`,
+    below !== undefined && `below ${below}`,
+    equals !== undefined && `is ${exact(equals)}`,
+  ];
   const among = (channels?.length ?? 0) > 1 && `(any of ${channels!.length})`;
   return visible([channel, bounds.filter(Boolean).join(" and "), units, lasting && `for ${lasting}`, among].filter(Boolean).join(" "));
 }
