@@ -52,15 +52,18 @@ test("another of an improvement's attempts is read and chosen", async ({ lab }) 
   let attempts = 0;
   lab.model.script.shift = () => {
     const { messages, tools = [] } = lab.model.requests.at(-1);
-    const edits = tools.some((tool) => tool.function.name === "edit_file") && messages.at(-1).role !== "tool";
-    return edits ? edit("9", String(++attempts))[0] : { text: "It is cheaper." };
+    if (messages.at(-1).role === "tool") return { text: "It is cheaper." };
+    if (tools.some((tool) => tool.function.name === "write_prompt")) return { call: ["write_prompt", { prompt: "Lower the cost." }] };
+    return edit("9", String(++attempts))[0];
   };
   const page = await lab.open();
   const command = lab.cli("improve", "Lower the cost", "--attempts", "2", "--measure", "cut -d= -f2 calc.py");
-  await Promise.race([page.getByRole("link", { name: /Approval needed/ }).click(), command]);
+  await Promise.race([page.getByRole("link", { name: /Approval needed make attempts/ }).click(), command]);
+  await button(page, "Approve").click();
+  await Promise.race([page.getByRole("link", { name: /Approval needed commit/ }).click(), command]);
   await see(page.locator(".added"), "cost = 1");
   const other = await page.getByRole("option", { name: /measured 2/ }).getAttribute("value");
-  await page.getByLabel("Attempt").first().selectOption(other);
+  await page.getByRole("combobox", { name: "Attempt" }).selectOption(other);
   await see(page.locator(".added"), "cost = 2");
   await button(page, `Approve attempt ${other}`).click();
   await command;

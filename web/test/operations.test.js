@@ -40,13 +40,13 @@ test("an operator corrects the orbit from the Procedures page, with no model and
   await see(page, "That comma could mark decimals or thousands");
   expect(await button(page, "Propose").isDisabled()).toBe(true);
   await page.getByLabel("range").fill("0,8");
-  await page.getByLabel("until").fill("0.02");
+  await page.getByLabel("until", { exact: true }).fill("0.02");
   await button(page, "Check").click();
   const envelope = page.getByRole("group", { name: "What it would do" });
   await see(envelope, /It writes 24 channels/);
   await see(envelope, "Prediction from a rehearsal");
   expect(await lab.api("GET approvals")).toEqual([]);
-  await page.getByLabel("until").fill("0.01");
+  await page.getByLabel("until", { exact: true }).fill("0.01");
   await envelope.waitFor({ state: "detached" });
 
   await button(page, "Propose").click();

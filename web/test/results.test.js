@@ -82,7 +82,7 @@ test("a real IOC's runs are searched, tagged and overlaid, and show their grids,
   };
   const optimising = await start("Tune", search, { type: "wait", seconds: 600 });
   await lab.go(page, `/runs/${optimising.id}`);
-  await see(page, /DET must be below 0.5. It was not at \d of \d+ points/);
+  await see(page, /DET must be below 0.5. That was broken at \d of \d+ points/);
   await page.getByRole("img", { name: /Constraint: DET \(mm\), below 0.5/ }).waitFor();
   await inspect(page, "constraints");
 

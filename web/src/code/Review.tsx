@@ -98,9 +98,9 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
           }
         />
       ))}
+      {commenting && <small>Press a line’s number to comment on it. Reject ends the task, and sends no comment.</small>}
       {open ? (
         <div className="decision row">
-          {commenting && <p className="quiet">Press a line’s number to comment on it. Reject ends the task, and sends no comment.</p>}
           <input
             aria-label="Comment"
             placeholder="Comment on the whole change"

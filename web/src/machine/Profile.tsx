@@ -55,7 +55,7 @@ export function Profile({ profile }: { profile: Schemas["Profile"] }): ReactNode
         series={series}
         xLabel={profile.positions ? "position" : "monitor, in order"}
         yLabel={series.length === 1 ? usable[0]?.units : undefined}
-        height={11.5}
+        height={14}
       />
       {missing.length > 0 && <small>No usable value from {visible(some(missing))}.</small>}
       {live && <Failure error={read.error} />}

@@ -21,7 +21,7 @@ function Constraint({ reports, constraint }: { reports: Progress[]; constraint: 
   return (
     <figure className="block">
       <figcaption>
-        {visible(channel)} must be {bounds.map(({ name }) => name).join(" and ")}. It was not at {broken} of{" "}
+        {visible(channel)} must be {bounds.map(({ name }) => name).join(" and ")}. That was broken at {broken} of{" "}
         {count(readings.y.length, "point")}.
       </figcaption>
       <Plot title="Constraint" series={[readings, ...bounds]} xLabel="point" height={11} />

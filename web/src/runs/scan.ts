@@ -29,12 +29,18 @@ function headOf(reports: Progress[]): Progress | undefined {
   return reports.findLast((report) => report.units) ?? reports[0];
 }
 
+/** isArray tells a cell that only says where a frame or a waveform is stored. */
+function isArray(cell: unknown): boolean {
+  return typeof cell === "string" && /\.npy\[\d+\]$/.test(cell);
+}
+
 /** readingsOf names the columns that can be plotted: what was read, or the figure that an optimisation or a correction lowers. */
 export function readingsOf(reports: Progress[]): { column: number; name: string }[] {
   const first = headOf(reports);
   const all = (first?.columns ?? [])
     .map((name, column) => ({ column, name: labelled(name, first?.units?.[column]) }))
-    .slice(first?.lead ?? 0);
+    .slice(first?.lead ?? 0)
+    .filter(({ column }) => !isArray(first?.rows?.[0]?.values?.[column]));
   return isSearch(first) ? all.slice(-1) : all.filter(({ name }) => !name.endsWith(" std"));
 }
 
