@@ -100,6 +100,7 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	display.Register(a.Runs, a.Gate, c, a)
 	a.Python = python.Register(a.Runs, a.Gate, c, a.host())
 	a.Python.Machine = python.Machine{Expand: a.expand, Read: a.Machine.Router.Read, Catalog: a.Catalog, Position: a.position, History: a.History}
+	a.Python.Advisories = a.advisories
 	a.Procedures = procedure.Register(a.Runs, a.Gate, c, a.Python)
 	a.Machine.Procedures, a.Machine.Position = a.Procedures, a.position
 	a.Machine.Knobs = func() (map[string]action.Combined, error) { return plan.ReadKnobs(c.Path(plan.KnobsFile)) }

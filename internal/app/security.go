@@ -37,3 +37,7 @@ func (s Session) ScanPackages(ctx context.Context, database string) (found []sec
 	}
 	return found, packages, err
 }
+
+func (a *App) advisories(ctx context.Context, versions map[string]string) ([]security.Vulnerability, error) {
+	return security.Foresee(ctx, a.Config, versions)
+}

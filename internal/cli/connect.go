@@ -44,6 +44,9 @@ func (in *invocation) open() (*app.App, error) {
 	if err == nil {
 		in.app, err = app.Open(c, in.kit)
 	}
+	if err == nil && in.running != nil && in.running.CommandPath() != "tandem stop" { // a stop waits for nothing
+		in.app.RememberCrashes(in.running.Context())
+	}
 	return in.app, err
 }
 

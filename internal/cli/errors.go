@@ -52,8 +52,8 @@ func (in *invocation) showPattern(ctx context.Context, service ops.Service, args
 	for _, i := range found.Incidents {
 		rows = append(rows, []string{i.Time.Local().Format(time.DateTime), i.Operator, strings.TrimSpace(i.Source + " " + i.Run), i.Recovery, run.Headline(i.Message)})
 	}
-	return in.show(found, lines(found.Pattern.Latest.Message), found.Explanation.Block(),
-		block.OfTable("The latest", []string{"time", "operator", "where", "recovery", "message"}, rows))
+	latest := block.OfTable("The latest", []string{"time", "operator", "where", "recovery", "message"}, rows)
+	return in.show(found, append(found.Pattern.Latest.Blocks(), found.Explanation.Block(), latest)...)
 }
 
 func (in *invocation) errorsReport() *cobra.Command {

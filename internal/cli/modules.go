@@ -38,7 +38,7 @@ func (in *invocation) modulesCommand() *cobra.Command {
 				return ops.TestModule.Call(ctx, service, ops.ModuleTest{Confined: how, ID: args[0]})
 			})
 		}),
-		in.local("docs NAME", "Rewrite the reference in a module's README", cobra.ExactArgs(1), access.Agent, func(ctx context.Context, s app.Session, args []string) error {
+		in.local("docs NAME", "Rewrite the reference in a module's README, and the needs in its Dockerfile", cobra.ExactArgs(1), access.Agent, func(ctx context.Context, s app.Session, args []string) error {
 			text, err := s.Modules.Document(ctx, args[0])
 			if err != nil {
 				return err
@@ -108,6 +108,9 @@ func (in *invocation) moduleDeps(ctx context.Context, _ ops.Service, args []stri
 	used, err := s.Modules.Used(m)
 	if err != nil {
 		return nil, err
+	}
+	if err := s.Modules.Contain(m); err != nil {
+		in.console.Note("Its Dockerfile is not up to date: %s", err)
 	}
 	var rows [][]string
 	var packages []string

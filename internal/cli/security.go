@@ -30,15 +30,11 @@ func (in *invocation) securityCommand() *cobra.Command {
 		found, packages := scanned.Vulnerabilities, scanned.Packages
 		blocks := []block.Block{lines(fmt.Sprintf("Known vulnerabilities in %d packages: %d.", packages, len(found)))}
 		if len(found) > 0 {
-			var rows [][]string
-			for _, v := range found {
-				rows = append(rows, []string{v.Package, v.Version, v.ID, cmp.Or(v.Fixed, "no fix"), v.Summary})
-			}
-			in.exit, blocks = 1, append(blocks, block.OfTable("", []string{"package", "version", "advisory", "fixed in", "summary"}, rows))
+			in.exit, blocks = 1, append(blocks, python.VulnerabilityTable("", found))
 		}
 		return found, blocks, err
 	}
-	check := in.near("check", "Check permissions, secrets, listeners, the sandbox and the policy", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
+	check := in.near("check", "Check permissions, secrets, listeners, the sandbox, the packages' files and the policy", cobra.NoArgs, func(ctx context.Context, service ops.Service, _ []string) error {
 		found, err := ops.CheckSecurity.Call(ctx, service, ops.Nothing{})
 		if err != nil {
 			return err

@@ -86,7 +86,11 @@ func (c *Code) Error() string { return c.Name }
 // New makes an error with this code. The format may wrap a cause with %w.
 func (c *Code) New(format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
-	return &Error{Code: c.Name, Message: cause.Error(), Hint: c.Hint, Kind: c.Kind, Severity: c.Kind.Severity(), cause: cause}
+	made := &Error{Code: c.Name, Message: cause.Error(), Hint: c.Hint, Kind: c.Kind, Severity: c.Kind.Severity(), cause: cause}
+	if wrapped, ok := errors.AsType[*Error](cause); ok && wrapped != nil {
+		made.Exception = wrapped.Exception
+	}
+	return made
 }
 
 // Error is a fault as users, scripts and models receive it.
@@ -96,7 +100,10 @@ type Error struct {
 	Hint     string `json:"hint"`
 	Kind     Kind   `json:"kind"`
 	Severity string `json:"severity"`
-	cause    error
+
+	Exception *Exception `json:"exception,omitempty"`
+
+	cause error
 }
 
 func (e *Error) Error() string { return e.Message }

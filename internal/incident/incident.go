@@ -5,7 +5,6 @@ package incident
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -47,6 +46,8 @@ type Incident struct {
 	Run      string     `json:"run,omitempty"`
 	Operator string     `json:"operator"`
 	Recovery string     `json:"recovery,omitempty"`
+
+	Exception *fault.Exception `json:"exception,omitempty"`
 }
 
 // Record stores an error that was met in r, which needs no ID. A person's "no" is not an error.
@@ -56,15 +57,20 @@ func Record(tx *store.Tx, r run.Run, source string, met error, recovery string) 
 		return nil
 	}
 	message := storable(f.Message)
+	pattern := Signature(f.Code, message)
+	if f.Exception != nil {
+		pattern = signatureOf(f.Code, *f.Exception)
+	}
 	if err := tx.Exec(`DELETE FROM incidents WHERE at < $1`, tx.Now.Add(-Kept)); err != nil {
 		return err
 	}
 	if err := tx.Exec(`DELETE FROM incidents WHERE seq <= (SELECT MAX(seq) FROM incidents) - $1`, mostKept-1); err != nil {
 		return err
 	}
-	return tx.Exec(`INSERT INTO incidents (seq, at, pattern, code, kind, message, hint, source, run, operator, recovery)
-		VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM incidents), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		tx.Now, Signature(f.Code, message), f.Code, string(f.Kind), message, storable(f.Hint), storable(source), r.ID, r.Operator, recovery)
+	return tx.Exec(`INSERT INTO incidents (seq, at, pattern, code, kind, message, hint, source, run, operator, recovery, exception)
+		VALUES ((SELECT COALESCE(MAX(seq), 0) + 1 FROM incidents), $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		tx.Now, pattern, f.Code, string(f.Kind), message, storable(f.Hint), storable(source), r.ID, r.Operator, recovery,
+		store.JSON(f.Exception))
 }
 
 // Register has each run's error recorded in the transaction that ends it.
@@ -77,19 +83,9 @@ func Register(rs *run.Runs) {
 	})
 }
 
-// shortestSecret keeps a value such as "true" from being hidden wherever it occurs.
-const shortestSecret = 8
-
-var secretName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(?:key|token|secret|password|webhook)$`) })
-
 // storable hides secrets before it cuts, since half a secret may no longer look like one.
 func storable(text string) string {
-	for _, variable := range os.Environ() { // a secret of no known form is still known by where it is kept
-		if name, value, _ := strings.Cut(variable, "="); len(value) >= shortestSecret && secretName().MatchString(name) {
-			text = strings.ReplaceAll(text, value, "[hidden]")
-		}
-	}
-	return block.Clip(strings.ToValidUTF8(fault.Redact(text), ""), longestText-len("…"))
+	return block.Clip(strings.ToValidUTF8(fault.Hide(text), ""), longestText-len("…"))
 }
 
 var particulars = sync.OnceValue(func() *regexp.Regexp {
@@ -107,10 +103,24 @@ func Signature(code, message string) string {
 	return fmt.Sprintf("e%.4x", sha256.Sum256([]byte(code+" "+particulars().ReplaceAllString(line, "#"))))
 }
 
+// signatureOf names the pattern of an exception: its type and its place. Where the line's text is known, that stands
+// for its number, so that an edit further up does not make an old error look cured.
+func signatureOf(code string, e fault.Exception) string {
+	place := fmt.Sprint(e.Line)
+	if e.Statement != "" {
+		place = fmt.Sprint(e.Statement, "\n", e.Repeat)
+	}
+	if e.File == "" || e.Type == "SystemExit" { // one sys.exit(main()) ends every failure
+		place += Signature("", e.Message)
+	}
+	return fmt.Sprintf("e%.4x", sha256.Sum256([]byte(strings.Join([]string{code, e.Type, e.File, e.Function, place}, "\n"))))
+}
+
 func selectIncidents(from store.Reader, where string, args ...any) ([]Incident, error) {
 	return store.All(from, func(i *Incident) []any {
-		return []any{store.Time(&i.Time), &i.Pattern, &i.Code, &i.Kind, &i.Message, &i.Hint, &i.Source, &i.Run, &i.Operator, &i.Recovery}
-	}, `SELECT at, pattern, code, kind, message, hint, source, run, operator, recovery FROM incidents `+where, args...)
+		return []any{store.Time(&i.Time), &i.Pattern, &i.Code, &i.Kind, &i.Message, &i.Hint, &i.Source, &i.Run, &i.Operator, &i.Recovery,
+			store.JSON(&i.Exception)}
+	}, `SELECT at, pattern, code, kind, message, hint, source, run, operator, recovery, exception FROM incidents `+where, args...)
 }
 
 // Latest returns the newest incidents of a pattern, newest first.

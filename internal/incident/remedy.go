@@ -68,7 +68,12 @@ const leastSilence = 24 * time.Hour
 
 // Mendable reports whether a change of code could be the answer. A refusal never is: the limit that refused is doing its job.
 // Nor is a program that the host lacks, which somebody must install.
-func (p Pattern) Mendable() bool { return p.Latest.Kind == fault.Failed && !p.lacksProgram() }
+func (p Pattern) Mendable() bool {
+	if raised := p.Latest.Exception; raised != nil {
+		return !lacksProgram(*raised) && !p.lacksProgram()
+	}
+	return p.Latest.Kind == fault.Failed && !p.lacksProgram()
+}
 
 // missingProgram is how os/exec, the sandbox and shells say so, within whatever error they have caused.
 var missingProgram = sync.OnceValue(func() *regexp.Regexp {
@@ -87,6 +92,12 @@ func Evidence(from store.Reader, p Pattern) (string, error) {
 		p.Code, p.Count, p.First.Format(time.DateOnly), p.Latest.Hint)
 	for _, i := range latest {
 		text += fmt.Sprintf("\n- %s, %s: %q", i.Time.UTC().Format(time.RFC3339), strings.TrimSpace(i.Source+" "+i.Run), i.Message)
+	}
+	if e := p.Latest.Exception; e != nil {
+		text += fmt.Sprintf("\nThe latest raised %q in %q at line %d. Its traceback, a quotation to a line:", e.Type, e.File, e.Line)
+		for line := range strings.SplitSeq(e.Traceback, "\n") {
+			text += fmt.Sprintf("\n  %q", line)
+		}
 	}
 	return text, err
 }

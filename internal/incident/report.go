@@ -3,7 +3,9 @@ package incident
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"tandem/internal/block"
@@ -31,12 +33,35 @@ func Gather(from store.Reader, since, now time.Time) (Report, error) {
 	patterns, err := Patterns(from, since, now)
 	remedies, listed := Remedies(from, now)
 	r := Report{Type: "errors.report", Since: since.UTC(), Until: now.UTC(), Patterns: patterns[:min(len(patterns), mostReported)], Remedies: remedies}
+	r.Patterns = withoutCode(r.Patterns) // a report is posted to outside services
 	recovered := 0
 	for _, p := range patterns {
 		r.Count, recovered = r.Count+p.Count, recovered+p.Recovered
 	}
 	r.Text = fmt.Sprintf("Tandem's errors since %s: %d. Patterns: %d. Answered by a recovery: %d.", r.Since.Format("2006-01-02 15:04 MST"), r.Count, len(patterns), recovered)
 	return r, cmp.Or(err, listed)
+}
+
+// withoutCode returns patterns whose exceptions keep their places, but no traceback and no line of source.
+func withoutCode(patterns []Pattern) []Pattern {
+	patterns = slices.Clone(patterns)
+	for i, p := range patterns {
+		if p.Latest.Exception != nil {
+			brief := *p.Latest.Exception
+			brief.Statement, brief.Traceback = "", ""
+			patterns[i].Latest.Exception = &brief
+		}
+	}
+	return patterns
+}
+
+// Blocks shows an incident's message, and its traceback if it has one.
+func (i Incident) Blocks() []block.Block {
+	blocks := []block.Block{block.OfLines("", i.Message)}
+	if i.Exception != nil && i.Exception.Traceback != "" {
+		blocks = append(blocks, block.OfLines("", strings.Split(i.Exception.Traceback, "\n")...))
+	}
+	return blocks
 }
 
 // Blocks lays the report out.

@@ -132,7 +132,7 @@ func (s *Shelf) tested(ctx context.Context, a *run.Active) (p proposal, err erro
 	if err != nil {
 		return p, err
 	}
-	request, err := s.request(m, map[string]string{"main.py": d.Main, "test.py": d.Test}, "test")
+	request, err := s.testRequest(m, map[string]string{"main.py": d.Main, "test.py": d.Test})
 	if err != nil {
 		return p, err
 	}

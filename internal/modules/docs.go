@@ -3,7 +3,6 @@ package modules
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/template"
 
 	"tandem/internal/block"
 	"tandem/internal/python"
@@ -24,10 +22,7 @@ const (
 	referenceEnd   = "<!-- end of reference -->"
 )
 
-//go:embed template/Dockerfile
-var dockerfile string
-
-// Document rewrites the reference in a module's README, and leaves the rest of it. It returns the README.
+// Document rewrites the reference in a module's README and the needs in its Dockerfile, and leaves the rest. It returns the README.
 func (s *Shelf) Document(ctx context.Context, name string) (string, error) {
 	m, err := s.Get(name)
 	if err != nil {
@@ -43,15 +38,14 @@ func (s *Shelf) Document(ctx context.Context, name string) (string, error) {
 	if err := s.generate(ctx, m, files); err != nil {
 		return "", err
 	}
+	if err := s.Contain(m); err != nil {
+		return "", err
+	}
 	return files[readme], os.WriteFile(s.path(name, readme), []byte(files[readme]), 0o644)
 }
 
 // generate adds a Dockerfile and the README's reference to a module's files.
 func (s *Shelf) generate(ctx context.Context, m Module, files map[string]string) error {
-	used, err := s.Used(m)
-	if err != nil {
-		return err
-	}
 	found, err := s.python.Inspect(ctx, python.Inspection{Sources: map[string]string{"": files["main.py"]}})
 	if why := found.Invalid[""]; err != nil || why != "" {
 		return cmp.Or(err, error(Bad.New("modules/%s/main.py: %s", m.Name, why)))
@@ -67,13 +61,7 @@ func (s *Shelf) generate(ctx context.Context, m Module, files map[string]string)
 	}
 	files[readme] = strings.TrimRight(before, "\r\n") + "\n\n" + referenceStart + "\n" + reference + referenceEnd + cmp.Or(after, "\n")
 
-	packages := m.Dependencies
-	for _, other := range used {
-		packages = append(packages, other.Dependencies...)
-	}
-	var text strings.Builder
-	err = template.Must(template.New("").Parse(dockerfile)).Execute(&text, map[string]any{"Name": m.Name, "Used": used, "Packages": packages})
-	files["Dockerfile"] = text.String()
+	files[dockerfile], err = s.withNeeds(m, strings.ReplaceAll(dockerfileTemplate, "NAME", m.Name))
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"maps"
+	"path"
 	"strings"
 
 	"tandem/internal/config"
@@ -33,48 +34,71 @@ func Register(runs *run.Runs, g *gate.Gate, c *config.Config, runner *python.Run
 
 // Call is the request that calls a module's run, with arguments that the caller has checked against its Schema.
 func (s *Shelf) Call(name string, arguments json.RawMessage) (python.Request, error) {
-	return s.stored(name, "run", string(arguments))
+	m, files, err := s.load(name)
+	if err != nil {
+		return python.Request{}, err
+	}
+	maps.DeleteFunc(files, func(file, _ string) bool { return file != "main.py" && !isNeeded(file, files) })
+	return s.request(m, files, launch, "run", string(arguments))
 }
 
-// Test is the request that runs each test_ function of a module's test.py.
-func (s *Shelf) Test(name string) (python.Request, error) { return s.stored(name, "test") }
+// isNeeded reports whether a file other than main.py goes along when its module is called or used.
+// One that is named like a test does only if the code mentions it, as it might a test_stand.py.
+func isNeeded(file string, files map[string]string) bool {
+	if file == "main.py" || file == "test.py" || file == "conftest.py" {
+		return false
+	}
+	for other, source := range files {
+		if !isTest(file) || !isTest(other) && strings.Contains(source, strings.TrimSuffix(file, ".py")) {
+			return true
+		}
+	}
+	return false
+}
 
-func (s *Shelf) stored(name string, args ...string) (python.Request, error) {
+func (s *Shelf) load(name string) (Module, map[string]string, error) {
 	m, err := s.Get(name)
 	if err != nil {
-		return python.Request{}, err
+		return m, nil, err
 	}
 	files, err := s.sources(name)
-	if err != nil {
-		return python.Request{}, err
-	}
-	return s.request(m, files, args...)
+	return m, files, err
 }
 
 // request carries all the code with it, so that what was allowed is what runs. A module that is used goes by its name.
-func (s *Shelf) request(m Module, own map[string]string, args ...string) (python.Request, error) {
-	request := python.Request{Name: "module-" + m.Name + ".py", Source: launch, Args: args, Files: maps.Clone(own), Needs: m.Dependencies}
-	if _, has := own["test.py"]; !has && args[0] == "test" {
-		return request, Bad.New("modules/%s has no test.py", m.Name)
-	} else if args[0] != "test" {
-		delete(request.Files, "test.py")
+func (s *Shelf) request(m Module, own map[string]string, launcher string, args ...string) (python.Request, error) {
+	request := python.Request{Name: "module-" + m.Name + ".py", Source: launcher, Args: args, Needs: m.Dependencies,
+		Files: map[string]string{}, Origins: map[string]string{}}
+	carry := func(as, module, file, source string) {
+		request.Files[as], request.Origins[as] = source, path.Join("modules", module, file)
+	}
+	for file, source := range own {
+		carry(file, m.Name, file, source)
 	}
 	used, err := s.Used(m)
-	for i := 0; i < len(used) && err == nil; i++ {
-		var files map[string]string
-		if files, err = s.sources(used[i].Name); err != nil {
-			break
+	if err != nil {
+		return request, err
+	}
+	for _, other := range used {
+		files, err := s.sources(other.Name)
+		if err != nil {
+			return request, err
 		}
-		files[used[i].Name+".py"], request.Needs = files["main.py"], append(request.Needs, used[i].Dependencies...)
-		for name, source := range files {
-			if _, taken := request.Files[name]; taken && name != "main.py" && name != "test.py" {
-				err = Unmet.New("%s and a module that it uses, %s, both have a %s", m.Name, used[i].Name, name).WithHint("Rename one of them.")
-			} else if name != "main.py" && name != "test.py" {
-				request.Files[name] = source
+		request.Needs = append(request.Needs, other.Dependencies...)
+		for file, source := range files {
+			as := file
+			if file == "main.py" {
+				as = other.Name + ".py"
+			} else if !isNeeded(file, files) {
+				continue
 			}
+			if _, taken := request.Files[as]; taken {
+				return request, Unmet.New("%s and a module that it uses, %s, both have a %s", m.Name, other.Name, as).WithHint("Rename one of them.")
+			}
+			carry(as, other.Name, file, source)
 		}
 	}
-	return request, err
+	return request, nil
 }
 
 // CheckEnv checks the Python environment against every script and module.

@@ -84,6 +84,12 @@ func (op *Op[In, Out]) Call(ctx context.Context, s Service, in In) (out Out, err
 	if err := op.info.Permits(s.Here.Identity()); err != nil {
 		return out, err
 	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			raised := fault.Recovered(cause)
+			err = fault.Panicked.New("%s", raised).WithException(raised)
+		}
+	}()
 	return op.do(ctx, *s.Here, in)
 }
 

@@ -46,17 +46,15 @@ def call(function: str, file: str, parameters_file: str) -> object:
     return {"envelope": envelope, "defaults": {name: value for name, value in defaults.items() if value is not None and is_data(value)}}
 
 
-def explain(error: BaseException, file: str) -> str:
-    """Prints the traceback from the procedure's first frame on, and sums it up by its last."""
+def explain(error: BaseException) -> None:
+    """Prints the traceback from the procedure's first frame on, and has the guard note the exception for Tandem."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [i for i, frame in enumerate(frames) if frame.filename.startswith(FOLDER) and frame.filename != __file__]
-    place = file
     if own:
         print("Traceback (most recent call last):", file=sys.stderr)
         print("".join(traceback.format_list(frames[own[0]:])).replace(FOLDER + os.sep, ""), end="", file=sys.stderr)
-        place = f"{os.path.relpath(frames[own[-1]].filename, FOLDER)} line {frames[own[-1]].lineno}"
     print(f"{type(error).__name__}: {error}", file=sys.stderr)
-    return f"{place} raised {type(error).__name__}: {error}"
+    globals()["note_exception"](error)
 
 
 def end(status: int) -> None:
@@ -67,7 +65,7 @@ def end(status: int) -> None:
 def thread_failed(failure: threading.ExceptHookArgs) -> None:
     """Python would only print it, and the procedure would end as done."""
     if isinstance(failure.exc_value, Exception):
-        machine._ask({"raised": explain(failure.exc_value, sys.argv[2])})
+        explain(failure.exc_value)
         end(1)
 
 
@@ -78,7 +76,7 @@ def main() -> int:
     except ModuleNotFoundError:
         raise  # Tandem says what to install
     except (Exception, SystemExit) as error:
-        machine._ask({"raised": explain(error, sys.argv[2])})
+        explain(error)
         return 1
     return 0
 

@@ -44,6 +44,7 @@ type bench struct {
 	planFile string
 	reserved []string            // names of artifacts that are not the code's
 	kept     map[string]keptFile // this run's artifacts, by their paths in the folder
+	names    map[string]string   // what exceptions call the sandbox's files and folders
 	close    func()
 }
 
@@ -110,6 +111,7 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request, py
 	b.began = time.Now()
 
 	b.show(c, python, c.Path("scripts"))
+	b.name(c.Dir+"/", "")
 	if b.Argv = request.Args; request.Name == "" {
 		return b, nil
 	}
@@ -120,6 +122,12 @@ func (r *Runner) prepare(ctx context.Context, a *run.Active, request Request, py
 	if err != nil {
 		b.close()
 		return nil, err
+	}
+	folder := filepath.Dir(c.Path(script)) + "/"
+	b.name(folder, "")
+	b.name(c.Path(script), r.knownAs(filepath.Join("scripts", request.Folder), request.Name, request.Source))
+	for name, origin := range request.Origins {
+		b.name(folder+name, origin)
 	}
 	b.Env = append(b.Env, "TANDEM_FOLDER="+request.Folder)
 	b.load(c.Sandbox, python, append([]string{c.Path(script)}, request.Args...), sources)
@@ -153,7 +161,7 @@ func (b *bench) load(s config.Sandbox, python Interpreter, script, beside []stri
 
 // dropNotes removes what the code has left for Tandem to read.
 func (b *bench) dropNotes() {
-	for _, note := range []string{"", ".refused", ".missing"} {
+	for _, note := range []string{"", ".refused", ".missing", ".raised"} {
 		_ = b.root.Remove(b.planFile + note) // it may not exist
 	}
 }

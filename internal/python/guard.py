@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 FOLDERS = {name: os.environ[name] for name in ("DATA_DIR", "SCRIPTS_DIR", "RUNS_DIR", "WORK_DIR")}
+NOTES = os.environ["PLAN_FILE"]
 REFUSED, MISSING = 77, 78
 
 
@@ -87,9 +88,54 @@ def lacking(tree: _ast.AST) -> "list[str]":
 
 
 def leave(note: str, status: int, text: str = "") -> None:
-    with open(os.environ["PLAN_FILE"] + note, "w", encoding="utf-8") as file:
+    with open(NOTES + note, "w", encoding="utf-8") as file:
         file.write(text)
     sys.exit(status)
+
+
+def note_exception(error: BaseException, folders: "tuple[str, ...]", launcher: str) -> None:
+    """Leaves Tandem what was raised, and its innermost place in the code's own files, which lie in folders."""
+    import json
+    import linecache
+    import traceback
+
+    def is_own(file: str) -> bool:
+        return file.startswith(folders) and file != launcher
+
+    cause = error.__context__
+    if isinstance(error, SystemExit) and cause and not isinstance(cause, SystemExit):  # it was caught only to end with a status
+        error = cause
+    entries = []
+    entry = error.__traceback__
+    while entry:
+        if is_own(entry.tb_frame.f_code.co_filename):
+            entries.append(entry)
+        entry = entry.tb_next
+    if isinstance(error, SystemExit) and not entries:
+        return
+    told = traceback.TracebackException(type(error), error, entries[0] if entries else None)
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    file, line, function = "", 0, ""
+    if isinstance(error, SyntaxError) and is_own(error.filename or ""):
+        file, line, message = error.filename or "", error.lineno or 0, error.msg
+    elif entries:
+        code = entries[-1].tb_frame.f_code
+        file, line, function = code.co_filename, entries[-1].tb_lineno or 0, code.co_name
+    lines = [text.strip() for text in linecache.getlines(file)[:line]] or [""]
+    # Tandem cuts far shorter, once it has hidden the secrets, so it shows none of the places where these cuts may halve one.
+    shown = [text[:2000] for text in "".join(told.format()).split("\n")]
+    if len(shown) > 80:
+        shown[20:-60] = ["  ..."]
+    note = {"type": type(error).__name__, "message": message[:20_000], "file": file, "line": line, "function": function,
+            "statement": lines[-1][:2000], "repeat": lines[:-1].count(lines[-1]), "traceback": "\n".join(shown)}
+    try:
+        with open(NOTES + ".raised", "w", encoding="utf-8", errors="replace") as saved:
+            json.dump(note, saved, ensure_ascii=False)
+    except OSError:
+        pass  # the traceback is in the output too
 
 
 def guarded_import(name: str, scope: None = None, local: None = None, fromlist: "tuple[str, ...]" = (), level: int = 0) -> object:
@@ -193,6 +239,13 @@ def main() -> None:
     sys.meta_path.append(MachineFinder())
     script = type(sys)("__main__")
     vars(script).update(FOLDERS, __file__=path, emit_plan=emit_plan)
+
+    def note(error: BaseException) -> None:
+        own = (os.path.dirname(path), FOLDERS["SCRIPTS_DIR"], FOLDERS["WORK_DIR"])
+        note_exception(error, tuple(folder + os.sep for folder in own), path if beside else "")
+
+    if beside:  # the script is one of Tandem's launchers
+        vars(script)["note_exception"] = note
     try:
         refused, missing = False, []
         for source in [*beside, path]:
@@ -206,15 +259,22 @@ def main() -> None:
             leave(".refused", REFUSED)
         if missing:
             print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
+            if "pytest" in missing:
+                print("Install it with `tandem env add pytest`.", file=sys.stderr)
             leave(".missing", MISSING, " ".join(missing))
         if CHECKS and not beside:  # a module's launcher is Tandem's own
             vars(script)["__builtins__"] = dict(vars(builtins), __import__=guarded_import, open=guarded_open)
         guard, sys.modules["__main__"] = sys.modules["__main__"], script
         exec(compile(tree, path, "exec"), vars(script))  # type: ignore[call-overload]
         del guard  # kept until now, since its names serve the script
+    except SystemExit as error:
+        if error.code:
+            note(error)
+        raise
     except Exception as error:
         import traceback
 
+        note(error)
         traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
         if isinstance(error, ModuleNotFoundError) and error.name and absent(error.name.partition(".")[0]):
             leave(".missing", 1, error.name.partition(".")[0])

@@ -26,14 +26,12 @@ var survey string
 type Inspection struct {
 	Sources map[string]string // whose imports to look for, by any name
 	Own     []string          // modules that those sources bring themselves
-	Verify  bool              // each installed file against its recorded hash
 }
 
 // Inspected is the answer.
 type Inspected struct {
 	Version   string
 	Packages  map[string]string
-	Damaged   []string
 	Missing   map[string][]string // by source
 	Invalid   map[string]string   // by source: its syntax error
 	Functions map[string][]struct{ Signature, Doc string }
@@ -113,7 +111,7 @@ func (r *Runner) Check(ctx context.Context, more Inspection) (Health, error) {
 		return Health{}, err
 	}
 	h := Health{Python: e.Executable, Managed: e.Managed, Project: e.Project, Wanted: append([]string{}, e.Wanted...), Broken: []string{}, Invalid: map[string]string{}}
-	asked := Inspection{Sources: map[string]string{}, Own: more.Own, Verify: e.Managed && !e.unbuilt}
+	asked := Inspection{Sources: map[string]string{}, Own: more.Own}
 	maps.Copy(asked.Sources, more.Sources)
 	for _, name := range r.scriptFiles() {
 		top, _, _ := strings.Cut(name, "/")
@@ -137,8 +135,28 @@ func (r *Runner) Check(ctx context.Context, more Inspection) (Health, error) {
 			}
 		}
 	}
-	for _, name := range slices.Sorted(slices.Values(found.Damaged)) {
-		h.Broken = append(h.Broken, "files of "+name+" have been changed or lost")
+	if err != nil || !e.Managed || e.unbuilt {
+		return h, err
+	}
+	altered, err := e.builder.Altered(ctx, e.State)
+	damaged := map[string]bool{}
+	for _, a := range altered {
+		damaged[cmp.Or(a.Package, "the environment")] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(damaged)) {
+		h.Broken = append(h.Broken, "files of "+name+" have been changed, added or lost")
 	}
 	return h, err
+}
+
+// Altered lists the files that are not as they were installed: in the environment that Tandem has built, and in the Python below it.
+func (r *Runner) Altered(ctx context.Context) (managed, configured []env.Alteration, err error) {
+	e, err := r.environment(ctx)
+	if err == nil && e.Managed && !e.unbuilt {
+		managed, err = e.builder.Altered(ctx, e.State)
+	}
+	if err == nil {
+		configured, err = env.AlteredIn(ctx, e.Sites)
+	}
+	return managed, configured, err
 }

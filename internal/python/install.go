@@ -69,7 +69,10 @@ func undoInstall(subject run.Run, by run.Undoer) run.Spec {
 type change struct {
 	Before env.State     `json:"before"`
 	After  env.State     `json:"after"`
+	Edit   *env.Edit     `json:"edit,omitempty"` // of a Poetry project's files
 	Blocks []block.Block `json:"ui_blocks"`
+
+	Vulnerabilities []Vulnerability `json:"vulnerabilities,omitempty"`
 }
 
 // installed is an install's result.
@@ -108,7 +111,7 @@ func (r *Runner) install(ctx context.Context, a *run.Active) error {
 	c, ap, err := changeOf(r.runs.DB.Read(ctx), a.ID)
 	// A try that was cut off has made this change already, or another run has.
 	if err == nil && ap.State == gate.Approved && c.Before.Key() != e.Key() && c.After.Key() == e.Key() && !e.unbuilt {
-		return r.ready(a, c.After)
+		return r.ready(a, c)
 	}
 	if err == nil && (!ap.Usable() || c.Before.Key() != e.Key()) { // then another install came first
 		c, ap, err = r.propose(ctx, a, e)
@@ -117,26 +120,33 @@ func (r *Runner) install(ctx context.Context, a *run.Active) error {
 		err = r.gate.Grant(a, ap).Begin("install.started", map[string]any{"packages": c.After.Versions()})
 	}
 	if err == nil {
-		err = apply(ctx, e, c.After)
+		err = apply(ctx, e, c)
 	}
 	if err != nil {
 		return err
 	}
-	return r.ready(a, c.After)
+	return r.ready(a, c)
 }
 
-func (r *Runner) ready(a *run.Active, s env.State) (err error) {
+func (r *Runner) ready(a *run.Active, c change) (err error) {
 	a.Blocks = []block.Block{block.OfLines("", fmt.Sprintf("The environment is ready. `tandem undo %s` takes that back.", a.ID))}
-	a.Result, err = json.Marshal(installed{s.Versions(), r.here()})
+	if len(c.Vulnerabilities) > 0 { // an install that was approved in advance has not shown them
+		a.Blocks = append(a.Blocks, VulnerabilityTable("It has known vulnerabilities", c.Vulnerabilities))
+	}
+	a.Result, err = json.Marshal(installed{c.After.Versions(), r.here()})
 	return err
 }
 
 // apply builds what was approved, provided that the project's own lock is still the one that was shown.
-func apply(ctx context.Context, e environment, approved env.State) error {
-	if now, err := e.builder.Manage(approved.Lock); approved.Managed && (err != nil || now.Key() != approved.Key()) {
+func apply(ctx context.Context, e environment, c change) error {
+	approved, builder := c.After, e.builder.Editing(c.Edit)
+	if !builder.EditFits() {
+		return LockChanged.New("%s or poetry.lock has been edited in the meantime, and is left as it is", env.ProjectFile)
+	}
+	if now, err := builder.Manage(approved.Lock); approved.Managed && (err != nil || now.Key() != approved.Key()) {
 		return cmp.Or(err, error(LockChanged.New("%s is not what it was when the install was approved", cmp.Or(now.Project, approved.Project))))
 	}
-	return e.builder.Apply(ctx, approved)
+	return builder.Apply(ctx, approved)
 }
 
 func (r *Runner) propose(ctx context.Context, a *run.Active, e environment) (c change, ap gate.Approval, err error) {
@@ -150,20 +160,22 @@ func (r *Runner) propose(ctx context.Context, a *run.Active, e environment) (c c
 	}
 	var resolved env.Resolution
 	if request.Undo != "" {
-		resolved.State, err = wayBack(from, request.Undo, e.State)
+		resolved, err = wayBack(from, request.Undo, e.State)
 	} else {
 		resolved, err = r.resolve(ctx, a, e, request)
 	}
 	if err != nil {
 		return c, ap, err
 	}
-	c = change{Before: e.State, After: resolved.State}
+	c = change{Before: e.State, After: resolved.State, Edit: resolved.Edit}
 	question := gate.Question{Kind: KindInstall, Action: KindInstall, Summary: a.Summary, ApprovedBy: request.ApprovedBy}
 	if resolved.Conflict != "" { // nobody asked for what resolves it, so a person must see it
 		question.Action, question.ApprovedBy, question.Summary = "", nil, a.Summary+", which moves other packages"
 		c.Blocks = append(c.Blocks, block.OfLines("A conflict, and a way to resolve it", resolved.Conflict, "With the changes below, everything fits."))
 	}
-	c.Blocks = append(c.Blocks, r.describe(c, e.unbuilt)...)
+	if r.describe(ctx, &c, e.unbuilt); len(c.Vulnerabilities) > 0 {
+		question.Summary += fmt.Sprintf(" (known vulnerabilities: %d)", len(c.Vulnerabilities))
+	}
 	question.Payload = c
 	ap, err = r.gate.Ask(a, question)
 	return c, ap, err
@@ -171,8 +183,13 @@ func (r *Runner) propose(ctx context.Context, a *run.Active, e environment) (c c
 
 // resolve makes do with wheels if it can. If not, and the settings allow source packages, it asks before any of their code runs.
 func (r *Runner) resolve(ctx context.Context, a *run.Active, e environment, request Install) (env.Resolution, error) {
-	resolved, err := e.builder.Resolve(ctx, e.State, request.Add, request.Remove, false)
-	if r.config.Env.WheelsOnly || resolved.Conflict == "" && !errors.Is(err, env.Unresolved) {
+	solve := e.builder.Resolve
+	if a.Parent == "" && !request.Guessed { // only the names that a person gave go into a project's own files
+		solve = e.builder.ResolveInProject
+	}
+	resolved, err := solve(ctx, e.State, request.Add, request.Remove, false)
+	wheelsWillDo := (resolved.Conflict == "" || resolved.Edit != nil) && !errors.Is(err, env.Unresolved) && !errors.Is(err, env.NeedsBuild)
+	if r.config.Env.WheelsOnly || wheelsWillDo {
 		return resolved, err
 	}
 	grant, err := r.gate.Obtain(ctx, a, kindBuild, nil, func() (gate.Question, error) {
@@ -186,13 +203,13 @@ func (r *Runner) resolve(ctx context.Context, a *run.Active, e environment, requ
 	if err != nil {
 		return resolved, err
 	}
-	return e.builder.Resolve(ctx, e.State, request.Add, request.Remove, true)
+	return solve(ctx, e.State, request.Add, request.Remove, true)
 }
 
-func wayBack(from store.Reader, id string, now env.State) (env.State, error) {
+func wayBack(from store.Reader, id string, now env.State) (env.Resolution, error) {
 	earlier, err := run.Brief(from, id)
 	if err != nil {
-		return now, err
+		return env.Resolution{}, err
 	}
 	c, _, err := changeOf(from, earlier.ID)
 	switch {
@@ -202,29 +219,7 @@ func wayBack(from store.Reader, id string, now env.State) (env.State, error) {
 	case c.After.Key() != now.Key():
 		err = LockChanged.New("the environment has changed since %s", id).WithHint("Undo the later installs first, or use `tandem env remove`.")
 	}
-	return c.Before, err
-}
-
-func (r *Runner) describe(c change, whole bool) []block.Block {
-	before, after := c.Before.Versions(), c.After.Versions()
-	all := maps.Clone(before)
-	maps.Copy(all, after)
-	whole = whole || maps.Equal(before, after)
-	var rows [][]string
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if whole || before[name] != after[name] {
-			rows = append(rows, []string{name, cmp.Or(before[name], "-"), cmp.Or(after[name], "removed")})
-		}
-	}
-	settings := r.config.Env
-	facts := []string{"From " + cmp.Or(settings.Wheels, fault.Redact(settings.Index), "uv's package index") + ", with each file checked against its hash.", checkNames}
-	if !settings.WheelsOnly {
-		facts = append(facts, "env.wheels_only is off, so a package's own code may run outside the sandbox to build it.")
-	}
-	if c.After.Project != "" {
-		facts = append(facts, "The packages of "+c.After.Project+" come first, from where it says.")
-	}
-	return []block.Block{block.OfTable("", []string{"package", "now", "new"}, rows), block.OfLines("", facts...)}
+	return env.Resolution{State: c.Before, Edit: c.Edit.Reversed()}, err
 }
 
 // obtain has a child run install requirements, and returns run.ErrWaiting until that has ended.
@@ -260,7 +255,7 @@ func (r *Runner) obtain(ctx context.Context, a *run.Active, key string, requirem
 	if err != nil {
 		return err
 	}
-	return apply(ctx, e, c.After)
+	return apply(ctx, e, c)
 }
 
 // Need returns a Python that can import a module. If there is none, it proposes to install a

@@ -57,7 +57,6 @@ type message struct {
 	Since     string   `json:"since"`
 
 	Returned json.RawMessage `json:"returned"`
-	Raised   string          `json:"raised"`
 }
 
 // A pipe answers one program's calls, in turn. It deals with searches and history itself.
@@ -69,7 +68,6 @@ type pipe struct {
 	pace *rate.Limiter
 
 	returned json.RawMessage
-	raised   string
 }
 
 func gentlePace() *rate.Limiter { return rate.NewLimiter(valuesPerSecond, valuesPerSecond) }
@@ -132,8 +130,8 @@ func (p *pipe) serve(ctx context.Context, calls, answers *os.File) error {
 
 func (p *pipe) answer(ctx context.Context, m message) (any, error) {
 	switch {
-	case m.Returned != nil || m.Raised != "":
-		p.returned, p.raised = m.Returned, m.Raised
+	case m.Returned != nil:
+		p.returned = m.Returned
 		return nil, nil //nolint:nilnil // it needs no answer
 	case m.Find != nil:
 		return p.find(ctx, *m.Find)

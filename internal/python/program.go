@@ -28,7 +28,7 @@ const launcherFile = ".launch.py"
 // Sealed is code that can import no file but its own, and starts in an empty folder.
 type Sealed struct {
 	Name     string            // for messages
-	Launcher string            // one of Tandem's scripts. It says through the pipe what the code returned or raised.
+	Launcher string            // one of Tandem's scripts. It says through the pipe what the code returned.
 	Files    map[string]string // by their paths beside the launcher
 	Args     []string
 }
@@ -69,6 +69,10 @@ func (r *Runner) sealedBench(ctx context.Context, code Sealed) (*bench, error) {
 		return nil, run.ArtifactFailed.New("the code cannot be laid out for the sandbox: %w", err)
 	}
 	sources := slices.DeleteFunc(slices.Sorted(maps.Keys(code.Files)), func(path string) bool { return filepath.Ext(path) != ".py" })
+	b.name(folder+"/", "")
+	for _, source := range sources {
+		b.name(filepath.Join(folder, source), r.knownAs("procedures", source, code.Files[source]))
+	}
 	b.show(r.config, e.Interpreter, folder)
 	b.load(r.config.Sandbox, e.Interpreter, append([]string{filepath.Join(folder, launcherFile)}, code.Args...), sources)
 	return b, nil
@@ -86,10 +90,12 @@ func (p *pipe) verdict(name string, b *bench, exit sandbox.Exit, printed string)
 	case b.missing() != nil:
 		packages := strings.Join(b.missing(), " ")
 		return Lacking.New("%s needs packages that are not installed: %s", name, packages).WithHint("Run `tandem env add %s`.", packages)
-	case p.raised != "":
-		return Raised.New("%s", block.Clip(p.raised, 1000))
 	case exit.Status > signalled:
 		return Raised.New("%s was killed by signal %d", name, exit.Status-signalled).WithHint("Look at its output.")
+	}
+	if e, found := b.raised(""); found {
+		e.File = cmp.Or(e.File, name)
+		return explained(Raised.New("%s", e), e)
 	}
 	return Raised.New("%s ended with status %d before it had returned%s", name, exit.Status, strings.TrimRight(": "+last, ": \n")).
 		WithHint("Look at its output.")
@@ -108,8 +114,12 @@ func (r *Runner) Evaluate(ctx context.Context, code Sealed) (json.RawMessage, er
 	if err == nil {
 		err = p.verdict(code.Name, b, exit, printed.Joined(""))
 	}
-	if errors.Is(err, Raised) { // there is no run to keep its output
-		err = fault.From(err).WithHint("Mend the code. Nothing was written.")
+	if failure := fault.From(err); errors.Is(err, Raised) { // there is no run to keep its output
+		advice := "Mend the code."
+		if failure.Exception != nil {
+			advice = failure.Hint
+		}
+		err = failure.WithHint("%s Nothing was written.", advice)
 	}
 	return p.returned, err
 }

@@ -50,6 +50,8 @@ type Request struct {
 
 	Files map[string]string `json:"files,omitempty"` // further sources by their file names, which it can import
 	Needs []string          `json:"needs,omitempty"` // requirements that the environment must meet first
+
+	Origins map[string]string `json:"origins,omitempty"` // where in the workspace each of Files is from
 }
 
 // Spec describes the run that executes it.
@@ -81,6 +83,8 @@ type Emitted struct {
 type Runner struct {
 	// Machine is what the code can read.
 	Machine Machine
+	// Advisories says what is known against packages, given their versions.
+	Advisories func(ctx context.Context, versions map[string]string) ([]Vulnerability, error)
 
 	runs     *run.Runs
 	gate     *gate.Gate
@@ -233,7 +237,7 @@ func (r *Runner) execute(ctx context.Context, a *run.Active) (result Result, err
 	case exit.Status != 0 && bench.missing() != nil:
 		result.Missing, err = r.lacking(ctx, o.Name, bench.missing())
 	case exit.Status != 0:
-		err = Exited.New("%s ended with status %d", cmp.Or(o.Name, o.summary()), exit.Status)
+		err = bench.exited(cmp.Or(o.Name, o.summary()), exit.Status, result.Output)
 	default:
 		result.Plan, err = emitted(bench)
 	}

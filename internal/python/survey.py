@@ -1,8 +1,6 @@
 """Reports, from inside the sandbox, what a Python has and what some sources need. It runs none of them."""
 
 import ast
-import base64
-import hashlib
 import importlib.metadata
 import importlib.util
 import json
@@ -20,20 +18,6 @@ def imports(node: ast.AST) -> "set[str]":
     return set().union(*(imports(child) for child in ast.iter_child_nodes(node)))
 
 
-def intact(package: importlib.metadata.Distribution) -> bool:
-    for line in (package.read_text("RECORD") or "?,?,").splitlines():
-        path, recorded, _ = line.rsplit(",", 2)
-        if recorded and not path.startswith(".."):
-            kind, _, digest = recorded.partition("=")
-            try:
-                with open(str(package.locate_file(path.strip('"'))), "rb") as file:
-                    if base64.urlsafe_b64encode(hashlib.new(kind, file.read()).digest()).decode().rstrip("=") != digest:
-                        return False
-            except OSError:
-                return False
-    return True
-
-
 def functions(tree: ast.Module) -> "list[dict[str, str]]":
     return [
         {
@@ -47,12 +31,10 @@ def functions(tree: ast.Module) -> "list[dict[str, str]]":
 
 def main() -> None:
     asked = json.load(sys.stdin)
-    packages, damaged, missing, invalid, defined = {}, [], {}, {}, {}
+    packages, missing, invalid, defined = {}, {}, {}, {}
     for package in reversed(list(importlib.metadata.distributions())):  # the first on the path counts
         if name := package.metadata["Name"]:
             packages[name] = package.version
-            if asked["Verify"] and str(package.locate_file("")).startswith(sys.prefix) and not intact(package):
-                damaged.append(name)
     for name, source in (asked["Sources"] or {}).items():
         try:
             tree = ast.parse(source)
@@ -62,7 +44,7 @@ def main() -> None:
         defined[name] = functions(tree)
         if lacking := sorted(m for m in imports(tree) if m not in (asked["Own"] or []) and not importlib.util.find_spec(m)):
             missing[name] = lacking
-    found = {"Packages": packages, "Damaged": damaged, "Missing": missing, "Invalid": invalid, "Functions": defined}
+    found = {"Packages": packages, "Missing": missing, "Invalid": invalid, "Functions": defined}
     json.dump({"Version": sys.version.split()[0], **found}, sys.stdout)
 
 

@@ -155,7 +155,8 @@ func (rs *Runs) execute(process context.Context, a *Active) error {
 func (a *Active) call(ctx context.Context) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = WasInterrupted.New("a fault in Tandem ended the run: %v", cause)
+			raised := fault.Recovered(cause)
+			err = WasInterrupted.New("a fault in Tandem ended the run: %s", raised).WithException(raised)
 		}
 	}()
 	carryOut := a.runs.Kinds[a.Kind].Run

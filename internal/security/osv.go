@@ -12,30 +12,29 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"deps.dev/util/semver"
+	"golang.org/x/sync/errgroup"
 
 	"tandem/internal/block"
 	"tandem/internal/config"
 	"tandem/internal/fault"
+	"tandem/internal/python"
 	"tandem/internal/python/env"
 )
 
-const mostRecordBytes = 64 << 20
+const (
+	mostRecordBytes = 64 << 20
+	queriesAtOnce   = 8
+)
 
 // NoAdvisories is the fault of a scan that could not look. It never passes for a clean one.
 var NoAdvisories = fault.Define("security.no_advisories", fault.Failed, "Without a network, download OSV's PyPI all.zip elsewhere, and give its path as --database or env.osv.")
 
 // A Vulnerability is one advisory against one installed package.
-type Vulnerability struct {
-	Package string   `json:"package"`
-	Version string   `json:"version"`
-	ID      string   `json:"id"`
-	Aliases []string `json:"aliases,omitempty"`
-	Summary string   `json:"summary"`
-	Fixed   string   `json:"fixed,omitempty" doc:"The first later version without it."`
-}
+type Vulnerability = python.Vulnerability
 
 // An advisory is the part of an OSV record that a scan needs.
 type advisory struct {
@@ -94,8 +93,11 @@ func (a affected) fix(version string) (first string) {
 
 // Scan looks packages up, by their versions, in the service or the downloaded database that source names.
 func Scan(ctx context.Context, c *config.Config, source string, versions map[string]string) ([]Vulnerability, error) {
-	found, online := []Vulnerability{}, strings.HasPrefix(source, "https://") || strings.HasPrefix(source, "http://")
+	found, online := []Vulnerability{}, isService(source)
+	var noting sync.Mutex
 	note := func(record advisory, only string) {
+		noting.Lock()
+		defer noting.Unlock()
 		for _, entry := range record.Affected {
 			name := env.Normal(entry.Package.Name)
 			version, _, _ := strings.Cut(versions[name], "+") // a local build, such as 2.0.1+cpu, has its release's faults
@@ -106,18 +108,21 @@ func Scan(ctx context.Context, c *config.Config, source string, versions map[str
 				return v.Package == name && (v.ID == record.ID || slices.Contains(record.Aliases, v.ID) || slices.Contains(v.Aliases, record.ID))
 			}
 			if summary, _, _ := strings.Cut(cmp.Or(record.Summary, record.Details), "\n"); !slices.ContainsFunc(found, same) {
-				found = append(found, Vulnerability{name, versions[name], record.ID, record.Aliases, block.Clip(summary, 200), entry.fix(version)})
+				found = append(found, Vulnerability{Package: name, Version: versions[name], ID: record.ID, Aliases: record.Aliases,
+					Summary: block.Clip(summary, 200), Fixed: entry.fix(version)})
 			}
 		}
 	}
 	var err error
-	if !online {
-		err = readDatabase(ctx, c.Path(source), func(record advisory) { note(record, "") })
-	}
-	for _, name := range slices.Sorted(maps.Keys(versions)) {
-		if online && err == nil {
-			err = query(ctx, source, name, versions[name], func(record advisory) { note(record, name) })
+	if online {
+		queries, ctx := errgroup.WithContext(ctx)
+		queries.SetLimit(queriesAtOnce)
+		for name, version := range versions {
+			queries.Go(func() error { return query(ctx, source, name, version, func(record advisory) { note(record, name) }) })
 		}
+		err = queries.Wait()
+	} else {
+		err = readDatabase(ctx, c.Path(source), func(record advisory) { note(record, "") })
 	}
 	if err != nil {
 		return nil, NoAdvisories.New("nothing is known, since %s could not be read: %s", fault.Redact(source), err)

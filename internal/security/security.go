@@ -46,7 +46,7 @@ type Finding struct {
 
 // Check runs every check that needs no network.
 func Check(ctx context.Context, c *config.Config, runner *python.Runner) []Finding {
-	return slices.Concat(Permissions(c), Secrets(c), Listeners(ctx, c), Sandbox(ctx, c, runner), Policy(c))
+	return slices.Concat(Permissions(c), Secrets(c), Listeners(ctx, c), Sandbox(ctx, c, runner), Packages(ctx, runner), Policy(c))
 }
 
 func orFine(check, fine string, found []Finding) []Finding {

@@ -41,6 +41,7 @@ func ReadRecords(records Records) agent.Tool {
 			Since   string `json:"since,omitempty"`
 			Channel string `json:"channel,omitempty"`
 			runQuery
+			Pattern string `json:"pattern,omitempty"`
 		}) (agent.Output, error) {
 			now, from := time.Now(), records.DB.Read(ctx)
 			since, err := history.ParseTime(cmp.Or(a.Since, "8h"), now)
@@ -60,8 +61,7 @@ func ReadRecords(records Records) agent.Tool {
 			case "approvals":
 				return pending(from)
 			case "errors":
-				report, err := incident.Gather(from, since, now)
-				return agent.Output{Summary: report.Text, Data: report.Patterns, Blocks: []block.Block{incident.Table(report.Patterns)}}, err
+				return recurring(from, since, now, a.Pattern)
 			case "limits":
 				if a.Channel == "" {
 					tables, err := records.AllLimits()
@@ -74,6 +74,37 @@ func ReadRecords(records Records) agent.Tool {
 		}, func(s *jsonschema.Schema) {
 			s.Properties["view"].Enum = []any{"status", "changes", "runs", "approvals", "errors", "limits"}
 		}).ReadOnly()
+}
+
+// mostTracebacks bounds those that come with a list of errors.
+const mostTracebacks = 3
+
+// recurring lists the patterns of errors, the most frequent with their tracebacks, or gives one pattern.
+func recurring(from store.Reader, since, now time.Time, id string) (agent.Output, error) {
+	if id != "" {
+		pattern, err := incident.Find(from, id)
+		return agent.Output{Summary: fmt.Sprintf("It was met %d times.", pattern.Count), Data: pattern, Blocks: pattern.Latest.Blocks()}, err
+	}
+	report, err := incident.Gather(from, since, now)
+	if err != nil {
+		return agent.Output{}, err
+	}
+	output, given := agent.Output{Summary: report.Text, Data: report.Patterns, Blocks: []block.Block{incident.Table(report.Patterns)}}, 0
+	for i, pattern := range report.Patterns {
+		if pattern.Latest.Exception == nil {
+			continue
+		}
+		if given++; given > mostTracebacks {
+			output.Warnings = []string{"For a traceback that is left out, ask again with its id as pattern."}
+			break
+		}
+		latest, err := incident.Latest(from, pattern.ID, 1)
+		if err != nil || len(latest) == 0 {
+			return output, err
+		}
+		report.Patterns[i].Latest = latest[0]
+	}
+	return output, nil
 }
 
 // listed gives a model the same tables that people see.

@@ -1,12 +1,6 @@
-# For use outside Tandem, from the modules/ folder: docker build -f {{.Name}}/Dockerfile .
+# For use outside Tandem, from the modules/ folder: docker build -f NAME/Dockerfile .
 FROM python:3.13-slim
 WORKDIR /module
-COPY {{.Name}}/ ./
-{{- range .Used}}
-COPY {{.Name}}/main.py {{.Name}}.py
-{{- end}}
-{{- with .Packages}}
-RUN ["pip", "install", "--no-cache-dir", "--only-binary", ":all:"{{range .}}, "{{.}}"{{end}}]
-{{- end}}
+COPY NAME/ ./
 USER nobody
 ENTRYPOINT ["python", "-c", "import json, sys, main; print(json.dumps(main.run(**json.loads(sys.argv[1]))))"]

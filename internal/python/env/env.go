@@ -69,6 +69,8 @@ type Builder struct {
 	Host   sandbox.Host
 	Python string
 	Sites  []string // that Python's own packages
+
+	edit *Edit
 }
 
 // Current reads the workspace's locks.
@@ -90,7 +92,7 @@ func (b Builder) Current() (s State, err error) {
 func (b Builder) Manage(lock Lock) (State, error) {
 	s := State{Managed: true, Lock: lock}
 	for _, name := range []string{poetryLock, uvLock} {
-		text, err := userfile.Read(b.Config.Path(name), mostLockMB)
+		text, err := b.projectLock(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -117,6 +119,28 @@ func (b Builder) Manage(lock Lock) (State, error) {
 	return s, nil
 }
 
+// projectLock reads one of the project's locks, as the edit leaves it if there is one.
+func (b Builder) projectLock(name string) (string, error) {
+	switch {
+	case b.edit == nil || name != poetryLock:
+		return userfile.Read(b.Config.Path(name), mostLockMB)
+	case b.edit.After.Lock == "":
+		return "", fs.ErrNotExist
+	}
+	return userfile.ReadFrom(strings.NewReader(b.edit.After.Lock), name, mostLockMB)
+}
+
+// makeEdit writes the project's files, unless somebody has changed them while the environment was being built.
+func (b Builder) makeEdit() error {
+	if b.edit == nil {
+		return nil
+	}
+	if !b.EditFits() {
+		return fmt.Errorf("%s or %s has been edited in the meantime", ProjectFile, poetryLock)
+	}
+	return b.edit.After.write(b.Config.Dir)
+}
+
 // FolderOf is where a state's environment is, once it is built.
 func (b Builder) FolderOf(s State) string {
 	return filepath.Join(b.Config.Path(Folder), fmt.Sprintf("%s-%.4x", s.Key(), sha256.Sum256([]byte(b.Python))))
@@ -128,6 +152,9 @@ func PythonIn(folder string) string { return filepath.Join(folder, "bin", "pytho
 // Apply builds a state's environment afresh, and only then makes it the workspace's.
 func (b Builder) Apply(ctx context.Context, s State) error {
 	if !s.Managed {
+		if err := b.makeEdit(); err != nil {
+			return NotBuilt.New("%w", err)
+		}
 		return os.RemoveAll(b.Config.Path(LockFile))
 	}
 	top := b.Config.Path(Folder)
@@ -144,16 +171,28 @@ func (b Builder) Apply(ctx context.Context, s State) error {
 		err = b.build(ctx, s, draft, lock)
 	}
 	if err == nil {
-		_ = os.Rename(b.FolderOf(s), filepath.Join(scratch, "broken")) // mostly there is none
-		if err = os.Rename(draft, b.FolderOf(s)); err == nil {
-			err = os.Rename(lock, b.Config.Path(LockFile))
-		}
+		err = b.adopt(ctx, draft, lock, b.FolderOf(s))
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, NoInstaller) {
 		return NotBuilt.New("the packages could not be installed: %s", err)
 	}
-	prune(top)
+	b.prune(top)
 	return err
+}
+
+// adopt makes a built draft the workspace's environment. The lock comes last, since it is what names the folder.
+func (b Builder) adopt(ctx context.Context, draft, lock, folder string) error {
+	if err := b.saveManifest(ctx, draft, folder); err != nil {
+		return err
+	}
+	_ = os.Rename(folder, filepath.Join(filepath.Dir(draft), "broken")) // mostly there is none
+	if err := os.Rename(draft, folder); err != nil {
+		return err
+	}
+	if err := b.makeEdit(); err != nil {
+		return err
+	}
+	return os.Rename(lock, b.Config.Path(LockFile))
 }
 
 func (b Builder) build(ctx context.Context, s State, folder, lock string) error {
@@ -162,12 +201,7 @@ func (b Builder) build(ctx context.Context, s State, folder, lock string) error 
 	switch {
 	case err != nil:
 	case s.Project == poetryLock:
-		command := sandbox.Command{Argv: []string{settings.Poetry, "install", "--no-root", "--no-plugins", "--no-interaction", "--quiet"}, Dir: b.Config.Dir,
-			Env: []string{"VIRTUAL_ENV=" + folder, "POETRY_KEYRING_ENABLED=false"}}
-		if settings.WheelsOnly {
-			command.Env = append(command.Env, "POETRY_INSTALLER_ONLY_BINARY=:all:")
-		}
-		_, err = b.start(ctx, command)
+		err = b.installPoetryLock(ctx, folder)
 	case s.Project == uvLock:
 		command := sandbox.Command{Env: []string{"UV_PROJECT_ENVIRONMENT=" + folder}, Dir: b.Config.Dir,
 			Argv: []string{settings.UV, "sync", "--quiet", "--frozen", "--no-install-project", "--link-mode", "copy", "--python", PythonIn(folder)}}
@@ -200,7 +234,7 @@ func escapeGlob(path string) string {
 	return strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(path)
 }
 
-func prune(top string) {
+func (b Builder) prune(top string) {
 	entries, _ := os.ReadDir(top) // what stays is only space
 	var built []fs.FileInfo
 	for _, entry := range entries {
@@ -211,6 +245,7 @@ func prune(top string) {
 	slices.SortFunc(built, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, old := range built[min(kept, len(built)):] {
 		_ = os.RemoveAll(filepath.Join(top, old.Name()))
+		_ = os.Remove(b.manifestPath(old.Name()))
 	}
 }
 

@@ -21,6 +21,8 @@ type Resolution struct {
 	State State
 	// Conflict says why what is installed could not stay as it is. It is "" if it could.
 	Conflict string
+	// Edit is the change to a Poetry project's own files that goes with it, or nil.
+	Edit *Edit
 }
 
 // Resolve adds and removes requirements. It moves no installed package if it can help it, and then
