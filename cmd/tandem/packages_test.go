@@ -258,6 +258,9 @@ func TestAProjectsOwnLockIsInstalledByItsOwnTool(t *testing.T) {
 			w.run(0, "env", "create", "--approve")
 			health := ask[python.Health](w, 0, "env", "check")
 			equal(t, "the environment", fmt.Sprint(health.Project, health.Packages), tool+".lockmap[lattice:1.0]")
+			if tool == "poetry" { // what is added goes into its own files, which has a test of its own
+				return
+			}
 			contains(t, ask[run.Run](w, 1, "env", "add", "lattice>=2", "--approve").Error.Message, "lattice==1.0")
 			w.run(0, "env", "add", "optics", "--approve")
 			equal(t, "the output", w.run(0, "exec", "use.py"), "optics 1.0\n")

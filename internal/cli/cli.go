@@ -122,6 +122,7 @@ func (in *invocation) root() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(suggestFlag)
 	in.addCompletions(root)
+	addExamples(root)
 	return root
 }
 

@@ -33,12 +33,16 @@ func suggestFlag(command *cobra.Command, err error) error {
 
 // addCompletions has each command's arguments completed by what its usage line calls them.
 func (in *invocation) addCompletions(command *cobra.Command) {
-	for flag, noun := range map[string]string{"model": "MODEL", "thread": "THREAD", "tool": "TOOL", "agent": "AGENT", "run": "RUN"} {
-		if command.Flags().Lookup(flag) != nil {
-			_ = command.RegisterFlagCompletionFunc(flag, func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	completeValue := func(flag *pflag.Flag) {
+		if noun := flagNoun(command, flag.Name, flag.Value.Type()); noun != "" {
+			_ = command.RegisterFlagCompletionFunc(flag.Name, func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 				return in.complete(command.Context(), noun, typed)
-			}) // the flag exists, and is registered once
+			}) // a flag that has a completion of its own keeps it
 		}
+	}
+	command.Flags().VisitAll(completeValue)
+	if !command.HasParent() {
+		command.PersistentFlags().VisitAll(completeValue)
 	}
 	if command.ValidArgs == nil && !command.HasSubCommands() {
 		command.ValidArgsFunction = func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -61,7 +65,9 @@ func nounOf(command *cobra.Command, n int) string {
 		word = words[len(words)-1]
 	}
 	noun := strings.Trim(word, "[].")
-	return cmp.Or(map[string]string{"approvals ID": "APPROVAL", "modules NAME": "MODULE", "tandem NAME": "DISPLAY", "runs NAME": "TEXT"}[command.Parent().Name()+" "+noun], noun)
+	meant := map[string]string{"approvals ID": "APPROVAL", "modules NAME": "MODULE", "tandem NAME": "DISPLAY", "runs NAME": "TEXT",
+		"watches NAME": "WATCH", "knobs NAME": "KNOB"}
+	return cmp.Or(meant[command.Parent().Name()+" "+noun], noun)
 }
 
 func (in *invocation) complete(ctx context.Context, noun, typed string) ([]string, cobra.ShellCompDirective) {
@@ -78,6 +84,11 @@ func (in *invocation) complete(ctx context.Context, noun, typed string) ([]strin
 			found = chat.Candidates(ctx, service, noun, typed)
 		}
 	}
+	if slices.Contains(recordedNouns, noun) {
+		if service, err := in.connect(ctx); err == nil {
+			found = recorded(ctx, service, noun)
+		}
+	}
 	found = slices.DeleteFunc(found, func(c chat.Candidate) bool { return !c.Fits(typed) })
 	var offered []string
 	for _, c := range found {
@@ -85,7 +96,7 @@ func (in *invocation) complete(ctx context.Context, noun, typed string) ([]strin
 			directive |= cobra.ShellCompDirectiveNoSpace
 		}
 	}
-	if len(offered) == 0 && noun == "FILE.py" {
+	if len(offered) == 0 && (noun == "FILE.py" || noun == "NAME_OR_FILE") {
 		directive = cobra.ShellCompDirectiveDefault
 	}
 	return offered, directive
@@ -94,6 +105,9 @@ func (in *invocation) complete(ctx context.Context, noun, typed string) ([]strin
 // localNouns lists what only this binary, or a workspace of this host, knows.
 func (in *invocation) localNouns(ctx context.Context, noun string) (found []chat.Candidate) {
 	add := func(word, about string) { found = append(found, chat.Candidate{Word: word, About: about}) }
+	for _, word := range choices(noun) {
+		add(word, "")
+	}
 	switch noun {
 	case "PAGE|WORDS":
 		for _, page := range manual.Pages() {

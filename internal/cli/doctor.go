@@ -42,7 +42,7 @@ func (in *invocation) doctorCommand() *cobra.Command {
 }
 
 func (in *invocation) systemCommand() *cobra.Command {
-	return &cobra.Command{Use: "system [TOPIC...]", Short: "Report this host's cpu, memory, disk, processes and network, and Tandem's health",
+	return &cobra.Command{Use: "system [TOPIC...]", Short: "Report this host's cpu, memory, disk, processes, network and uptime, and Tandem's health",
 		ValidArgs: system.Topics, Args: cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, topics []string) error {
 			var report system.Report

@@ -33,6 +33,9 @@ func (r Report) Sentences() (said []string) {
 		}
 		say("Network interfaces that are up: %d of %d.", up, len(r.Network))
 	}
+	if minutes := r.Uptime / 60; r.Uptime > 0 {
+		say("The host has been up for %d d %d h %d min.", minutes/(24*60), minutes/60%24, minutes%60)
+	}
 	if h := r.Health; h != nil {
 		say("Tandem uses %s, and %s answered in %.0f ms. Open runs: %d. Pending approvals: %d. Errors in the last hour: %d.",
 			humanize.IBytes(h.Memory), h.Store, h.StoreSeconds*1000, h.OpenRuns, h.PendingApprovals, h.Errors)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/disk"
+	"github.com/shirou/gopsutil/v4/host"
 	"github.com/shirou/gopsutil/v4/load"
 	"github.com/shirou/gopsutil/v4/mem"
 	"github.com/shirou/gopsutil/v4/net"
@@ -22,7 +23,7 @@ import (
 )
 
 // Topics are the parts of a report.
-var Topics = []string{"cpu", "memory", "disk", "processes", "network", "health"}
+var Topics = []string{"cpu", "memory", "disk", "processes", "network", "uptime", "health"}
 
 const (
 	sampleFor     = 200 * time.Millisecond // over which the use of CPUs is measured
@@ -37,6 +38,7 @@ type Report struct {
 	Disks     []Disk            `json:"disks,omitempty"` // the workspace's comes first
 	Processes []Process         `json:"processes,omitempty"`
 	Network   []Interface       `json:"network,omitempty"`
+	Uptime    uint64            `json:"uptime_seconds,omitempty"` // the host's
 	Health    *Health           `json:"health,omitempty"`
 	Unknown   map[string]string `json:"unknown,omitempty"` // why a topic could not be read
 }
@@ -115,6 +117,8 @@ func Read(ctx context.Context, dir string, topics []string, health func(context.
 			r.Processes, err = readProcesses(ctx)
 		case "network":
 			r.Network, err = readNetwork(ctx)
+		case "uptime":
+			r.Uptime, err = host.UptimeWithContext(ctx)
 		case "health":
 			own := &Health{PID: os.Getpid(), Goroutines: runtime.NumGoroutine(), Memory: resident(ctx, &process.Process{Pid: int32(os.Getpid())})}
 			if err = health(ctx, own); err == nil {

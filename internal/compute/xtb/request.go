@@ -19,6 +19,9 @@ const (
 		"hexadecane hexane methanol nitromethane octanol phenol thf toluene water woctanol"
 )
 
+// Solvents lists those that xtb knows.
+func Solvents() []string { return strings.Fields(solvents) }
+
 // Impossible is the fault of a charge or a spin that the molecule cannot have.
 var Impossible = fault.Define("job.impossible_state", fault.Invalid, "Give the charge with --charge, and the unpaired electrons with --uhf.")
 
@@ -103,7 +106,7 @@ func (r *request) checkOptions() error {
 	r.Method = "gfn" + method
 	solvent := strings.ToLower(strings.ReplaceAll(r.Solvent, " ", ""))
 	solvent = cmp.Or(map[string]string{"h2o": "water", "chloroform": "chcl3", "dichloromethane": "ch2cl2", "dcm": "ch2cl2", "furan": "furane"}[solvent], solvent)
-	if known := strings.Fields(solvents); solvent == "none" || solvent == "gas" {
+	if known := Solvents(); solvent == "none" || solvent == "gas" {
 		solvent = ""
 	} else if solvent != "" && !slices.Contains(known, solvent) {
 		return job.Bad.New("xtb has no solvent %.40q%s", r.Solvent, fault.DidYouMean(solvent, known)).WithHint("It has these: %s.", strings.Join(known, ", "))

@@ -28,6 +28,8 @@ const Help = "No model is configured, so Tandem understands only fixed phrases:\
 	"- `open display NAME [MACRO=VALUE ...]`\n" +
 	"- `xtb FILE [opt] [cubes] [charge N] [uhf N] [in SOLVENT]`\n" +
 	"- `cj FUEL in OXIDIZER [phi RATIO]`\n" +
+	"- `tell me if CHANNEL drops below NUMBER [for 5s]`, or `rises above`\n" +
+	"- `search for WORDS`, in notes, the logbook and past runs\n" +
 	"- `undo [RUN]`\n" +
 	"- `scripts`, `run SCRIPT.py`, `restore SNAPSHOT`\n" +
 	"- `status`, `limits of CHANNEL`, `what changed in the last hour`, `how full is the disk` and other such questions"
@@ -43,14 +45,24 @@ func (Provider) Send(_ context.Context, request llm.Request, _ func(string)) (ll
 		reply.Text = summary(last.Text)
 	} else if answer := pointerFor(last.Text); answer != "" {
 		reply.Text = answer
-	} else if call, known := understand(last.Text); known && call.Name == "read_history" && !slices.ContainsFunc(request.Tools, func(t llm.Tool) bool { return t.Name == call.Name }) {
-		reply.Text = "History needs an archiver: set `archiver.url` in tandem.toml."
+	} else if call, known := understand(last.Text); known && whenAbsent[call.Name] != "" && !offers(request, call.Name) {
+		reply.Text = whenAbsent[call.Name]
 	} else if known {
 		reply.Text, reply.Calls = "", []llm.Call{call}
 	} else if right := Correct(last.Text); right != "" {
 		reply.Text = "That is not a phrase that I know. Did you mean `" + strings.ReplaceAll(right, "`", "") + "`?"
 	}
 	return llm.Reply{Message: reply}, nil
+}
+
+// whenAbsent answers a phrase whose tool is not on offer.
+var whenAbsent = map[string]string{
+	"read_history":  "History needs an archiver: set `archiver.url` in tandem.toml.",
+	"search_memory": "`tandem search WORDS` searches notes, the logbook and past runs, and `find WORDS` finds channels.",
+}
+
+func offers(request llm.Request, tool string) bool {
+	return slices.ContainsFunc(request.Tools, func(t llm.Tool) bool { return t.Name == tool })
 }
 
 // summary is the first field of a tool's result, which is there even if the rest was cut.
@@ -64,6 +76,8 @@ func summary(result string) string {
 	return text
 }
 
+const number = `([-+]?[\d.]+(?:e[-+]?\d+)?)`
+
 type object = map[string]any
 
 // A phrase is a pattern, and the call that its groups make. A nil object means that it does not apply after all.
@@ -74,7 +88,6 @@ type phrase struct {
 }
 
 var phrases = sync.OnceValue(func() []phrase {
-	const number = `([-+]?[\d.]+(?:e[-+]?\d+)?)`
 	compile := func(pattern string) *regexp.Regexp {
 		return regexp.MustCompile(`(?i)^(?:please |can you |could you )*(?:` + pattern + `)(?:,? please)?$`)
 	}
@@ -151,7 +164,11 @@ var phrases = sync.OnceValue(func() []phrase {
 			}},
 		{compile(`(?:read|get|show(?: me)?|what is|what's) (?:the value of )?(.+)`), "get_parameter",
 			func(_ string, g []string) object { return naming(g[1], object{}) }},
-		{compile(`(?:find|plot|history of|search(?: for)?|list|look for|where (?:is|are)|read|get|show(?: me)?|what is|what's) (.+)`), "search_device",
+		{compile(`search (?:(?:the )?(?:channels|catalog) for|for (?:the )?channels?) (.+)|search (?:for )?(\S*[:*]\S*)`), "search_device",
+			func(_ string, g []string) object { return object{"query": g[1] + g[2]} }},
+		{compile(`search (?:(?:the |my |our )?(?:logbook|notes|documents|docs|runs) for |for )?(.+)`), "search_memory",
+			func(_ string, g []string) object { return object{"query": g[1]} }},
+		{compile(`(?:find|plot|history of|list|look for|where (?:is|are)|read|get|show(?: me)?|what is|what's) (.+)`), "search_device",
 			func(_ string, g []string) object { return object{"query": g[1]} }},
 	}...)
 })

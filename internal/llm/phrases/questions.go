@@ -4,13 +4,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"tandem/internal/fault"
 )
 
 // Openings are the words with which the phrases of Help begin.
-var Openings = []string{"read", "find", "set", "scan", "log", "plot", "history", "open", "xtb", "cj", "undo", "run", "scripts", "status", "limits", "approvals", "runs", "system"}
+var Openings = []string{"read", "find", "set", "scan", "log", "plot", "history", "open", "xtb", "cj", "undo", "run", "scripts", "status", "limits", "approvals", "runs", "system", "search", "tell"}
 
 // asking is what people put before the thing that they want to see.
 const asking = `(?:(?:show|tell|give|get)(?: me)? |list |check |report |what(?:'s| is| are) |how(?:'s| is| are) |(?:are|is) there )?(?:the |my |our |any |all )?`
@@ -26,14 +25,15 @@ func questions(compile func(string) *regexp.Regexp) []phrase {
 	about := func(topic, pattern string) phrase {
 		return phrase{compile(pattern), "system_status", func(string, []string) object { return object{"topic": topic} }}
 	}
+	start := func(g []string) string {
+		since := strings.ToLower(strings.Join(g[1:], ""))
+		if slices.Contains([]string{"recently", "lately", "this shift", "so far"}, since) {
+			return ""
+		}
+		return since
+	}
 	view := func(name, pattern string) phrase {
-		return phrase{compile(pattern), "read_records", func(_ string, g []string) object {
-			since := strings.ToLower(strings.Join(g[1:], ""))
-			if slices.Contains([]string{"recently", "lately", "this shift", "so far"}, since) {
-				since = ""
-			}
-			return object{"view": name, "since": since}
-		}}
+		return phrase{compile(pattern), "read_records", func(_ string, g []string) object { return object{"view": name, "since": start(g)} }}
 	}
 	return []phrase{
 		about("disk", `df|`+asking+`(?:free )?(?:dis[kc]s?|storage)`+amount+`|how (?:full|big) (?:is|are) (?:the |my |our )?dis[kc]s?|is (?:the |my )?dis[kc] full|`+
@@ -45,8 +45,15 @@ func questions(compile func(string) *regexp.Regexp) []phrase {
 		about("network", `ifconfig|`+asking+`(?:network(?: interfaces?)?`+amount+`|interfaces|ip(?: address(?:es)?)?)|is the network (?:up|ok|working)`),
 		about("health", asking+`(?:tandem(?:'s)? |your )?health(?: check)?|(?:is tandem|are you) (?:ok|okay|healthy|alive|well|working)|how(?:'s| is| are) (?:tandem|you)(?: doing)?`),
 		about("", asking+host+`(?: (?:status|info|information|health|resources|report|doing))?`),
-		view("changes", `(?:what(?:'s| has| was| got)?(?: been)? (?:changed|written)|what did (?:we|i|you) (?:change|write|do)|who (?:has )?(?:changed|wrote|touched) (?:what|anything)|`+
-			`(?:has|did) anything changed?|`+asking+`(?:recent |latest )?(?:changes|hand-?over(?: report)?|shift report))`+period+`|report`),
+		about("uptime", asking+`(?:`+host+`(?:'s)? )?up ?time|how long (?:has|have) (?:you|tandem|it|(?:the |this )`+host+`) been (?:up|running|on)`),
+		{compile(`(?:what(?:'s| has| was| got)?(?: been)? changed|who (?:has )?(?:changed|touched) (?:what|anything)|` +
+			`(?:has|did) anything changed?|` + asking + `(?:recent |latest )?changes)` + period), "find_changes",
+			func(_ string, g []string) object { return object{"since": start(g)} }},
+		view("changes", `(?:what(?:'s| has| was| got)?(?: been)? written|what did (?:we|i|you) (?:change|write|do)|who (?:has )?wrote (?:what|anything)|`+
+			asking+`(?:recent |latest )?(?:hand-?over(?: report)?|shift report))`+period+`|report`),
+		{compile(asking + `(?:active |current )?alarms|(?:what(?:'s| is)|is anything) in alarm`), "list_alarms", func(string, []string) object { return object{} }},
+		{compile(listing(`watches`) + `|what are you watching`), "read_watches", func(string, []string) object { return object{} }},
+		watchPhrase(compile),
 		view("errors", `(?:what (?:went|has gone|keeps going) wrong|what (?:has )?failed|did anything fail|`+asking+`(?:(?:recurring|tandem(?:'s)?|your) errors|error (?:patterns|report)|failures))`+period),
 		view("approvals", asking+`(?:pending |open )?approvals(?: pending)?|(?:what(?:'s| is)|is anything) (?:pending|waiting(?: for (?:me|(?:my )?approval))?)|(?:what|does anything) needs? (?:my )?approval`),
 		view("runs", asking+`(?:latest |recent |last |open )?(?:runs|tasks|jobs)|(?:what(?:'s| is)|is anything) running`),
@@ -63,28 +70,6 @@ func questions(compile func(string) *regexp.Regexp) []phrase {
 	}
 }
 
-// A pointer answers a request for what only a person may do, or only a command can.
-type pointer struct {
-	pattern *regexp.Regexp
-	answer  string
-}
-
-var pointers = sync.OnceValue(func() (all []pointer) {
-	for _, p := range [][2]string{
-		{`(?:emergency |e-?)?stop(?: (?:it|now|everything|the \w+))*|abort|halt`, "Nothing has been stopped. `/stop` or `tandem stop` is the emergency stop."},
-		{`(?:release|lift|clear|reset)(?: the)?(?: emergency)?(?: stop)?`, "Only a person lifts a stop: `tandem release`."},
-		{`(?:approve|reject)(?: \S+)?`, "Only a person decides: `tandem approvals approve ID`, or `reject`."},
-		{`(?:run )?(?:the )?doctor|diagnose(?: \S+)?|what(?:'s| is) wrong|check (?:the |my )?(?:setup|config|workspace)`, "`tandem doctor` checks the workspace, and says how to mend it."},
-		{`(?:make |take )?(?:a )?back ?up`, "`tandem backup` saves the workspace."},
-		{`(?:save|take) (?:a )?snapshot(?: \S+)?`, "`tandem snapshots save FILE` saves the present settings."},
-		{`(?:pip )?install \S+`, "`tandem env add PACKAGE` installs a Python package."},
-		{`help|what can (?:you|i) do`, Help},
-	} {
-		all = append(all, pointer{regexp.MustCompile(`(?i)^(?:please )?(?:` + p[0] + `)(?:,? please)?$`), p[1]})
-	}
-	return all
-})
-
 // Correct returns text with its first word spelt right, if only that keeps it from being a phrase, and else "".
 func Correct(text string) string {
 	first, rest, _ := strings.Cut(tidy(text), " ")
@@ -95,15 +80,6 @@ func Correct(text string) string {
 		text = strings.TrimSpace(strings.TrimSuffix(right, `"?)`) + " " + rest)
 		if _, known := understand(text); known {
 			return text
-		}
-	}
-	return ""
-}
-
-func pointerFor(text string) string {
-	for _, p := range pointers() {
-		if p.pattern.MatchString(tidy(text)) {
-			return p.answer
 		}
 	}
 	return ""
