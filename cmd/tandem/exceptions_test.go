@@ -82,6 +82,7 @@ func TestAPanicThatEndsAProcessIsRememberedByTheNext(t *testing.T) {
 	}
 	t.Parallel()
 	w := newWorkspace(t, map[string]string{"tandem.toml": ""})
+	w.run(0, "status")
 	crash := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	crash.Env = w.with("TANDEM_TEST_AS_MAIN=", "CRASH_IN="+w.dir).env
 	out, _ := crash.CombinedOutput()

@@ -56,7 +56,7 @@ func TestTheFirstTenMinutesLeadToAScanOnAnIOC(t *testing.T) {
 
 func TestTheManualsCommandsRun(t *testing.T) {
 	// What needs an archiver, a package index, a server, another tool's file or an id has a test of its own.
-	elsewhere := regexp.MustCompile(`(?m)^.*(--at|limits import|security (scan|repair)|modules deps|fit\.py|errors show|water\.xyz|set\.sdf|run cj).*\n`)
+	elsewhere := regexp.MustCompile(`(?m)^.*(--at|limits import|security (scan|repair)|modules deps|fit\.py|water\.xyz|set\.sdf|run cj).*\n`)
 	for _, page := range []string{"troubleshooting", "system", "snapshots", "modules"} {
 		t.Run(page, func(t *testing.T) {
 			commands := elsewhere.ReplaceAllString(strings.Join(fenced(inRepository(t, "docs/"+page+".md"), "sh"), ""), "")

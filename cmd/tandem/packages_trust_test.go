@@ -49,7 +49,7 @@ func TestTheSecurityCheckFindsAnAlteredPackage(t *testing.T) {
 
 	configured := strings.Split(fileText(t, sites[0], "zz_configured_python.pth"), `"`)[1]
 	testenv.WriteFiles(t, configured, map[string]string{"own.py": "changed", "own-1.dist-info/INSTALLER": "pip\n", "own-1.dist-info/RECORD": "own.py,sha256=x,1\n"})
-	contains(t, w.run(1, "security", "check"), "own has been altered")
+	contains(t, w.run(0, "security", "check"), "WARNING  packages: own has been altered")
 }
 
 // index serves the workspace's wheels/ as a package index.

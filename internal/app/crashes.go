@@ -17,7 +17,8 @@ import (
 const mostCrashBytes = 1 << 20
 
 // RememberCrashes records the panics that have ended earlier processes of this workspace, and has
-// Go write this process's to the same file. Where that file cannot be written, they go only to standard error.
+// Go write this process's to the same file. Where that file cannot be written, as before a
+// workspace has any state, they go only to standard error.
 func (a *App) RememberCrashes(ctx context.Context) {
 	path := filepath.Join(a.Runs.State, "crashes.log")
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o660)

@@ -183,7 +183,7 @@ def collect(file: str, scope: Any, tally: Tally) -> list[unittest.TestCase]:
             if not name.startswith("__") and (issubclass(value, unittest.TestCase) or name.startswith("Test") and value.__init__ is object.__init__):
                 tests += collect(file, value, tally)
         elif callable(value) and name.startswith("test" if owner else "test_"):
-            label = "::".join(filter(None, [file, owner and owner.__name__, name]))
+            label = "::".join(filter(None, [file, owner.__name__ if owner else "", name]))
             tests.append(owner(name) if owner and issubclass(owner, unittest.TestCase) else PlainTest(label, scope, name))
             vars(tests[-1])["label"] = label
             tally.find(file, owner, name)

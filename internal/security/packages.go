@@ -25,7 +25,7 @@ func Packages(ctx context.Context, runner *python.Runner) []Finding {
 		return []Finding{{Check: check, Verdict: Warn, Message: "the Python packages could not be verified: " + err.Error(), Fix: "Run `tandem env check`."}}
 	}
 	var found []Finding
-	report := func(altered []env.Alteration, fix string) {
+	report := func(altered []env.Alteration, verdict, fix string) {
 		files := map[string][]string{}
 		for _, a := range altered {
 			owner := cmp.Or(a.Package, "the environment")
@@ -36,11 +36,12 @@ func Packages(ctx context.Context, runner *python.Runner) []Finding {
 			if more := len(files[owner]) - 1; more > 0 {
 				message += fmt.Sprintf(", and %d more", more)
 			}
-			found = append(found, Finding{Check: check, Verdict: Fail, Message: message, Fix: fix})
+			found = append(found, Finding{Check: check, Verdict: verdict, Message: message, Fix: fix})
 		}
 	}
-	report(managed, "Find out who changed it. `tandem env repair` builds the environment afresh from its lock.")
-	report(configured, "Find out who changed it, and reinstall it with that Python's own pip. Tandem never changes sandbox.python.")
+	report(managed, Fail, "Find out who changed it. `tandem env repair` builds the environment afresh from its lock.")
+	// Administrators patch that Python on purpose, as when they add a certificate to its bundle.
+	report(configured, Warn, "Find out who changed it, and reinstall it with that Python's own pip. Tandem never changes sandbox.python.")
 	return orFine(check, "the Python packages' files match their hashes", found)
 }
 

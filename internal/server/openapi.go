@@ -52,8 +52,10 @@ func schemaName(t reflect.Type, hint string) string {
 	}
 	name, pkg := huma.DefaultSchemaNamer(t, hint), path.Base(t.PkgPath())
 	switch {
-	case pkg == "fault":
+	case pkg == "fault" && name == "Error":
 		return "Fault"
+	case name == "Vulnerability":
+		return "SecurityVulnerability"
 	case t == action.Flat():
 		return "PlanAction"
 	case t == reflect.TypeFor[action.Setting]():
