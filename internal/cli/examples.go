@@ -93,8 +93,13 @@ var examples = map[string][]string{
 	"runs continue": {`tandem runs continue RUN`},
 	"runs keep":     {`tandem runs keep RUN`},
 	"runs tag":      {`tandem runs tag RUN reference`},
+	"runs compare":  {`tandem runs compare RUN OTHER`},
 	"runs post":     {`tandem runs post RUN --comment "Orbit restored"`},
 	"runs prune":    {`tandem runs prune --before 90d`, `tandem runs prune --before 90d --yes`},
+
+	"notes list":   {`tandem notes list`},
+	"notes add":    {`tandem notes add "BPM 4 offset" "It reads 0.2 mm high since the bake-out."`},
+	"notes remove": {`tandem notes remove ID`},
 
 	"exec":            {`tandem exec fit.py -- --degree 2`, `tandem exec -- python3 --version`},
 	"env add":         {`tandem env add numpy 'scipy>=1.11'`},
