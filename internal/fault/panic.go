@@ -27,7 +27,7 @@ func Recovered(cause any) Exception {
 }
 
 var goForms = sync.OnceValue(func() (f struct{ crash, frame, arguments *regexp.Regexp }) {
-	f.crash = regexp.MustCompile(`(?m)^panic: (.*)\n(?:.*\n)*?goroutine \d+ .*:\n((?:.+\n?)+)`)
+	f.crash = regexp.MustCompile(`(?m)^panic: (.*)\n(?:.*\n)*?goroutine \d+ .*:\n((?:\S.*\n\t.*\n?)+)`)
 	f.frame = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.+):(\d+)`)
 	f.arguments = regexp.MustCompile(`(?m)\([^()\n]*\)$| \+0x[0-9a-f]+.*$`)
 	return f
