@@ -65,7 +65,7 @@ func TestTheFirstExamplesRunInTheDemo(t *testing.T) {
 	t.Parallel()
 	for name, paths := range map[string]string{
 		"machine": "get,find,ask,threads,display,limits show,limits draft,plans check,procedures list,procedures show,procedures check,knobs list," +
-			"snapshots save,snapshots list,snapshots diff,alarms,watches add,watches list,watches show,watches firings,watches remove,eval",
+			"snapshots save,snapshots list,snapshots diff,alarms,watches add,watches list,watches show,watches firings,watches remove,search,notes list,eval",
 		"upkeep": "modules new,modules list,modules run,modules test,modules docs,modules deps,modules version,env check,stop,status,release,report," +
 			"approvals list,audit list,audit verify,audit export,runs list,runs prune,jobs list,tasks list,tasks agents,doctor,errors list,errors explain," +
 			"errors report,errors evolve,system,manual,tokens create,tokens list,tokens revoke,backup,init",

@@ -23,7 +23,8 @@ func addExamples(root *cobra.Command) {
 	root.Example = strings.Join(lines, "\n")
 }
 
-// examples are what --help shows, by command. They fit the workspace of `tandem init --demo`. RUN, ID and FIRING stand for ids.
+// examples are what --help shows, by command.
+// They fit the workspace of `tandem init --demo`. Words in capitals, such as RUN, stand for ids.
 var examples = map[string][]string{
 	"tandem":  {`tandem demo`, `tandem init --demo ring`, `tandem ask "find the beam current"`},
 	"demo":    {`tandem demo`, `tandem demo --web`},
@@ -99,7 +100,7 @@ var examples = map[string][]string{
 
 	"notes list":   {`tandem notes list`},
 	"notes add":    {`tandem notes add "BPM 4 offset" "It reads 0.2 mm high since the bake-out."`},
-	"notes remove": {`tandem notes remove ID`},
+	"notes remove": {`tandem notes remove NOTE`},
 
 	"exec":            {`tandem exec fit.py -- --degree 2`, `tandem exec -- python3 --version`},
 	"env add":         {`tandem env add numpy 'scipy>=1.11'`},
