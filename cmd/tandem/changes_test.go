@@ -169,5 +169,5 @@ func TestAModelSavesListsAndComparesSnapshots(t *testing.T) {
 	contains(t, model.Await(9).Last().Text, corrector)
 	listed := ask[[]restore.Shelved](w, 0, "snapshots", "list")
 	equal(t, "the snapshots", fmt.Sprint(len(listed), listed[0].Author), "2ada")
-	contains(t, w.run(0, "snapshots", "diff", "snapshots/good.snp", "snapshots/later.csv"), corrector, "1 of")
+	contains(t, w.run(0, "snapshots", "diff", "snapshots/good.snp", "--with", "snapshots/later.csv"), corrector, "1 of")
 }

@@ -112,13 +112,14 @@ func (in *invocation) saveSnapshot() *cobra.Command {
 }
 
 func (in *invocation) diffSnapshot() *cobra.Command {
-	return in.command("diff FILE [OTHER]", "List the channels that differ from a snapshot, now or in another", cobra.RangeArgs(1, 2), func(ctx context.Context, service ops.Service, args []string) error {
+	var other string
+	command := in.command("diff FILE", "List the channels that differ from a snapshot", cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
 		s, err := snapshot.Load(args[0])
 		if err != nil {
 			return err
 		}
-		if len(args) == 2 {
-			return in.diffTwoSnapshots(ctx, service, s, restore.Comparing{File: args[0], With: args[1]})
+		if other != "" {
+			return in.diffTwoSnapshots(ctx, service, s, restore.Comparing{File: args[0], With: other})
 		}
 		differing, err := restore.Differences(ctx, service, s)
 		if err != nil {
@@ -140,6 +141,8 @@ func (in *invocation) diffSnapshot() *cobra.Command {
 		}
 		return in.show(differing, block.OfTable("", []string{"channel", "saved", "now", "units", "note"}, rows), summary)
 	})
+	command.Flags().StringVar(&other, "with", "", "compare with the snapshot in this `file`, and not with the machine")
+	return command
 }
 
 func (in *invocation) restoreSnapshot() *cobra.Command {
