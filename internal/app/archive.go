@@ -41,7 +41,7 @@ func (r ringArchive) ReadAll(ctx context.Context, span history.Span) ([]history.
 	for i, name := range span.Channels {
 		all[i] = history.Series{Channel: name, From: span.From, To: span.To, Samples: []history.Sample{}}
 	}
-	failures := 0
+	failures, inAll := 0, 0
 	err := sim.Replay(ctx, r.stateDir, sim.Recording{Names: span.Channels, From: span.From, To: span.To, Every: bin / samplesPerBin,
 		Visit: func(i int, sample channel.Reading) error {
 			if sample.Err != nil {
@@ -51,6 +51,9 @@ func (r ringArchive) ReadAll(ctx context.Context, span history.Span) ([]history.
 			}
 			if values[i] += max(1, len(sample.Value.Numbers)); values[i] > history.MostValues {
 				return history.TooMuch.New("%s has more than %d values in that time", sample.Channel, history.MostValues)
+			}
+			if inAll += max(1, len(sample.Value.Numbers)); inAll > history.MostValuesInAll {
+				return history.TooMuchInAll()
 			}
 			all[i].Units = sample.Units
 			all[i].Samples = append(all[i].Samples, history.Sample{Time: sample.Time, Value: sample.Value, Severity: sample.Severity})

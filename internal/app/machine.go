@@ -27,7 +27,7 @@ import (
 // Bounds on one request.
 const (
 	mostRead     = 500_000
-	mostArchived = 20
+	mostArchived = 500
 )
 
 // NoArchiver is the fault of asking for history where no archiver is configured.

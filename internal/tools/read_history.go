@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"tandem/internal/agent"
@@ -32,18 +33,52 @@ func ReadHistory(read func(context.Context, history.Span) ([]history.Series, err
 			if err != nil {
 				return agent.Output{}, err
 			}
-			var sentences []string
-			for _, series := range all {
-				sentences = append(sentences, series.Summary().String())
-			}
-			name, chart, files := store.NewID("history-"), history.Chart(all), map[string]string{}
+			output, data := historyInWords(all)
+			name, chart := store.NewID("history-"), history.Chart(all)
 			var png bytes.Buffer
-			if files["csv"], err = call.Save(name+".csv", history.CSV(all)); err == nil {
+			if data.CSV, err = call.Save(name+".csv", history.CSV(all)); err == nil {
 				err = picture.PNG(&png, "History", chart)
 			}
 			if err == nil {
-				files["plot"], err = call.Save(name+".png", png.Bytes())
+				data.Plot, err = call.Save(name+".png", png.Bytes())
 			}
-			return agent.Output{Summary: strings.Join(sentences, "\n"), Data: files, Images: []string{files["plot"]}, Blocks: []block.Block{block.OfChart("History", chart)}}, err
+			output.Images, output.Blocks = []string{data.Plot}, []block.Block{block.OfChart("History", chart)}
+			return output, err
 		}).ReadOnly()
+}
+
+// spokenOfMany is how many channels get a sentence, where there are too many for each to have one.
+const spokenOfMany = 8
+
+type historyData struct {
+	CSV    string                              `json:"csv"`
+	Plot   string                              `json:"plot"`
+	Others map[string]map[string]channel.Value `json:"others,omitempty"`
+}
+
+// historyInWords also returns the output's data, which has yet to be given its files.
+func historyInWords(all []history.Series) (agent.Output, *historyData) {
+	data := &historyData{Others: map[string]map[string]channel.Value{}}
+	output := agent.Output{Data: data}
+	var sentences, missing []string
+	var others []history.Series
+	if len(all) > history.MostDrawn {
+		sentences = []string{fmt.Sprintf("Of %d channels, these moved most for their noise. The data has the others.", len(all))}
+		all, others = history.Foremost(all, spokenOfMany)
+	}
+	for _, series := range all {
+		sentences = append(sentences, series.Summary().String())
+	}
+	for _, series := range others {
+		if s := series.Summary(); s.First == nil {
+			missing = append(missing, s.Channel)
+		} else {
+			data.Others[s.Channel] = map[string]channel.Value{"first": s.First.Value, "last": s.Last.Value}
+		}
+	}
+	if len(missing) > 0 {
+		output.Warnings = []string{fmt.Sprintf("No history (%d): %s.", len(missing), block.Some(missing, ", "))}
+	}
+	output.Summary = strings.Join(sentences, "\n")
+	return output, data
 }

@@ -28,6 +28,14 @@ var (
 // MostValues is the most that one Series holds, counting each item of an array.
 const MostValues = 1_000_000
 
+// MostValuesInAll is the most that the series of one Span hold together.
+const MostValuesInAll = 20 * MostValues
+
+// TooMuchInAll is the fault of a Span that passes MostValuesInAll.
+func TooMuchInAll() error {
+	return TooMuch.New("those channels have more than %d values in that time", MostValuesInAll)
+}
+
 const largestSeries = 512 << 20 // bytes
 
 // Archiver is an EPICS Archiver Appliance. It takes names without a scheme.
@@ -39,7 +47,7 @@ type Archiver struct {
 // has no samples and carries its own Err. Only if that is true of all does the call fail.
 func (a Archiver) ReadAll(ctx context.Context, span Span) ([]Series, error) {
 	var all []Series
-	failures := 0
+	failures, values := 0, 0
 	for _, name := range span.Channels {
 		series, err := a.Read(ctx, name, span.From, span.To, time.Duration(span.Bin*float64(time.Second)))
 		if err != nil && !concernsOneChannel(err) {
@@ -48,6 +56,12 @@ func (a Archiver) ReadAll(ctx context.Context, span Span) ([]Series, error) {
 		if err != nil {
 			series = Series{Channel: name, From: span.From, To: span.To, Samples: []Sample{}, Err: fault.From(err)}
 			failures++
+		}
+		for _, sample := range series.Samples {
+			values += sample.items()
+		}
+		if values > MostValuesInAll {
+			return nil, TooMuchInAll()
 		}
 		all = append(all, series)
 	}
@@ -77,7 +91,7 @@ func (a Archiver) Read(ctx context.Context, name string, from, to time.Time, bin
 	series := Series{Channel: name, From: from, To: to, BinSeconds: int(math.Ceil(bin.Seconds())), Samples: []Sample{}}
 	values := 0
 	reply := &reply{binned: bin > 0, visit: func(sample Sample) error {
-		if values += max(1, len(sample.Value.Numbers)+len(sample.Value.Texts)); values > MostValues {
+		if values += sample.items(); values > MostValues {
 			return TooMuch.New("%s has more than %d values in that time", name, MostValues)
 		}
 		if len(series.Samples) == 1 && series.Samples[0].Disconnected && !sample.Time.After(from) {

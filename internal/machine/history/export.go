@@ -32,9 +32,11 @@ func CSV(all []Series) []byte {
 	return text.Bytes()
 }
 
-// Chart plots each series that has valid numbers. An outage or an INVALID sample is a gap in its line.
+// Chart plots each series that has valid numbers or, of more than MostDrawn, the Foremost.
+// An outage or an INVALID sample is a gap in its line.
 func Chart(all []Series) block.Chart {
 	chart := block.Chart{Time: true}
+	all, _ = Foremost(all, MostDrawn)
 	for _, s := range all {
 		thin, joined := s.line(time.Now()).Drawn(500)
 		line := block.Series{Name: s.Channel}

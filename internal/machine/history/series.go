@@ -19,6 +19,8 @@ type Sample struct {
 	Disconnected bool `json:"disconnected,omitempty" doc:"The archiver had lost the channel, from here to the next sample. There is no value."`
 }
 
+func (s Sample) items() int { return max(1, len(s.Value.Numbers)+len(s.Value.Texts)) }
+
 // A Series is a channel's samples, oldest first.
 type Series struct {
 	Channel    string    `json:"channel"`
@@ -53,11 +55,12 @@ type Summary struct {
 	Max       *Sample  `json:"max,omitempty"`
 	Mean      *float64 `json:"mean,omitempty"`
 	Deviation *float64 `json:"deviation,omitempty"`
+	Steps     []Step   `json:"steps,omitempty"`
 }
 
 // Summary reduces the series to a few figures. Arrays in it are left whole.
 func (s Series) Summary() Summary {
-	sum := Summary{Channel: s.Channel, Units: s.Units, Err: s.Err}
+	sum := Summary{Channel: s.Channel, Units: s.Units, Err: s.Err, Steps: s.steps()}
 	var held, mean, squares float64
 	counted := false // the outage that is going on, which may span many bins
 	now := time.Now()
@@ -148,5 +151,5 @@ func (s Summary) String() string {
 	if s.Mean != nil {
 		text += fmt.Sprintf("; mean over time %.8g, standard deviation %.3g", *s.Mean, *s.Deviation)
 	}
-	return text
+	return text + stepsInWords(s.Steps, s.Units)
 }
