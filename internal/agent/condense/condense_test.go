@@ -112,3 +112,35 @@ func TestAFewReadingsKeepTheirValuesAndAFamilySpansItsSections(t *testing.T) {
 	got, _ := condensed(t, readings, 24_000)
 	holds(t, got, `"channels":"SR*-DI-BPM:X"`, `"count":40`, `"SR17S-DI-BPM:X":17`)
 }
+
+func responses(correctors, bpms int) map[string]map[string]float64 {
+	matrix := map[string]map[string]float64{}
+	for c := range correctors {
+		row := map[string]float64{}
+		for b := range bpms {
+			row[fmt.Sprintf("SR%02dC-DI-EBPM-01:SA:X", b)] = 0.625 * float64(1-2*((b+c)%2))
+		}
+		matrix[fmt.Sprintf("SR%02dA-PC-HSTR-01:SETI", c)] = row
+	}
+	return matrix
+}
+
+func TestASmallMatrixKeepsEveryNumberWithItsSign(t *testing.T) {
+	matrix := responses(3, 24)
+	delete(matrix["SR01A-PC-HSTR-01:SETI"], "SR01C-DI-EBPM-01:SA:X")
+	got, _ := condensed(t, matrix, 24_000)
+	holds(t, got, `{"columns":["SR00C-DI-EBPM-01:SA:X","SR01C-DI-EBPM-01:SA:X",`,
+		`"SR00A-PC-HSTR-01:SETI":[0.625,-0.625,0.625,`, `"SR01A-PC-HSTR-01:SETI":[-0.625,null,-0.625,0.625,`)
+}
+
+func TestALargeMatrixNamesItsWeakestRowAndColumn(t *testing.T) {
+	matrix := responses(24, 24)
+	for bpm := range matrix["SR04A-PC-HSTR-01:SETI"] {
+		matrix["SR04A-PC-HSTR-01:SETI"][bpm] /= 2
+	}
+	for _, row := range matrix {
+		row["SR18C-DI-EBPM-01:SA:X"] = 0
+	}
+	got, _ := condensed(t, matrix, 24_000)
+	holds(t, got, `"rms_of_each_row":{"count":24`, `"min":{"SR04A-PC-HSTR-01:SETI":0.30592}`, `"min":{"SR18C-DI-EBPM-01:SA:X":0}`)
+}

@@ -54,6 +54,9 @@ func summed(tree any, bytes int) any {
 	if len(JSON(tree)) <= bytes {
 		return tree
 	}
+	if matrix, is := smallMatrix(tree); is && bytes >= bulk { // with less room, its statistics must do
+		return matrix
+	}
 	var numbers families
 	if numbers.addNumbers(tree, "", "") && slices.ContainsFunc(numbers.list, (*family).isLarge) {
 		return numbers.byName()
@@ -99,7 +102,7 @@ func (f *family) isLarge() bool { return len(f.members) > smallFamily }
 func (f *families) byName() (all Object) {
 	for _, family := range f.list {
 		if family.isLarge() {
-			all = append(all, Field{family.pattern(), family.statistics()})
+			all = append(all, Field{family.pattern(), append(family.statistics(), family.margins()...)})
 			continue
 		}
 		for _, m := range family.members {
