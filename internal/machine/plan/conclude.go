@@ -100,6 +100,14 @@ func (x *execution) noteCycling(why error, final device.Readings, obstacles writ
 
 // noteReturns lists the channels that a scan, or an action with freedom, has moved and that the last read finds back.
 func (x *execution) noteReturns(final device.Readings) {
+	type setting struct {
+		action  int
+		channel string
+	}
+	kept := map[setting]bool{}
+	for _, w := range x.result.Writes {
+		kept[setting{w.Action, w.Channel}] = true
+	}
 	lastWrites := map[string]report.WriteView{}
 	for _, view := range x.proposal.Actions {
 		if !view.Chosen {
@@ -107,7 +115,8 @@ func (x *execution) noteReturns(final device.Readings) {
 		}
 		for _, w := range view.Writes {
 			delete(lastWrites, w.Channel)
-			if view.Type == "scan" || w.Free {
+			// A kept setting may be within the readback's tolerance of the old one, and still has not gone back.
+			if view.Type == "scan" || w.Free && !kept[setting{view.Number, w.Channel}] {
 				lastWrites[w.Channel] = w
 			}
 		}
