@@ -149,6 +149,7 @@ func (m *Machine) Find(ctx context.Context, q Query) (Report, error) {
 		r.Changes = append(r.Changes, c)
 	}
 	slices.SortStableFunc(r.Changes, func(a, b Change) int { return cmp.Compare(b.Size, a.Size) })
+	m.date(ctx, &r)
 	return r, ctx.Err()
 }
 
