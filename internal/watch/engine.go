@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -235,7 +236,7 @@ func (e *engine) fire(f *follower, episode *episode, now time.Time) {
 		return
 	}
 	firing := Firing{ID: store.NewID("f"), Watch: w.Name, When: w.When(), Kind: episode.kind, Time: now.UTC(),
-		Channel: f.channel, Value: r.Value, Units: r.Units, Stamp: r.Time.UTC(), Already: !episode.seen}
+		Channel: f.channel, Value: r.Value, Units: cmp.Or(r.Units, w.Units), Stamp: r.Time.UTC(), Already: !episode.seen}
 	if episode.hold > 0 {
 		firing.Since = episode.metSince.UTC()
 	}

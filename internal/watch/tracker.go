@@ -52,7 +52,7 @@ func (e *episode) see(now time.Time, v verdict) {
 	if v == met && e.open && !e.backSince.IsZero() {
 		e.repeats++
 	}
-	e.seen = e.seen || v != met
+	e.seen = e.seen || v >= barelyBack
 	since(&e.metSince, v == met)
 	since(&e.backSince, v >= barelyBack)
 	since(&e.clearSince, v == clearlyBack)
