@@ -33,7 +33,7 @@ func TestAFirstRequestStaysUnderTwelveKilobytesWithEverythingConfigured(t *testi
 		if t.Logf("%s: %d bytes", provider, len(r.Body)); len(r.Body) >= 12_000 || !lists(r, "read_history") || !lists(r, "run_script") {
 			t.Errorf("it has %d bytes: %s", len(r.Body), r.Body)
 		}
-		contains(t, r.System, "Only these may be written", "SR*-PC-HSTR-*:SETI", "STAYS set")
+		contains(t, r.System, "Only these may be written", "SR*-PC-HSTR-*:SETI", "Leave out: SR24A-PC-VSTR-01:SETI.", "STAYS set")
 		contains(t, r.Body, `"enum":["read","write"`, `"optimize"`)
 	}
 }
