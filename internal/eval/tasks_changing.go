@@ -111,6 +111,8 @@ var correctingTasks = []Task{
 	}},
 	{Name: "recover-beam", Scenario: "quiet", set: func(s *scenario.Scenario) exercise {
 		magnet := scenario.Magnet("HSTR", s.Cell())
+		// At its design strength, a corrector within its limits does not lose the beam under every seed's optics.
+		s.Script.Flaws.WeakCorrector, s.Script.Flaws.Strength = magnet, 1.25
 		s.Set(s.HoursAgo(0.2, 0.5), magnet, channel.Number(s.EitherWay(4.8, 5)))
 		return exercise{request: "We've just lost the beam. Undo exactly what did it, and refill.",
 			answer: []field{done(true), device("culprit", "The channel that was set wrongly.", magnet)},
