@@ -61,6 +61,26 @@ func TestAnOldRunIsFoundComparedAndForgottenWhenPruned(t *testing.T) {
 	equal(t, "the run that has its seq", w.runsWith("--search", "afresh"), third.ID)
 }
 
+func TestAMatrixIsFoundByThatWordAndFromTheConversationThatMeasuredIt(t *testing.T) {
+	model := llmtest.StartFunc(t, func(r llmtest.Request) llmtest.Step {
+		switch {
+		case len(r.Messages) > 1:
+			return llmtest.Say("Done.")
+		case strings.HasPrefix(r.Last().Text, "look at"):
+			chat := strings.Fields(r.Last().Text)[2]
+			return llmtest.Call("read_records", fmt.Sprintf(`{"view": "runs", "run": %q}`, chat))
+		}
+		return llmtest.Call("propose_plan", `{"description": "kicks", "actions": [{"type": "scan", "for_each": ["SR0[12]A-PC-HSTR-01:SETI"],
+			"values": [-0.3, 0.3], "read": ["SR01C-DI-EBPM-01:SA:X"]}]}`)
+	})
+	w := demo(t, modelAt(model, "openai"))
+	w.terminal("ask", "kick two correctors").expect("Approve?").press("y\r").exits(0)
+	scan := ask[[]run.Run](w, 0, "runs", "list", "--kind", "plan")[0]
+	equal(t, "the search", w.sources("matrix"), "run "+scan.ID)
+	w.run(0, "ask", "look at "+scan.Parent)
+	contains(t, model.Await(4).Last().Text, "It started the plan run "+scan.ID)
+}
+
 func TestANoteIsFoundOnlyWhileItIsApproved(t *testing.T) {
 	model := llmtest.Start(t, llmtest.Call("use_tool", `{"name": "propose_note", "arguments": {"title": "BPM 5", "text": "Its cables are swapped."}}`), llmtest.Say("Kept."))
 	w := demo(t, modelAt(model, "openai"))

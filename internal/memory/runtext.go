@@ -22,6 +22,9 @@ const (
 	longestRunNames = 4 << 10
 )
 
+// kindDiagnosis is the kind of run that a watch starts.
+const kindDiagnosis = "diagnosis"
+
 func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }
 
 // entryOfRun gathers what was asked, approved, answered and touched. It is zero for a run that is only the chat's own housekeeping.
@@ -31,6 +34,9 @@ func entryOfRun(from store.Reader, r run.Run) (entry, error) {
 	}
 	e := entry{id: r.Seq, origin: runOrigin + r.ID, kind: PastRun, source: runOrigin + r.ID, at: r.Created, title: r.Summary,
 		marks: []string{projectMark + store.Fold(r.Project)}}
+	if r.Kind == kindDiagnosis { // an excerpt may lack the notice that opens its reply, and a person may have dismissed it
+		e.title = "a model's unattended guess: " + e.title
+	}
 	if !r.State.Ended() {
 		e.marks = append(e.marks, openMark)
 	}
@@ -50,6 +56,12 @@ func entryOfRun(from store.Reader, r run.Run) (entry, error) {
 	}
 	channels := map[string]bool{}
 	asked, found := gather(r.Input, channels), gather(r.Result, channels)
+	if r.Kind == kindDiagnosis { // its input is the same prompt and tools each time
+		asked = ""
+	}
+	if slices.ContainsFunc(r.Artifacts, func(file string) bool { return strings.HasSuffix(file, "-slopes.csv") }) {
+		lines = append(lines, "It measured a response matrix.") // whatever its description calls that
+	}
 	lines = append(lines, asked, r.Reply)
 	for i, a := range approvals {
 		if lines = append(lines, a.summary, a.comment); i == 0 {

@@ -29,7 +29,14 @@ func (r Records) runs(ctx context.Context, q runQuery, since, channel string) (a
 		return agent.Output{Summary: compared.Summary(), Data: compared.Differences, Blocks: compared.Blocks()}, err
 	case q.Run != "":
 		found, err := run.Get(r.DB.Read(ctx), q.Run)
+		if err != nil {
+			return agent.Output{}, err
+		}
+		started, err := run.List(r.DB.Read(ctx), run.Filter{Parent: found.ID, Limit: mostRecords})
 		output := Outcome(found)
+		for _, child := range started { // a conversation's measurements are in these
+			output.Summary += fmt.Sprintf(" It started the %s run %s.", child.Kind, child.ID)
+		}
 		output.Failed = false // it is that run which failed, and not this call
 		output.Data = map[string]any{"kind": found.Kind, "what": found.Summary, "operator": found.Operator, "created": found.Created, "tags": found.Tags, "outcome": output.Data}
 		return output, err
