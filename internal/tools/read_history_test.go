@@ -17,7 +17,7 @@ func TestTheHistoryOfManyChannelsIsShortAndNamesWhatMovedOrIsMissing(t *testing.
 	all[100].Samples[1].Value = channel.Number(5)
 	output, _ := historyInWords(all)
 	text := output.Condensed(24_000, func([]byte) (string, error) { return "whole.json", nil })
-	if !strings.Contains(text, `\nBPM99: 2 samples; first 1`) || !strings.Contains(text, "No history (1): ABSENT") || len(text) > 4000 {
+	if !strings.Contains(text, `others.\nBPM99: 2 samples`) || !strings.Contains(text, "No history (1): ABSENT") || len(text) > 4000 {
 		t.Errorf("%d bytes: %s", len(text), text)
 	}
 }

@@ -174,9 +174,11 @@ func TestAResultNamesOnlyTheScannedChannelsThatAreBack(t *testing.T) {
 
 func TestACorrectionThatStaysIsNotSaidToHaveGoneBackHoweverSmall(t *testing.T) {
 	r := simRig(t)
-	r.start(`[` + write(h1, "0.3") + `]`).ends(run.Done)
 	knobs := `[{channel: [` + h1 + `, ` + h2 + `, ` + h3 + `], min: -1, max: 1}]`
-	e := r.start(`[{type: correct, knobs: ` + knobs + `, read: ["SR*-DI-EBPM-01:SA:X"], target: 0, probe: 0.2, max_iterations: 1}]`).ends(run.Done)
+	correct := `[{type: correct, knobs: ` + knobs + `, read: ["SR*-DI-EBPM-01:SA:X"], target: 0, probe: 0.2, max_iterations: 1}]`
+	r.start(correct).ends(run.Done)
+	r.start(`[` + write(h1, "0.3") + `]`).ends(run.Done)
+	e := r.start(correct).ends(run.Done) // it moves the other two by less than their tolerance
 	if len(e.result.Writes) != 3 || len(e.result.WentBack) > 0 {
 		t.Errorf("it wrote %v, and says that these went back: %v", e.result.Writes, e.result.WentBack)
 	}
