@@ -12,6 +12,7 @@ from pathlib import Path
 from camera import Camera
 
 CORRECTOR = "SR01A-PC-HSTR-01:SETI"
+ORBIT = "SR-DI-ORBIT-01:X:RMS"
 
 
 def prepare(folder: Path, *commands: str) -> None:
@@ -63,6 +64,35 @@ def crash(folder: Path) -> Camera:
     return camera
 
 
+def watch(folder: Path) -> Camera:
+    prepare(folder, "tandem init --demo --dir .")
+    (folder / "kick.yaml").write_text(f'actions: [{{type: scan, channel: "{CORRECTOR}", values: [1.5], dwell: 1, read: ["{ORBIT}"]}}]')
+    camera = Camera(folder)
+    camera.type("tandem")
+    camera.wait("› ", 1.5)
+    camera.type(f"tell me if {ORBIT} rises above 0.5")
+    camera.wait("It is carried")
+    camera.wait("› ", 3)
+    prepare(folder, "tandem plans run kick.yaml --approve")
+    camera.wait("shows more", 4)
+    camera.type("what changed")
+    camera.wait("› ", 6)
+    return camera
+
+
+def modules(folder: Path) -> Camera:
+    prepare(folder, "tandem init --demo --dir .")
+    camera = Camera(folder, rows=42)
+    for command in ("modules new jitter", "modules test jitter", "modules run jitter 'values=[1, 2, 3]'", "modules run jitter 'values=[]'"):
+        camera.type(f"tandem {command}")
+        camera.wait("$ ", 2.5)
+    camera.type("clear; tandem errors list")
+    camera.wait("$ ", 3)
+    camera.type("tandem errors show " + re.findall(r"\be[0-9a-f]{8}\b", "\n".join(camera.screen.display))[0])
+    camera.wait("$ ", 7)
+    return camera
+
+
 def code(folder: Path) -> Camera:
     source = "def centroid(x, w):\n    return sum(a * b for a, b in zip(x, w)) / %s\n"
     change = {"path": "beam.py", "action": "update", "content": source % "sum(w)"}
@@ -87,7 +117,7 @@ def code(folder: Path) -> Camera:
 
 
 if __name__ == "__main__":
-    scenes = {scene.__name__: scene for scene in (correct, scan, crash, code)}
+    scenes = {scene.__name__: scene for scene in (correct, scan, crash, watch, modules, code)}
     for name in sys.argv[1:] or scenes:
         with tempfile.TemporaryDirectory(prefix="lab") as place:
             scenes[name](Path(place)).save(Path(__file__).parents[2] / "docs" / "videos" / f"{name}.gif")
