@@ -51,6 +51,26 @@ func TestAProcedureThatOnlyReadsHoldsNoSlotThatAWriteNeeds(t *testing.T) {
 	equal(t, "the state of the procedure", ask[run.Run](w, 0, "runs", "show", sleeping[0].ID).State, run.Running)
 }
 
+func TestAnApprovedProcedureThatSleepsHoldsNoSlotThatAWriteNeeds(t *testing.T) {
+	w, machine := ring(t, "")
+	w.write("p.py", `import time
+from tandem import machine
+def envelope():
+    return {"channels": [{"channel": "COR:SETI", "min": 0, "max": 0.5}], "max_writes": 1, "max_time": "1h"}
+def run():
+    machine.set({"COR:SETI": 0.5})
+    time.sleep(3000)
+`)
+	w.serving("--workers", "1")
+	w.run(0, "procedures", "run", "p.py", "--approve", "--detach")
+	until(t, "the procedure has made its move", func() bool { return machine.Get("COR:SETI") == "0.5" })
+
+	w.write("other.yaml", `actions: [{type: write, channel: "Q1:SETI", value: 70.5}]`)
+	w.run(0, "runs", "watch", ask[run.Run](w, 0, "plans", "run", "other.yaml", "--approve", "--detach").ID)
+	equal(t, "the quadrupole", machine.Get("Q1:SETI"), "70.5")
+	equal(t, "the procedure's corrector", machine.Get("COR:SETI"), "0.5")
+}
+
 func TestAProposalThatWaitsForTheTwinHoldsNoSlotThatAWriteNeeds(t *testing.T) {
 	twin := ioc.Start(t, twinDB)
 	w, machine := ring(t, fmt.Sprintf("[twin]\nsystem = \"epics\"\nmarker = \"VA:MARKER\"\nenv = { EPICS_CA_ADDR_LIST = \"127.0.0.1:%s\" }",

@@ -49,6 +49,22 @@ func TestATaskGoesOnWhenItsLimitIsRaisedAndItsResponseKeeps(t *testing.T) {
 	})
 }
 
+func TestATaskWaitsWhileItsCommandLineClientFails(t *testing.T) {
+	eachTeam(t, "", func(t *testing.T, m *team) {
+		_ = m.server.cmd.Process.Kill()
+		m.server.exits(-1)
+		m.write("tandem.toml", `model = "client"
+[models.client]
+provider = "claude-cli"
+command = ["sh", "-c", "echo not signed in >&2; exit 1"]
+`)
+		m.serve()
+		id := m.submit("p", "look around", "")
+		m.approve("task")
+		contains(t, m.held(id), "not signed in")
+	})
+}
+
 func TestATaskAndItsSubagentWaitOutAModelsOutage(t *testing.T) {
 	eachTeam(t, "", func(t *testing.T, m *team) {
 		var up atomic.Bool

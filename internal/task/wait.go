@@ -11,6 +11,7 @@ import (
 	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/llm"
+	"tandem/internal/llm/program"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -24,7 +25,7 @@ const (
 // What a task waits for. Each passes, or is mended, without any change to the task.
 var (
 	obstacles = []error{gate.OverBudget, gate.Stopped, run.WasStopped, store.DiskFull}
-	outages   = []error{llm.Unreachable, llm.Busy, llm.CutOff, llm.NoCredit, llm.Denied}
+	outages   = []error{llm.Unreachable, llm.Busy, llm.CutOff, llm.NoCredit, llm.Denied, program.Failed}
 )
 
 // patiently makes a task, or a subagent that works for one, wait where it would otherwise end for good.

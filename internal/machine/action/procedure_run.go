@@ -89,7 +89,9 @@ func (a *Procedure) Run(ctx context.Context, s *Stage) error {
 				p.declared[t] = true
 			}
 		}
+		resume := s.Host.Idle() // the code may sleep for as long as its envelope allows
 		failure := p.serve(ctx)
+		resume()
 		ending, crash := program.End()
 		p.records.close()
 		s.Result.Output += ending.Output
