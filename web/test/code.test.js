@@ -48,7 +48,7 @@ test("a coding task is started, commented on by the line, revised and approved",
 
 test("another of an improvement's attempts is read and chosen", async ({ lab }) => {
   await lab.start(`code = { allow = ["*.py"], test = "true" }`);
-  const git = repository(lab, { "calc.py": "cost = 9\n" });
+  const git = repository(lab, { "calc.py": "cost = 9\n", "bench.sh": "cut -d= -f2 calc.py\n" });
   let attempts = 0;
   lab.model.script.shift = () => {
     const { messages, tools = [] } = lab.model.requests.at(-1);
@@ -57,7 +57,7 @@ test("another of an improvement's attempts is read and chosen", async ({ lab }) 
     return edit("9", String(++attempts))[0];
   };
   const page = await lab.open();
-  const command = lab.cli("improve", "Lower the cost", "--attempts", "2", "--measure", "cut -d= -f2 calc.py");
+  const command = lab.cli("improve", "Lower the cost", "--attempts", "2", "--measure", "sh bench.sh");
   await Promise.race([page.getByRole("link", { name: /Approval needed make attempts/ }).click(), command]);
   await button(page, "Approve").click();
   await Promise.race([page.getByRole("link", { name: /Approval needed commit/ }).click(), command]);

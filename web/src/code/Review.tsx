@@ -20,6 +20,12 @@ interface Order {
   attempts?: { number: number; model: string; measured?: number; lines: number; order: Order }[];
 }
 
+/** A Draft is the comment on the whole change, and those on lines: by file, and then by their place in its diff. */
+interface Draft {
+  whole: string;
+  remarks: Record<string, Record<number, Remark>>;
+}
+
 /** isReviewed tells a change that a model can revise, or that is one of several attempts. */
 export function isReviewed({ kind, payload }: Approval): boolean {
   const order = payload as Order | undefined;
@@ -53,7 +59,7 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
   const order = approval.payload as Order;
   const [attempt, setAttempt] = useState(order.attempt);
   const [drawn, setDrawn] = useState(false);
-  const [draft, setDraft] = useDraft(`review ${approval.hash}`, { whole: "", remarks: {} as Record<string, Record<number, Remark>> });
+  const [draft, setDraft] = useDraft<Draft>(`review ${approval.hash}`, { whole: "", remarks: {} });
   const [bar, earlier] = [useBar(approval), useEarlier(approval)];
   const { about, own } = shownOf(order, attempt);
   const [open, proposed] = [approval.state === "pending" && !bar, attempt === order.attempt];
