@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,11 +34,14 @@ func ReadArray(path string, index int) (Array, error) {
 			return Array{}, fmt.Errorf("its arrays have more than %d items", mostReadItems)
 		}
 	}
+	stored := npyFile{form: f, file: file}
+	if start, err := file.Seek(0, io.SeekCurrent); err != nil || start != stored.offset(0) {
+		return Array{}, errors.New("its header is not one that Tandem writes")
+	}
 	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return Array{}, err
 	}
-	stored := npyFile{form: f, file: file}
 	a := Array{Shape: f.shape, Of: int((size - stored.offset(0)) / f.bytes())}
 	if index < 0 || index >= a.Of {
 		return a, fmt.Errorf("it has %d arrays, counted from 0, and so none at %d", a.Of, index)
