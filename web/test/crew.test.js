@@ -79,13 +79,13 @@ test("a hundred channels fold into families with the largest change first, and a
   await lab.start();
   const page = await lab.open();
   const family = (name, value) => cells.map((cell) => ({ channel: `SR${cell}A-PC-${name}-01:SETI`, value: value(Number(cell)) }));
-  const quads = family("Q1D", (cell) => 70 + cell / 1000);
-  const writes = [...quads, ...family("HSTR", (cell) => (cell === 17 ? 0.4 : 0.01 * (cell % 3))), ...family("VSTR", () => 0.02)];
+  const quads = family("Q1D", (cell) => cell / 1000);
+  const writes = [...quads, ...family("HSTR", (cell) => (cell === 17 ? 0.4 : 0.01 * (cell % 3))), ...family("Q2D", () => 0.05)];
   const actions = [
-    { type: "write", writes },
+    { type: "write", relative: true, writes },
     { type: "wait", seconds: 0 },
     ...quads.map(({ channel }) => write(channel, 70)),
-    ...family("VSTR", () => 0).map(({ channel }) => write(channel, 0)),
+    ...family("Q2D", () => -0.05).map((one) => ({ type: "write", relative: true, ...one })),
   ];
   const run = await lab.api("POST plans", { actions });
   await page.getByRole("link", { name: /Approval needed/ }).click();
@@ -94,7 +94,7 @@ test("a hundred channels fold into families with the largest change first, and a
     .poll(() => table.locator("tbody tr").allInnerTexts())
     .toEqual([
       expect.stringMatching(/SR\*-PC-HSTR-01:SETI\s+24 channels[^]*0 to 0\.4 A\s+moves by up to 0\.4 A[^]*-5 to 5 A/),
-      expect.stringContaining("VSTR"),
+      expect.stringContaining("Q2D"),
       expect.stringContaining("70.001 to 70.024 A"),
     ]);
   expect(await table.locator(".span .band").count()).toBe(3);

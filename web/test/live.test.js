@@ -57,6 +57,8 @@ test("a real IOC's values keep their digits, their traces and their age, through
 
   ioc.signal("SIGSTOP");
   for (const name of ["RF:FREQ", "FAST:X"]) await see(tile(name), /no answer for \d+ s/);
+  const { width } = await plot("Hz").boundingBox();
+  await expect.poll(async () => Math.max(...(await lineOf(plot("Hz"))).map(([x]) => x))).toBeLessThan(0.85 * width); // it ends before now
   await inspect(page, "hung");
   ioc.signal("SIGCONT");
   await tile("RF:FREQ").getByText("no answer").waitFor({ state: "hidden" });

@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { bpm, corrector, quadrupole, test } from "./lab.js";
-import { button, pixels, say, see } from "./page.js";
+import { button, inspect, pixels, say, see } from "./page.js";
 import { stallingProxy } from "./stand-ins.js";
 
 const trace = 191; // the hue of a plot's first series
@@ -181,6 +181,9 @@ def run(name: str):
   await see(page, "# <b>not bold</b>");
   await see(page, /at most 5 writes/);
   expect(await page.getByRole("row", { name: corrector }).innerText()).toMatch(/-0\.5 to 0\.5 A/);
+  await see(page.getByRole("group", { name: "Parameters" }), corrector);
+  expect(await page.locator(".span .band").count()).toBe(1);
+  await inspect(page, "procedure");
   await button(page, "Approve").click();
   await page.getByRole("img", { name: /Scan of action 1.*3 points/ }).waitFor();
   await page.getByRole("row", { name: "points 3" }).waitFor();

@@ -63,10 +63,22 @@ function gather<T>(items: T[], keyOf: (item: T) => string): T[][] {
   return [...groups.values()];
 }
 
+/** byKind splits a family at a number that has few values, each with many channels. That names a kind, as in Q1D and Q2D. */
+function byKind(members: Write[]): Write[][] {
+  const [mostKinds, fewestMembers] = [4, 8];
+  for (const place of members[0]!.channel.match(places)?.keys() ?? []) {
+    const kinds = gather(members, ({ channel }) => channel.match(places)![place]!);
+    const large = kinds.every((kind) => new Set(kind.map(({ channel }) => channel)).size >= fewestMembers);
+    if (kinds.length > 1 && kinds.length <= mostKinds && large) return kinds.flatMap(byKind);
+  }
+  return [members];
+}
+
 /** familiesOf puts first the family with the largest change. What cannot be undone is never folded in with what can. */
 export function familiesOf(writes: Write[]): Family[] {
   const groups = gather(largestFirst(writes), (w) => [w.channel.replace(places, "*"), w.units, w.undoable, !reachOf(w)].join("\n"));
-  return groups.map((members) => ({
+  const families = groups.flatMap(byKind).sort((a, b) => sizeOf(b[0]!) - sizeOf(a[0]!));
+  return families.map((members) => ({
     pattern: patternOf(members.map(({ channel }) => channel)),
     members,
     inOrder: members.toSorted((a, b) => a.channel.localeCompare(b.channel, "en", { numeric: true })),

@@ -3,6 +3,7 @@ import { ComponentRenderer, TamboRegistryProvider, type TamboComponent } from "@
 import { memo, useDeferredValue, useEffect, useId, type ComponentType, type ReactNode } from "react";
 import type { Block } from "../api/types";
 import { visible } from "../ui/format";
+import { noteInConsoleTerms } from "../ui/hints";
 import { Notice } from "../ui/Notice";
 import { FormView } from "./FormView";
 import { ChartView, DiffView, ImageView, JsonView, LinesView, PanelView, TableView, TextView } from "./views";
@@ -33,7 +34,7 @@ const Checked = memo(function Checked({ block }: { block: Block }): ReactNode {
   if (block.type === "lines" && !block.title && !block.lines?.length) return null;
   return (
     <figure className="block">
-      {block.title && <figcaption>{visible(block.title)}</figcaption>}
+      {block.title && <figcaption>{visible(noteInConsoleTerms(block.title))}</figcaption>}
       {wrong ? (
         <>
           <Notice tone="warn">

@@ -80,12 +80,12 @@ export function LivePanel({ channels, seconds, remove }: Props): ReactNode {
     const { x, y, units } = traces.get(name) ?? { x: [], y: [], units: "" };
     const [reading, last] = [readings.get(name), x.at(-1) ?? 0];
     const [from, to] = [now / 1000 - seconds, Math.max(now / 1000, last + 0.001)];
-    // A value holds until it changes, or until its server was last heard.
+    // A value holds up to the next gap, which begins now or when its server was last heard.
     const silent = isOld(reading, now - serverAhead());
     const heldTo = silent ? Math.max(last, (reading!.heard! + serverAhead()) / 1000) : to;
     const shown = x.map((at) => Math.max(at, from));
     const start = Math.min(to - 30, (shown[0] ?? to) - 0.001); // the axis spans at least half a minute
-    return { name, units, x: [start, ...shown, Math.max(heldTo, from), to], y: [null, ...y, y.at(-1) ?? null, null] };
+    return { name, units, x: [start, ...shown, Math.max(heldTo, from), to], y: [null, ...y, null, null] };
   });
   return (
     <div className="stack" role="group" aria-label="Live panel">

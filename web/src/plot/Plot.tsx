@@ -80,13 +80,14 @@ function options(look: Look, width: number, theme: Theme): uPlot.Options {
   const widthOf = (labels?: string[]): number => (1.2 + 0.48 * Math.max(3, ...(labels ?? []).map((text) => text.length))) * rem;
   const xValue = (plot: uPlot, x: number): string => {
     if (look.time) return moment(x * 1000) + (Number.isInteger(x) ? "" : fractionOf(x));
-    return apart(
-      x / look.stretch,
-      Array.from(plot.data[0], (other) => other / look.stretch),
-    );
+    const [all] = plot.data;
+    return apart(x / look.stretch, look.stretch === 1 ? all : Array.from(all, (other) => other / look.stretch));
   };
-  const yValue = (plot: uPlot, y: number, trace: number, at: number): string =>
-    apart(y, [...plot.data[trace]!, ...plot.data.slice(1).map((column) => column[at])]);
+  const yValue = (plot: uPlot, y: number, trace: number, at: number): string => {
+    const beside = plot.data.slice(1).map((column) => column[at]);
+    const [along, across] = [apart(y, plot.data[trace]!), apart(y, beside)];
+    return along.length > across.length ? along : across;
+  };
   return {
     width,
     height: (look.height ?? 16) * rem,

@@ -19,9 +19,11 @@ export function WentBack({ run }: { run: Run }): ReactNode {
         lines.join(" ")
       ) : (
         <Fold summary={`${count(lines.length, "channel")} went back to where they were.`}>
-          {lines.map((line) => (
-            <p key={line}>{line}</p>
-          ))}
+          <div>
+            {lines.map((line) => (
+              <p key={line}>{line}</p>
+            ))}
+          </div>
         </Fold>
       )}
     </Notice>

@@ -42,6 +42,7 @@ const rules: Rule[] = [
   [/^Check the name with `tandem find`, that its server/, "Check the name in Channels, and that its server is up.", "/channels"],
   [/`tandem find`, and that the archiver/, "Check the name in Channels, and that the archiver records it.", "/channels"],
   [/`tandem find/, "Search for it in Channels.", "/channels"],
+  [/^By family; `tandem get/, "By family; search Channels for a pattern to list one"],
   [/`tandem (get|limits show)/, "Tick the channel in Channels to see its value and its limits.", "/channels"],
   [/`tandem (history|plot|display)/, "Tick the channels in Channels to plot them.", "/channels"],
   [/`tandem threads/, "Search the conversations in Chat.", "/chat"],
@@ -80,7 +81,7 @@ export function inConsoleTerms(hint: string): Sentence[] {
 
 /** noteInConsoleTerms rewrites the advice in a line that the runtime has added to a result, and leaves all else as it is. */
 export function noteInConsoleTerms(line: string): string {
-  const own = /^(Its channels stay locked until `tandem undo|Run the undo without --approve|`tandem undo \w+` )/;
+  const own = /^(By family; `tandem get|Its channels stay locked until `tandem undo|Run the undo without --approve|`tandem undo \w+` )/;
   return sentencesOf(line)
     .map((one) => (own.test(one) && translated(one)?.text) || one)
     .join(" ");
