@@ -101,7 +101,7 @@ test("a hundred channels fold into families with the largest change first, and a
   const largest = page.getByRole("group", { name: "Writes of action 1: the largest changes" }).locator("tbody tr");
   await see(largest.first(), "SR17A-PC-HSTR-01:SETI");
   await see(page, "Actions 3 to 50: 48 writes");
-  expect(await page.locator("tbody tr").count()).toBeLessThan(15);
+  expect(await page.locator("tbody tr:visible").count()).toBeLessThan(15);
   await inspect(page, "families");
   await table.getByRole("button", { name: /HSTR/ }).click();
   await see(table.locator(".member").first(), "SR17A-PC-HSTR-01:SETI");

@@ -104,13 +104,13 @@ function Action({ view, targets, editing }: Omit<Props, "views"> & { view: View 
         onChange={(now) => editing.choose(view.number, now)}
       />
       {!!view.writes?.length && <Writes action={view} targets={targets} />}
-      <Code action={action} />
       {fields && action?.writes && amounts.length > mostUnfolded ? (
         <Fold summary={`Edit the ${amounts.length} values`}>{fields}</Fold>
       ) : (
         fields
       )}
       <Notes of={view.notes ?? []} />
+      <Code action={action} />
     </li>
   );
 }
