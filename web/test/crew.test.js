@@ -106,6 +106,7 @@ test("a hundred channels fold into families with the largest change first, and a
   await table.getByRole("button", { name: /HSTR/ }).click();
   await see(table.locator(".member").first(), "SR17A-PC-HSTR-01:SETI");
   await page.setViewportSize({ width: 390, height: 844 });
+  expect(await table.evaluate((element) => element.scrollWidth <= element.clientWidth)).toBe(true);
   await inspect(page, "families-phone");
 
   await page.getByText("Edit the 72 values").click();

@@ -29,8 +29,8 @@ var pointers = sync.OnceValue(func() (all []pointer) {
 	}
 	for _, p := range [][2]string{
 		{`(?:emergency |e-?)?stop(?: (?:it|now|everything|the \w+))*|abort|halt`, "Nothing has been stopped. `/stop` or `tandem stop` is the emergency stop."},
-		{`(?:release|lift|clear|reset)(?: the)?(?: emergency)?(?: stop)?`, "Only a person lifts a stop: `tandem release`."},
-		{`(?:approve|reject)(?: \S+)?`, "Only a person decides: `tandem approvals approve ID`, or `reject`."},
+		{`(?:release|lift|clear|reset)(?: the)?(?: emergency)?(?: stop)?`, "Only a person lifts a stop: `tandem release`, or Release in the console's banner."},
+		{`(?:approve|reject)(?: \S+)?`, "Only a person decides: `tandem approvals approve ID`, or `reject`, or their buttons in the console."},
 		{`(?:run )?(?:the )?doctor|diagnose(?: \S+)?|what(?:'s| is) wrong|check (?:the |my )?(?:setup|config|workspace)`, "`tandem doctor` checks the workspace, and says how to mend it."},
 		{`(?:make |take )?(?:a )?back ?up`, "`tandem backup` saves the workspace."},
 		{`(?:save|take) (?:a )?snapshot(?: \S+)?`, "`tandem snapshots save FILE` saves the present settings."},
