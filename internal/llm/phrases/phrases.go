@@ -41,7 +41,9 @@ type Provider struct{}
 func (Provider) Send(_ context.Context, request llm.Request, _ func(string)) (llm.Reply, error) {
 	last := request.Messages[len(request.Messages)-1]
 	reply := llm.Message{Role: llm.Assistant, Text: "That is not a phrase that I know. " + Help}
-	if last.Role == llm.ToolRole {
+	if last.Role == llm.ToolRole && !last.IsError && saysItAll(request) {
+		reply.Text = "Done."
+	} else if last.Role == llm.ToolRole {
 		reply.Text = summary(last.Text)
 	} else if answer := pointerFor(last.Text); answer != "" {
 		reply.Text = answer
@@ -63,6 +65,16 @@ var whenAbsent = map[string]string{
 
 func offers(request llm.Request, tool string) bool {
 	return slices.ContainsFunc(request.Tools, func(t llm.Tool) bool { return t.Name == tool })
+}
+
+// saysItAll reports whether the last tool has shown the person its whole summary already.
+func saysItAll(request llm.Request) bool {
+	if len(request.Messages) < 2 {
+		return false
+	}
+	return slices.ContainsFunc(request.Messages[len(request.Messages)-2].Calls, func(call llm.Call) bool {
+		return call.Name == "find_changes" || call.Name == "watch"
+	})
 }
 
 // summary is the first field of a tool's result, which is there even if the rest was cut.

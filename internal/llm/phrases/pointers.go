@@ -40,7 +40,7 @@ var pointers = sync.OnceValue(func() (all []pointer) {
 			`(?:what|which) version(?: of tandem)?(?: (?:are you|is this|is it|is tandem|am i|are we|do (?:i|we) have|is))?(?: (?:on|running|using|installed))?`,
 			"This is Tandem " + version + ", as `tandem --version` says."},
 		{listing(`(?:your |tandem(?:'s)? )?(?:config(?:uration)?|settings)(?: file)?`),
-			"The settings are in tandem.toml. `tandem doctor config` checks them, `tandem manual config` explains each, and `tandem status` shows what is in force."},
+			"The settings are in tandem.toml. `tandem doctor config` checks them, `tandem manual reference/config` explains each, and `tandem status` shows what is in force."},
 		{listing(`models?`), "No model is in use. `tandem manual models` says how to add one to tandem.toml."},
 		{listing(`modules`), "`tandem modules list` lists the modules."},
 		{listing(`procedures`), "`tandem procedures list` lists the procedures."},

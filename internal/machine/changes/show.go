@@ -20,8 +20,8 @@ const (
 func (r Report) Summary() string {
 	sentences := []string{fmt.Sprintf("Changed: %d of %s.", len(r.Changes), report.Count(r.Settings, "setting"))}
 	for _, s := range r.Sources {
-		sentences = append(sentences, fmt.Sprintf("The past of %d is from the %s of %s (%s).",
-			s.Channels, s.Name, clock(s.Time), humanize.RelTime(s.Time, r.Until, "ago", "ahead")))
+		sentences = append(sentences, fmt.Sprintf("The old values of %s come from the %s, at %s (%s).",
+			report.Count(s.Channels, "setting"), s.Name, clock(s.Time), humanize.RelTime(s.Time, r.Until, "ago", "ahead")))
 	}
 	if len(r.Uncompared) > 0 {
 		var names []string

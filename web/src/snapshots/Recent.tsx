@@ -43,7 +43,7 @@ export function Recent(): ReactNode {
           <p>
             Changed: {report.changes?.length ?? 0} of {count(report.settings, "setting")}, the largest first.{" "}
             <span className="quiet">
-              {report.sources?.map(({ name, time, channels }) => `The past of ${channels} is from the ${name}, at ${moment(time)}. `)}
+              {report.sources?.map(({ name, time, channels }) => `Old values from the ${name}, at ${moment(time)}: ${channels}. `)}
               {!!report.slight?.length && `Below their display precision: ${visible(some(report.slight))}.`}
             </span>
           </p>
