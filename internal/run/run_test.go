@@ -168,11 +168,11 @@ func TestListsAreFilteredAndPagedNewestFirst(t *testing.T) {
 		h.ok(h.ask(c, Cancel))
 		h.ok(h.DB.Write(h.ctx, func(tx *store.Tx) error { return (&Active{Run: Run{ID: b}}).TakeEffect(tx) }))
 		ended := h.is(strings.ToUpper(c), Cancelled).Ended
-		for filter, want := range map[Filter][]string{
+		for filter, want := range map[*Filter][]string{
 			{}: {c, b, a}, {Kind: "job"}: {c, a}, {Open: true}: {b, a}, {State: Cancelled}: {c}, {Effects: true}: {b}, {Project: "p"}: {b},
 			{Thread: "t"}: {a}, {Before: 3, Limit: 1}: {b}, {Since: ended}: {c, b, a}, {Since: ended.Add(1e6), Kind: "job"}: {a},
 		} {
-			runs, err := List(h.from(), filter)
+			runs, err := List(h.from(), *filter)
 			if err != nil || !slices.EqualFunc(runs, want, func(r Run, id string) bool { return r.ID == id }) {
 				t.Errorf("%+v gave %d runs (%v), want %v", filter, len(runs), err, want)
 			}

@@ -44,10 +44,7 @@ func FindChanges(machine *changes.Machine) agent.Tool {
 // speltOut gives old numbers exactly, since data may reach a model rounded, and a plan that puts one back needs every digit.
 func speltOut(all []changes.Change) (text string) {
 	for _, c := range all[:min(len(all), mostSpeltOut)] {
-		if c.Before.Kind != channel.KindNumber {
-			continue
-		}
-		text += fmt.Sprintf("\n%s was %s and is %s", c.Channel, c.Before, block.Clip(c.Now.String(), longestValue))
+		text += fmt.Sprintf("\n%s was %s and is %s", c.Channel, block.Clip(c.Before.String(), longestValue), block.Clip(c.Now.String(), longestValue))
 		if !c.Restorable {
 			text += " (Tandem cannot put it back)"
 		}

@@ -33,6 +33,7 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 			if err != nil {
 				return agent.Output{}, err
 			}
+			readings = onceEach(readings)
 			if len(readings) == 1 && readings[0].Err != nil {
 				return agent.Output{}, readings[0].Err
 			}
@@ -48,6 +49,16 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 			}
 			return output, nil
 		}).ReadOnly()
+}
+
+// onceEach keeps the first reading of a channel that several names or patterns gave, so that it does not count twice.
+func onceEach(readings []channel.Reading) []channel.Reading {
+	seen := make(map[string]bool, len(readings))
+	return slices.DeleteFunc(readings, func(r channel.Reading) bool {
+		again := seen[r.Channel]
+		seen[r.Channel] = true
+		return again
+	})
 }
 
 // troubles counts the readings that failed or are in alarm, and names a few of each kind.

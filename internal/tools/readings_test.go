@@ -20,3 +20,10 @@ func TestManyReadingsAreShownByFamilyWithEachAlarmApart(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAChannelThatANameAndAPatternBothGiveCountsOnce(t *testing.T) {
+	got := onceEach([]channel.Reading{{Channel: "B", Units: "first"}, {Channel: "A"}, {Channel: "B"}})
+	if len(got) != 2 || got[0].Units != "first" || got[1].Channel != "A" {
+		t.Error(got)
+	}
+}

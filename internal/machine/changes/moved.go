@@ -183,38 +183,72 @@ func (m *Machine) trace(ctx context.Context, names []string, quiet time.Time, fo
 
 // moveOf holds the samples after from against those up to it. The score is the farthest distance in units of their scatter.
 func moveOf(samples []history.Sample, from, to time.Time) (move Move, score float64) {
-	low, high := math.Inf(1), math.Inf(-1)
+	var usual scatter
 	for _, s := range samples {
-		value := reduced(s.Value)
 		if !s.Time.After(from) {
-			move.Before, move.After = value, value
-			if isNumber(value) {
-				low, high = min(low, value.Number), max(high, value.Number)
-			}
+			move.Before, move.After = s.Value, s.Value
+			usual.add(numbersOf(s.Value))
 			continue
 		}
-		if s.Time.After(to) || move.Before.IsZero() || value.IsZero() {
+		if s.Time.After(to) || move.Before.IsZero() || s.Value.IsZero() {
 			continue
 		}
-		if move.After = value; same(move.Before, value, channel.Info{}) {
+		if move.After = s.Value; same(move.Before, s.Value, channel.Info{}) {
 			continue
 		}
-		distance := math.Inf(1)
-		if isNumber(value) && isNumber(move.Before) {
-			scatter := max(high-low, rounding*math.Abs(move.Before.Number), 1e-100)
-			distance = math.Abs(value.Number-move.Before.Number) / scatter
-		}
+		distance := usual.distance(numbersOf(move.Before), numbersOf(s.Value))
 		if distance > scatters && move.Time.IsZero() {
 			move.Time = s.Time
 		}
 		if distance > score {
-			move.Farthest, score = value, distance
+			move.Farthest, score = s.Value, distance
 		}
 	}
+	move.Before, move.Farthest, move.After = reduced(move.Before), reduced(move.Farthest), reduced(move.After)
 	return move, score
 }
 
-func isNumber(v channel.Value) bool { return v.Kind == channel.KindNumber && channel.Finite(v.Number) }
+// numbersOf gives a number, or the items of an array. It is nil for any other value, and unless all are finite.
+func numbersOf(v channel.Value) []float64 {
+	numbers := v.Numbers
+	if v.Kind == channel.KindNumber {
+		numbers = []float64{v.Number}
+	}
+	if slices.ContainsFunc(numbers, func(x float64) bool { return !channel.Finite(x) }) {
+		return nil
+	}
+	return numbers
+}
+
+// A scatter is the range that a number, or each item of an array, has kept to.
+type scatter struct {
+	low, high []float64
+	widest    float64
+}
+
+func (s *scatter) add(numbers []float64) {
+	if len(numbers) == 0 {
+		return
+	}
+	if len(numbers) != len(s.low) {
+		*s = scatter{low: slices.Clone(numbers), high: slices.Clone(numbers)}
+	}
+	for i, x := range numbers {
+		s.low[i], s.high[i] = min(s.low[i], x), max(s.high[i], x)
+		s.widest = max(s.widest, s.high[i]-s.low[i])
+	}
+}
+
+// distance is how far the item that moved most has gone, in units of the widest range.
+func (s *scatter) distance(from, to []float64) (farthest float64) {
+	if len(from) == 0 || len(from) != len(to) {
+		return math.Inf(1)
+	}
+	for i, x := range from {
+		farthest = max(farthest, math.Abs(to[i]-x)/max(s.widest, rounding*math.Abs(x), 1e-100))
+	}
+	return farthest
+}
 
 func (m *Machine) movedBetweenBaselines(ctx context.Context, among []string, found Moves) (Moves, error) {
 	from := m.DB.Read(ctx)

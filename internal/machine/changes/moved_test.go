@@ -32,6 +32,30 @@ func archive(m *Machine, value func(name string, at time.Time) float64) {
 	}
 }
 
+func TestANoisyArrayHasMovedOnlyOnceItLeavesItsScatter(t *testing.T) {
+	random, began := rand.New(rand.NewPCG(1, 2)), time.Now()
+	at := func(second int) time.Time { return began.Add(time.Duration(second) * time.Second) }
+	for _, items := range []int{24, 2 * mostItems} {
+		var samples []history.Sample
+		for second := range 100 {
+			orbit := make([]float64, items)
+			for i := range orbit {
+				orbit[i] = float64(100*i) + random.NormFloat64()
+			}
+			if second >= 90 {
+				orbit[3] += 50
+			}
+			samples = append(samples, history.Sample{Time: at(second), Value: channel.Numbers(orbit)})
+		}
+		if _, score := moveOf(samples, at(60), at(89)); score > scatters {
+			t.Errorf("noise in %d items scores %g", items, score)
+		}
+		if move, _ := moveOf(samples, at(60), at(99)); !move.Time.Equal(at(90)) {
+			t.Errorf("%d items moved after %v", items, move.Time.Sub(began))
+		}
+	}
+}
+
 func TestAStepAndADipStandOutFromNoiseAndDrift(t *testing.T) {
 	for _, noisy := range []int{50, 2 * mostTraced} {
 		event, random := time.Now().Add(-time.Hour), rand.New(rand.NewPCG(1, 2))

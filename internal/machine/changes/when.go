@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"tandem/internal/machine/channel"
 	"tandem/internal/machine/history"
 )
 
@@ -42,3 +43,5 @@ func (c *Change) reached(samples []history.Sample) time.Time {
 	}
 	return time.Time{}
 }
+
+func isNumber(v channel.Value) bool { return v.Kind == channel.KindNumber && channel.Finite(v.Number) }

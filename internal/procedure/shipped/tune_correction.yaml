@@ -1,8 +1,8 @@
 description: >
   Brings both tunes to a target with two families of quadrupoles. Each family's magnets move together, by the same amount.
 parameters:
-  focusing: {type: channels, description: "The setpoints of one family."}
-  defocusing: {type: channels, description: "Those of the other."}
+  focusing: {type: channels, description: "The setpoints of the focusing family."}
+  defocusing: {type: channels, description: "The setpoints of the defocusing family."}
   tune_x: {description: "The channel of the horizontal tune."}
   tune_y: {description: "That of the vertical one."}
   target_x: {type: number}
