@@ -53,7 +53,12 @@ func populate(t *testing.T, archive string, env ...string) string {
 	w.write("tandem.toml", modelAt(model, "openai")+"context_tokens = 1000\n[approval]\ntimeout = \"876000h\"\n[control]\ncatalog = [\"channels.csv\"]\n"+
 		"[code]\nallow = [\"src/**\"]\ntest = \"grep + src/calc.py\"\n")
 	gittest.Init(t, w.dir)
-	w.run(0, "plans", "run", "scan.yaml", "--approve")
+	w.run(0, "runs", "tag", ask[run.Run](w, 0, "plans", "run", "scan.yaml", "--approve").ID, "golden")
+	w.run(0, "notes", "add", "Slow supply", "The first corrector lags.", "--approve")
+	w.run(0, "watches", "add", "beam", "--channel", "SR-DI-DCCT-01:SIGNAL", "--above", "1")
+	w.run(0, "watches", "add", "round", "--every", "720h", "--ask", "Is all well?", "--approve")
+	w.write("scripts/broken.py", "{}['current']")
+	w.run(1, "exec", "scripts/broken.py")
 	w.run(0, "snapshots", "save", "good.snp", corrector)
 	w.run(0, "exec", "scripts/fit.py")
 	w.run(0, "modules", "new", "jitter")
@@ -68,6 +73,12 @@ func populate(t *testing.T, archive string, env ...string) string {
 	admin := &team{workspace: w, token: w.token("ada", "admin")}
 	admin.serve()
 	admin.call(200, "PUT", "/api/v1/budgets/optics", `{"daily_tokens": 4321}`)
+	until(t, "the watch has fired", func() bool { return len(ask[[]any](w, 0, "watches", "firings")) > 0 })
+	until(t, "there is a baseline", func() bool {
+		p := w.start("changes")
+		<-p.done
+		return strings.Contains(p.out.String(), "from the baseline")
+	})
 	_ = admin.server.cmd.Process.Signal(os.Interrupt)
 	<-admin.server.done
 	crashed, _ := midScan(w)
@@ -83,7 +94,8 @@ func populate(t *testing.T, archive string, env ...string) string {
 	w.run(0, "backup", filepath.Join(scratch, "b.tar.gz"))
 	testenv.WriteFiles(t, "/", map[string]string{archive: fileText(t, scratch, "b.tar.gz")})
 
-	commands := []string{"runs list", "approvals list --all", "audit list --limit 1000", "audit verify", "threads", "threads " + thread, "tokens list", "modules list", "jobs list", "limits show " + corrector}
+	commands := []string{"runs list", "approvals list --all", "audit list --limit 1000", "audit verify", "threads", "threads " + thread, "tokens list", "modules list", "jobs list", "limits show " + corrector,
+		"notes list", "watches firings", "runs list --tag golden"}
 	for _, r := range ask[[]run.Run](w, 0, "runs", "list") {
 		commands = append(commands, "runs show "+r.ID)
 	}

@@ -66,7 +66,7 @@ def crash(folder: Path) -> Camera:
 
 def watch(folder: Path) -> Camera:
     prepare(folder, "tandem init --demo --dir .")
-    (folder / "kick.yaml").write_text(f'actions: [{{type: scan, channel: "{CORRECTOR}", values: [1.5], dwell: 1, read: ["{ORBIT}"]}}]')
+    (folder / "kick.yaml").write_text(f'actions: [{{type: write, channel: "{CORRECTOR}", value: 1.5}}]')
     camera = Camera(folder)
     camera.type("tandem")
     camera.wait("› ", 1.5)
@@ -81,8 +81,8 @@ def watch(folder: Path) -> Camera:
 
 
 def modules(folder: Path) -> Camera:
-    prepare(folder, "tandem init --demo --dir .")
-    camera = Camera(folder, rows=42)
+    (folder / "tandem.toml").write_text('[sandbox]\npython = "/usr/bin/python3"\n')
+    camera = Camera(folder, rows=30)
     for command in ("modules new jitter", "modules test jitter", "modules run jitter 'values=[1, 2, 3]'", "modules run jitter 'values=[]'"):
         camera.type(f"tandem {command}")
         camera.wait("$ ", 2.5)
