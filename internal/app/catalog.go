@@ -87,11 +87,41 @@ func (a *App) catalogOptions() catalog.Options {
 	return options
 }
 
+func lacksUnits(r channel.Reading) bool {
+	return r.Units == "" && (r.Value.Kind == channel.KindNumber || r.Value.Kind == channel.KindNumbers)
+}
+
+// withUnits is addUnits for a stream of the named channels' readings. It asks the catalog at most once.
+func (a *App) withUnits(ctx context.Context, names []string, readings <-chan channel.Reading) <-chan channel.Reading {
+	listed := sync.OnceValue(func() map[string]string {
+		numbers, units := make([]channel.Reading, len(names)), map[string]string{}
+		for i, name := range names {
+			numbers[i] = channel.Reading{Channel: name, Value: channel.Value{Kind: channel.KindNumber}}
+		}
+		a.addUnits(ctx, numbers)
+		for _, r := range numbers {
+			units[r.Channel] = r.Units
+		}
+		return units
+	})
+	out := make(chan channel.Reading, cap(readings))
+	go func() {
+		defer close(out)
+		for r := range readings {
+			if lacksUnits(r) {
+				r.Units = listed()[r.Channel]
+			}
+			select {
+			case out <- r:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return out
+}
+
 // addUnits gives numbers the catalog's units where their server has none. A reading never waits for a catalog's service.
 func (a *App) addUnits(ctx context.Context, readings []channel.Reading) {
-	lacksUnits := func(r channel.Reading) bool {
-		return r.Units == "" && (r.Value.Kind == channel.KindNumber || r.Value.Kind == channel.KindNumbers)
-	}
 	options := a.catalogOptions()
 	if len(options.Sources) == 0 || !slices.ContainsFunc(readings, lacksUnits) {
 		return

@@ -88,9 +88,9 @@ func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error
 	return readings, nil
 }
 
-// Watch sends the present reading of each channel, and then its changes.
+// Watch sends the present reading of each channel, and then its changes, with the units that Get gives them.
 func (a *App) Watch(ctx context.Context, names []string) <-chan channel.Reading {
-	return a.noteReconnections(ctx, a.Machine.Router.Watch(ctx, names))
+	return a.noteReconnections(ctx, a.withUnits(ctx, names, a.Machine.Router.Watch(ctx, names)))
 }
 
 // Describe gives each channel's type and whether it can be written.
