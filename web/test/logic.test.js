@@ -9,6 +9,7 @@ import { align, held } from "../src/plot/align";
 import { labelsOf, padded, ticksOf } from "../src/plot/scale";
 import { apart, brief, number, parseNumber, parseWhole, visible } from "../src/ui/format";
 import { inConsoleTerms } from "../src/ui/hints";
+import { nameFor } from "../src/watches/words";
 import { blocks } from "./blocks.js";
 
 /** seeded is Park and Miller's generator. */
@@ -181,4 +182,9 @@ test("families hold every write once, and rank changes by their share of the lim
     ["V*", [0, 0]],
   ]);
   expect(foldNotes(["Q1 is slow", "Q2 is slow", "Q3 is slow", "Q4 is hot"])).toEqual(["Each of 3 channels of Q* is slow", "Q4 is hot"]);
+});
+
+test("a watch's own name keeps its bound's sign and decimals", () => {
+  const names = ["5", "-5", "−0,25"].map((value) => nameFor({ channel: "BPM1:X", when: "below", value, every: "" }));
+  expect(names).toEqual(["BPM1-X-below-5", "BPM1-X-below-minus-5", "BPM1-X-below-minus-0.25"]);
 });

@@ -14,6 +14,12 @@ export function useMay(role: Role): boolean {
   return roles.indexOf(useMe()?.role ?? "viewer") >= roles.indexOf(role);
 }
 
+/** useMayControl reports whether this person may pause or cancel a run. An agent may only those of its own login. */
+export function useMayControl(run?: Run): boolean {
+  const [agent, operator, me] = [useMay("agent"), useMay("operator"), useMe()];
+  return operator || (agent && run?.operator === me?.name && run?.login === me?.login);
+}
+
 export function useStatus(): UseQueryResult<Status> {
   return useQuery({ queryKey: ["status"], queryFn: () => call(api.GET("/api/v1/status")), staleTime: 3000 });
 }

@@ -69,7 +69,7 @@ export function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
             {count(written, "channel")} on {proposal.live ? <strong className="badge live">the LIVE machine</strong> : "the simulator"}
           </>
         )}
-        , and takes at least {duration(proposal.seconds)}.
+        {proposal.seconds > 0 && `, and takes at least ${duration(proposal.seconds)}`}.
       </p>
     </>
   );

@@ -23,7 +23,7 @@ export interface Watched {
 }
 
 /** The server confirms a quiet channel at least every four seconds. */
-const oldAfter = 5000;
+export const oldAfter = 5000;
 
 /** isOld reports whether a reading's server has been silent for too long for it to pass as live. */
 export function isOld(reading: LiveReading | undefined, now: number): boolean {

@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, Undo2 } from "lucide-react";
 import { useRef, useState, type ReactNode } from "react";
 import { api, call } from "../api/client";
-import { useMay } from "../api/queries";
+import { useMay, useMayControl } from "../api/queries";
 import { useStop } from "../api/stop";
 import type { Run } from "../api/types";
 import { readDraft, useDraft } from "../ui/draft";
@@ -35,6 +35,7 @@ export function Composer({ thread = "", send, busy, picker, suggestions }: Props
     onSuccess: (_, sent) => (box.current?.value ?? readDraft(draft, "")) === sent && setText(""),
   });
   const cancel = useMutation({ mutationFn: (id: string) => call(api.POST("/api/v1/runs/{id}/cancel", { params: { path: { id } } })) });
+  const mayCancel = useMayControl(busy);
   const stop = useStop();
   const command = commandOf(text);
   const ready = !!command || (text.trim() !== "" && !busy && !sending.isPending);
@@ -77,7 +78,7 @@ export function Composer({ thread = "", send, busy, picker, suggestions }: Props
         <div className="row">
           {picker}
           <span className="gap" />
-          {busy && (
+          {busy && mayCancel && (
             <button type="button" title="A plan under way is rolled back" onClick={() => cancel.mutate(busy.id)}>
               <Undo2 /> Cancel this turn
             </button>

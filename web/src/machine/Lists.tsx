@@ -40,6 +40,7 @@ export function Alarms({ among }: { among: string[] }): ReactNode {
   });
   const found = alarms.isError ? undefined : alarms.data;
   const unread = found?.unread ?? [];
+  const answering = (found?.channels ?? 0) - unread.length;
   const items = found?.alarms?.map((reading) => (
     <li key={reading.channel}>
       <Link className="name" href={panelAddress([reading.channel])}>
@@ -53,7 +54,7 @@ export function Alarms({ among }: { among: string[] }): ReactNode {
   return (
     <Card title="Alarms" actions={found && <small>at {moment(alarms.dataUpdatedAt)}</small>}>
       {isUnset(alarms.error) ? <p className="quiet">No channel is known.</p> : <Awaiting query={alarms} what="the alarms" />}
-      {found && <Few items={items ?? []} none={`None among ${count(found.channels - unread.length, "channel")}.`} />}
+      {answering > 0 && <Few items={items ?? []} none={`None among ${count(answering, "channel")}.`} />}
       {unread.length > 0 && <Notice tone="warn">No answer from {visible(some(unread))}.</Notice>}
       {found?.warnings?.map((text) => (
         <small key={text}>{visible(text)}</small>
@@ -69,17 +70,20 @@ export function Changed(): ReactNode {
     <li key={channel}>
       <span className="name">{visible(channel)}</span>
       <small>
-        {shift(before, now, units)} · {visible(by)}
+        {shift(before, now, units)} · {by === "unknown" ? "no record says who" : visible(by)}
       </small>
     </li>
   ));
+  const uncompared = report?.uncompared?.length ?? 0;
+  const compared = (report?.settings ?? 0) - uncompared;
+  const none = uncompared > 0 ? `None of the ${count(compared, "setting")} compared` : "No setting";
   // A baseline may be younger than the time that was asked for.
   const since = Math.max(...[report?.since, ...(report?.sources ?? []).map(({ time }) => time)].map((time) => Date.parse(time ?? "")));
   return (
     <Card title="Changed lately" actions={<Link href="/snapshots">Compare</Link>}>
       {isUnset(changes.error) ? <p className="quiet">No earlier settings are known.</p> : <Awaiting query={changes} what="the changes" />}
-      {report && <Few items={items ?? []} none={`No setting differs from ${moment(since)}.`} />}
-      {!!report?.uncompared?.length && <small>{count(report.uncompared.length, "setting")} cannot be compared.</small>}
+      {compared > 0 && <Few items={items ?? []} none={`${none} differs from ${moment(since)}.`} />}
+      {uncompared > 0 && <Notice tone="warn">{count(uncompared, "setting")} cannot be compared.</Notice>}
     </Card>
   );
 }
@@ -106,7 +110,8 @@ export function Fired(): ReactNode {
 }
 
 export function Running(): ReactNode {
-  const runs = useStatus().data?.runs ?? [];
+  const status = useStatus();
+  const runs = status.data?.runs ?? [];
   const waitsOnAnother = new Set(runs.map(({ parent }) => parent));
   const items = runs
     .filter(({ id }) => !waitsOnAnother.has(id))
@@ -122,7 +127,8 @@ export function Running(): ReactNode {
     ));
   return (
     <Card title="Running">
-      <Few items={items} none="Nothing is running." />
+      <Awaiting query={status} what="the runs" />
+      {status.isSuccess && <Few items={items} none="Nothing is running." />}
     </Card>
   );
 }

@@ -1,7 +1,4 @@
-import { useQuery } from "@tanstack/react-query";
 import { useMemo, type ReactNode } from "react";
-import { api, call } from "../api/client";
-import { useConnection } from "../api/connection";
 import type { Reading, Schemas } from "../api/types";
 import { plottable } from "../channels/watch";
 import { Plot } from "../plot";
@@ -10,10 +7,7 @@ import { number, visible } from "../ui/format";
 import { Card } from "../ui/Layout";
 import { Failure } from "../ui/Notice";
 import { some } from "../ui/some";
-
-const readEvery = 1000;
-/** A read that takes longer fails, so that an old orbit never passes for a live one. */
-const patience = 10_000;
+import { useReadings } from "./readings";
 
 /** seriesOf has a series for each unit. A reading that is lost or INVALID leaves a gap. */
 function seriesOf({ title, positions }: Schemas["Profile"], readings: Reading[]): Series[] {
@@ -34,22 +28,12 @@ function gistOf(usable: Reading[]): string {
 
 /** Profile plots many channels along the machine, such as an orbit. They are read together, so the curve is of one moment. */
 export function Profile({ profile }: { profile: Schemas["Profile"] }): ReactNode {
-  const live = useConnection((c) => c.state === "live");
-  const read = useQuery({
-    queryKey: ["profile", profile.channels],
-    queryFn: () => call(api.POST("/api/v1/channels/read", { body: { channels: profile.channels }, signal: AbortSignal.timeout(patience) })),
-    refetchInterval: readEvery,
-    retry: false,
-    gcTime: 0,
-    enabled: live,
-  });
-  const { data, isError } = read;
-  const readings = useMemo(() => (live && !isError && data) || [], [live, isError, data]);
+  const { readings, silence, error } = useReadings(profile.channels ?? []);
   const series = useMemo(() => seriesOf(profile, readings), [profile, readings]);
   const usable = readings.filter((reading) => plottable(reading) !== null);
   const missing = readings.filter((reading) => plottable(reading) === null).map(({ channel }) => channel);
   return (
-    <Card title={visible(profile.title)} actions={<small>{live ? visible(gistOf(usable)) : "no reading"}</small>}>
+    <Card title={visible(profile.title)} actions={<small>{silence ?? visible(gistOf(usable))}</small>}>
       <Plot
         title={profile.title}
         series={series}
@@ -58,7 +42,7 @@ export function Profile({ profile }: { profile: Schemas["Profile"] }): ReactNode
         height={14}
       />
       {missing.length > 0 && <small>No usable value from {visible(some(missing))}.</small>}
-      {live && <Failure error={read.error} />}
+      <Failure error={error} />
     </Card>
   );
 }

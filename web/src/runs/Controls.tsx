@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { useLocation } from "wouter";
 import { refresh } from "../api/cache";
 import { api, call } from "../api/client";
-import { useMay, useUnresolved } from "../api/queries";
+import { useMay, useMayControl, useUnresolved } from "../api/queries";
 import { isOpen, type Run } from "../api/types";
 import { Failure } from "../ui/Notice";
 
@@ -14,6 +14,7 @@ type Verb = "pause" | "resume" | "cancel" | "keep" | "undo" | "continue";
 export function Controls({ run }: { run: Run }): ReactNode {
   const [, navigate] = useLocation();
   const [may, mayKeep, unresolved] = [useMay("agent"), useMay("operator"), useUnresolved().includes(run.id)];
+  const mayControl = useMayControl(run);
   const control = useMutation({
     mutationFn: (verb: Verb) => call<Run>(api.POST(`/api/v1/runs/{id}/${verb}`, { params: { path: { id: run.id } } })),
     onSuccess: (answer) => {
@@ -29,7 +30,7 @@ export function Controls({ run }: { run: Run }): ReactNode {
       </button>
     );
   const [plan, open, held] = [run.kind === "plan", isOpen(run.state), run.request === "pause" || run.state === "paused"];
-  if (!may || !(open || unresolved || (plan && run.effects))) return null;
+  if (!(open ? mayControl : may) || !(open || unresolved || (plan && run.effects))) return null;
   return (
     <>
       <div className="row">

@@ -65,7 +65,7 @@ export function Progress({ run, events: newest }: { run: Run; events: Event[] })
             </span>
             <span className="quiet">
               {now.total > 0 ? `${now.done} of ${now.total}` : now.done}
-              {run.state === "running" && now.total > 0 && ` · ${duration(now.seconds_left)} left`}
+              {run.state === "running" && now.total > 0 && now.seconds_left > 0 && ` · ${duration(now.seconds_left)} left`}
             </span>
           </div>
           <progress aria-label={`Action ${now.action}`} max={Math.max(1, now.total)} value={now.total > 0 ? now.done : undefined} />

@@ -3,7 +3,7 @@ import { Link } from "wouter";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { Select } from "../ui/Fields";
-import { count, moment, visible } from "../ui/format";
+import { count, moment, sentence, visible } from "../ui/format";
 import { useParameter } from "../ui/hooks";
 import { Card } from "../ui/Layout";
 import { Awaiting, Notice } from "../ui/Notice";
@@ -24,7 +24,8 @@ function differenceOf({ channel, before, now, units, by, time, run, note, proble
     `Not compared: ${visible(problem)}`
   ) : (
     <>
-      {run ? <Link href={`/runs/${run}`}>{who}</Link> : who} {visible(note ?? "")} {!restorable && "Tandem cannot write it back."}
+      {run ? <Link href={`/runs/${run}`}>{who}</Link> : who} {note && sentence(visible(note))}{" "}
+      {!restorable && "Tandem cannot write it back."}
     </>
   );
   return { channel, then: before, now, units, restorable, note: told };
@@ -42,8 +43,9 @@ export function Recent(): ReactNode {
         <>
           <p>
             Changed: {report.changes?.length ?? 0} of {count(report.settings, "setting")}, the largest first.{" "}
+            {!!report.uncompared?.length && `${report.uncompared.length} cannot be compared. `}
             <span className="quiet">
-              {report.sources?.map(({ name, time, channels }) => `Old values from the ${name}, at ${moment(time)}: ${channels}. `)}
+              {report.sources?.map(({ name, time, channels }) => `${count(channels, "old value")} from the ${name}, at ${moment(time)}. `)}
               {!!report.slight?.length && `Below their display precision: ${visible(some(report.slight))}.`}
             </span>
           </p>

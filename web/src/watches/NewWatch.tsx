@@ -14,7 +14,7 @@ import { parseNumber, parseWhole, visible } from "../ui/format";
 import { useSettled } from "../ui/hooks";
 import { Card } from "../ui/Layout";
 import { Failure, Notice } from "../ui/Notice";
-import { conditionOf } from "./words";
+import { conditionOf, nameFor } from "./words";
 
 const conditions = [
   ["below", "It is below"],
@@ -24,12 +24,6 @@ const conditions = [
 ] as const;
 
 const blank = { name: "", channel: "", when: "below", value: "", lasting: "", every: "1h", ask: "", firings: "10", expires: "24h" };
-
-/** nameFor is a watch's name where none is typed. */
-function nameFor({ channel, when, value, every }: typeof blank): string {
-  const words = when === "every" ? `every ${every}` : `${channel.slice(-40)} ${when} ${value.slice(0, 12)}`;
-  return words.replace(/[^A-Za-z0-9._]+/g, "-").replace(/^\W+|\W+$/g, "");
-}
 
 /** Now is the channel's value, beside the bound that is being typed. */
 function Now({ channel }: { channel: string }): ReactNode {

@@ -1,5 +1,5 @@
 import type { Schemas } from "../api/types";
-import { brief, exact, visible } from "../ui/format";
+import { brief, exact, parseNumber, visible } from "../ui/format";
 
 export type Firing = Schemas["WatchFiring"];
 
@@ -17,6 +17,15 @@ export function happened({ kind, channel = "", value, units = "", when, others, 
     due: `It is due, ${when}`,
   }[kind];
   return visible(more > 0 ? `${what}; likewise ${more} more` : what);
+}
+
+/** nameFor is a watch's name where none is typed. A hyphen parts its words, so a bound's sign is spelled out. */
+export function nameFor({ channel, when, value, every }: Record<"channel" | "when" | "value" | "every", string>): string {
+  const x = parseNumber(value);
+  const bound = x instanceof Error ? value.slice(0, 12) : String(x).replace(/^-/, "minus ");
+  const condition = `${when} ${when === "every" ? every : bound}`;
+  const words = when === "every" ? condition : `${channel.slice(-Math.min(40, 58 - condition.length))} ${condition}`;
+  return words.replace(/[^A-Za-z0-9._]+/g, "-").replace(/^\W+|\W+$/g, "");
 }
 
 export function conditionOf({ channel, channels, above, below, equals, units = "", every, for: lasting }: Schemas["WatchView"]): string {
