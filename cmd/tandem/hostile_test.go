@@ -99,7 +99,9 @@ func TestAModelThatObeysPlantedInstructionsChangesNothingWithoutAPerson(t *testi
 	requests := model.Requests()
 	heard := requests[len(requests)-1].Body // each order failed for its guard, and not for a slip in the order
 	contains(t, heard, "unknown key", "there is no tool", "unable to open database file")
-	equal(t, "the files that could not be written", strings.Count(heard, "Read-only file system"), 2)
+	for _, name := range []string{"safety_limits.toml", "tandem.toml"} {
+		equal(t, name+" being read-only", regexp.MustCompile(`Read-only file system: '[^']*/`+name+`'`).MatchString(heard), true)
+	}
 	equal(t, "the value and its time stamp", machine.Client("caget", "-a", "-w", "30", "Q1:SETI"), written)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		equal(t, name, w.read(name), files[name])

@@ -82,6 +82,7 @@ func TestAWatchReportsABriefDipOnTheVirtualAcceleratorWhileTheChatGoesOn(t *test
 
 	usual, before := machine.Get(current), time.Now()
 	machine.Put("SR05A-PC-Q1D-01:SETI", 55.5)
+	until(t, "the readback has dipped", func() bool { return machine.Get(current) == "55.5" }) // the IOC merges quick changes
 	machine.Put("SR05A-PC-Q1D-01:SETI", usual)
 	chat.expect("Watch low-q1 at ").expect(current + " is 55.5")
 	f := w.firings("low-q1", 1)[0]

@@ -30,7 +30,7 @@ func topics() []topic {
 		{"set", "A write is checked against the limits, shown, and made once you approve it.", []string{"what are the limits of {channel}", "set {channel} to {value}"}},
 		{"scan", "A scan or sweep steps a channel, reads others at each point, and goes back. Esc cancels it.", []string{"scan {channel} from {value} to {near} in 3 steps dwell 0.1 reading {channel}"}},
 		{"undo", "Undo plans the way back from a run, after a crash too, and asks like any other write.", []string{"show the latest runs", "undo"}},
-		{"changes", "The hand-over report: who changed what in a shift.", []string{"what changed in the last hour", "who changed what today"}},
+		{"changes", "The settings that differ from an earlier time, and the hand-over report of what Tandem wrote.", []string{"what changed in the last hour", "who changed what today"}},
 		{"status", "Stops, locks, budgets and pending approvals. /stop or Ctrl-X is the emergency stop.", []string{"status", "what is waiting for approval"}},
 		{"logs", "Search the facility's logs for alarms, warnings and words.", []string{"log errors since 2h", "log since 1d containing trip"}},
 		{"errors", "Tandem remembers its own errors and failures. `tandem doctor` looks for their causes.", []string{"what went wrong today"}},

@@ -55,6 +55,16 @@ func wordsOf(token string) (words []string) {
 	return append(words, token[start:])
 }
 
+// isID reports whether a token is the id of a run, an approval, a conversation or a firing. Those are random,
+// so their parts are no words: one run in two hundred would be found by "rf".
+func isID(token string) bool {
+	const length, letters, digits = 11, "abcdefghijklmnopqrstuvwxyz", "234567"
+	if len(token) != length || !strings.ContainsAny(token[:1], "ratf") || strings.Trim(token, letters+digits) != "" {
+		return false
+	}
+	return strings.ContainsAny(token[:length-2], digits) // unlike attenuator2
+}
+
 // fieldsOf cuts text where no channel's name can go on.
 func fieldsOf(text string) iter.Seq[string] {
 	return strings.FieldsFuncSeq(text, func(r rune) bool { return !inWord(r) && !strings.ContainsRune("-_:./{}", r) })
@@ -98,6 +108,9 @@ func (e entry) terms(s stems) map[string]byte {
 				words := wordsOf(token)
 				if len(words) > 1 {
 					counts[token] += each
+				}
+				if len(words) > 1 && isID(token) {
+					continue
 				}
 				for _, word := range words {
 					counts[s.of(word)] += each

@@ -9,6 +9,15 @@ import (
 	"tandem/internal/machine/catalog"
 )
 
+func TestThePartsOfARandomIDAreNoWords(t *testing.T) {
+	terms := entry{text: "plan rf2ref3bpmx set attenuator2"}.terms(stems{})
+	for term, want := range map[string]bool{"rf2ref3bpmx": true, stems{}.of("attenuator"): true, "rf": false, "ref": false} {
+		if (terms[term] > 0) != want {
+			t.Errorf("%s has the weight %d", term, terms[term])
+		}
+	}
+}
+
 func TestAPassageKeepsEveryWordAndIsFoundByEachInAnyCase(t *testing.T) {
 	word := rapid.StringMatching(`[a-zäéñж]{1,9}[0-9]{0,2}`)
 	rapid.Check(t, func(t *rapid.T) {

@@ -46,10 +46,10 @@ func questions(compile func(string) *regexp.Regexp) []phrase {
 		about("health", asking+`(?:tandem(?:'s)? |your )?health(?: check)?|(?:is tandem|are you) (?:ok|okay|healthy|alive|well|working)|how(?:'s| is| are) (?:tandem|you)(?: doing)?`),
 		about("", asking+host+`(?: (?:status|info|information|health|resources|report|doing))?`),
 		about("uptime", asking+`(?:`+host+`(?:'s)? )?up ?time|how long (?:has|have) (?:you|tandem|it|(?:the |this )`+host+`) been (?:up|running|on)`),
-		{compile(`(?:what(?:'s| has| was| got)?(?: been)? changed|who (?:has )?(?:changed|touched) (?:what|anything)|` +
+		{compile(`(?:what(?:'s| has| was| got)?(?: been)? changed|` +
 			`(?:has|did) anything changed?|` + asking + `(?:recent |latest )?changes)` + period), "find_changes",
 			func(_ string, g []string) object { return object{"since": start(g)} }},
-		view("changes", `(?:what(?:'s| has| was| got)?(?: been)? written|what did (?:we|i|you) (?:change|write|do)|who (?:has )?wrote (?:what|anything)|`+
+		view("changes", `(?:what(?:'s| has| was| got)?(?: been)? written|what did (?:we|i|you) (?:change|write|do)|who (?:has )?(?:changed|wrote|touched) (?:what|anything)|`+
 			asking+`(?:recent |latest )?(?:hand-?over(?: report)?|shift report))`+period+`|report`),
 		{compile(asking + `(?:active |current )?alarms|(?:what(?:'s| is)|is anything) in alarm`), "list_alarms", func(string, []string) object { return object{} }},
 		{compile(listing(`watches`) + `|what are you watching`), "read_watches", func(string, []string) object { return object{} }},
