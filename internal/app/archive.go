@@ -47,7 +47,7 @@ func (r ringArchive) ReadAll(ctx context.Context, span history.Span) ([]history.
 			if sample.Err != nil {
 				all[i].Err = history.NotArchived.New("the simulator has no channel %s", sample.Channel)
 				failures++
-				return nil
+				return nil //nolint:nilerr // the failure is that one series's
 			}
 			if values[i] += max(1, len(sample.Value.Numbers)); values[i] > history.MostValues {
 				return history.TooMuch.New("%s has more than %d values in that time", sample.Channel, history.MostValues)

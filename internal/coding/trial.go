@@ -112,7 +112,7 @@ func (t *trial) measure(ctx context.Context, w *worktree.Worktree, command strin
 		x, bad := strconv.ParseFloat(strings.TrimSpace(v.Last), 64)
 		if bad != nil || !v.Green() || math.IsNaN(x) || math.IsInf(x, 0) {
 			t.Trouble = fmt.Sprintf("the measuring command ended with status %d, and its last line, %.100q, must be a number alone", v.Status, v.Last)
-			return nil
+			return nil //nolint:nilerr // the trouble is the trial's result
 		}
 		low, high = min(low, x), max(high, x)
 	}
