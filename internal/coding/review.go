@@ -55,9 +55,8 @@ func (e *Engine) revisions(ctx context.Context, a *run.Active, jobID string) (al
 	return all, nil
 }
 
-// unfit says why a job's change cannot be put to a person, or "".
-func unfit(child run.Run) string {
-	out := recall[outcome](child)
+// whyNoChange says why a job has left no change to judge, or "".
+func whyNoChange(child run.Run, out outcome) string {
 	switch {
 	case child.Error != nil:
 		return child.Error.Message
@@ -65,6 +64,17 @@ func unfit(child run.Run) string {
 		return "the model gave up: " + run.Headline(out.Blocked.Reason)
 	case len(out.Set.Changes) == 0:
 		return "it changed nothing"
+	}
+	return ""
+}
+
+// unfit says why a job's change cannot be put to a person, or "".
+func unfit(child run.Run) string {
+	out := recall[outcome](child)
+	if why := whyNoChange(child, out); why != "" {
+		return why
+	}
+	switch {
 	case out.Objection != "":
 		return out.Objection
 	case out.Tests.Against(out.Baseline) == worktree.NewFailures:

@@ -94,13 +94,10 @@ func (i *improving) attemptOf(child run.Run, out outcome, round, number int, mod
 
 // judge says why an attempt is not verified, or "". It goes by what Tandem ran, never by what the model said.
 func (i *improving) judge(child run.Run, out outcome) string {
+	if why := whyNoChange(child, out); why != "" {
+		return why
+	}
 	switch {
-	case child.Error != nil:
-		return child.Error.Message
-	case out.Blocked != nil:
-		return "the model gave up: " + run.Headline(out.Blocked.Reason)
-	case len(out.Set.Changes) == 0:
-		return "it changed nothing"
 	case !i.Job.tolerates(out.Tests):
 		return fmt.Sprintf("`%s` ended with status %d", out.Tests.Command, out.Tests.Status)
 	case len(out.Flags) > 0:
