@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -153,11 +154,26 @@ func (c cell) become() error {
 		_ = os.Setenv("PATH", strings.TrimPrefix(env[i], "PATH=")) // the name is valid
 	}
 	path, err := exec.LookPath(c.Argv[0])
-	if err == nil {
-		err = limit(unix.RLIMIT_AS, uint64(c.Limits.MemoryMB)<<20)
-	}
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(path, c.Argv, env)
+	return execWithin(uint64(c.Limits.MemoryMB)<<20, path, c.Argv, env)
+}
+
+// execWithin is syscall.Exec under a limit on memory. That function allocates, which this process
+// may not once it is limited: the Go runtime alone reserves more than most limits allow.
+func execWithin(memory uint64, path string, argv, env []string) error {
+	program, pathErr := syscall.BytePtrFromString(path)
+	arguments, argvErr := syscall.SlicePtrFromStrings(argv)
+	variables, envErr := syscall.SlicePtrFromStrings(env)
+	if err := cmp.Or(pathErr, argvErr, envErr); err != nil {
+		return err
+	}
+	_ = syscall.Exec("", nil, nil) // it fails, but first restores the limit on open files that the runtime raised
+	if err := limit(unix.RLIMIT_AS, memory); err != nil {
+		return err
+	}
+	_, _, errno := unix.RawSyscall(unix.SYS_EXECVE,
+		uintptr(unsafe.Pointer(program)), uintptr(unsafe.Pointer(&arguments[0])), uintptr(unsafe.Pointer(&variables[0])))
+	return errno
 }
