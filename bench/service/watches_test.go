@@ -52,7 +52,8 @@ func BenchmarkAThousandWatches(b *testing.B) {
 				b.Errorf("%d dips gave %d firings", timedDips, len(fired))
 			}
 			if max(still, moving)-idle > 2 || slices.Max(delays) > 200 {
-				b.Errorf("the watches take %.2f%% of a core, and the slowest fired after %.0f ms", max(still, moving)-idle, slices.Max(delays))
+				b.Errorf("the server takes %.1f%% of a core with no watch, %.1f%% with still channels and %.1f%% at 1 Hz; firing takes %.0f ms, at most %.0f",
+					idle, still, moving, delays[timedDips/2], slices.Max(delays))
 			}
 			b.ReportMetric(idle, "%core-no-watch")
 			b.ReportMetric(still, "%core-still")
