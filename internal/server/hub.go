@@ -23,6 +23,13 @@ const (
 // gatherFor lets events collect between two reads, so that each client is woken once for several.
 const gatherFor = 10 * time.Millisecond
 
+// The hub sees this process's commits at once, and must poll for those of others. It polls less while nothing happens.
+const (
+	pollWhenBusy  = 25 * time.Millisecond
+	pollWhenQuiet = 100 * time.Millisecond
+	quietAfter    = 2 * time.Second
+)
+
 // A frame is an event, encoded once for every client.
 type frame struct {
 	seq        int64
@@ -61,29 +68,30 @@ func newHub(ctx context.Context, runs *run.Runs) (*hub, error) {
 
 // poll feeds the hub until ctx ends, and outlasts a store that fails.
 func (h *hub) poll(ctx context.Context, log *slog.Logger) {
-	head := h.floor
-	for failing := false; ; {
-		err := h.runs.Until(ctx, func(from store.Reader) (bool, error) {
-			for {
-				frames, err := readFrames(from, "", head)
-				if failing = failing && err != nil; err != nil || len(frames) == 0 {
-					return ctx.Err() != nil, err
-				}
-				h.add(frames)
-				if head = frames[len(frames)-1].seq; len(frames) < eventPage {
-					time.Sleep(gatherFor)
-					return ctx.Err() != nil, nil
-				}
-			}
-		})
-		if ctx.Err() != nil {
-			return
-		}
-		if !failing {
+	var lastNews time.Time
+	for head, failing := h.floor, false; ctx.Err() == nil; {
+		changed := h.runs.DB.Changed()
+		frames, err := readFrames(h.runs.DB.Read(ctx), "", head)
+		if err != nil && !failing && ctx.Err() == nil {
 			log.Warn("events cannot be read", "error", err)
 		}
-		failing = true
-		time.Sleep(250 * time.Millisecond)
+		if failing = err != nil; !failing && len(frames) > 0 {
+			h.add(frames)
+			head, lastNews = lastOf(frames, head), time.Now()
+		}
+		if !failing && len(frames) == eventPage {
+			continue
+		}
+		period := pollWhenBusy
+		if failing || time.Since(lastNews) > quietAfter {
+			period = pollWhenQuiet
+		}
+		select {
+		case <-changed:
+			time.Sleep(time.Until(lastNews.Add(gatherFor)))
+		case <-time.After(period):
+		case <-ctx.Done():
+		}
 	}
 }
 
