@@ -91,8 +91,8 @@ func lacksUnits(r channel.Reading) bool {
 	return r.Units == "" && (r.Value.Kind == channel.KindNumber || r.Value.Kind == channel.KindNumbers)
 }
 
-// withUnits is addUnits for a stream of the named channels' readings. It asks the catalog at most once.
-func (a *App) withUnits(ctx context.Context, names []string, readings <-chan channel.Reading) <-chan channel.Reading {
+// unitsOf is addUnits for a stream of the named channels' readings. It asks the catalog at most once.
+func (a *App) unitsOf(ctx context.Context, names []string) func(channel.Reading) string {
 	listed := sync.OnceValue(func() map[string]string {
 		numbers, units := make([]channel.Reading, len(names)), map[string]string{}
 		for i, name := range names {
@@ -104,20 +104,12 @@ func (a *App) withUnits(ctx context.Context, names []string, readings <-chan cha
 		}
 		return units
 	})
-	out := make(chan channel.Reading, cap(readings))
-	go func() {
-		defer close(out)
-		for r := range readings {
-			if lacksUnits(r) {
-				r.Units = listed()[r.Channel]
-			}
-			select {
-			case out <- r:
-			case <-ctx.Done():
-			}
+	return func(r channel.Reading) string {
+		if lacksUnits(r) {
+			return listed()[r.Channel]
 		}
-	}()
-	return out
+		return r.Units
+	}
 }
 
 // addUnits gives numbers the catalog's units where their server has none. A reading never waits for a catalog's service.

@@ -41,27 +41,18 @@ func (a *App) remember(ctx context.Context, operator, source string, met error, 
 // oneOutage is the time within which channels that come back count as one recovery.
 const oneOutage = 10 * time.Second
 
-// noteReconnections passes readings on, and records when a channel that was lost is back.
-func (a *App) noteReconnections(ctx context.Context, readings <-chan channel.Reading) <-chan channel.Reading {
-	out := make(chan channel.Reading, cap(readings))
-	go func() {
-		defer close(out)
-		lost := map[string]*fault.Error{}
-		var noted time.Time
-		for r := range readings {
-			if why := lost[r.Channel]; r.Err != nil && r.Err.Is(channel.Unreachable) {
-				lost[r.Channel] = r.Err
-			} else if r.Err == nil && why != nil {
-				if delete(lost, r.Channel); time.Since(noted) > oneOutage {
-					noted = time.Now()
-					go a.remember(ctx, run.Tandem.Name, "watch", why, incident.Reconnected) // a busy store must not hold readings up
-				}
-			}
-			select {
-			case out <- r:
-			case <-ctx.Done():
+// reconnections is to be shown every reading of a stream. It records when a channel that was lost is back.
+func (a *App) reconnections(ctx context.Context) (see func(channel.Reading)) {
+	lost := map[string]*fault.Error{}
+	var noted time.Time
+	return func(r channel.Reading) {
+		if why := lost[r.Channel]; r.Err != nil && r.Err.Is(channel.Unreachable) {
+			lost[r.Channel] = r.Err
+		} else if r.Err == nil && why != nil {
+			if delete(lost, r.Channel); time.Since(noted) > oneOutage {
+				noted = time.Now()
+				go a.remember(ctx, run.Tandem.Name, "watch", why, incident.Reconnected) // a busy store must not hold readings up
 			}
 		}
-	}()
-	return out
+	}
 }

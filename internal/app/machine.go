@@ -90,7 +90,20 @@ func (a *App) Get(ctx context.Context, names []string) ([]channel.Reading, error
 
 // Watch sends the present reading of each channel, and then its changes, with the units that Get gives them.
 func (a *App) Watch(ctx context.Context, names []string) <-chan channel.Reading {
-	return a.noteReconnections(ctx, a.withUnits(ctx, names, a.Machine.Router.Watch(ctx, names)))
+	readings, units, noteReconnection := a.Machine.Router.Watch(ctx, names), a.unitsOf(ctx, names), a.reconnections(ctx)
+	out := make(chan channel.Reading, cap(readings))
+	go func() {
+		defer close(out)
+		for r := range readings {
+			noteReconnection(r)
+			r.Units = units(r)
+			select {
+			case out <- r:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return out
 }
 
 // Describe gives each channel's type and whether it can be written.
