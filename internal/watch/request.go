@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"tandem/internal/config"
 	"tandem/internal/gate"
@@ -52,7 +53,9 @@ type Request struct {
 	Expires string   `json:"expires,omitempty" doc:"How long the approval lasts. By default, 24h."`
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+
+const longestName = 64
 
 // duration reads a span of time, which may be in whole days. "" is none.
 func duration(key, text string) (config.Duration, error) {
@@ -97,7 +100,7 @@ func (ws *Watches) define(ctx context.Context, r Request) (Watch, error) {
 func (r Request) watch() (w Watch, err error) {
 	w = Watch{ID: store.NewID("w"), Name: r.Name, Channel: strings.TrimSpace(r.Channel),
 		Above: r.Above, Below: r.Below, Equals: r.Equals, Hysteresis: r.Hysteresis}
-	if !validName.MatchString(r.Name) {
+	if !validName.MatchString(r.Name) || utf8.RuneCountInString(r.Name) > longestName {
 		return w, Bad.New("%.70q cannot be a watch's name", r.Name).WithHint("Use up to 64 letters, digits, dots, hyphens and underscores, such as low-beam.")
 	}
 	if w.For, err = duration("for", r.For); err != nil {

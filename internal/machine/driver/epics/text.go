@@ -54,18 +54,23 @@ func (c *Client) completeText(call *call, p *pv, reading channel.Reading, then f
 	case s.long || s.filtered && !mayBeCut || !p.created:
 		then(reading)
 	case mayBeCut:
-		c.testRefusals(call, p.circuit, s.record)
-		c.probe(call, p.circuit, s.longName(), func(whole field) {
-			if whole.Err != nil {
-				reading = channel.Failure(p.name, channel.ReadFailed.New("%s cannot be read whole: %w", p.name, whole.Err))
-			} else if whole.Value.Kind == channel.KindText {
-				reading.Value = whole.Value
-			}
-			then(reading)
-		})
+		c.readWhole(call, p, s, reading, then)
 	default:
 		c.charsAsText(call, p, reading, then)
 	}
+}
+
+// readWhole reads a string that may have been cut again, under its long name.
+func (c *Client) readWhole(call *call, p *pv, s spelling, reading channel.Reading, then func(channel.Reading)) {
+	c.testRefusals(call, p.circuit, s.record)
+	c.probe(call, p.circuit, s.longName(), func(whole field) {
+		if whole.Err != nil {
+			reading = channel.Failure(p.name, channel.ReadFailed.New("%s cannot be read whole: %w", p.name, whole.Err))
+		} else if whole.Value.Kind == channel.KindText {
+			reading.Value = whole.Value
+		}
+		then(reading)
+	})
 }
 
 // charsAsText makes text of an array of bytes that holds some. Without a NUL at its end, the text
