@@ -33,7 +33,8 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 			if err != nil {
 				return agent.Output{}, err
 			}
-			readings = onceEach(readings)
+			// A channel that several names or patterns gave must not count twice.
+			readings = channel.DistinctBy(readings, func(r channel.Reading) string { return r.Channel })
 			if len(readings) == 1 && readings[0].Err != nil {
 				return agent.Output{}, readings[0].Err
 			}
@@ -49,16 +50,6 @@ func GetParameter(read func(context.Context, []string) ([]channel.Reading, error
 			}
 			return output, nil
 		}).ReadOnly()
-}
-
-// onceEach keeps the first reading of a channel that several names or patterns gave, so that it does not count twice.
-func onceEach(readings []channel.Reading) []channel.Reading {
-	seen := make(map[string]bool, len(readings))
-	return slices.DeleteFunc(readings, func(r channel.Reading) bool {
-		again := seen[r.Channel]
-		seen[r.Channel] = true
-		return again
-	})
 }
 
 // troubles counts the readings that failed or are in alarm, and names a few of each kind.

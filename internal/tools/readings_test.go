@@ -1,9 +1,11 @@
 package tools
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
+	"tandem/internal/agent"
 	"tandem/internal/machine/channel"
 )
 
@@ -22,8 +24,11 @@ func TestManyReadingsAreShownByFamilyWithEachAlarmApart(t *testing.T) {
 }
 
 func TestAChannelThatANameAndAPatternBothGiveCountsOnce(t *testing.T) {
-	got := onceEach([]channel.Reading{{Channel: "B", Units: "first"}, {Channel: "A"}, {Channel: "B"}})
-	if len(got) != 2 || got[0].Units != "first" || got[1].Channel != "A" {
-		t.Error(got)
+	tool := GetParameter(func(context.Context, []string) ([]channel.Reading, error) {
+		return []channel.Reading{{Channel: "B", Units: "first"}, {Channel: "A"}, {Channel: "B"}}, nil
+	})
+	output, err := tool.Run(t.Context(), agent.Call{Arguments: `{"channels": ["B", "?"]}`})
+	if got, _ := output.Data.([]channel.Reading); len(got) != 2 || got[0].Units != "first" || got[1].Channel != "A" {
+		t.Error(got, err)
 	}
 }

@@ -160,19 +160,12 @@ func (c *correcting) leaveOutSilent() {
 		}
 		clarity[place] = rms(ratios)
 	}
-	typical := median(clarity)
+	typical := channel.Median(clarity)
 	for place, i := range used {
 		if clarity[place] == 0 || len(c.space.Names) >= leastKnobs && clarity[place] < silent && typical > distinct {
 			c.readings.all[i].out = "does not respond"
 		}
 	}
-}
-
-func median(xs []float64) float64 {
-	if len(xs) == 0 {
-		return 0
-	}
-	return slices.Sorted(slices.Values(xs))[len(xs)/2]
 }
 
 // fit is the response in the form that a scan gives it, so that a later correction can take either.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"tandem/internal/machine/channel"
 	"tandem/internal/machine/history"
 )
 
@@ -14,7 +13,7 @@ func (m *Machine) date(ctx context.Context, r *Report) {
 	var undated []*Change
 	var names []string
 	for i := range r.Changes {
-		if c := &r.Changes[i]; c.Time.IsZero() && c.Source == fromArchiver && isNumber(c.Now) && len(names) < tracedAtOnce {
+		if c := &r.Changes[i]; c.Time.IsZero() && c.Source == fromArchiver && c.Now.IsNumber() && len(names) < tracedAtOnce {
 			undated, names = append(undated, c), append(names, c.Channel)
 		}
 	}
@@ -43,5 +42,3 @@ func (c *Change) reached(samples []history.Sample) time.Time {
 	}
 	return time.Time{}
 }
-
-func isNumber(v channel.Value) bool { return v.Kind == channel.KindNumber && channel.Finite(v.Number) }

@@ -20,10 +20,16 @@ func (n *Names) UnmarshalJSON(data []byte) error {
 
 // Distinct keeps the first of each name.
 func Distinct(names []string) []string {
-	seen := make(map[string]bool, len(names))
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		again := seen[name]
-		seen[name] = true
+	return DistinctBy(names, func(name string) string { return name })
+}
+
+// DistinctBy keeps the first item of each key, and leaves the list that it is given as it is.
+func DistinctBy[T any](items []T, keyOf func(T) string) []T {
+	seen := make(map[string]bool, len(items))
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
+		key := keyOf(item)
+		again := seen[key]
+		seen[key] = true
 		return again
 	})
 }

@@ -2,6 +2,7 @@ package channel
 
 import (
 	"math"
+	"slices"
 	"strconv"
 )
 
@@ -58,4 +59,12 @@ func Rounded(x float64, digits int) float64 {
 		return math.Round(x)
 	}
 	return Significant(x, digits)
+}
+
+// Median is the middle one of some numbers or durations: the higher of two middle ones, and 0 of none.
+func Median[T ~float64 | ~int64](values []T) T {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }

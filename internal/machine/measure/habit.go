@@ -90,17 +90,10 @@ func (h *habit) longestDelay() time.Duration {
 	return slices.Max(h.delays)
 }
 
-func (h *habit) typicalDelay() time.Duration { return median(h.delays) }
+func (h *habit) typicalDelay() time.Duration { return channel.Median(h.delays) }
 
 func (h *habit) noisy() bool {
 	return h.restless || slices.ContainsFunc(h.noise, noise.isSeen)
-}
-
-func median(times []time.Duration) time.Duration {
-	if len(times) == 0 {
-		return 0
-	}
-	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // latest keeps the last items of a list.

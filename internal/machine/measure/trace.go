@@ -202,10 +202,10 @@ func (t *trace) period() time.Duration {
 	}
 	var period time.Duration
 	if len(t.stamped) > 3 || len(t.stamped) > 1 && t.clean {
-		period = median(gaps(t.stamped))
+		period = channel.Median(gaps(t.stamped))
 	}
 	if len(t.times) > 3 && slices.ContainsFunc(t.noise, noise.isSeen) {
-		period = max(period, median(gaps(t.times[1:])))
+		period = max(period, channel.Median(gaps(t.times[1:])))
 	}
 	return period
 }
