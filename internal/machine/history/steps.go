@@ -16,6 +16,8 @@ const (
 	leastChanges = 10
 	// A step is this many times the usual change from one sample to the next.
 	stepOverUsual = 10
+	// It is also this many times the slope around it, so that a steep decay or ramp is no step.
+	stepOverSlope = 10
 	// levelSamples on either side of a step give its two levels, so that a spike is no step.
 	levelSamples = 5
 	// mostSteps bounds those that a summary lists.
@@ -25,7 +27,7 @@ const (
 // MostDrawn is how many series one chart can tell apart.
 const MostDrawn = 20
 
-// A Step is a lasting move that stands out from a channel's noise.
+// A Step is a lasting move that stands out from a channel's noise, and from how it was moving just before and after.
 type Step struct {
 	From float64 `json:"from"`
 	To   float64 `json:"to"`
@@ -39,15 +41,12 @@ func (s Step) size() float64 { return math.Abs(s.To - s.From) }
 // numbers are the samples that hold a valid, finite number.
 func (s Series) numbers() (times []time.Time, values []float64) {
 	for _, sample := range s.Samples {
-		v := sample.Value
-		if !sample.Disconnected && sample.Severity != channel.Invalid && v.Kind == channel.KindNumber && channel.Finite(v.Number) {
-			times, values = append(times, sample.Time), append(values, v.Number)
+		if !sample.Disconnected && sample.Severity != channel.Invalid && sample.Value.IsNumber() {
+			times, values = append(times, sample.Time), append(values, sample.Value.Number)
 		}
 	}
 	return times, values
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // usualChange is the median distance between neighbours that differ, or 0 if too few do.
 func usualChange(values []float64) float64 {
@@ -60,7 +59,16 @@ func usualChange(values []float64) float64 {
 	if len(changes) < leastChanges {
 		return 0
 	}
-	return median(changes)
+	return channel.Median(changes)
+}
+
+// slopeAround is the typical change from one sample to the next, with its sign, near the change that follows sample i.
+func slopeAround(values []float64, i int) float64 {
+	var changes []float64
+	for j := max(0, i-levelSamples); j <= min(len(values)-2, i+levelSamples); j++ {
+		changes = append(changes, values[j+1]-values[j])
+	}
+	return channel.Median(changes)
 }
 
 // steps finds the largest step and all of at least half its size, oldest first. Jumps that follow each other in one direction are one step.
@@ -70,10 +78,14 @@ func (s Series) steps() (all []Step) {
 	if least == 0 {
 		return nil
 	}
+	jumps := func(i int, direction float64) bool {
+		change := direction * (values[i+1] - values[i])
+		return change > least && change > stepOverSlope*direction*slopeAround(values, i)
+	}
 	largest := 0.0
 	for first := 0; first < len(values)-1; {
 		last, direction := first, math.Copysign(1, values[first+1]-values[first])
-		for last < len(values)-1 && direction*(values[last+1]-values[last]) > least {
+		for last < len(values)-1 && jumps(last, direction) {
 			last++
 		}
 		if last == first {
@@ -81,8 +93,8 @@ func (s Series) steps() (all []Step) {
 			continue
 		}
 		step := Step{After: times[first], By: times[last],
-			From: median(values[max(0, first+1-levelSamples) : first+1]),
-			To:   median(values[last:min(len(values), last+levelSamples)])}
+			From: channel.Median(values[max(0, first+1-levelSamples) : first+1]),
+			To:   channel.Median(values[last:min(len(values), last+levelSamples)])}
 		if lasts := direction*(step.To-step.From) > math.Abs(values[last]-values[first])/2; lasts {
 			all, largest = append(all, step), max(largest, step.size())
 		}

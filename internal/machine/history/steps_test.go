@@ -30,18 +30,29 @@ func between(from, to int, level float64) func(int) float64 {
 	}
 }
 
+// decay falls from 1,000 after sample 900, with a time constant in samples.
+func decay(constant float64) func(int) float64 {
+	return func(i int) float64 { return 1000 * math.Exp(-float64(max(0, i-900))/constant) }
+}
+
 func TestASummarySaysWhenANoisyChannelStepped(t *testing.T) {
 	for name, c := range map[string]struct {
 		level func(int) float64
 		want  string
 	}{
-		"noise":      {between(0, 0, 0), ""},
-		"drift":      {func(i int) float64 { return float64(i) / 2 }, ""},
-		"spike":      {between(900, 901, 500), ""},
-		"step":       {between(900, 3000, -30), "899-900 "},
-		"and back":   {between(900, 1200, 30), "899-900 1199-1200 "},
-		"ramp":       {func(i int) float64 { return 100 * float64(min(max(i-900, 0), 4)) }, "900-904 "},
-		"and decays": {func(i int) float64 { return between(900, 3000, 1000)(i) * math.Exp(float64(900-i)/200) }, "899-900 "},
+		"noise":             {between(0, 0, 0), ""},
+		"drift":             {func(i int) float64 { return float64(i) / 2 }, ""},
+		"spike":             {between(900, 901, 500), ""},
+		"step":              {between(900, 3000, -30), "899-900 "},
+		"and back":          {between(900, 1200, 30), "899-900 1199-1200 "},
+		"ramp":              {func(i int) float64 { return 100 * float64(min(max(i-900, 0), 4)) }, "900-904 "},
+		"and decays":        {func(i int) float64 { return between(900, 3000, 1000)(i) * math.Exp(float64(900-i)/200) }, "899-900 "},
+		"steep decay":       {decay(20), ""},
+		"steeper decay":     {decay(4), ""},
+		"burst":             {func(i int) float64 { return between(900, 3000, 1)(i) * decay(20)(i) }, "899-900 "},
+		"long ramp":         {func(i int) float64 { return 10 * float64(min(max(i-900, 0), 100)) }, ""},
+		"smooth rise":       {func(i int) float64 { return 1000 * math.Tanh(float64(i-900)/10) }, ""},
+		"step into a decay": {func(i int) float64 { return decay(50)(i) - between(900, 3000, 500)(i) }, "899-900 "},
 	} {
 		for seed := range uint64(20) {
 			summary, got := noisy("X", seed, c.level).Summary(), ""
