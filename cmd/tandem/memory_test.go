@@ -82,22 +82,24 @@ func TestAMatrixIsFoundByThatWordAndFromTheConversationThatMeasuredIt(t *testing
 }
 
 func TestANoteIsFoundOnlyWhileItIsApproved(t *testing.T) {
-	model := llmtest.Start(t, llmtest.Call("use_tool", `{"name": "propose_note", "arguments": {"title": "BPM 5", "text": "Its cables are swapped."}}`), llmtest.Say("Kept."))
+	model := llmtest.Start(t, llmtest.Call("use_tool", `{"name": "propose_note", "arguments": {"title": "Xylophone 5", "text": "Its cables are swapped."}}`), llmtest.Say("Kept."))
 	w := demo(t, modelAt(model, "openai"))
 	asking := w.terminal("ask", "remember that").expect("Its cables are swapped.").expect("Approve?")
-	equal(t, "before the decision", w.sources("swapped"), "")
+	equal(t, "before the decision", w.sources("xylophone", "swapped"), "")
 	asking.press("y\r").exits(0)
 	note := ask[[]memory.Note](w, 0, "notes", "list")[0]
 	equal(t, "who stands for it", fmt.Sprint(note.ByModel, " ", note.ApprovedBy), "true ada")
 	equal(t, "once approved", w.sources("swapped"), "note "+note.ID)
+	equal(t, "by its title", w.sources("xylophone"), "note "+note.ID)
+	equal(t, "its run, in a list of runs", w.runsWith("--search", "xylophone"), note.ID)
 	undone := ask[run.Run](w, 0, "undo", note.ID, "--approve")
-	equal(t, "once undone", w.sources("swapped"), "")
+	equal(t, "once undone", w.sources("xylophone", "swapped"), "")
 	equal(t, "a second undo", ask[run.Run](w, 1, "undo", note.ID, "--approve").Error.Code, "note.changed")
 	w.run(0, "undo", undone.ID, "--approve")
 	w.run(0, "runs", "prune", "--before", "now", "--yes")
 	equal(t, "brought back, and its run pruned", w.sources("swapped"), "note "+note.ID)
 	w.run(0, "notes", "remove", note.ID, "--approve")
-	equal(t, "once removed", w.sources("swapped"), "")
+	equal(t, "once removed", w.sources("xylophone", "swapped"), "")
 }
 
 func TestDocumentsTooLongForThePromptReachTheModelAsUntrustedData(t *testing.T) {

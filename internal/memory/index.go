@@ -34,11 +34,11 @@ type entry struct {
 
 // The prefixes of the terms that are not words.
 const (
-	nameMark    = "~" // a channel's name, or the like, in the text
-	channelMark = "@" // a channel that a run used
-	kindMark    = "!kind "
-	projectMark = "!project "
-	openMark    = "!open"
+	nameMark     = "~" // a channel's name, or the like, in the text
+	channelMark  = "@" // a channel that a run used
+	kindMark     = "!kind "
+	projectMark  = "!project "
+	unlistedMark = "!unlisted" // a run that a search passes over, though a list of runs may pick it
 )
 
 type posting struct {

@@ -98,11 +98,11 @@ func better(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.
 
 func (x *index) search(wishes []wish, q Query) (hits []Hit, total int) {
 	x.flush()
-	open, ofKind, ofProject := x.having(openMark), x.having(kindMark+q.Kind), x.having(projectMark+store.Fold(q.Project))
+	unlisted, ofKind, ofProject := x.having(unlistedMark), x.having(kindMark+q.Kind), x.having(projectMark+store.Fold(q.Project))
 	var best []scored
 	wanted, last := q.Offset+q.Limit, scored{}
 	x.score(wishes).each(func(id int64, score float32) {
-		if open.of(id) > 0 || q.Kind != "" && ofKind.of(id) == 0 || q.Project != "" && id < firstOther && ofProject.of(id) == 0 {
+		if unlisted.of(id) > 0 || q.Kind != "" && ofKind.of(id) == 0 || q.Project != "" && id < firstOther && ofProject.of(id) == 0 {
 			return
 		}
 		if total++; better(scored{id, score}, last) < 0 {

@@ -37,8 +37,8 @@ func entryOfRun(from store.Reader, r run.Run) (entry, error) {
 	if r.Kind == kindDiagnosis { // an excerpt may lack the notice that opens its reply, and a person may have dismissed it
 		e.title = "a model's unattended guess: " + e.title
 	}
-	if !r.State.Ended() {
-		e.marks = append(e.marks, openMark)
+	if !r.State.Ended() || r.Kind == KindNote { // a search gives the note itself
+		e.marks = append(e.marks, unlistedMark)
 	}
 	lines := []string{fmt.Sprintf("%s %s of %s, %s. %s", r.Kind, r.ID, r.Operator, r.State, strings.Join(r.Tags, " "))}
 	if r.Error != nil {
