@@ -55,4 +55,8 @@ func TestAFailedScriptsOutputReachesTheModelItsPageAndItsFile(t *testing.T) {
 		w.run(0, "runs", "show", w.latest().ID), w.read("runs/" + w.latest().ID + "/output.txt")} {
 		contains(t, text, "before", "Traceback", "KeyError: 'beamCurrent'")
 	}
+	told := model.Await(2).Last().Text
+	equal(t, "the tracebacks that the model got", strings.Count(told, "Traceback"), 1)
+	equal(t, "the exception, in the summary and as that traceback's end", strings.Count(told, "KeyError"), 2)
+	contains(t, told, "That key is not there")
 }

@@ -38,7 +38,13 @@ func (r Records) runs(ctx context.Context, q runQuery, since, channel string) (a
 			output.Summary += fmt.Sprintf(" It started the %s run %s.", child.Kind, child.ID)
 		}
 		output.Failed = false // it is that run which failed, and not this call
-		output.Data = map[string]any{"kind": found.Kind, "what": found.Summary, "operator": found.Operator, "created": found.Created, "tags": found.Tags, "outcome": output.Data}
+		described := func(outcome any) any {
+			return map[string]any{"kind": found.Kind, "what": found.Summary, "operator": found.Operator, "created": found.Created, "tags": found.Tags, "outcome": outcome}
+		}
+		output.Data = described(output.Data)
+		if output.Terse != nil {
+			output.Terse = described(output.Terse)
+		}
 		return output, err
 	}
 	from, to, err := between(since, q.Until)

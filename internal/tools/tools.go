@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"tandem/internal/agent"
-	"tandem/internal/fault"
 	"tandem/internal/run"
 )
 
@@ -46,14 +45,36 @@ func Outcome(r run.Run) agent.Output {
 			images = append(images, name)
 		}
 	}
-	return agent.Output{Summary: summary, Warnings: warnings, Images: images, Blocks: r.Blocks, Failed: r.Error != nil && r.State != run.Rejected, Data: struct {
-		Run       string            `json:"run"`
-		State     run.State         `json:"state"`
-		Reply     string            `json:"reply,omitempty"`
-		Error     *fault.Error      `json:"error,omitempty"`
-		Scalars   map[string]any    `json:"scalars,omitempty"`
-		Rollback  []run.Restoration `json:"rollback,omitempty"`
-		Artifacts []string          `json:"artifacts,omitempty"`
-		Result    json.RawMessage   `json:"result,omitempty"`
-	}{r.ID, r.State, r.Reply, r.Error, r.Scalars, r.Rollback, r.Artifacts, r.Result}}
+	data := outcome{Run: r.ID, State: r.State, Reply: r.Reply, Scalars: r.Scalars, Rollback: r.Rollback, Artifacts: r.Artifacts, Result: r.Result}
+	if r.Error != nil {
+		data.Error = r.Error
+	}
+	output := agent.Output{Summary: summary, Warnings: warnings, Images: images, Blocks: r.Blocks, Failed: r.Error != nil && r.State != run.Rejected, Data: data}
+	if r.Error != nil && r.Error.Exception != nil {
+		data.Error = restOfException(r)
+		output.Terse = data
+	}
+	return output
+}
+
+type outcome struct {
+	Run       string            `json:"run"`
+	State     run.State         `json:"state"`
+	Reply     string            `json:"reply,omitempty"`
+	Error     any               `json:"error,omitempty"`
+	Scalars   map[string]any    `json:"scalars,omitempty"`
+	Rollback  []run.Restoration `json:"rollback,omitempty"`
+	Artifacts []string          `json:"artifacts,omitempty"`
+	Result    json.RawMessage   `json:"result,omitempty"`
+}
+
+// restOfException is the error of code that raised, less what the summary says. It has the traceback unless the code's output does.
+func restOfException(r run.Run) map[string]string {
+	rest := map[string]string{"code": r.Error.Code, "kind": string(r.Error.Kind), "hint": r.Error.Hint}
+	var result struct{ Output string }
+	_ = json.Unmarshal(r.Result, &result) // not every kind of run has an output
+	if raised := r.Error.Exception; raised.Traceback != "" && !strings.Contains(result.Output, raised.Type) {
+		rest["traceback"] = raised.Traceback
+	}
+	return rest
 }

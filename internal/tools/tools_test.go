@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"tandem/internal/fault"
 	"tandem/internal/gate"
 	"tandem/internal/run"
 )
@@ -32,5 +33,16 @@ func TestAModelIsToldWhatARunWaitsFor(t *testing.T) {
 	held := run.Run{ID: "r1", State: run.Waiting, WaitsFor: gate.OverBudget.New("the budget is used up")}
 	if summary := Outcome(held).Summary; summary != "Run r1 is waiting, because the budget is used up" {
 		t.Error(summary)
+	}
+}
+
+func TestATracebackThatTheOutputLacksStillReachesTheModel(t *testing.T) {
+	raised := fault.Exception{Type: "KeyError", Message: "'x'", Traceback: "Traceback (most recent call last):\nKeyError: 'x'"}
+	failed := run.Run{ID: "r1", State: run.Failed, Error: fault.Usage.New("%s", raised).WithException(raised)}
+	for _, result := range []string{`{"output": "before"}`, `{"output": "before\nTraceback (most recent call last):\nKeyError: 'x'"}`} {
+		failed.Result = []byte(result)
+		if told := Outcome(failed).Condensed(10_000, nil); strings.Count(told, "Traceback") != 1 || !strings.Contains(told, "before") {
+			t.Error(told)
+		}
 	}
 }
