@@ -84,3 +84,12 @@ func TestATokensRoleAndNameHoldAtALocalCommandsQuestion(t *testing.T) {
 	w.with("TANDEM_TOKEN="+w.token("bot", "agent")).terminal("exec", "--", "true").expect("Approve?").press("y\r").expect("may not approve")
 	equal(t, "the agent's own request", w.pending().Authors[0], "bot")
 }
+
+func TestACancelledOrRejectedAskSaysSoOnce(t *testing.T) {
+	w := demo(t, "")
+	for keys, says := range map[string]string{"\x03": "cancelled by ada", "n\r": "rejected by ada"} {
+		asking := w.terminal("ask", "set "+corrector+" to 0.1").expect("Approve?").press(keys)
+		asking.exits(4)
+		equal(t, "the times that it says "+says, strings.Count(asking.log.String(), says), 1)
+	}
+}

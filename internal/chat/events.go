@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 	"tandem/internal/machine/report"
 	"tandem/internal/python"
 	"tandem/internal/run"
+	"tandem/internal/tools"
 )
 
 func (w *watcher) see(ctx context.Context, e run.Event) {
@@ -95,8 +97,8 @@ func (w *watcher) moved(ctx context.Context, id string, change run.StateChange) 
 				return
 			}
 			w.pictures(ctx, child.Blocks) // first, so that the outcome stays on the screen
-			w.Report(child)
-			w.exit, w.announced = child.ExitStatus(), "Run "+id+" is done."
+			w.report(child)
+			w.exit, w.announced = child.ExitStatus(), tools.Outcome(child).Summary
 		}
 	}
 }
@@ -138,13 +140,13 @@ func (c *Console) Progress(done, total int, left time.Duration) {
 	c.Live(renderer(c.log).Progress(done, total, left))
 }
 
-// Report shows how a run ended: its results, where it left the machine, and its files.
-func (c *Console) Report(r run.Run) {
-	c.Show(handover.Run(r)...)
-	c.conclude(r, true)
+// report shows how a run ended: its results, where it left the machine, and its files.
+func (w *watcher) report(r run.Run) {
+	w.Show(handover.Run(r)...)
+	w.conclude(r, true)
 }
 
-func (c *Console) conclude(r run.Run, announce bool) {
+func (w *watcher) conclude(r run.Run, announce bool) {
 	var files []string
 	for _, artifact := range r.Artifacts {
 		if name := path.Base(artifact); name != run.MetricsFile && name != run.AccountFile && (r.Kind != python.Kind || path.Ext(name) != ".py") {
@@ -152,12 +154,17 @@ func (c *Console) conclude(r run.Run, announce bool) {
 		}
 	}
 	if len(files) > 0 {
-		c.Say("Saved %s", strings.Join(files, ", "))
+		w.Say("Saved %s", strings.Join(files, ", "))
 	}
-	if r.Error != nil && (announce || !r.Error.Is(python.Exited)) { // a command's exit status says that already
-		c.Fault(string(r.State), r.Error)
+	if r.Error != nil {
+		// A cancel or a stop ends a run and those below it with one error. A command's exit status speaks for itself.
+		repeated := slices.Contains(w.errorsShown, childError{r.ID, r.Error.Message})
+		if !repeated && (announce || !r.Error.Is(python.Exited)) {
+			w.Fault(string(r.State), r.Error)
+		}
+		w.errorsShown = append(w.errorsShown, childError{r.Parent, r.Error.Message})
 	}
 	if announce && (r.Error == nil || r.Effects) {
-		c.Say("Run %s is %s.", r.ID, r.State)
+		w.Say("Run %s is %s.", r.ID, r.State)
 	}
 }

@@ -58,7 +58,12 @@ type watcher struct {
 	announced string          // what a reply need not say again
 	exit      int
 	met       *fault.Error
+
+	errorsShown []childError
 }
+
+// A childError is the error with which a child of some run has ended.
+type childError struct{ parent, message string }
 
 // Watch shows a run until it ends, and puts its approvals to the person at the terminal, if there is one.
 // An interrupt cancels the run, which rolls it back; a second one stops it where it is.
@@ -119,7 +124,7 @@ func (w *watcher) watch(ctx context.Context) (Watched, error) {
 	if ended.Kind == agent.KindTurn || ended.Kind == python.Kind {
 		w.conclude(ended, false)
 	} else {
-		w.Report(ended)
+		w.report(ended)
 	}
 	if ended.Error != nil {
 		w.exit = ended.ExitStatus()
