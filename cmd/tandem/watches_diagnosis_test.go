@@ -131,3 +131,18 @@ func TestAFiringReachesTheWebhookAndARemoteChatAndRolesHold(t *testing.T) {
 	bot.run(3, "watches", "accept", fired.Firing.ID)
 	equal(t, "the review", ask[watch.Firing](grace, 0, "watches", "dismiss", fired.Firing.ID).Diagnosis.State, watch.Dismissed)
 }
+
+func TestTheApprovalOfADiagnosisListsTheToolsThatItIsOffered(t *testing.T) {
+	model := llmtest.Start(t, llmtest.Say("All is well."))
+	w := demo(t, modelAt(model, "openai"))
+	w.start("worker")
+	w.addWatch("beam", "--channel", "SR-DI-DCCT-01:SIGNAL", "--above", "1", "--ask", "Why?", "--approve")
+	w.diagnosed("beam", 1)
+	approved := ask[watch.View](w, 0, "watches", "show", "beam").Mandate.Agent.Tools
+	contains(t, strings.Join(approved, " "), "get_parameter", "read_log", "propose_plan")
+	for _, tool := range approved {
+		if body := model.Await(1).Body; !strings.Contains(body, `"name":"`+tool+`"`) && !strings.Contains(body, `\n`+tool+": ") {
+			t.Errorf("%s is approved, and not offered", tool)
+		}
+	}
+}

@@ -53,7 +53,7 @@ func (b Brief) Listed() []llm.Tool {
 	var all, listed []llm.Tool
 	var gists strings.Builder
 	for _, tool := range b.Tools {
-		if tool.Useful != nil && tool.Name != b.ForceTool && !tool.Useful() {
+		if tool.Name != b.ForceTool && !tool.IsUseful() {
 			continue
 		}
 		all = append(all, tool.Tool)

@@ -50,6 +50,9 @@ func (t Tool) OnlyIf(useful func() bool) Tool {
 	return t
 }
 
+// IsUseful reports whether a model is told of it.
+func (t Tool) IsUseful() bool { return t.Useful == nil || t.Useful() }
+
 // A Call is one use of a tool.
 type Call struct {
 	Arguments string // the model's own text

@@ -43,7 +43,7 @@ type errand struct {
 	Mandate Mandate `json:"mandate"`
 }
 
-// mandate works out what a watch's diagnoses may use: every tool that only reads, and the one that proposes a plan.
+// mandate works out what a watch's diagnoses may use: every tool that only reads and has something to read, and the one that proposes a plan.
 func (ws *Watches) mandate(w Watch, r Request) (*Mandate, error) {
 	terms, err := r.terms(time.Now())
 	if err != nil {
@@ -55,7 +55,7 @@ func (ws *Watches) mandate(w Watch, r Request) (*Mandate, error) {
 	}
 	m.Agent.Prompt, m.Agent.Tools, m.Agent.ResultSchema = m.Agent.Prompt+"\n\n"+unattended, nil, ""
 	for _, tool := range ws.loop.Tools {
-		if tool.Reads || tool.Name == proposeTool {
+		if tool.Reads && tool.IsUseful() || tool.Name == proposeTool {
 			m.Agent.Tools = append(m.Agent.Tools, tool.Name)
 		}
 	}
