@@ -10,8 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"tandem/internal/llm/llmtest"
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/plan"
+	"tandem/internal/machine/report"
 	"tandem/internal/run"
 )
 
@@ -169,4 +171,38 @@ func TestAFamilyIsReadInTheOrderOfTheMachineAndPlottedAlongIt(t *testing.T) {
 		}
 	}
 	t.Error("nothing was plotted")
+}
+
+func TestAModelIsToldWhereACorrectionEndedAndHowFarSamplesSpread(t *testing.T) {
+	const tunes = "SR23C-DI-TMBF-01:?:TUNE"
+	propose := func(action string) llmtest.Step { return llmtest.Call("propose_plan", `{"actions": [`+action+`]}`) }
+	model := llmtest.Start(t,
+		propose(`{"type": "write", "channel": "`+corrector+`", "value": 0.2}, {"type": "correct", "read": "`+simBPMs+`", "target": 0, "until": 0.01,
+			"knobs": [{"channel": "`+corrector+`", "min": -0.5, "max": 0.5}]}`),
+		propose(`{"type": "correct", "read": "`+tunes+`", "target": {"SR23C-DI-TMBF-01:X:TUNE": 0.21}, "until": 1, "relative": true,
+			"knobs": [{"channel": "SR01A-PC-Q[12]D-01:SETI", "min": -0.5, "max": 0.5}]}`),
+		propose(`{"type": "read", "channels": "`+simBPMs+`", "samples": 5, "interval": 0.01}`),
+		propose(`{"type": "read", "channels": "SR01C-DI-EBPM-01:SA:X", "samples": 5, "interval": 0.01}`), llmtest.Say("Done."))
+	w := demo(t, modelAt(model, "openai")+"[policy]\nwrite = \"allow\"\n")
+	shown := w.run(0, "ask", "correct and read")
+	type told struct {
+		Data struct{ Result report.Result }
+	}
+
+	orbit := model.Await(2).Last().Text
+	contains(t, orbit, `"corrected":[{"channels":"SR*-DI-EBPM-01:SA:X"`, `"count":24`, `"rms":`)
+	ended := decode[told](t, model.Await(3).Last().Text).Data.Result.Corrected
+	if len(ended) != 2 {
+		t.Fatalf("the tunes ended at %v", ended)
+	}
+	for i, tune := range w.numbers(tunes) {
+		near(t, ended[i].Channel, ended[i].Value.Number, tune, 0.002)
+	}
+
+	contains(t, model.Await(4).Last().Text, `"std_of_samples":{"count":24`)
+	one := decode[told](t, model.Await(5).Last().Text).Data.Result.Reads[0]
+	if spread := one.Spread.Number; spread <= 0 || spread > 0.02 {
+		t.Errorf("the spread of a BPM is %v", one.Spread)
+	}
+	contains(t, shown, " std ")
 }

@@ -180,6 +180,9 @@ func (f *family) readings(each bool) (all []any) {
 		return all
 	}
 	summary := slices.Concat(Object{{"channels", f.pattern()}}, f.shared, f.statistics())
+	if spreads := f.spreads(); len(spreads.members) > 0 {
+		summary = append(summary, Field{"std_of_samples", spreads.statistics()})
+	}
 	if each {
 		var values Object
 		for _, m := range f.members {
@@ -198,6 +201,17 @@ func (f *family) readings(each bool) (all []any) {
 		summary = append(summary, Field{"oldest", stamp})
 	}
 	return []any{summary}
+}
+
+// spreads has the standard deviation of each reading that is a mean, so that a noisy channel is named.
+func (f *family) spreads() *family {
+	var all family
+	for _, m := range f.members {
+		if spread, has := m.whole.Get("std").(json.Number); has {
+			all.members = append(all.members, member{name: m.name, value: spread})
+		}
+	}
+	return &all
 }
 
 // pattern is the members' name, with a * for each place in which they differ.

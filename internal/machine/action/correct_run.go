@@ -220,7 +220,7 @@ func (c *correcting) leaveOutFrozen(before correctionState, expected []float64) 
 	for _, i := range c.readings.used() {
 		changes = append(changes, math.Abs(c.last.values[i]-before.values[i]))
 	}
-	typical := median(changes)
+	typical := channel.Median(changes)
 	for _, i := range c.readings.used() {
 		frozen := c.last.values[i] == c.first.values[i] && before.values[i] == c.first.values[i]
 		if c.Response != "" && frozen && typical > 0 && math.Abs(expected[i]-before.values[i]) > typical/10 {
@@ -341,6 +341,12 @@ func (c *correcting) conclude(ctx context.Context, whole bool) {
 	s.Scalars["rms_before"] = channel.Rounded(c.readings.rms(c.first.values), 6)
 	s.Scalars["rms_after"] = channel.Rounded(c.readings.rms(c.last.values), 6)
 	s.Scalars["iterations"] = c.iterations
+	for i, r := range c.readings.all {
+		if r.out == "" {
+			s.Result.Corrected = append(s.Result.Corrected, report.Corrected{Action: s.Number, Channel: r.name, Units: s.Units(r.channel),
+				Value: channel.Number(c.last.values[i]), Before: channel.Number(c.first.values[i]), Target: channel.Number(r.target)})
+		}
+	}
 	if !slices.Equal(c.first.knobs, c.last.knobs) {
 		s.list(c.space.Settings(c.last.knobs))
 	}

@@ -82,7 +82,11 @@ func (a *Read) Run(ctx context.Context, s *Stage) error {
 					r.Value = table.Reading(table.Rows[0], place)
 				}
 			}
-			s.Result.Reads = append(s.Result.Reads, r)
+			read := report.Read{Reading: r}
+			if p.Spreads != nil && len(p.Spreads[place].Numbers) <= mostItemsInResult {
+				read.Spread = p.Spreads[place]
+			}
+			s.Result.Reads = append(s.Result.Reads, read)
 		}
 		if len(p.Unsettled) > 0 {
 			return Untrusted.New("action %d: %s kept changing after the last write", s.Number, block.Some(pick(a.Names, p.Unsettled), ", "))

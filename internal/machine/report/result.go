@@ -23,7 +23,8 @@ type Result struct {
 	Unreachable  []string          `json:"unreachable,omitempty" doc:"The channels that a restore left out because they could not be read."`
 	Returned     json.RawMessage   `json:"returned,omitempty" doc:"What a procedure returned."`
 	Output       string            `json:"output,omitempty" doc:"The start and the end of what it printed."`
-	Reads        []channel.Reading `json:"reads,omitempty"`
+	Reads        []Read            `json:"reads,omitempty"`
+	Corrected    []Corrected       `json:"corrected,omitempty" doc:"The readings at which a correction ended, except for those that it left out."`
 	Writes       []Written         `json:"writes,omitempty"`
 	WentBack     []Return          `json:"went_back,omitempty" doc:"The channels that an action moved and then returned, as the last read found them."`
 	Tables       []Table           `json:"tables,omitempty"`
@@ -32,6 +33,22 @@ type Result struct {
 	NeedsCycling []string          `json:"needs_cycling,omitempty"`
 	Slow         []writer.Settling `json:"slow_channels,omitempty"`
 	Notes        []string          `json:"notes,omitempty"`
+}
+
+// A Read is a reading, or the mean of several.
+type Read struct {
+	channel.Reading
+	Spread channel.Value `json:"std,omitzero" doc:"The standard deviation of its samples, if there were several."`
+}
+
+// Corrected is where a correction has left one reading.
+type Corrected struct {
+	Action  int           `json:"action"`
+	Channel string        `json:"channel" doc:"With [INDEX] for an item of a waveform."`
+	Value   channel.Value `json:"value"`
+	Before  channel.Value `json:"before"`
+	Target  channel.Value `json:"target"`
+	Units   string        `json:"units,omitempty"`
 }
 
 // Written is one finished write. Its state is "confirmed" by a separate readback, or else only "accepted".
@@ -86,7 +103,7 @@ func (r *Result) Blocks(charts []block.Block) (blocks []block.Block) {
 		blocks = append(blocks, block.OfLines("", lines...))
 	}
 	if len(r.Reads) > 0 {
-		blocks = append(blocks, Readings("Read", r.Reads))
+		blocks = append(blocks, readsTable(r.Reads))
 	}
 	if len(r.Writes) > 0 {
 		var rows [][]string
@@ -135,18 +152,44 @@ func returned(value json.RawMessage) block.Block {
 	return block.OfTable("Returned", []string{"name", "value"}, rows)
 }
 
+// readsTable has a column for the spreads, if there are any.
+func readsTable(reads []Read) block.Block {
+	columns, rows := readingColumns(), make([][]string, len(reads))
+	averaged := slices.ContainsFunc(reads, func(r Read) bool { return r.Spread.IsNumber() })
+	const afterValue = 2
+	if averaged {
+		columns = slices.Insert(columns, afterValue, "std")
+	}
+	for i, r := range reads {
+		rows[i] = readingRow(r.Reading)
+		if r.Spread.IsNumber() {
+			rows[i] = slices.Insert(rows[i], afterValue, channel.FormatNumber(channel.Rounded(r.Spread.Number, 3)))
+		} else if averaged {
+			rows[i] = slices.Insert(rows[i], afterValue, "")
+		}
+	}
+	return block.OfTable("Read", columns, rows)
+}
+
 // Readings lays readings out for a person.
 func Readings(title string, readings []channel.Reading) block.Block {
 	rows := make([][]string, len(readings))
 	for i, r := range readings {
-		rows[i] = []string{r.Channel, r.Value.String(), r.Units, ""}
-		if r.Err != nil {
-			rows[i][3] = r.Err.Message
-		} else if r.Severity != channel.NoAlarm {
-			rows[i][3] = strings.TrimSpace(string(r.Severity) + " " + r.Status)
-		}
+		rows[i] = readingRow(r)
 	}
-	return block.OfTable(title, []string{"channel", "value", "units", "alarm"}, rows)
+	return block.OfTable(title, readingColumns(), rows)
+}
+
+func readingColumns() []string { return []string{"channel", "value", "units", "alarm"} }
+
+func readingRow(r channel.Reading) []string {
+	alarm := ""
+	if r.Err != nil {
+		alarm = r.Err.Message
+	} else if r.Severity != channel.NoAlarm {
+		alarm = strings.TrimSpace(string(r.Severity) + " " + r.Status)
+	}
+	return []string{r.Channel, r.Value.String(), r.Units, alarm}
 }
 
 // Count puts a number before a noun, in the singular or the plural.
