@@ -117,6 +117,9 @@ func (in *invocation) findCommand() *cobra.Command {
 		if found.Warning != "" {
 			in.console.Note("%s", found.Warning)
 		}
+		if found.Caveat != "" {
+			in.console.Note("Warning: %s.", found.Caveat)
+		}
 		switch {
 		case search.Browse:
 			return in.show(found.Branches, tools.Branches(found.Branches))

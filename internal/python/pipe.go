@@ -189,7 +189,11 @@ func (p *pipe) find(ctx context.Context, words string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	best, _ := catalog.Split(channels.Search(catalog.Query{Text: words, Limit: mostFound + 1}))
+	hits, caveat := channels.Answer(catalog.Query{Text: words, Limit: mostFound + 1})
+	if caveat != "" { // code would go on with them unwarned
+		return nil, fault.Usage.New("%.100q finds nothing certain: %s", words, caveat)
+	}
+	best, _ := catalog.Split(hits)
 	if len(best) > mostFound {
 		return nil, fault.Usage.New("more than %d channels fit %.100q", mostFound, words)
 	}

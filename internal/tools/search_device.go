@@ -39,7 +39,11 @@ func SearchDevice(open func(context.Context) (*catalog.Catalog, error)) agent.To
 				branches = branches[:min(len(branches), 4*screenful)]
 				return agent.Output{Summary: summary, Data: branches, Blocks: []block.Block{Branches(branches)}}, nil
 			}
-			hits, related := catalog.Split(channels.Search(catalog.Query{Text: text, Subsystem: a.Subsystem}))
+			all, caveat := channels.Answer(catalog.Query{Text: text, Subsystem: a.Subsystem})
+			if caveat != "" {
+				defer func() { output.Summary += " Warning: " + caveat + "." }()
+			}
+			hits, related := catalog.Split(all)
 			if len(hits) == 0 {
 				subsystems := channels.Subsystems()
 				return agent.Output{Summary: "No channel matches.", Data: map[string]any{"subsystems": subsystems[:min(len(subsystems), screenful)]}}, nil

@@ -27,4 +27,8 @@ func TestTheBestHitIsNamedAmongManyGoodOnes(t *testing.T) {
 	if seen := fmt.Sprint(output.Terse); err != nil || !strings.Contains(seen, "read back by SR03A-PC-HSTR-02:I") {
 		t.Error(seen, err)
 	}
+	call.Arguments = `{"query": "horizontal corrector setpoint cell 30"}`
+	if absent, err := tool.Run(t.Context(), call); err != nil || !strings.Contains(absent.Summary, "does not match cell 30") || strings.Contains(output.Summary, "Warning") {
+		t.Error(output.Summary, absent.Summary, err)
+	}
 }

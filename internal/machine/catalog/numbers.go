@@ -1,6 +1,12 @@
 package catalog
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
+
+// expectedWorth is that of a number that has no label, but stands where such a number usually does.
+const expectedWorth = 0.98 * numberWorth
 
 // A numberer scores the members of shapes by the numbers that a clause asks for.
 type numberer struct {
@@ -39,7 +45,7 @@ func (n *numberer) weigh(slots []uint32, r int) {
 		}
 	}
 	if !labelled && expected >= 0 {
-		n.worths[expected] = 0.98 * numberWorth
+		n.worths[expected] = expectedWorth
 	}
 }
 
@@ -94,4 +100,45 @@ func (n *numberer) offer(shape int, score float32, to *podium) {
 			to.offer(scored{at, total})
 		}
 	}
+}
+
+// lacking words each number of the clause that a channel does not answer.
+func (n *numberer) lacking(at uint32) (unmet []string) {
+	shape := int(n.shapeOf[at])
+	members, slots := n.members.at(shape), n.slots.at(shape)
+	numbers := n.numbers.at(shape)[slices.Index(members, at)*len(slots):][:len(slots)]
+	for r, wanted := range n.ranges {
+		if !n.has(slots, numbers, r) {
+			unmet = append(unmet, wanted.String())
+		}
+	}
+	if n.pick.first > len(members) {
+		unmet = append(unmet, fmt.Sprintf("place %d in a family of %d", n.pick.first, len(members)))
+	}
+	return unmet
+}
+
+// has reports whether a channel has the number of range r. Device 30 is not in cell 30, so a place's number must stand where
+// it is expected. If the number there is the same for the whole family, as a ring's is, any that varies will do too.
+func (n *numberer) has(slots, numbers []uint32, r int) bool {
+	n.weigh(slots, r)
+	expected := slices.IndexFunc(n.worths, func(worth float32) bool { return worth >= expectedWorth })
+	for i, number := range numbers {
+		standsIn := slots[i]&slotVaries != 0 && (expected < 0 || slots[expected]&slotVaries == 0)
+		if n.ranges[r].holds(number) && (!n.places[r] || n.worths[i] >= expectedWorth || standsIn) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r numberRange) String() string {
+	what := "the number"
+	if isPlace(r.label) {
+		what = r.label
+	}
+	if r.low == r.high {
+		return fmt.Sprint(what, " ", r.low)
+	}
+	return fmt.Sprint(what, " ", r.low, " to ", r.high)
 }

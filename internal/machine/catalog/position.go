@@ -131,7 +131,11 @@ func (c *Catalog) neighbour(text, subsystem string) (Hit, bool) {
 	if !placed {
 		return Hit{}, false
 	}
-	candidates, _ := Split(c.search(Query{Text: wanted, Subsystem: subsystem}))
+	hits, unmet := c.search(Query{Text: wanted, Subsystem: subsystem})
+	if len(unmet) > 0 {
+		return Hit{}, false
+	}
+	candidates, _ := Split(hits)
 	candidates = slices.DeleteFunc(candidates, func(h Hit) bool {
 		return h.Position == nil || h.Channel == anchor.Channel || !lies(*h.Position, strings.ToLower(relation), *anchor.Position)
 	})
@@ -147,15 +151,15 @@ func (c *Catalog) neighbour(text, subsystem string) (Hit, bool) {
 	return nearest, true
 }
 
-// anchor finds the place that some words or a name stand for. Equally good hits in different places give none.
+// anchor finds the place that some words or a name stand for. Equally good hits in different places give none, nor do those of another number.
 func (c *Catalog) anchor(text string) (Entry, bool) {
 	for word := range strings.FieldsSeq(text) {
 		if e, isName := c.Lookup(word); isName {
 			return e, e.Position != nil
 		}
 	}
-	hits := c.search(Query{Text: text, Limit: 10})
-	if len(hits) == 0 || hits[0].Position == nil {
+	hits, unmet := c.search(Query{Text: text, Limit: 10})
+	if len(hits) == 0 || len(unmet) > 0 || hits[0].Position == nil {
 		return Entry{}, false
 	}
 	elsewhere := func(h Hit) bool { return h.Score == 1 && h.Position != nil && *h.Position != *hits[0].Position }

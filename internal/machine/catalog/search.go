@@ -55,19 +55,29 @@ func (p *podium) ranking() []scored {
 // Search returns the best channels first, and equals along the machine or else in natural order.
 // A pattern ignores letter case here, and if it matches no whole name it may match part of one.
 func (c *Catalog) Search(q Query) []Hit {
+	hits, _ := c.Answer(q)
+	return hits
+}
+
+// Answer is Search, and also says so if the best hits lack a number that the query asks for.
+// They fit its words all the same, so another cell's channels could pass for the answer.
+func (c *Catalog) Answer(q Query) (hits []Hit, caveat string) {
 	q.Text = strings.TrimSpace(q.Text[:min(len(q.Text), 2000)])
 	if hit, found := c.neighbour(q.Text, q.Subsystem); found {
-		return []Hit{hit}
+		return []Hit{hit}, ""
 	}
-	hits := c.search(q)
+	hits, unmet := c.search(q)
 	// A name that was asked for stays first, and the clauses of a query keep taking turns.
 	if _, isName := c.place(q.Text); !isName && c.positions.len() > 0 && len(c.parse(q.Text)) < 2 {
 		orderEquals(hits)
 	}
-	return hits
+	if len(unmet) > 0 {
+		caveat = "the best fit for those words does not match " + strings.Join(channel.Distinct(unmet), " or ") + ", so these may be other channels"
+	}
+	return hits, caveat
 }
 
-func (c *Catalog) search(q Query) []Hit {
+func (c *Catalog) search(q Query) (hits []Hit, unmet []string) {
 	text := q.Text
 	s := search{Catalog: c, limit: q.Limit, narrowed: q.Subsystem != "", concepts: map[string]*concept{}}
 	if s.limit <= 0 || s.limit > c.Len() {
@@ -86,12 +96,13 @@ func (c *Catalog) search(q Query) []Hit {
 	}
 	if isName && s.admits(c.shapeOf[exact]) {
 		found = slices.Insert(slices.DeleteFunc(found, func(f scored) bool { return int(f.at) == exact }), 0, scored{uint32(exact), 1})
+		s.unmet = nil
 	}
-	hits := make([]Hit, min(len(found), s.limit))
+	hits = make([]Hit, min(len(found), s.limit))
 	for i := range hits {
 		hits[i] = Hit{c.entry(int(found[i].at)), math.Round(float64(found[i].score)*1000) / 1000}
 	}
-	return hits
+	return hits, s.unmet
 }
 
 // Split parts a search's hits into those that fit the query about as well as the first, and those
@@ -109,6 +120,7 @@ type search struct {
 	subsystems []bool // those that are admitted
 	narrowed   bool   // some are not
 	concepts   map[string]*concept
+	unmet      []string // the numbers that a clause asks for and its best hit lacks, in words
 }
 
 func (s *search) admits(shape uint32) bool { return s.subsystems[s.subsystemOf[shape]] }
@@ -161,6 +173,9 @@ func (s *search) byWords(text string) []scored {
 			}
 		}
 		ranking := s.rank(cl, neighbours)
+		if len(ranking) > 0 {
+			s.unmet = append(s.unmet, s.numberer(cl).lacking(ranking[0].at)...)
+		}
 		for place, hit := range ranking {
 			if share := hit.score / ranking[0].score; share >= weakestHit {
 				all = append(all, placed{scored{hit.at, share}, place})

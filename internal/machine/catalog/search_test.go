@@ -88,6 +88,37 @@ func TestTheChannelsThatWereAskedForComeFirst(t *testing.T) {
 		if got := strings.Join(channels(c.Search(Query{Text: text, Limit: len(strings.Fields(want))})), " "); got != want {
 			t.Errorf("%q found %s, want %s", text, got, want)
 		}
+		if _, caveat := c.Answer(Query{Text: text}); caveat != "" {
+			t.Errorf("%q is answered, but: %s", text, caveat)
+		}
+	}
+}
+
+func TestASearchSaysWhichNumberItsBestHitsLack(t *testing.T) {
+	list := "name\n"
+	for n := 1; n <= 9; n++ {
+		list += fmt.Sprintf("R%d-EBPM-%02d:X\nRING3-Z%d-VGC:P\n", 1+n%2, n, n)
+	}
+	small, large := open(t, Options{Sources: []string{"l.csv"}, Dir: workspace(t, "l.csv", list)}), ring(t)
+	for _, c := range []struct {
+		in         *Catalog
+		text, want string
+	}{
+		{large, "vertical BPM in cell 30", "cell 30"},
+		{large, "BPM 2 in sector 13", "sector 13"},
+		{large, "gauges in cells 20-22", "cell 20 to 22"},
+		{large, "gauge in cell 2 and 40", "cell 40"},
+		{large, "BPM 77 in cell 2", "the number 77"},
+		{large, "R30-EBPM-01:X", "the number 30"},
+		{large, "the twentieth gauge", "place 20 in a family of 12"},
+		{small, "BPM in cell 7", "cell 7"}, // there is a BPM 7
+		{small, "VGC in cell 7", ""},       // the first number is the ring's
+		{large, "gauges in cells 11-14", ""},
+	} {
+		hits, caveat := c.in.Answer(Query{Text: c.text})
+		if len(hits) == 0 || (caveat == "") != (c.want == "") || c.want != "" && !strings.Contains(caveat, "match "+c.want+",") {
+			t.Errorf("%q found %d, and said %q", c.text, len(hits), caveat)
+		}
 	}
 }
 
