@@ -125,9 +125,10 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 }
 
 func (a *App) tools() []agent.Tool {
+	changed, snapshots := a.Changes(), a.Snapshots()
 	all := []agent.Tool{tools.GetParameter(a.Get), tools.SearchDevice(a.Catalog), tools.ReadLog(a.logs.Sources(), a.readLog),
 		tools.ProposePlan(), tools.SaveProcedure(), tools.UndoRun(a.Runs), tools.RestoreSnapshot(a, a.Config.Dir), tools.LaunchDisplay(a.Config.Displays),
-		tools.FindChanges(a.Changes()), tools.ListAlarms(a.Changes()), tools.ReadSnapshots(a.Snapshots()), tools.SaveSnapshot(a.Snapshots()),
+		tools.FindChanges(changed), tools.ListAlarms(changed), tools.ReadSnapshots(snapshots), tools.SaveSnapshot(snapshots),
 		tools.SearchMemory(a.Memory), tools.ProposeNote(), tools.SystemStatus(a.System), tools.ReadRecords(a.records())}
 	if a.Config.Policy.Execute != config.Deny {
 		all = append(all, tools.ExecuteCode(), tools.ListScripts(a.Python), tools.RunScript(a.Python), tools.ProposeModule())

@@ -23,9 +23,6 @@ import (
 // catalogFor is how long a process goes on with the catalog that it has opened.
 const catalogFor = time.Minute
 
-// NoCatalog is the fault of searching where no list of channels is configured.
-var NoCatalog = fault.Define("catalog.not_configured", fault.Invalid, "List your channels in control.catalog in tandem.toml: see docs/catalog.md.")
-
 // catalogIndex is the catalog in use, and the one before it, which a search may still be reading.
 type catalogIndex struct {
 	mu                sync.Mutex
@@ -57,7 +54,7 @@ func (a *App) openCatalog(ctx context.Context, refresh bool) (*catalog.Catalog, 
 	options := a.catalogOptions()
 	options.Refresh = refresh
 	if len(options.Sources) == 0 && a.Config.Control.System != "sim" {
-		return nil, NoCatalog.New("this workspace has no catalog of channels")
+		return nil, catalog.NotConfigured.New("this workspace has no catalog of channels")
 	} else if len(options.Sources) == 0 {
 		options.Sources, options.CacheDir = []string{"sim://"}, ""
 	}
@@ -243,6 +240,7 @@ type Found struct {
 	Families []catalog.Family `json:"families,omitzero"`
 	Branches []catalog.Branch `json:"branches,omitzero"`
 	Warning  string           `json:"warning,omitempty"`
+	Caveat   string           `json:"caveat,omitempty" doc:"Which number in q, such as a cell's, the best hits do not have."`
 }
 
 // Find searches the catalog.
@@ -253,18 +251,21 @@ func (a *App) Find(ctx context.Context, search Search) (found Found, err error) 
 	}
 	found.Warning = channels.Warning()
 	query := catalog.Query{Text: search.Text, Subsystem: search.Subsystem}
+	var hits []catalog.Hit
 	switch limit := cmp.Or(search.Limit, 20); {
 	case limit < 0:
 		return found, fault.Usage.New("the limit must be more than 0")
 	case search.Browse:
 		found.Branches = append([]catalog.Branch{}, channels.Browse(search.Text)...)
 	case search.Families:
-		best, related := catalog.Split(channels.Search(query))
+		hits, found.Caveat = channels.Answer(query)
+		best, related := catalog.Split(hits)
 		families := append(catalog.Families(best), catalog.Families(related)...)
 		found.Families = append([]catalog.Family{}, families[:min(limit, len(families))]...)
 	default:
 		query.Limit = limit
-		found.Hits = append([]catalog.Hit{}, channels.Search(query)...)
+		hits, found.Caveat = channels.Answer(query)
+		found.Hits = append([]catalog.Hit{}, hits...)
 	}
 	return found, nil
 }

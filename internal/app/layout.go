@@ -46,7 +46,7 @@ func (a *App) Layout(ctx context.Context) Layout {
 	c := a.Config.Console
 	l := Layout{Tiles: []Tile{}, Profiles: []Profile{}, Alarms: c.Alarms, Guessed: !c.IsSet()}
 	channels, err := a.Catalog(ctx)
-	if err != nil && !errors.Is(err, NoCatalog) {
+	if err != nil && !errors.Is(err, catalog.NotConfigured) {
 		l.Warnings = append(l.Warnings, fmt.Sprintf("The catalog cannot be used: %v.", err))
 	}
 	tiles := a.listed(ctx, &l, "console.channels", c.Channels, mostTiles)

@@ -21,6 +21,7 @@ import (
 	"tandem/internal/machine/history"
 	"tandem/internal/machine/twin"
 	"tandem/internal/sandbox"
+	"tandem/internal/scenario"
 	"tandem/internal/userfile"
 )
 
@@ -194,7 +195,7 @@ func (a *App) archived(ctx context.Context, names []string) (archiver archive, f
 	case a.Config.Archiver.URL != "":
 		archiver = history.Archiver{URL: a.Config.Archiver.URL}
 	case a.hasStagedRing():
-		archiver = ringArchive{a.Runs.State}
+		archiver = scenario.Archive{StateDir: a.Runs.State}
 	default:
 		return nil, nil, nil, NoArchiver.New("this workspace has no archiver")
 	}

@@ -14,7 +14,7 @@ import (
 // Survey says which channels are settings, with their readbacks and drive limits. It leaves out a pattern that matches nothing.
 func (a *App) Survey(ctx context.Context, names []string) ([]convert.Device, error) {
 	channels, err := a.Catalog(ctx)
-	if err != nil && !errors.Is(err, NoCatalog) {
+	if err != nil && !errors.Is(err, catalog.NotConfigured) {
 		return nil, err
 	}
 	devices, err := a.devicesNamed(ctx, names)
@@ -40,7 +40,7 @@ func (a *App) devicesNamed(ctx context.Context, names []string) ([]convert.Devic
 	devices := []convert.Device{}
 	for _, name := range names {
 		matches, err := a.Machine.Expand(ctx, []string{name})
-		if err != nil && !errors.Is(err, catalog.NoMatch) && !errors.Is(err, NoCatalog) {
+		if err != nil && !errors.Is(err, catalog.NoMatch) && !errors.Is(err, catalog.NotConfigured) {
 			return nil, err
 		}
 		for _, match := range matches {

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"tandem/internal/app"
 	"tandem/internal/block"
 	"tandem/internal/fault"
 	"tandem/internal/machine/catalog"
@@ -101,8 +100,8 @@ func (x *examination) addresses(system string) string {
 func (x *examination) control(ctx context.Context) {
 	s := x.surveyed(ctx)
 	switch {
-	case errors.Is(s.badCatalog, app.NoCatalog):
-		x.warn(app.NoCatalog.Hint, "there is no catalog, so nothing can be searched for, completed or matched by a pattern")
+	case errors.Is(s.badCatalog, catalog.NotConfigured):
+		x.warn(catalog.NotConfigured.Hint, "there is no catalog, so nothing can be searched for, completed or matched by a pattern")
 	case x.failed("the catalog", s.badCatalog):
 	case s.catalog.Warning() != "":
 		x.warn("Check its sources, then `tandem find --refresh`.", "%s", s.catalog.Warning())

@@ -17,11 +17,12 @@ import (
 
 // Faults of this package.
 var (
-	BadSource   = fault.Define("catalog.bad_source", fault.Invalid, "Correct the file, or control.catalog in tandem.toml.")
-	Unreachable = fault.Define("catalog.unreachable", fault.Failed, "Check the address in control.catalog, and that the service is up.")
-	BadGlossary = fault.Define("catalog.bad_glossary", fault.Invalid, `Write each line of glossary.toml like this: kicker = ["KCK", "fast magnet"]`)
-	Incomplete  = fault.Define("catalog.incomplete", fault.Failed, "When they are up, search again with `tandem find --refresh`.")
-	NoMatch     = fault.Define("catalog.no_match", fault.NotFound, "Try the pattern with `tandem find`. Letter case counts.")
+	BadSource     = fault.Define("catalog.bad_source", fault.Invalid, "Correct the file, or control.catalog in tandem.toml.")
+	Unreachable   = fault.Define("catalog.unreachable", fault.Failed, "Check the address in control.catalog, and that the service is up.")
+	BadGlossary   = fault.Define("catalog.bad_glossary", fault.Invalid, `Write each line of glossary.toml like this: kicker = ["KCK", "fast magnet"]`)
+	Incomplete    = fault.Define("catalog.incomplete", fault.Failed, "When they are up, search again with `tandem find --refresh`.")
+	NotConfigured = fault.Define("catalog.not_configured", fault.Invalid, "List your channels in control.catalog in tandem.toml: see docs/catalog.md.")
+	NoMatch       = fault.Define("catalog.no_match", fault.NotFound, "Try the pattern with `tandem find`. Letter case counts.")
 )
 
 // An Entry is one channel.
