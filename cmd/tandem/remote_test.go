@@ -119,3 +119,34 @@ func TestTheHostsCommandsWorkThroughAServer(t *testing.T) {
 	contains(t, w.with("TANDEM_SERVER=http://127.0.0.1:1").run(0, "errors", "list"), pattern.ID) // inside a workspace they stay there
 	contains(t, grace.run(2, "--json", "backup", "--server", url), "files of this host")
 }
+
+func TestSearchesNotesChangesAndComparisonsWorkThroughAServer(t *testing.T) {
+	w := demo(t, "")
+	w.write("docs/septum.md", "# Septum\nIt runs warm.")
+	_, url := w.serving()
+	grace, viewer, bot := w.afar(url, "grace", "operator"), w.afar(url, "guest", "viewer"), w.afar(url, "bot", "agent")
+	viewer.awaitBaseline()
+	const plan = `{description: %s, actions: [{type: write, channel: "` + corrector + `", value: %g}]}`
+	first, second := grace.carryOut(0, fmt.Sprintf(plan, "xylophone tuning", 0.1)), grace.carryOut(0, fmt.Sprintf(plan, "again", 0.3))
+
+	_, changed := viewer.changes("--since", "1h")
+	equal(t, "the changes", changed, corrector+" 0>0.3 grace; ")
+	contains(t, viewer.run(0, "runs", "compare", first.ID, second.ID), corrector+" after", "+0.2")
+	grace.run(0, "runs", "tag", first.ID, "golden")
+	equal(t, "the run by words and tag", viewer.runsWith("--search", "xylophone", "--tag", "golden"), first.ID)
+	equal(t, "the search of runs", viewer.sources("xylophone"), "run "+first.ID)
+	equal(t, "the search of the server's documents", viewer.sources("septum", "--kind", "document"), "docs/septum.md")
+	viewer.start("find", "BPM in cell 30").expect("does not match cell 30").exits(0)
+
+	add := []string{"notes", "add", "Kicker", "Its cables are swapped.", "--approve"}
+	viewer.run(3, add...)
+	bot.run(3, add...)
+	note := ask[run.Run](grace, 0, add...)
+	contains(t, viewer.run(0, "notes", "list"), "Its cables are swapped.", "approved by grace")
+	equal(t, "the search of notes", viewer.sources("kicker"), "note "+note.ID)
+	grace.run(0, "notes", "remove", note.ID, "--approve")
+	equal(t, "once removed", viewer.sources("kicker"), "")
+
+	grace.terminal("changes", "--put-back", corrector).expect("Approve?").press("y\r").exits(0)
+	equal(t, "the corrector", w.value(corrector), "0")
+}

@@ -18,6 +18,7 @@ import (
 	"tandem/internal/store/storetest"
 	"tandem/internal/testenv/ioc"
 	virtual "tandem/internal/testenv/ring"
+	"tandem/internal/testenv/tangoserver"
 	"tandem/internal/watch"
 )
 
@@ -198,6 +199,39 @@ func TestWatchesOnARealIOC(t *testing.T) {
 	w.run(0, "watches", "remove", "LOW")
 	equal(t, "the fault", ask[run.Run](w, 2, "watches", "show", "low").Error.Code, "watch.not_found")
 	contains(t, w.run(0, "audit", "list"), "watch.added", "watch.removed")
+}
+
+// dipsAndIsLost requires a firing for a dip, for the loss of the server, and for a dip after its restart. The channel starts at usual.
+func (w *workspace) dipsAndIsLost(name string, usual float64, set func(float64), stop, restart func()) {
+	w.t.Helper()
+	w.start("worker")
+	w.addWatch("low", "--channel", name, "--below", fmt.Sprint(usual/2))
+	w.quiet("low")
+	set(usual / 4)
+	equal(w.t, "the value of the dip", w.firings("low", 1)[0].Value.Number, usual/4)
+	set(usual)
+	w.quiet("low")
+	stop()
+	equal(w.t, "the kind", w.firings("low", 2)[1].Kind, watch.Lost)
+	restart()
+	w.quiet("low")
+	set(usual / 8)
+	equal(w.t, "the value after the restart", w.firings("low", 3)[2].Value.Number, usual/8)
+}
+
+func TestAWatchOnPVAccess(t *testing.T) {
+	t.Parallel()
+	machine := ioc.Start(t, watchedDB, ioc.PVA())
+	w := newWorkspace(t, map[string]string{"tandem.toml": "[control]\nsystem = \"epics\"\ntimeout = 20\n"}, machine.Env()...)
+	w = w.with("EPICS_CA_ADDR_LIST=") // so that Channel Access cannot stand in
+	w.dipsAndIsLost("pva://BEAM", 300, func(x float64) { machine.Put("BEAM", x) }, machine.Stop, machine.Restart)
+}
+
+func TestAWatchOnATangoServer(t *testing.T) {
+	t.Parallel()
+	magnet := startMagnets(t, tangoserver.StartDatabase(t), "sr/cor/1")
+	w := newWorkspace(t, map[string]string{"tandem.toml": tangoSettings}, magnet.Env()...)
+	w.dipsAndIsLost("sr/cor/1/Current", 0.25, func(x float64) { magnet.Put("Current", x) }, magnet.Stop, magnet.Restart)
 }
 
 func TestAWatchThatCouldNeverFireIsRefused(t *testing.T) {
