@@ -13,14 +13,15 @@ type spelt struct {
 	Y    []*float64 `json:"y"`
 }
 
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+// Finite reports whether a number can be drawn. Any other is a gap.
+func Finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // MarshalJSON writes a gap as null.
 func (s Series) MarshalJSON() ([]byte, error) {
 	withNulls := func(numbers []float64) []*float64 {
 		all := make([]*float64, len(numbers))
 		for i := range numbers {
-			if finite(numbers[i]) {
+			if Finite(numbers[i]) {
 				all[i] = &numbers[i]
 			}
 		}
@@ -57,7 +58,7 @@ func (s Series) Thinned(limit int) Series {
 func (s Series) Drawn(limit int) (thin Series, joined []bool) {
 	usable := make([]int, 0, len(s.X))
 	for i := range min(len(s.X), len(s.Y)) {
-		if finite(s.X[i]) && finite(s.Y[i]) {
+		if Finite(s.X[i]) && Finite(s.Y[i]) {
 			usable = append(usable, i)
 		}
 	}
@@ -65,7 +66,7 @@ func (s Series) Drawn(limit int) (thin Series, joined []bool) {
 	keep := func(places ...int) {
 		for _, i := range places {
 			if i > last {
-				joined = append(joined, last >= 0 && !slices.ContainsFunc(s.Y[last:i], func(y float64) bool { return !finite(y) }))
+				joined = append(joined, last >= 0 && !slices.ContainsFunc(s.Y[last:i], func(y float64) bool { return !Finite(y) }))
 				thin.X, thin.Y, last = append(thin.X, s.X[i]), append(thin.Y, s.Y[i]), i
 			}
 		}

@@ -14,6 +14,8 @@ import (
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"tandem/internal/block"
 )
 
 // A HeatMap is a matrix to be drawn with a colour for each number. Row 0 is at the top.
@@ -108,7 +110,7 @@ type colourScale struct {
 func (m HeatMap) colourScale() colourScale {
 	low, high := math.Inf(1), math.Inf(-1)
 	for _, x := range m.Values {
-		if finite(x) {
+		if block.Finite(x) {
 			low, high = min(low, x), max(high, x)
 		}
 	}
@@ -125,10 +127,8 @@ func (m HeatMap) colourScale() colourScale {
 	return colourScale{low, high, colours.Palette(255).Colors()}
 }
 
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
-
 func (s colourScale) of(x float64) color.Color {
-	if !finite(x) {
+	if !block.Finite(x) {
 		return color.Gray{128}
 	}
 	share := 0.5
@@ -150,7 +150,7 @@ func (m HeatMap) paint(pixels *image.RGBA, area image.Rectangle, scale colourSca
 			sum, count := 0.0, 0.0
 			for row := firstRow; row < endRow; row++ {
 				for _, value := range m.Values[row*m.Columns:][firstColumn:endColumn] {
-					if finite(value) {
+					if block.Finite(value) {
 						sum, count = sum+value, count+1
 					}
 				}
