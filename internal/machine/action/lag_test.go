@@ -137,6 +137,26 @@ func TestAReadingThatNeverComesToRestIsNeverFittedAndFailsTheScan(t *testing.T) 
 	})
 }
 
+func TestAReadingThatRespondsAndDriftsIsRightOrDeclaredWithinMinutes(t *testing.T) {
+	for _, drift := range []float64{-0.001, 0.003, 0.01, -0.02, -0.05, 1} {
+		for _, noise := range []float64{0, 0.002} {
+			for _, points := range []string{"values: [-0.5, 0.5]", "start: -1, stop: 1, steps: 11"} {
+				synctest.Test(t, func(bubble *testing.T) {
+					x := sensor{of: linear(map[string]float64{"A": 2}), lag: seconds(0.3), period: seconds(0.2), drift: drift, noise: noise}
+					began := time.Now()
+					s, err := newBench(map[string]sensor{"X": x}, "A").run(bubble, "{type: scan, for_each: A, "+points+", read: X}")
+					slope, took := s.Result.Tables[0].Slopes["A"]["X"], time.Since(began)
+					right, declared := err == nil && math.Abs(slope-2) <= 0.1, errors.Is(err, Untrusted) && math.Abs(drift) >= 0.01
+					if !right && !declared || took > 10*time.Minute {
+						t.Errorf("a drift of %v with noise of %v (%s) gave a slope of %v (%v) after %s of the test's own clock",
+							drift, noise, points, slope, err, took)
+					}
+				})
+			}
+		}
+	}
+}
+
 func TestAReadFollowsTheWriteBeforeItUnlessItIsToldNotTo(t *testing.T) {
 	for settle, want := range map[bool]float64{true: 3, false: 1} {
 		synctest.Test(t, func(t *testing.T) {

@@ -69,7 +69,8 @@ func (r *scanning) fit(lines []report.Line) (report.Fit, error) {
 				return fit, err
 			}
 			for i, numbers := range items {
-				column := report.Column{Name: name, Place: place, Numbers: numbers, Noise: r.noise(place, from+i, length, spreads[i])}
+				noise, cameBack := r.noise(place, from+i, length, spreads[i])
+				column := report.Column{Name: name, Place: place, Numbers: numbers, Noise: noise, Adrift: !cameBack && r.stage.Meter.HasResponded(name)}
 				if waveform > 0 {
 					column.Name = fmt.Sprintf("%s[%d]", name, from+i)
 				}
@@ -82,7 +83,7 @@ func (r *scanning) fit(lines []report.Line) (report.Fit, error) {
 
 // noise is the standard deviation of the points of a reading's item: the largest that watching it, its samples and its
 // returns suggest. A return is a single sample, so it counts only as far as that noise does not explain it.
-func (r *scanning) noise(place, item, length int, spreads []float64) float64 {
+func (r *scanning) noise(place, item, length int, spreads []float64) (sigma float64, cameBack bool) {
 	single := max(r.stage.Meter.ItemNoise(r.Read[place], item, length), rms(slices.DeleteFunc(spreads, math.IsNaN)))
 	unexplained := 0.0
 	if place < len(r.misses) {
@@ -91,7 +92,7 @@ func (r *scanning) noise(place, item, length int, spreads []float64) float64 {
 	if unexplained < 3*single {
 		unexplained = 0
 	}
-	return max(single/math.Sqrt(float64(r.samples())), unexplained)
+	return max(single/math.Sqrt(float64(r.samples())), unexplained), unexplained == 0
 }
 
 func rms(xs []float64) float64 {

@@ -13,6 +13,8 @@ const (
 	longestLag = 3250 * time.Millisecond
 	// giveUpAfter ends the wait for a channel that keeps changing.
 	giveUpAfter = 20 * time.Second
+	// mostGiveUps is how often that can happen, with a longer wait each time, before the channel is no longer waited for.
+	mostGiveUps = 2
 	// leastQuiet is how long a channel must hold still after a move of several puts.
 	leastQuiet = 20 * time.Millisecond
 )
@@ -37,6 +39,10 @@ func (m *Meter) follow(ctx context.Context, request Request, p *Point) ([]look, 
 	}
 	for i, name := range request.Names {
 		h := m.habit(name)
+		if h.giveUps >= mostGiveUps {
+			p.Unsettled = include(p.Unsettled, i)
+			continue
+		}
 		if h.unsettled || !longAgo && h.serial != arrival.Serial && !h.instant {
 			w.traces[i] = newTrace(h, since)
 			if h.serial == arrival.Serial-1 {
@@ -249,8 +255,10 @@ func (w *watch) learn(p *Point) {
 		if t.proven {
 			continue
 		}
+		h.everSeen = h.everSeen || t.response.seen
 		h.unsettled = t.response.seen && w.now >= t.givenUp() && t.response.last > w.now*4/5
 		if h.unsettled {
+			h.giveUps++
 			h.delays = latest(append(h.delays, w.now), 5)
 			p.Unsettled = include(p.Unsettled, i)
 			continue

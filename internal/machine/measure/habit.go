@@ -32,7 +32,9 @@ type habit struct {
 	gradual   bool            // it responds in several steps
 	knob      string          // of its last move
 	responded bool            // to its last move
+	everSeen  bool            // it has responded to some move
 	unsettled bool            // it was still changing when its last watch was given up
+	giveUps   int             // watches that have ended so
 	silences  int             // moves in a row that it has not responded to
 
 	// A channel without noise that changes once for each put can be followed by counting its changes.

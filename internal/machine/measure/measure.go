@@ -226,6 +226,9 @@ func (m *Meter) ItemNoise(name string, item, length int) float64 {
 // Delay is how long a channel has been seen to take to follow a move.
 func (m *Meter) Delay(name string) time.Duration { return m.habit(name).typicalDelay() }
 
+// HasResponded reports whether a channel has been seen to change after a move, by more than its noise and its drift.
+func (m *Meter) HasResponded(name string) bool { return m.habit(name).everSeen }
+
 // TakenTooSoon lists the places among names of channels that turned out to be slower than some earlier
 // point had allowed for. It covers the points since its last call.
 func (m *Meter) TakenTooSoon(names []string) (places []int) {

@@ -117,6 +117,14 @@ func (t *trace) column(probe int) []float64 {
 	return xs
 }
 
+func (t *trace) seconds() []float64 {
+	seconds := make([]float64, len(t.times))
+	for i, at := range t.times {
+		seconds[i] = at.Seconds()
+	}
+	return seconds
+}
+
 func swingsOf(xs []float64) (swings []float64) {
 	previous := 0.0
 	for i := 1; i < len(xs); i++ {
@@ -215,11 +223,7 @@ func (t *trace) explainByDrift(now time.Duration) {
 	if t.habit.driftless || len(t.times) < 4 || t.times[1] > now/2 || t.response.last < now/2 {
 		return
 	}
-	seconds := make([]float64, len(t.times))
-	for i, at := range t.times {
-		seconds[i] = at.Seconds()
-	}
-	drifts := make([]float64, len(t.noise))
+	seconds, drifts := t.seconds(), make([]float64, len(t.noise))
 	for probe, n := range t.noise {
 		xs := t.column(probe)
 		_, rate := stat.LinearRegression(seconds[1:], xs[1:], nil, false)
@@ -246,10 +250,14 @@ func (t *trace) explainByDrift(now time.Duration) {
 }
 
 // explainByWander takes the spread of a trace that goes up and down without end for its noise.
+// It leaves out the first third, with the response. A trend is no noise: taken for that, it would hide later responses.
 func (t *trace) explainByWander() {
+	const mostCorrelation = 0.9 // with time
+	first, seconds := len(t.values)/3, t.seconds()
 	t.revise(func(probe int, n *noise) {
-		if xs := t.column(probe); len(swingsOf(xs)) > 1 {
-			n.wander = stat.StdDev(xs[len(xs)/3:], nil)
+		xs := t.column(probe)[first:]
+		if len(swingsOf(xs)) > 1 && math.Abs(stat.Correlation(seconds[first:], xs, nil)) < mostCorrelation {
+			n.wander = stat.StdDev(xs, nil)
 		}
 	})
 }

@@ -35,6 +35,7 @@ type Column struct {
 	Place   int       // of its reading, among those of its table
 	Numbers []float64 // for each row of the table; NaN where there is none
 	Noise   float64   // their standard deviation
+	Adrift  bool      // it changed after moves and did not come back, so a slope within its noise is no sign that it does not respond
 }
 
 // NewFit starts a fit of some lines, with no readings yet.
@@ -72,7 +73,7 @@ func (fit *Fit) Add(lines []Line, c Column) {
 	case !fitted:
 	case clearest >= trustedErrors:
 		fit.Good = append(fit.Good, c.Name)
-	case clearest >= significantErrors:
+	case clearest >= significantErrors || c.Adrift:
 		fit.Uncertain = append(fit.Uncertain, c.Name)
 	default:
 		fit.Silent = append(fit.Silent, c.Name)
