@@ -7,6 +7,7 @@ import (
 
 	"tandem/internal/access"
 	"tandem/internal/app"
+	"tandem/internal/coding"
 	"tandem/internal/compute"
 	"tandem/internal/config"
 	"tandem/internal/machine/display"
@@ -88,15 +89,16 @@ var _ = define(Info{At: "GET /api/v1/jobs/{id}", ID: "get-job", Role: access.Vie
 		return r, err
 	})
 
-// Submitted is the request that started a job or a task, as its route takes it.
+// Submitted is the request that started a job, a task or a coding task, as its route takes it.
 type Submitted struct {
 	Project string              `json:"project"`
 	Job     *compute.JobRequest `json:"job,omitempty"`
 	Task    *task.Request       `json:"task,omitempty"`
+	Code    *coding.Assignment  `json:"code,omitempty"`
 }
 
 var _ = define(Info{At: "GET /api/v1/runs/{id}/submitted", ID: "get-submitted", Role: access.Agent, Tag: "runs",
-	Says: "See the request of a job or a task, to send it again"},
+	Says: "See the request of a job, a task or a coding task, to send it again"},
 	func(ctx context.Context, s Session, in ByID) (submitted Submitted, err error) {
 		r, err := run.Get(s.Read(ctx), in.ID)
 		if err != nil {
@@ -108,6 +110,10 @@ var _ = define(Info{At: "GET /api/v1/runs/{id}/submitted", ID: "get-submitted", 
 			err = r.Decode(&submitted.Job)
 		case task.Kind:
 			err = r.Decode(&submitted.Task)
+		case coding.Kind:
+			if err = r.Decode(&submitted.Code); err == nil && submitted.Code.Goal == "" {
+				err = run.NotFound.New("run %s was not asked for in words", r.ID).WithHint("Describe the change in a new coding task.")
+			}
 		default:
 			err = run.NotFound.New("run %s is neither a job nor a task", r.ID)
 		}

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { blocks } from "./blocks.js";
 import { bpm, corrector, test } from "./lab.js";
-import { button, say, see } from "./page.js";
+import { button, inspectWithPhone, say, see } from "./page.js";
 
 test("a reply streams, also across a reload, and its tool call can be opened", async ({ lab }) => {
   await lab.start();
@@ -84,15 +84,31 @@ test("two admins who edit one budget keep both their changes", async ({ lab }) =
   const [first, second] = [await lab.open(), await lab.logIn("grace", "admin")];
   for (const page of [first, second]) await lab.go(page, "/budgets");
   await first.getByLabel("Tokens a day").fill("100000");
+  await first.getByLabel("Dollars a day").fill("1.1250");
+  await second.getByLabel("Dollars a day").fill("70");
   await second.getByLabel("Tokens a conversation").fill("5000");
   await button(first, "Save limits of default").click();
   await see(first, "Saved.");
   await button(second, "Save limits of default").click();
   await see(second, "has changed the budget");
+  await see(second, "Dollars a day now has their 1.125, in place of your 70.");
   expect(await second.getByLabel("Tokens a day").inputValue()).toBe("100000");
   await button(second, "Save limits of default").click();
   await see(second, "Saved.");
-  expect(await lab.api("GET budgets/default")).toMatchObject({ daily_tokens: 100000, thread_tokens: 5000 });
+  expect(await lab.api("GET budgets/default")).toMatchObject({ daily_tokens: 100000, daily_usd: 1.125, thread_tokens: 5000 });
+
+  // A limit that is typed straight after a project's name is that project's.
+  await second.getByLabel("Project", { exact: true }).fill("optics");
+  await second.getByLabel("Tokens a day").fill("5");
+  await second.keyboard.press("Enter");
+  await expect.poll(async () => (await lab.api("GET budgets/optics")).daily_tokens).toBe(5);
+  await lab.api("POST projects/optics/tasks", { instructions: "Why?" });
+  await second.getByRole("link", { name: "Tasks" }).click();
+  await second
+    .getByRole("row", { name: /Why\?.*is 5 tokens/ })
+    .getByRole("link", { name: /limit in Budgets/ })
+    .waitFor();
+  await inspectWithPhone(second, "held-task");
 });
 
 test("a model's words stay text", async ({ lab }) => {

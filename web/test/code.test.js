@@ -46,6 +46,53 @@ test("a coding task is started, commented on by the line, revised and approved",
   expect(git("show", "agent/make-add-add:calc.py")).toBe("def add(a, b):\n    return a + b\n");
 });
 
+test("a revision shows what it took out, a second reviewer keeps their comments, and the change is undone or asked for again", async ({
+  lab,
+}) => {
+  await lab.start(`code = { allow = ["*.py"], test = "true" }`);
+  const git = repository(lab, { "calc.py": "x = 1\n" });
+  const propose = (...changes) => [{ call: ["propose_changes", { rationale: "Why not.", changes }] }, { text: "It is changed." }];
+  const calc = (content) => ({ path: "calc.py", action: "update", content });
+  lab.model.script.push(
+    ...propose(calc("x = 2\nassert x\n"), { path: "junk.py", action: "create", content: "pass\n" }),
+    ...propose(calc("x = 2\n"), { path: "junk.py", action: "delete" }),
+  );
+  const [ada, bo] = [await lab.open({ path: "/code" }), await lab.logIn("bo", "operator")];
+  const goal = "Make it two\nand nothing else";
+  await ada.getByLabel("What to change").fill(goal);
+  await ada.getByLabel("Project").fill("optics");
+  await button(ada, "Start").dblclick();
+  await see(ada, "Send back gives the model your comments.");
+  expect(await lab.api("GET runs?kind=code")).toMatchObject([{ project: "optics" }]);
+  await bo.goto(ada.url());
+  await button(bo, "Comment on line 2 of calc.py").click();
+  await bo.keyboard.type("Keep this check.");
+  await button(ada, "Comment on line 1 of junk.py").click();
+  await ada.keyboard.type("No junk.");
+  let sent = 0;
+  ada.on("request", (request) => request.url().endsWith("/reject") && sent++);
+  await button(ada, "Send back").evaluate((element) =>
+    [1, 2].map((detail) => element.dispatchEvent(new MouseEvent("click", { bubbles: true, detail }))),
+  );
+
+  await see(bo.getByRole("group", { name: "Your unsent comments" }), "Keep this check.");
+  await see(ada.getByRole("group", { name: "Taken out of calc.py" }), "+assert x");
+  await see(ada, "No longer in the change: junk.py");
+  expect([sent, await ada.getByText("were not sent").count()]).toEqual([1, 0]);
+  expect(await ada.locator(".verdict").innerText()).toContain("junk.py, line 1:\n> pass\nNo junk.");
+  await inspectWithPhone(ada, "revision");
+  await button(ada, "Approve").click();
+  await see(ada, "Undo takes that back.");
+  const branch = git("branch", "--list", "agent/*").trim();
+
+  await button(ada, "Undo").click();
+  await button(ada, "Approve").click();
+  await expect.poll(() => git("show", `${branch}:calc.py`)).toBe("x = 1\n");
+  await bo.getByRole("link", { name: "Edit and run again" }).click();
+  const fields = ["What to change", "Project", "Once it is approved"].map((label) => bo.getByLabel(label).inputValue());
+  expect(await Promise.all(fields)).toEqual([goal, "optics", "branch"]);
+});
+
 test("another of an improvement's attempts is read and chosen", async ({ lab }) => {
   await lab.start(`code = { allow = ["*.py"], test = "true" }`);
   const git = repository(lab, { "calc.py": "cost = 9\n", "bench.sh": "cut -d= -f2 calc.py\n" });

@@ -1,14 +1,13 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { serverAhead, setClock } from "../src/api/clock";
 import { editOf } from "../src/approvals/edit";
 import { familiesOf, foldNotes } from "../src/approvals/families";
 import { objection } from "../src/blocks/schemas";
+import { limitOf, textOf } from "../src/budgets/limit";
 import { storyOf } from "../src/chat/story";
 import { align, held } from "../src/plot/align";
 import { labelsOf, padded, ticksOf } from "../src/plot/scale";
 import { apart, brief, number, parseNumber, parseWhole, visible } from "../src/ui/format";
-import { inConsoleTerms } from "../src/ui/hints";
 import { nameFor } from "../src/watches/words";
 import { blocks } from "./blocks.js";
 
@@ -127,10 +126,21 @@ test("a number is rounded, and never padded with digits that it does not have", 
 });
 
 test("a count may be grouped in any usual way, and has no decimals", () => {
-  for (const typed of ["10.000", "10,000", "10 000", "10\u202f000", "10'000", "10_000", "1e4", " 10000 ", "10000.0"])
+  for (const typed of ["10.000", "10,000", "10 000", "10\u202f000", "10'000", "10_000", "1e4", "+10.000", " 10000 ", "10000.0"])
     expect(parseWhole(typed), typed).toBe(10_000);
   expect(parseWhole("1.000.000")).toBe(1e6);
-  for (const typed of ["10.5", "1.000,000", "10.00.0", "0.100", "", "1e30"]) expect(parseWhole(typed), typed).toBeInstanceOf(Error);
+  for (const typed of ["10.5", "1.000,000", "10.00.0", "0.100", "1000.000", "10,0000", "10.00", "", "1e30"])
+    expect(parseWhole(typed), typed).toBeInstanceOf(Error);
+});
+
+test("money is read with its thousands and cents, and a stored limit is read back", () => {
+  for (const typed of ["1,000.50", "$1.000,50", "1 000,5", "1'000.50", "1000,5"]) expect(limitOf("daily_usd", typed), typed).toBe(1000.5);
+  for (const typed of ["1.000", "1,000", "+1.000", "1.000.50", "-1"]) expect(limitOf("daily_usd", typed), typed).toBeInstanceOf(Error);
+  const random = seeded(1);
+  for (let i = 0; i < 2000; i++) {
+    const usd = Math.floor(random() * 10 ** (i % 8)) / 10 ** (i % 5);
+    expect(limitOf("daily_usd", textOf(usd))).toBe(usd);
+  }
 });
 
 test("an axis has ticks that differ and read true, at any size", () => {
@@ -158,18 +168,6 @@ test("the clock follows the server's, and a late answer leaves it alone", () => 
   expect(serverAhead()).toBe(ahead);
   setClock(9010, 9000, 9020);
   expect(Math.abs(serverAhead())).toBeLessThanOrEqual(10);
-});
-
-test("no hint names a command or a flag for what the console can do", () => {
-  const rows = readFileSync(new URL("../../docs/reference/errors.md", import.meta.url), "utf8").matchAll(/^\| `(.+?)` .*\| (.+) \|$/gm);
-  const hints = [...rows].map(([, code, hint]) => [code, inConsoleTerms(hint).map(({ text }) => text)]);
-  expect(hints.length).toBeGreaterThan(100);
-  const inConsole = /`tandem (undo|runs|approvals|release|status|find|get|limits show|threads|jobs|history)|--(approve|hash|charge|cycles)/;
-  expect(hints.filter(([code, texts]) => !code.startsWith("remote.") && texts.some((text) => inConsole.test(text)))).toEqual([]);
-  expect(inConsoleTerms("Put it back with `tandem undo rabcdefgh23`, or accept it as it is with `tandem runs keep rabcdefgh23`.")).toEqual([
-    { text: expect.stringContaining("press Undo"), href: "/runs/rabcdefgh23" },
-  ]);
-  expect(inConsoleTerms("Run `tandem env add scipy`.")).toEqual([{ text: "At the server’s terminal: Run `tandem env add scipy`." }]);
 });
 
 test("families hold every write once, and rank changes by their share of the limits", () => {

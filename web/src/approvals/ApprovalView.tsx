@@ -6,7 +6,7 @@ import { refresh } from "../api/cache";
 import { api, call, Problem } from "../api/client";
 import type { Approval, Block, Schemas } from "../api/types";
 import { Answer, Blocks } from "../blocks";
-import { isReviewed, Review } from "../code/Review";
+import { isReviewed, Review, Unsent } from "../code/Review";
 import { Badge, State } from "../ui/Badge";
 import { dollars, duration, moment, sentence, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
@@ -73,11 +73,13 @@ function Whole({ approval, decide }: { approval: Approval; decide: Decide }): Re
 function Refusal({ approval, decide }: { approval: Approval; decide: Decide }): ReactNode {
   const { error, variables } = decide;
   if (!(error instanceof Problem && error.code === "approval.decided")) return <Failure error={error} />;
-  const own = variables?.approve ? `${variables.body.set || variables.body.only ? "edited " : ""}approval` : "rejection";
+  const refusal = !variables?.approve && variables?.body.revise ? "request for a revision" : "rejection";
+  const own = variables?.approve ? `${variables.body.set || variables.body.only ? "edited " : ""}approval` : refusal;
+  const done = approval.sent_back ? "sent this back" : `${verdictOf(approval)} this`;
   return (
     <Notice tone="bad">
       <strong>Your {own} came too late, and had no effect.</strong>{" "}
-      {approval.decided_by ? `${visible(approval.decided_by)} had already ${verdictOf(approval)} this.` : sentence(visible(error.message))}
+      {approval.decided_by ? `${visible(approval.decided_by)} had already ${done}.` : sentence(visible(error.message))}
     </Notice>
   );
 }
@@ -122,6 +124,7 @@ function Reading({ approval, folded }: { approval: Approval; folded: boolean }):
         content
       )}
       <Refusal approval={approval} decide={decide} />
+      <Unsent approval={approval} />
     </>
   );
 }

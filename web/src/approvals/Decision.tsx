@@ -65,7 +65,10 @@ export function Decision({ approval, decide, changes, unchecked, label = "Approv
         onChange={(e) => setComment(e.target.value)}
       />
       {approval.kind === "response" && (
-        <button disabled={busy || !comment.trim()} onClick={() => decide.mutate({ approve: false, body: { comment, revise: true } })}>
+        <button
+          disabled={busy || !comment.trim()}
+          onClick={(e) => e.detail < 2 && decide.mutate({ approve: false, body: { comment, revise: true } })}
+        >
           <Reply /> Send back
         </button>
       )}

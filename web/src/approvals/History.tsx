@@ -62,7 +62,7 @@ export function History({ approval }: { approval: Approval }): ReactNode {
           at {moment(decided)}: {visible(approval.summary)}
         </p>
       )}
-      {comment && <p>“{visible(comment)}”</p>}
+      {comment && <p className="comment">“{visible(comment)}”</p>}
       {edited && <Edits approval={approval} />}
       {withdrawn && <p>Withdrawn: {visible(withdrawn)}</p>}
     </div>

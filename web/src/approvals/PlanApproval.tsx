@@ -5,6 +5,7 @@ import type { Approval, Proposal, Schemas } from "../api/types";
 import { between, brief, count, duration, visible } from "../ui/format";
 import { useSettled } from "../ui/hooks";
 import { Table, useFirst } from "../ui/Layout";
+import { noteInConsoleTerms } from "../ui/notes";
 import { Failure, Notice, Working } from "../ui/Notice";
 import { Actions } from "./Actions";
 import { Decision, useBar, type Decide } from "./Decision";
@@ -56,7 +57,7 @@ export function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
     <>
       {proposal.notes?.map((text, i) => (
         <Notice key={i} tone="plain">
-          {visible(text)}
+          {visible(noteInConsoleTerms(text))}
         </Notice>
       ))}
       {proposal.prediction && <Rehearsal prediction={proposal.prediction} />}

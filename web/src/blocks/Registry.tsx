@@ -3,7 +3,7 @@ import { ComponentRenderer, TamboRegistryProvider, type TamboComponent } from "@
 import { memo, useDeferredValue, useEffect, useId, type ComponentType, type ReactNode } from "react";
 import type { Block } from "../api/types";
 import { visible } from "../ui/format";
-import { noteInConsoleTerms } from "../ui/hints";
+import { noteInConsoleTerms } from "../ui/notes";
 import { Notice } from "../ui/Notice";
 import { FormView } from "./FormView";
 import { ChartView, DiffView, ImageView, JsonView, LinesView, PanelView, TableView, TextView } from "./views";
@@ -27,6 +27,11 @@ const components = (Object.keys(schemas) as (keyof typeof schemas)[]).map((name)
   propsSchema: schemas[name],
 }));
 
+/** withConsoleTerms rewrites the advice among Tandem's notes, which have no title. A log or a model's rationale has one. */
+function withConsoleTerms(block: Block): Block {
+  return block.type === "lines" && !block.title ? { ...block, lines: block.lines?.map(noteInConsoleTerms) } : block;
+}
+
 /** Tambo would draw a block that fails its schema, so that is checked first. */
 const Checked = memo(function Checked({ block }: { block: Block }): ReactNode {
   const id = useId();
@@ -44,7 +49,7 @@ const Checked = memo(function Checked({ block }: { block: Block }): ReactNode {
         </>
       ) : (
         <ComponentRenderer
-          content={{ type: "component", id, name: block.type, props: block, streamingState: "done" }}
+          content={{ type: "component", id, name: block.type, props: withConsoleTerms(block), streamingState: "done" }}
           threadId=""
           messageId={id}
         />

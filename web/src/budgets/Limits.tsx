@@ -5,10 +5,10 @@ import { api, call } from "../api/client";
 import { useMay } from "../api/queries";
 import type { Schemas } from "../api/types";
 import { Form, Input } from "../ui/Fields";
-import { parseNumber, parseWhole } from "../ui/format";
 import { useSettled } from "../ui/hooks";
 import { Card } from "../ui/Layout";
-import { Awaiting, Failure } from "../ui/Notice";
+import { Awaiting, Failure, Loading } from "../ui/Notice";
+import { limitOf, textOf } from "./limit";
 
 const labels = {
   daily_tokens: "Tokens a day",
@@ -18,23 +18,18 @@ const labels = {
 };
 const keys = Object.keys(labels) as (keyof typeof labels)[];
 
-function dollarsOf(text: string): number | Error {
-  const amount = text.replace("$", "").trim();
-  if (/^[1-9]\d{0,2}\.\d{3}$/.test(amount)) return new Error("That point could mark cents or thousands: write two decimals, or none.");
-  return parseNumber(amount);
-}
-
-function limitOf(key: string, text: string): number | Error | undefined {
-  if (text.trim() === "") return undefined;
-  const x = key.endsWith("tokens") ? parseWhole(text) : dollarsOf(text);
-  return typeof x === "number" && x < 0 ? new Error("A limit cannot be negative.") : x;
+/** changeInWords says what someone else has made of a limit, and what that has replaced here. */
+function changeInWords(label: string, was: number | undefined, now: number | undefined, typed: string): string {
+  const own = typed === textOf(was) ? "" : `, in place of your ${typed.trim() || "empty field"}`;
+  return `${label} now has ${now === undefined ? "no limit" : `their ${now}`}${own}.`;
 }
 
 function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
   const may = useMay("admin");
-  const [typed, setTyped] = useState(keys.map((key) => String(budget[key] ?? "")));
+  const [typed, setTyped] = useState(keys.map((key) => textOf(budget[key])));
   const limits = keys.map((key, i) => limitOf(key, typed[i]!));
   const [seen, setSeen] = useState(budget);
+  const [theirs, setTheirs] = useState<string[]>([]);
   const params = { path: { project: budget.project } };
   const save = useMutation({
     mutationFn: () =>
@@ -46,13 +41,15 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
       ),
     onSuccess: (saved) => {
       setSeen(saved);
-      setTyped(keys.map((key) => String(saved[key] ?? ""))); // as they were understood
+      setTheirs([]);
+      setTyped(keys.map((key) => textOf(saved[key]))); // as they were understood
       void refresh("status");
     },
     // If someone else has saved meanwhile, the fields that they changed now show their values, and the others keep what was typed.
     onError: async () => {
       const now = await call(api.GET("/api/v1/budgets/{project}", { params })).catch(() => seen);
-      setTyped((typed) => keys.map((key, i) => (now[key] === seen[key] ? typed[i]! : String(now[key] ?? ""))));
+      setTyped((typed) => keys.map((key, i) => (now[key] === seen[key] ? typed[i]! : textOf(now[key]))));
+      setTheirs(keys.flatMap((key, i) => (now[key] === seen[key] ? [] : changeInWords(labels[key], seen[key], now[key], typed[i]!))));
       setSeen(now);
     },
   });
@@ -74,6 +71,7 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
         ))}
       </fieldset>
       <Failure error={save.error} />
+      {theirs.length > 0 && <p role="status">{theirs.join(" ")}</p>}
       <div className="row">
         {may && (
           <button className="primary" disabled={save.isPending || limits.some((limit) => limit instanceof Error)}>
@@ -94,7 +92,8 @@ function Allowance({ budget }: { budget: Schemas["Budget"] }): ReactNode {
 
 export function Limits({ projects }: { projects: string[] }): ReactNode {
   const [typed, setTyped] = useState("default");
-  const project = useSettled(typed.trim() || "default");
+  const named = typed.trim() || "default";
+  const project = useSettled(named);
   const budget = useQuery({
     queryKey: ["budget", project],
     queryFn: () => call(api.GET("/api/v1/budgets/{project}", { params: { path: { project } } })),
@@ -110,7 +109,14 @@ export function Limits({ projects }: { projects: string[] }): ReactNode {
           <option key={name} value={name} />
         ))}
       </datalist>
-      {budget.data ? <Allowance key={project} budget={budget.data} /> : <Awaiting query={budget} what="the limits" />}
+      {/* While a name is being typed, the fields would still be those of the project before. */}
+      {named !== project ? (
+        <Loading what="the limits" />
+      ) : budget.data ? (
+        <Allowance key={project} budget={budget.data} />
+      ) : (
+        <Awaiting query={budget} what="the limits" />
+      )}
     </Card>
   );
 }

@@ -1,4 +1,5 @@
 import type { Event, Schemas } from "../api/types";
+import { noteInConsoleTerms } from "../ui/notes";
 
 export type Beat =
   | { type: "words"; text: string; streaming: boolean }
@@ -24,7 +25,10 @@ export function storyOf(turn: string, events: Event[]): Beat[] {
     } else if (event.type === "model.reply" || event.type === "model.retry" || event.type === "run.state") {
       if (draft) story.pop(); // the reply has the whole text; after anything else the draft is void
       if (event.type === "model.retry") story.push({ type: "notice", text: event.data.text });
-      if (event.type === "model.reply" && event.data.text) story.push({ type: "words", text: event.data.text, streaming: false });
+      if (event.type === "model.reply" && event.data.text) {
+        const { model, text } = event.data;
+        story.push({ type: "words", text: model === "phrases" ? noteInConsoleTerms(text) : text, streaming: false });
+      }
     } else if (event.type === "model.compacted") {
       story.push({ type: "notice", text: event.data.text });
     } else if (event.type === "tool.call") {

@@ -5,9 +5,11 @@ import { useLocation } from "wouter";
 import { refresh } from "../api/cache";
 import { api, call } from "../api/client";
 import { useMay, useRuns, useStatus } from "../api/queries";
+import type { Schemas } from "../api/types";
+import { FromRun } from "../jobs/again";
 import { RunList, RunTable } from "../runs/RunTable";
-import { useDraft } from "../ui/draft";
-import { Form, Select } from "../ui/Fields";
+import { saveDraft, useDraft } from "../ui/draft";
+import { Form, Input, Select } from "../ui/Fields";
 import { Card, Page } from "../ui/Layout";
 import { Empty, Failure, More } from "../ui/Notice";
 
@@ -17,14 +19,22 @@ const endings = [
   ["request", "Push it, and open a pull request"],
 ] as const;
 
+function fill({ code, project }: Schemas["Submitted"]): void {
+  if (!code) return;
+  const pushed = code.no_pr ? "push" : "request";
+  const ending = code.no_push || code.dry_run ? "branch" : pushed;
+  saveDraft("coding task", { goal: code.goal, model: code.model ?? "", project, ending });
+}
+
 function NewChange(): ReactNode {
-  const [typed, setTyped] = useDraft("coding task", { goal: "", model: "", ending: "branch" });
+  const [typed, setTyped] = useDraft("coding task", { goal: "", model: "", project: "default", ending: "branch" });
   const [, navigate] = useLocation();
   const models = useStatus().data?.models?.filter(({ provider }) => provider !== "built in") ?? [];
   const start = useMutation({
     mutationFn: () => {
       const { goal, model, ending } = typed;
-      return call(api.POST("/api/v1/code", { body: { goal, model, no_push: ending === "branch", no_pr: ending !== "request" } }));
+      const body = { goal, model, no_push: ending === "branch", no_pr: ending !== "request" };
+      return call(api.POST("/api/v1/code", { params: { query: { project: typed.project.trim() || "default" } }, body }));
     },
     onSuccess: (run) => {
       setTyped({ ...typed, goal: "" });
@@ -45,6 +55,7 @@ function NewChange(): ReactNode {
           />
         </label>
         <div className="fields">
+          <Input label="Project" value={typed.project} onChange={(project) => setTyped({ ...typed, project })} />
           <Select
             label="Model"
             options={[["", "The default for code"], ...models.map(({ name }) => name)]}
@@ -77,7 +88,11 @@ export function Code(): ReactNode {
   );
   return (
     <Page title="Code" about="A model changes the workspace’s repository in a sandbox, and the tests run. You then review the diff.">
-      {may && <NewChange />}
+      {may && (
+        <FromRun fill={fill}>
+          <NewChange />
+        </FromRun>
+      )}
       <RunList filter={{ kind: "code" }} label="Coding tasks" empty={empty} />
       {!!improvements.data?.length && (
         <Card title="Improvements">

@@ -1,6 +1,6 @@
 import { Fragment, useMemo, type ReactNode } from "react";
-import { visible } from "../ui/format";
-import { useFirst } from "../ui/Layout";
+import { count, visible } from "../ui/format";
+import { Plain, useFirst } from "../ui/Layout";
 import { linesOf, newSince, type Remark } from "./diff";
 
 interface Props {
@@ -12,6 +12,20 @@ interface Props {
   remarks: Record<number, Remark>;
   /** Without it, no line takes a comment. */
   onRemark?: (place: number, remark: Remark) => void;
+}
+
+/** TakenOut shows the changes to a file that were sent back and are gone from the revision, which its own diff cannot show. */
+export function TakenOut({ file, earlier, diff }: { file: string; earlier: string[]; diff?: string[] }): ReactNode {
+  const gone = useMemo(() => [...newSince(linesOf(earlier), linesOf(diff ?? []))].map((place) => earlier[place]), [earlier, diff]);
+  if (diff && gone.length === 0) return null;
+  return (
+    <details className="fold" open={!!diff && gone.length <= 20}>
+      <summary>
+        {diff ? `No longer in the change: ${count(gone.length, "line")} of` : "No longer in the change:"} {visible(file)}
+      </summary>
+      <Plain label={`Taken out of ${file}`}>{visible(gone.join("\n"))}</Plain>
+    </details>
+  );
 }
 
 /** FileDiff is one file's changes. A line's number opens a comment on it. */
@@ -51,6 +65,7 @@ export function FileDiff({ file, diff, earlier, remarks, onRemark }: Props): Rea
         })}
       </div>
       {more}
+      {earlier && <TakenOut file={file} earlier={earlier} diff={diff} />}
     </figure>
   );
 }

@@ -5,12 +5,13 @@ import { api, call } from "../api/client";
 import type { Approval, Block } from "../api/types";
 import { Decision, useBar, type Decide } from "../approvals/Decision";
 import { Blocks } from "../blocks";
-import { useDraft } from "../ui/draft";
+import { readDraft, useDraft } from "../ui/draft";
 import { Select } from "../ui/Fields";
 import { count, number, visible } from "../ui/format";
 import { Fold, Plain } from "../ui/Layout";
+import { noteInConsoleTerms } from "../ui/notes";
 import { letterOf, type Remark } from "./diff";
-import { FileDiff } from "./FileDiff";
+import { FileDiff, TakenOut } from "./FileDiff";
 
 /** An Order is the part of a change's payload that its reviewer needs. An improvement has one for each verified attempt. */
 interface Order {
@@ -26,6 +27,24 @@ interface Draft {
   remarks: Record<string, Record<number, Remark>>;
 }
 
+const blank: Draft = { whole: "", remarks: {} };
+const draftName = ({ hash }: Approval): string => `review ${hash}`;
+const remarksOf = (draft: Draft): Remark[] => Object.values(draft.remarks).flatMap((byPlace) => Object.values(byPlace));
+
+/** Unsent keeps a reviewer's comments on the screen if the approval has ended without them. */
+export function Unsent({ approval }: { approval: Approval }): ReactNode {
+  if (approval.state === "pending") return null;
+  const draft = readDraft(draftName(approval), blank);
+  const letter = letterOf(draft.whole, remarksOf(draft));
+  if (!letter || letter === approval.comment) return null;
+  return (
+    <figure className="block">
+      <figcaption>These comments of yours were not sent</figcaption>
+      <Plain label="Your unsent comments">{visible(letter)}</Plain>
+    </figure>
+  );
+}
+
 /** isReviewed tells a change that a model can revise, or that is one of several attempts. */
 export function isReviewed({ kind, payload }: Approval): boolean {
   const order = payload as Order | undefined;
@@ -33,6 +52,12 @@ export function isReviewed({ kind, payload }: Approval): boolean {
 }
 
 const isDiff = (block: Block): boolean => block.type === "diff";
+
+/** withConsoleTerms rewrites the last of a change's facts, which says how a terminal sends it back. */
+function withConsoleTerms(block: Block): Block {
+  const last = block.type === "lines" && block.lines?.[0]?.startsWith("Branch ") && block.lines.at(-1);
+  return last ? { ...block, lines: block.lines?.with(-1, noteInConsoleTerms(last)) } : block;
+}
 
 /** shownOf is an attempt's own blocks, with what an improvement says of all its attempts. */
 function shownOf(order: Order, attempt?: number): { about: Block[]; own: Block[] } {
@@ -59,14 +84,16 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
   const order = approval.payload as Order;
   const [attempt, setAttempt] = useState(order.attempt);
   const [drawn, setDrawn] = useState(false);
-  const [draft, setDraft] = useDraft<Draft>(`review ${approval.hash}`, { whole: "", remarks: {} });
+  const [draft, setDraft] = useDraft(draftName(approval), blank);
   const [bar, earlier] = [useBar(approval), useEarlier(approval)];
   const { about, own } = shownOf(order, attempt);
   const [open, proposed] = [approval.state === "pending" && !bar, attempt === order.attempt];
   const commenting = open && !!order.revisable && proposed; // only the attempt that is proposed can be revised
-  const remarks = Object.values(draft.remarks).flatMap((byPlace) => Object.values(byPlace));
-  const letter = letterOf(draft.whole, proposed ? remarks : []);
+  const letter = letterOf(draft.whole, proposed ? remarksOf(draft) : []);
+  const diffs = own.filter(isDiff);
   const earlierDiffs = earlier && proposed ? shownOf(earlier.payload as Order, attempt).own.filter(isDiff) : undefined;
+  const unchanged = JSON.stringify(earlierDiffs) === JSON.stringify(diffs);
+  const dropped = earlierDiffs?.filter((was) => !diffs.some(({ title }) => title === was.title)) ?? [];
   const attempts = (order.attempts ?? []).map(({ number: n, model, measured, lines }) => {
     const facts = [model, count(lines, "line"), measured !== undefined && `measured ${number(measured)}`].filter(Boolean);
     return [String(n), `${n}: ${facts.join(", ")}`] as const;
@@ -75,7 +102,9 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
   return (
     <>
       {earlier && (
-        <Fold summary={`This is a revision. ${visible(earlier.decided_by ?? "")} sent the last one back.`}>
+        <Fold
+          summary={`${unchanged ? "The diff is as it was" : "This is a revision"}. ${visible(earlier.decided_by ?? "")} sent the last one back.`}
+        >
           <Plain label="The earlier comments">{visible(earlier.comment ?? "")}</Plain>
         </Fold>
       )}
@@ -88,8 +117,8 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
           onChange={(chosen) => setAttempt(Number(chosen))}
         />
       )}
-      <Blocks of={[...about, ...own.filter((block) => !isDiff(block))]} onDrawn={setDrawn} />
-      {own.filter(isDiff).map(({ title: file = "", lines }) => (
+      <Blocks of={[...about, ...own.filter((block) => !isDiff(block)).map(withConsoleTerms)]} onDrawn={setDrawn} />
+      {diffs.map(({ title: file = "", lines }) => (
         <FileDiff
           key={`${attempt} ${file}`}
           file={file}
@@ -104,6 +133,9 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
           }
         />
       ))}
+      {dropped.map(({ title: file = "", lines }) => (
+        <TakenOut key={file} file={file} earlier={lines ?? []} />
+      ))}
       {commenting && <small>Press a line’s number to comment on it. Reject ends the task, and sends no comment.</small>}
       {open ? (
         <div className="decision row">
@@ -114,7 +146,10 @@ export function Review({ approval, decide }: { approval: Approval; decide: Decid
             onChange={(e) => setDraft({ ...draft, whole: e.target.value })}
           />
           {commenting && (
-            <button disabled={busy || !letter} onClick={() => decide.mutate({ approve: false, body: { comment: letter, revise: true } })}>
+            <button
+              disabled={busy || !letter}
+              onClick={(e) => e.detail < 2 && decide.mutate({ approve: false, body: { comment: letter, revise: true } })}
+            >
               <Reply /> Send back
             </button>
           )}

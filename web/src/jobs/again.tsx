@@ -8,11 +8,14 @@ import { isOpen, type Run, type Schemas } from "../api/types";
 import { useParameter } from "../ui/hooks";
 import { Awaiting } from "../ui/Notice";
 
-/** EditAgain leads from a job or a task that has ended to its form, filled in as it was sent. */
+const forms: Record<string, string> = { job: "/jobs", task: "/tasks", code: "/code" };
+
+/** EditAgain leads from a job, a task or a coding task that has ended to its form, filled in as it was sent. */
 export function EditAgain({ run }: { run: Run }): ReactNode {
-  if (!useMay("agent") || isOpen(run.state) || !["job", "task"].includes(run.kind)) return null;
+  const form = run.kind === "code" && run.subject ? undefined : forms[run.kind]; // an undo has no form
+  if (!useMay("agent") || isOpen(run.state) || !form) return null;
   return (
-    <Link className="button" href={`/${run.kind}s?from=${run.id}`}>
+    <Link className="button" href={`${form}?from=${run.id}`}>
       <Pencil /> Edit and run again
     </Link>
   );
@@ -31,5 +34,10 @@ export function FromRun({ fill, children }: { fill: (submitted: Schemas["Submitt
     fill(submitted.data);
     setId("");
   });
-  return id ? <Awaiting query={submitted} what="the request" /> : children;
+  return (
+    <>
+      {id && <Awaiting query={submitted} what="the request" />}
+      {(!id || submitted.isError) && children}
+    </>
+  );
 }

@@ -10,6 +10,11 @@ import { Failure } from "../ui/Notice";
 
 type Verb = "pause" | "resume" | "cancel" | "keep" | "undo" | "continue";
 
+/** isUndoable tells a run that has left something which Undo can take back. */
+function isUndoable({ kind, effects, state }: Run): boolean {
+  return kind === "install" ? state === "done" : !!effects && ["plan", "code", "code_push", "improve"].includes(kind);
+}
+
 /** Controls offers what can be done to a run in its state. Undo and continue only propose, and lead to their own run. */
 export function Controls({ run }: { run: Run }): ReactNode {
   const [, navigate] = useLocation();
@@ -25,12 +30,13 @@ export function Controls({ run }: { run: Run }): ReactNode {
   });
   const offer = (applies: boolean, verb: Verb, Icon: LucideIcon, label: string): ReactNode =>
     applies && (
-      <button disabled={control.isPending} onClick={() => control.mutate(verb)}>
+      // The second click of a double one was aimed at whatever was here before.
+      <button disabled={control.isPending} onClick={(e) => e.detail < 2 && control.mutate(verb)}>
         <Icon /> {label}
       </button>
     );
   const [plan, open, held] = [run.kind === "plan", isOpen(run.state), run.request === "pause" || run.state === "paused"];
-  if (!(open ? mayControl : may) || !(open || unresolved || (plan && run.effects))) return null;
+  if (!(open ? mayControl : may) || !(open || unresolved || isUndoable(run))) return null;
   return (
     <>
       <div className="row">

@@ -8,8 +8,8 @@ import { EditAgain } from "../jobs/again";
 import { Orbitals } from "../jobs/Orbitals";
 import { State } from "../ui/Badge";
 import { exact, visible } from "../ui/format";
-import { noteInConsoleTerms } from "../ui/hints";
 import { Plain, Table } from "../ui/Layout";
+import { noteInConsoleTerms } from "../ui/notes";
 import { Failure } from "../ui/Notice";
 import { DataFiles, WentBack } from "./Afterwards";
 import { Controls } from "./Controls";
@@ -20,11 +20,6 @@ import { isPlotted } from "./scan";
 /** approvalsOf lists a run's approvals, the decided ones too, so that everyone sees a decision where it was asked for. */
 function approvalsOf(events: Event[]): string[] {
   return [...new Set(events.filter((event) => event.type.startsWith("approval.")).map((event) => (event.data as { id: string }).id))];
-}
-
-/** withConsoleTerms rewrites the advice among the runtime's notes, which have no title. */
-function withConsoleTerms(block: Block): Block {
-  return block.type === "lines" && !block.title ? { ...block, lines: block.lines?.map(noteInConsoleTerms) } : block;
 }
 
 /** repeatsPlot tells a result's chart of an action's points, which the live plot shows already. */
@@ -67,10 +62,7 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
     ? events.map((event) => (event.type === "execute.output" ? event.data.text : "")).join("")
     : ["execute", "plan"].includes(run.kind) && (run.result as { output?: string } | undefined)?.output;
   const plotted = events.some((event) => event.type === "plan.progress" && isPlotted(event.data));
-  const blocks = useMemo(
-    () => run.ui_blocks?.filter((block) => !(plotted && repeatsPlot(block))).map(withConsoleTerms),
-    [run.ui_blocks, plotted],
-  );
+  const blocks = useMemo(() => run.ui_blocks?.filter((block) => !(plotted && repeatsPlot(block))), [run.ui_blocks, plotted]);
   return (
     <>
       <Failure error={run.error ?? run.waits_for} />
@@ -81,7 +73,7 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
       {printed && <Plain label="Output">{visible(printed.slice(-20_000))}</Plain>}
       {live?.channels && latest ? <LivePanel channels={live.channels} seconds={live.span / 1e9} /> : <Blocks of={blocks} />}
       {live?.channels && <Link href={panelAddress(live.channels)}>Open these channels on their own page</Link>}
-      {run.reply && <Prose text={run.reply} />}
+      {run.reply && <Prose text={run.kind === "procedure" ? noteInConsoleTerms(run.reply) : run.reply} />}
       <Orbitals run={run} eager={latest} />
       <WentBack run={run} />
       {!!run.rollback?.length && <Rollback of={run.rollback} />}

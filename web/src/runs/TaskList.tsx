@@ -19,7 +19,12 @@ function WaitsFor({ task, open, pending }: { task: Run; open: Run[]; pending: Ap
   const approval = pending.find(({ run }) => run === task.id || below.some(({ id }) => id === run));
   const held = [task, ...below].find((run) => run.waits_for)?.waits_for;
   if (approval) return <Link href={`/approvals/${approval.id}`}>Approval of {approvalsOf[approval.kind] ?? `its ${approval.kind}`}</Link>;
-  if (held) return <Hint text={`${sentence(held.message)} ${held.hint}`} />;
+  if (held)
+    return (
+      <>
+        {sentence(visible(held.message))} <Hint text={held.hint} />
+      </>
+    );
   if (task.state === "queued") return <Hint text={whyQueued ? `A worker: ${whyQueued}.` : "A worker."} />;
   if (task.state === "paused") return "Someone to resume it";
   const child = task.state === "waiting" && below[0];

@@ -26,7 +26,8 @@ export function Login({ ended }: { ended: boolean }): ReactNode {
           Log in
         </button>
         <p className="quiet">
-          No token? An admin makes one with <code>tandem tokens create NAME --role operator</code>
+          No token? An admin makes one in Access. The first admin’s is made at the server’s terminal:{" "}
+          <code>tandem tokens create NAME --role admin</code>
         </p>
       </Form>
     </main>

@@ -5,6 +5,7 @@ import type { Paged } from "../api/queries";
 import type { Tone } from "./Badge";
 import { sentence, visible } from "./format";
 import { inConsoleTerms } from "./hints";
+import { noteInConsoleTerms } from "./notes";
 
 const icons: Record<Tone, LucideIcon> = { plain: Info, info: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 
@@ -32,7 +33,7 @@ export function Failure({ error, retry }: { error?: { message: string; hint?: st
   if (!error) return null;
   return (
     <Notice tone="bad" action={retry && <button onClick={() => void retry()}>Try again</button>}>
-      <strong>{sentence(visible(error.message))}</strong> <Hint text={error.hint ?? ""} />
+      <strong>{sentence(visible(noteInConsoleTerms(error.message)))}</strong> <Hint text={error.hint ?? ""} />
     </Notice>
   );
 }

@@ -93,7 +93,8 @@ export function parseNumber(typed: string): number | Error {
 
 /** parseWhole reads a count. That has no decimals, so a mark before each three digits groups them: 10.000 is ten thousand. */
 export function parseWhole(typed: string): number | Error {
-  const grouped = /^[1-9]\d{0,2}([.,'’_\s])\d{3}(\1\d{3})*$/.test(typed.trim());
+  const grouped = /^\+?[1-9]\d{0,2}([.,'’_\s])\d{3}(\1\d{3})*$/.test(typed.trim());
+  if (!grouped && /[.,]\d{2,}$/.test(typed.trim())) return new Error("Type a whole number, with its digits in threes or with no mark.");
   const x = parseNumber(grouped ? typed.replace(/\D/g, "") : typed);
   return x instanceof Error || !Number.isSafeInteger(x) ? new Error("Type a whole number.") : x;
 }
