@@ -132,3 +132,20 @@ test("a continuation says how much of its scan is left", async ({ lab }) => {
   await lab.go(page, `/runs/${(await lab.api(`POST runs/${cut.id}/continue`)).id}`);
   await see(page, /the last \d+ of 2001 points of: scan/);
 });
+
+test("older conversations are a press away, and the Machine page lists a colleague's run until it ends", async ({ lab }) => {
+  await lab.start();
+  for (let i = 0; i <= 50; i++) await lab.reaches(await lab.api("POST messages", { message: `Question ${i}.`, model: "phrases" }), "done");
+  const page = await lab.logIn("wall", "viewer");
+  const list = page.getByRole("navigation", { name: "Conversations" });
+  await button(list, "Show older").click();
+  await see(list, "Question 0.");
+  expect(await list.locator(".title").count()).toBe(51);
+
+  await page.getByRole("link", { name: "Machine" }).click();
+  const run = await lab.api("POST plans?approve=true", { description: "Soak", actions: [{ type: "wait", seconds: 600 }] });
+  const listed = page.getByRole("region", { name: "Running", exact: true }).getByRole("link", { name: /Soak/ });
+  await listed.waitFor();
+  await lab.api(`POST runs/${run.id}/cancel`);
+  await listed.waitFor({ state: "detached" });
+});
