@@ -106,7 +106,7 @@ func saver(a *run.Active) func(string, []byte) (string, error) {
 
 // Offered is every tool that the loop has now.
 func (l *Loop) Offered() []Tool {
-	all := append(slices.Clone(l.Tools), giveResult())
+	all := append(slices.Clone(l.Tools()), giveResult())
 	if l.More != nil {
 		all = append(all, onDemandIfMany(l.More())...)
 	}

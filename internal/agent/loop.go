@@ -29,7 +29,8 @@ type Loop struct {
 	Runs   *run.Runs
 	Gate   *gate.Gate
 	Config *config.Config
-	Tools  []Tool // in a fixed order, so that provider caches hit
+	// Tools gives them in a fixed order, so that provider caches hit. Their schemas are built at the first call, which most commands never make.
+	Tools func() []Tool
 	// More gives the tools that come and go while Tandem runs.
 	More func() []Tool
 	// Writable says in a line what the limits let a plan write.

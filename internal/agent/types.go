@@ -16,24 +16,43 @@ const DefaultType = "general"
 // NoType is the fault of an agent type that is neither shipped nor configured.
 var NoType = fault.Define("agent.unknown_type", fault.Invalid, "Choose one of those, or add an [agents.NAME] table to tandem.toml.")
 
+var shippedTypes = map[string]config.AgentType{
+	DefaultType: {Description: "Anything that the chat can do, plans included",
+		Prompt: "You are working on a queued task. Nobody can answer questions, so state what you assumed. End with a report that stands on its own."},
+	"device_search": {Description: "Finds the channels for a purpose", Tools: []string{"search_device", "get_parameter"},
+		Prompt: "Find the channels that the task asks for. Try other words if a search finds little, and read a sample to confirm that it exists. " +
+			"Answer with exact names or a pattern, tell setpoints from readbacks, and say what you could not find."},
+	"log_analysis": {Description: "Builds a timeline of events from logs and history", Tools: []string{"read_log", "read_history", "search_device"},
+		Prompt: "Work out from the logs and any history what happened. Give a timeline that quotes its entries. " +
+			"Separate the first event from its consequences, and what the logs show from what you infer."},
+	"diagnostics": {Description: "Looks for the cause of a fault, and changes nothing",
+		Tools: []string{"get_parameter", "search_device", "read_log", "read_history", "find_changes", "list_alarms", "search_memory"},
+		Prompt: "Look for the cause of the fault that the task describes. Compare setpoints with readbacks, and check alarms, changed settings and recent log entries. " +
+			"Give the likeliest causes in order, each with its evidence and the check that would settle it."},
+}
+
+// Purposes says what each agent type is for, by its name.
+func Purposes(c *config.Config) map[string]string {
+	purposes := map[string]string{}
+	for _, types := range []map[string]config.AgentType{shippedTypes, c.Agents} {
+		for name, t := range types {
+			purposes[name] = t.Description
+		}
+	}
+	return purposes
+}
+
 // Types returns the shipped agent types, and the config's, which replace those of the same name.
 // A shipped one lists only the tools that this workspace has.
 func (l *Loop) Types() map[string]config.AgentType {
-	having := func(wanted ...string) []string {
-		return slices.DeleteFunc(names(l.Tools), func(name string) bool { return !slices.Contains(wanted, name) })
-	}
-	types := map[string]config.AgentType{
-		DefaultType: {Description: "Anything that the chat can do, plans included", Tools: names(l.Offered()),
-			Prompt: "You are working on a queued task. Nobody can answer questions, so state what you assumed. End with a report that stands on its own."},
-		"device_search": {Description: "Finds the channels for a purpose", Tools: having("search_device", "get_parameter"),
-			Prompt: "Find the channels that the task asks for. Try other words if a search finds little, and read a sample to confirm that it exists. " +
-				"Answer with exact names or a pattern, tell setpoints from readbacks, and say what you could not find."},
-		"log_analysis": {Description: "Builds a timeline of events from logs and history", Tools: having("read_log", "read_history", "search_device"),
-			Prompt: "Work out from the logs and any history what happened. Give a timeline that quotes its entries. " +
-				"Separate the first event from its consequences, and what the logs show from what you infer."},
-		"diagnostics": {Description: "Looks for the cause of a fault, and changes nothing", Tools: having("get_parameter", "search_device", "read_log", "read_history", "find_changes", "list_alarms", "search_memory"),
-			Prompt: "Look for the cause of the fault that the task describes. Compare setpoints with readbacks, and check alarms, changed settings and recent log entries. " +
-				"Give the likeliest causes in order, each with its evidence and the check that would settle it."},
+	types := map[string]config.AgentType{}
+	for name, t := range shippedTypes {
+		if name == DefaultType {
+			t.Tools = names(l.Offered())
+		} else {
+			t.Tools = slices.DeleteFunc(names(l.Tools()), func(tool string) bool { return !slices.Contains(t.Tools, tool) })
+		}
+		types[name] = t
 	}
 	maps.Copy(types, l.Config.Agents)
 	return types
@@ -42,7 +61,7 @@ func (l *Loop) Types() map[string]config.AgentType {
 // CheckBudgets refuses a budget for no agent type, which would limit nothing.
 func (l *Loop) CheckBudgets() error {
 	for name := range l.Config.Budget.Agents {
-		if all := slices.Sorted(maps.Keys(l.Types())); !slices.Contains(all, name) {
+		if all := slices.Sorted(maps.Keys(Purposes(l.Config))); !slices.Contains(all, name) {
 			return config.Bad.New("%s: budget.agents.%s names no agent type%s", config.FileName, name, fault.DidYouMean(name, all))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"tandem/internal/agent"
 	"tandem/internal/coding"
@@ -107,11 +108,8 @@ func Open(c *config.Config, kit Kit) (*App, error) {
 	compute.Register(a.Runs, a.Gate, c, a.Python)
 	a.Modules = modules.Register(a.Runs, a.Gate, c, a.Python)
 	a.Memory = memory.Register(a.Runs, a.Gate, c, a.logs)
-	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Writable: a.writableInWords, Tools: a.tools()}
+	a.Loop = &agent.Loop{Runs: a.Runs, Gate: a.Gate, Config: c, Model: a.model, Writable: a.writableInWords, Tools: sync.OnceValue(a.tools), More: a.shelvedTools}
 	a.Watches = watch.Register(a.Loop, a)
-	a.Loop.Tools = append(a.Loop.Tools, tools.Watch(), tools.ReadWatches(a.Watches, db))
-	a.Loop.Tools = append(a.Loop.Tools, tools.LoadSkill(c.Path("skills")), tools.SpawnSubagent(a.Loop.Types()))
-	a.Loop.More = a.shelvedTools
 	if err := a.Loop.CheckBudgets(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -145,7 +143,8 @@ func (a *App) tools() []agent.Tool {
 	if a.Config.Logbook.URL != "" {
 		all = append(all, tools.PostLogbook(a.DB))
 	}
-	return all
+	return append(all, tools.Watch(), tools.ReadWatches(a.Watches, a.DB),
+		tools.LoadSkill(a.Config.Path("skills")), tools.SpawnSubagent(agent.Purposes(a.Config)))
 }
 
 // shelvedTools are those that depend on the workspace's files as they are now.

@@ -7,15 +7,14 @@ import (
 	"strings"
 
 	"tandem/internal/agent"
-	"tandem/internal/config"
 )
 
 // SpawnSubagent hands a piece of work to an agent with fewer tools and a context of its own.
-func SpawnSubagent(types map[string]config.AgentType) agent.Tool {
+func SpawnSubagent(purposes map[string]string) agent.Tool {
 	description := "Hand a piece of work to a subagent, and get back only its answer. Use it when the work would fill your context. Several calls in one reply run at the same time. The agents:"
-	for _, name := range slices.Sorted(maps.Keys(types)) {
+	for _, name := range slices.Sorted(maps.Keys(purposes)) {
 		if name != agent.DefaultType {
-			description += "\n- " + name + ": " + types[name].Description
+			description += "\n- " + name + ": " + purposes[name]
 		}
 	}
 	tool := agent.Define("spawn_subagent", description,

@@ -54,7 +54,7 @@ func (ws *Watches) mandate(w Watch, r Request) (*Mandate, error) {
 		return nil, err
 	}
 	m.Agent.Prompt, m.Agent.Tools, m.Agent.ResultSchema = m.Agent.Prompt+"\n\n"+unattended, nil, ""
-	for _, tool := range ws.loop.Tools {
+	for _, tool := range ws.loop.Tools() {
 		if tool.Reads && tool.IsUseful() || tool.Name == proposeTool {
 			m.Agent.Tools = append(m.Agent.Tools, tool.Name)
 		}

@@ -71,7 +71,7 @@ func newServer(version string) *sdk.Server {
 
 func (h *Host) server() *sdk.Server {
 	server := newServer(h.Version)
-	for _, tool := range slices.Concat(h.Session.Loop.Tools, h.ownTools(), []agent.Tool{h.runProcedure()}) {
+	for _, tool := range slices.Concat(h.Session.Loop.Tools(), h.ownTools(), []agent.Tool{h.runProcedure()}) {
 		server.AddTool(&sdk.Tool{Name: tool.Name, Description: tool.Description + forClients[tool.Name], InputSchema: tool.Schema, Annotations: hintsOf(tool)},
 			func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 				return h.call(ctx, tool, string(request.Params.Arguments)), nil
