@@ -76,6 +76,36 @@ func TestSlopesAreRightOrDeclaredUntrustworthyWhateverTheReadingsLag(t *testing.
 	}
 }
 
+func TestSlopesAreRightOrDeclaredUntrustworthyWhateverShapeAResponseHas(t *testing.T) {
+	shapes := map[string]func(share float64) float64{ // of the time that the response takes
+		"a moving average":        func(x float64) float64 { return min(1, x) },
+		"a jump and a slow rest":  func(x float64) float64 { return 1 - 0.25*math.Exp(-2*x) },
+		"an overshoot":            func(x float64) float64 { return 1 + 0.4*math.Exp(-3*x) },
+		"two supplies, one later": func(x float64) float64 { return min(1, (1+math.Floor(4*x))/2) },
+	}
+	for name, shape := range shapes {
+		declared := 0
+		for seed := range *laggingMachines / 6 {
+			synctest.Test(t, func(bubble *testing.T) {
+				r := rand.New(rand.NewPCG(9, uint64(seed)))
+				takes := 0.5 + 7.5*r.Float64()
+				x := sensor{of: linear(map[string]float64{"A": 2, "B": 2}), seed: r.Uint64(), lag: seconds(oneOf(r, 0, r.Float64(), 2*r.Float64())),
+					period: seconds(oneOf(r, 0.1, 0.2, 0.5, 1)), noise: oneOf(r, 0, 0.001, 0.004), shape: func(s float64) float64 { return shape(s / takes) }}
+				s, err := newBench(map[string]sensor{"X": x}, "A", "B").run(bubble, "{type: scan, for_each: [A, B], values: [-0.5, 0.5], read: X}")
+				slopes := s.Result.Tables[0].Slopes
+				if errors.Is(err, Untrusted) {
+					declared++
+				} else if err != nil || !(math.Abs(slopes["A"]["X"]-2) <= 0.1 && math.Abs(slopes["B"]["X"]-2) <= 0.1) {
+					t.Errorf("%s of %.1f s, seed %d: the slopes are %v, not 2 (%v)\n%+v", name, takes, seed, slopes, err, x)
+				}
+			})
+		}
+		if declared > *laggingMachines/6/3 {
+			t.Errorf("%s: %d were declared untrustworthy", name, declared)
+		}
+	}
+}
+
 func TestNoiseThatHidesASlopeIsDeclaredAndSamplesMendIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		noisy := map[string]sensor{"X": {of: linear(map[string]float64{"A": 2}), lag: time.Second, period: seconds(0.1), noise: 0.08}}

@@ -23,8 +23,9 @@ import (
 type sensor struct {
 	of     func(knobs map[string]float64) float64
 	lag    time.Duration
-	rise   time.Duration // the time constant of its response
-	period time.Duration // with none, it updates a lag after each put
+	rise   time.Duration                 // the time constant of its response
+	shape  func(seconds float64) float64 // the share of its response after a time, in place of a rise
+	period time.Duration                 // with none, it updates a lag after each put
 	noise  float64
 	drift  float64 // a second
 	seed   uint64
@@ -125,6 +126,8 @@ func (b *bench) sense(s sensor) (value float64, stamp time.Time) {
 			share := 1.0
 			if s.rise > 0 {
 				share = 1 - math.Exp(-since.Seconds()/s.rise.Seconds())
+			} else if s.shape != nil {
+				share = s.shape(since.Seconds())
 			}
 			value += share * (s.of(h.knobs) - s.of(b.history[i].knobs))
 		}

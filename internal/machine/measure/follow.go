@@ -222,7 +222,7 @@ func (w *watch) needed(t *trace) time.Duration {
 	if h.gradual || t.response.steps > 1 && t.clean {
 		return max(usual, last+max(quiet, last/3, 2*h.period))
 	}
-	if h.noisy() {
+	if h.noisy() || h.manySteps {
 		return max(usual, last+quiet)
 	}
 	return max(slices.Min(h.delays)/2, last+quiet)

@@ -125,12 +125,19 @@ func (t *trace) seconds() []float64 {
 	return seconds
 }
 
+// swingsOf leaves out the swings beside a jump. A drift against it, or an overshoot that dies away, makes those without any noise.
 func swingsOf(xs []float64) (swings []float64) {
+	const jumpInSwings = 5
+	largest := 0.0
+	for i := 1; i < len(xs); i++ {
+		largest = max(largest, math.Abs(xs[i]-xs[i-1]))
+	}
 	previous := 0.0
 	for i := 1; i < len(xs); i++ {
 		change := xs[i] - xs[i-1]
-		if change*previous < 0 {
-			swings = append(swings, min(math.Abs(change), math.Abs(previous)))
+		smaller, larger := min(math.Abs(change), math.Abs(previous)), max(math.Abs(change), math.Abs(previous))
+		if besideJump := larger == largest && larger > jumpInSwings*smaller; change*previous < 0 && !besideJump {
+			swings = append(swings, smaller)
 		}
 		if change != 0 {
 			previous = change
