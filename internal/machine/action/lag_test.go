@@ -85,7 +85,7 @@ func TestSlopesAreRightOrDeclaredUntrustworthyWhateverShapeAResponseHas(t *testi
 	}
 	for name, shape := range shapes {
 		declared := 0
-		for seed := range *laggingMachines / 6 {
+		for seed := range *laggingMachines / 3 {
 			synctest.Test(t, func(bubble *testing.T) {
 				r := rand.New(rand.NewPCG(9, uint64(seed)))
 				takes := 0.5 + 7.5*r.Float64()
@@ -100,7 +100,7 @@ func TestSlopesAreRightOrDeclaredUntrustworthyWhateverShapeAResponseHas(t *testi
 				}
 			})
 		}
-		if declared > *laggingMachines/6/3 {
+		if declared > *laggingMachines/9 {
 			t.Errorf("%s: %d were declared untrustworthy", name, declared)
 		}
 	}
@@ -168,7 +168,7 @@ func TestAReadingThatNeverComesToRestIsNeverFittedAndFailsTheScan(t *testing.T) 
 }
 
 func TestAReadingThatRespondsAndDriftsIsRightOrDeclaredWithinMinutes(t *testing.T) {
-	for _, drift := range []float64{-0.001, 0.003, 0.01, -0.02, -0.05, 1} {
+	for _, drift := range []float64{-0.001, 0.003, 0.01, -0.02, -0.05, 0.2} {
 		for _, noise := range []float64{0, 0.002} {
 			for _, points := range []string{"values: [-0.5, 0.5]", "start: -1, stop: 1, steps: 11"} {
 				synctest.Test(t, func(bubble *testing.T) {

@@ -194,6 +194,10 @@ func (w *watch) needed(t *trace) time.Duration {
 	if (missing || t.isDue()) && (t.response.seen || !w.hasPeer(t)) {
 		return max(t.horizon(), min(8*h.typicalDelay(), giveUpAfter*3/4), 2*last)
 	}
+	// Noise that is barely known has a wide band, in which the slow end of a response would be lost. The first moves take time to learn it.
+	if t.response.seen && len(h.delays) < 3 && max(h.period, t.period()) > 0 && slices.ContainsFunc(t.noise, noise.isBarelyKnown) {
+		return max(3*t.horizon(), 2*last)
+	}
 	if w.studies(t) {
 		return max(t.horizon(), 2*last+max(h.period, t.period()), min(3*h.longestDelay(), giveUpAfter*3/4))
 	}
@@ -253,6 +257,10 @@ func (w *watch) learn(p *Point) {
 			h.shortestBlind = min(h.shortestBlind, w.now)
 		}
 		if t.proven {
+			continue
+		}
+		if h.refutesDrift(t) {
+			p.Late = include(p.Late, i)
 			continue
 		}
 		h.everSeen = h.everSeen || t.response.seen

@@ -43,6 +43,8 @@ type habit struct {
 	lastRamp  tally // of its last move of several puts
 	owes      bool  // its last watch ended with fewer changes than puts
 
+	driftLine *driftLine // that it should keep to, while its drift is new
+
 	checkedFarthest bool // it has been watched for the whole horizon at a scan's farthest point
 	driftless       bool // what looked like its drift has changed with a move
 	// checkedReturn says that it has once been watched for the whole horizon because it had not come back.
@@ -56,6 +58,34 @@ type tally struct{ puts, steps int }
 
 // countable reports whether each of the channel's changes is the response to one put or more.
 func (h *habit) countable() bool { return h.oneStep && !h.manySteps && !h.gradual && !h.noisy() }
+
+// A driftLine is the course of a reading that has been taken to drift. The start of a slow response looks the same, but then leaves it.
+type driftLine struct {
+	from  []float64
+	at    time.Time
+	noise []noise
+}
+
+// refutesDrift reports whether a finished watch has found the reading off its drift's line, with no response to explain that.
+// The channel is then studied afresh.
+func (h *habit) refutesDrift(t *trace) bool {
+	line := h.driftLine
+	if line == nil || len(t.values) == 0 {
+		return false
+	}
+	now, span := t.values[len(t.values)-1], time.Since(line.at)
+	if t.response.seen || span > giveUpAfter || len(now) != len(line.from) {
+		h.driftLine = nil
+		return false
+	}
+	for probe, n := range line.noise {
+		if n.beyondDrift(now[probe]-line.from[probe], span, h.period) > n.band() && n.drift != 0 {
+			h.driftLine, h.driftless, h.studied, h.noise = nil, true, false, nil
+			return true
+		}
+	}
+	return false
+}
 
 // rest notes a reading as the one that the next move starts from.
 func (h *habit) rest(r look, serial int) {
@@ -116,6 +146,8 @@ const swingInSigmas = 0.8
 
 func (n noise) isSeen() bool { return len(n.swings) > 0 || n.wander > 0 }
 
+func (n noise) isBarelyKnown() bool { return len(n.swings) > 0 && len(n.swings) < 6 }
+
 func (n noise) sigma() float64 {
 	if len(n.swings) == 0 {
 		return n.wander
@@ -128,4 +160,10 @@ func (n noise) sigma() float64 {
 // band is the least difference between two readings that noise does not explain. It is wider while few swings are known.
 func (n noise) band() float64 {
 	return 6 * n.sigma() * (1 + 2/float64(max(len(n.swings), 2)))
+}
+
+// beyondDrift is how much of a change over some time the drift does not explain. A reading can be a period old, and a drift is known only roughly.
+func (n noise) beyondDrift(change float64, span, period time.Duration) float64 {
+	slack := math.Abs(n.drift) * (span.Seconds()/2 + 2*period.Seconds())
+	return max(0, math.Abs(change-n.drift*span.Seconds())-slack)
 }

@@ -125,22 +125,25 @@ func (t *trace) seconds() []float64 {
 	return seconds
 }
 
-// swingsOf leaves out the swings beside a jump. A drift against it, or an overshoot that dies away, makes those without any noise.
+// swingsOf leaves out the turns that a response makes without any noise: one that stands alone, as where a ramp
+// goes back, and those beside a jump, as with an overshoot or against a drift.
 func swingsOf(xs []float64) (swings []float64) {
 	const jumpInSwings = 5
+	var changes []float64
 	largest := 0.0
 	for i := 1; i < len(xs); i++ {
-		largest = max(largest, math.Abs(xs[i]-xs[i-1]))
-	}
-	previous := 0.0
-	for i := 1; i < len(xs); i++ {
-		change := xs[i] - xs[i-1]
-		smaller, larger := min(math.Abs(change), math.Abs(previous)), max(math.Abs(change), math.Abs(previous))
-		if besideJump := larger == largest && larger > jumpInSwings*smaller; change*previous < 0 && !besideJump {
-			swings = append(swings, smaller)
+		if change := xs[i] - xs[i-1]; change != 0 {
+			changes, largest = append(changes, change), max(largest, math.Abs(change))
 		}
-		if change != 0 {
-			previous = change
+	}
+	turns := func(i int) bool { return i > 0 && i < len(changes) && changes[i-1]*changes[i] < 0 }
+	for i := range changes {
+		if !turns(i) || !turns(i-1) && !turns(i+1) {
+			continue
+		}
+		before, after := math.Abs(changes[i-1]), math.Abs(changes[i])
+		if besideJump := max(before, after) == largest && largest > jumpInSwings*min(before, after); !besideJump {
+			swings = append(swings, min(before, after))
 		}
 	}
 	return swings
@@ -151,10 +154,7 @@ func (t *trace) responseOf(xs []float64, n noise) (r response) {
 	end := len(xs) - 1
 	offsets, excursion := make([]float64, len(xs)), 0.0
 	for i, x := range xs {
-		// A reading can be a period old, and a drift is known only roughly.
-		span := (t.times[end] - t.times[i]).Seconds()
-		slack := math.Abs(n.drift) * (span/2 + 2*t.habit.period.Seconds())
-		offsets[i] = max(0, math.Abs(xs[end]-x-n.drift*span)-slack)
+		offsets[i] = n.beyondDrift(xs[end]-x, t.times[end]-t.times[i], t.habit.period)
 		excursion = max(excursion, offsets[i])
 	}
 	noisy := n.band()
@@ -254,6 +254,9 @@ func (t *trace) explainByDrift(now time.Duration) {
 		clear(drifts)
 	}
 	t.revise(func(probe int, n *noise) { n.drift = drifts[probe] })
+	if t.habit.driftLine == nil && !t.habit.driftless {
+		t.habit.driftLine = &driftLine{from: t.values[len(t.values)-1], at: time.Now(), noise: t.noise}
+	}
 }
 
 // explainByWander takes the spread of a trace that goes up and down without end for its noise.
