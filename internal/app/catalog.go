@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -144,6 +145,9 @@ func simChannels(context.Context, string) (entries []catalog.Entry, err error) {
 	rows, err := csv.NewReader(strings.NewReader(sim.Catalog())).ReadAll()
 	for _, row := range rows[1:] {
 		entries = append(entries, catalog.Entry{Channel: row[0], Description: row[1], Subsystem: row[2], Units: row[3]})
+		if position, err := strconv.ParseFloat(row[4], 64); err == nil {
+			entries[len(entries)-1].Position = &position
+		}
 	}
 	return entries, err
 }

@@ -114,8 +114,15 @@ func (w *watcher) progress(e run.Event) {
 	if n := len(p.Columns); n > 0 && plotsLastColumn(p.Table) {
 		rows := run.DataOf[plan.Progress](e).Rows
 		w.rows = w.rows[:min(len(w.rows), max(0, p.Done-len(rows)))]
+		if len(p.Units) == n { // only a table's first report has them
+			w.units = p.Units[n-1]
+		}
 		if w.rows = append(w.rows, rows...); len(w.rows) > 1 && r.Width > 0 {
-			lines = append([]string{r.Chart("", report.LastColumnChart(w.rows, p.Columns[n-1]))}, lines...)
+			chart := report.LastColumnChart(w.rows, p.Columns[n-1])
+			if w.units != "" {
+				chart.YLabel += " (" + w.units + ")"
+			}
+			lines = append([]string{r.Chart("", chart)}, lines...)
 		}
 	}
 	if p.Total > 0 {

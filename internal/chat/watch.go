@@ -54,6 +54,7 @@ type watcher struct {
 	text      strings.Builder // of the reply that is streaming
 	speaker   string          // the run that it belongs to
 	rows      []measure.Row   // of the optimisation under way
+	units     string          // of their last column
 	plot      *display.Live   // to be shown once the run has ended
 	announced string          // what a reply need not say again
 	exit      int

@@ -44,6 +44,14 @@ type Comparison struct {
 
 var parts = []string{"run", "scalar", "setting", "asked", "result"}
 
+// place puts how the runs came out before what they were asked, and who ran them and when last.
+func (d Difference) place() int {
+	if d.Part == "run" && (d.Name == "state" || d.Name == "error") {
+		return -1
+	}
+	return slices.Index([]string{"scalar", "setting", "result", "asked", "run"}, d.Part)
+}
+
 type fact struct{ part, name string }
 
 // Compare holds two runs against each other.
@@ -75,6 +83,7 @@ func (m *Memory) Compare(ctx context.Context, first, second string) (Comparison,
 		d.First.Text, d.Second.Text = block.Clip(d.First.Text, longestCompared), block.Clip(d.Second.Text, longestCompared)
 		c.Differences = append(c.Differences, d)
 	}
+	slices.SortStableFunc(c.Differences, func(x, y Difference) int { return cmp.Compare(x.place(), y.place()) })
 	return c, nil
 }
 

@@ -21,6 +21,7 @@ type Parameter struct {
 	Required    bool     `json:"required"`
 	Default     any      `json:"default,omitempty"`
 	Description string   `json:"description,omitempty"`
+	Written     bool     `json:"written,omitempty" doc:"It names channels that the procedure sets, as far as its text shows."`
 }
 
 var typeWords = map[string]string{"string": "text", "number": "a number", "integer": "a whole number",

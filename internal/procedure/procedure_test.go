@@ -39,6 +39,27 @@ func TestAPlansParametersTakeTheirPlaces(t *testing.T) {
 	}
 }
 
+func TestAPlanSaysWhichOfItsParametersAreWritten(t *testing.T) {
+	parsed, err := parseTemplate("p.yaml", `
+parameters: {a: {}, b: {}, c: {}, d: {}, e: {}, beam: {}, monitor: {}, bound: {}, gate: {}, by: 1}
+guards: [{channel: $beam, above: 1}]
+knobs: {all: {moves: {$a: $by}}}
+actions:
+  - {type: scan, for_each: $b, outer: {channel: $c}, read: $monitor}
+  - {type: wait, until: {channel: $gate}}
+  - {type: optimize, knobs: [{channel: [$d, $e]}], constraints: [{channel: $bound}]}
+`)
+	written := ""
+	for _, p := range parsed.parameters {
+		if p.Written {
+			written += p.Name
+		}
+	}
+	if err != nil || written != "abcde" {
+		t.Errorf("%q are written: %v", written, err)
+	}
+}
+
 func TestWrongParametersAndWrongPlansAreRefusedWithTheirCause(t *testing.T) {
 	for _, c := range []struct {
 		plan  string

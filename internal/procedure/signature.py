@@ -73,6 +73,25 @@ def parameters(function: ast.FunctionDef) -> list[dict[str, Any]]:
     return [parameter(argument, default) for argument, default in zip(arguments.args + arguments.kwonlyargs, defaults)]
 
 
+def names_in(node: ast.AST) -> set[str]:
+    """The variables that code uses, apart from those in an envelope's guards."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    parts = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Dict):
+        parts = [value for key, value in zip(node.keys, node.values) if getattr(key, "value", None) != "guards"]
+    return {name for part in parts for name in names_in(part)}
+
+
+def written(envelope: ast.FunctionDef, run: ast.FunctionDef) -> set[str]:
+    """The variables that the envelope's channels may come from, and those that run plainly gives to machine.set."""
+    names = names_in(envelope)
+    for call in ast.walk(run):
+        if isinstance(call, ast.Call) and name_of(call.func) == "set" and call.args and isinstance(call.args[0], ast.Dict):
+            names.update(key.id for key in call.args[0].keys if isinstance(key, ast.Name))
+    return names
+
+
 def signature(source: str) -> list[dict[str, Any]]:
     functions = {node.name: node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
     for name in ("envelope", "run"):
@@ -82,6 +101,9 @@ def signature(source: str) -> list[dict[str, Any]]:
     for wanted in parameters(functions["envelope"]):
         if wanted["required"] and wanted["name"] not in [each["name"] for each in taken]:
             raise ValueError(f"envelope takes {wanted['name']}, which is not a parameter of run")
+    names = written(functions["envelope"], functions["run"])
+    for each in taken:
+        each["written"] = each["name"] in names and "string" in each.get("types", []) + each.get("items", [])
     return taken
 
 

@@ -56,6 +56,10 @@ func (t *template) parse(text string) error {
 		}
 		t.parameters = append(t.parameters, p)
 	}
+	written := writtenIn(t.plan, false)
+	for i, p := range t.parameters {
+		t.parameters[i].Written = slices.Contains(written, p.Name)
+	}
 	required := slices.DeleteFunc(slices.Clone(t.parameters), func(p Parameter) bool { return !p.Required })
 	t.parameters = append(required, slices.DeleteFunc(t.parameters, func(p Parameter) bool { return p.Required })...)
 	return t.checkUses()
@@ -112,6 +116,31 @@ func reference(text string) (name string, negated, is bool) {
 	text, negated = strings.CutPrefix(text, "-")
 	name, is = strings.CutPrefix(text, "$")
 	return name, negated, is && namePattern().MatchString(name)
+}
+
+// writtenIn lists the parameters that stand for channels to set, within a part of a plan. isTarget says that the part itself names such.
+func writtenIn(tree any, isTarget bool) (names []string) {
+	switch node := tree.(type) {
+	case string:
+		if name, _, is := reference(node); is && isTarget {
+			return []string{name}
+		}
+	case []any:
+		for _, item := range node {
+			names = append(names, writtenIn(item, isTarget)...)
+		}
+	case map[string]any:
+		if kind, _ := node["type"].(string); strings.EqualFold(kind, "read") || strings.EqualFold(kind, "wait") {
+			return nil
+		}
+		for key, value := range node {
+			names = append(names, writtenIn(key, isTarget)...)
+			if key = strings.ToLower(key); key != "guards" && key != "constraints" {
+				names = append(names, writtenIn(value, key == "channel" || key == "for_each" || key == "moves")...)
+			}
+		}
+	}
+	return names
 }
 
 // checkUses refuses a reference to no parameter, and a parameter that would be accepted and then ignored.

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { corrector, test } from "./lab.js";
-import { button, inspect, say, see, visit } from "./page.js";
+import { button, inspect, inspectWithPhone, say, see, visit } from "./page.js";
 
 /** twice presses a button two times before the page can answer the first. */
 const twice = (locator) => locator.evaluate((element) => [element.click(), element.click()]);
@@ -51,6 +51,7 @@ test("a job runs the file that was chosen last, once, and can be edited when it 
   await see(page, "m.xyz is larger than 1 MB");
   await page.getByLabel("Optimise the geometry").check();
   await page.getByLabel("Most cycles").fill("1");
+  await page.getByLabel("Project").first().fill("water");
   await visit(page, "Tasks");
   await visit(page, "Jobs");
   expect(await button(page, "Run xtb").isDisabled()).toBe(true);
@@ -64,8 +65,10 @@ test("a job runs the file that was chosen last, once, and can be edited when it 
   await page.getByRole("link", { name: "Edit and run again" }).click();
   expect([await geometry.inputValue(), await page.getByLabel("Most cycles").inputValue()]).toEqual([molecule(1.2), "1"]);
   await page.getByLabel("Most cycles").fill("");
+  await inspectWithPhone(page, "job-again");
   await button(page, "Run xtb").click();
   await see(page.getByRole("region", { name: "Metrics" }), /^-5\.070/);
+  expect((await lab.api("GET runs")).map(({ project }) => project)).toEqual(["water", "water"]);
 });
 
 test("a task is made once, says what it waits for and can be sent again, and a limit is saved as it was meant", async ({ lab }) => {

@@ -50,8 +50,18 @@ test("a real IOC's values keep their digits, their traces and their age, through
   await plot("mbar").waitFor({ state: "detached" });
   await expect.poll(() => widthOf(plot("Hz"))).toBeGreaterThan(steady);
 
+  const pointsOf = async (units) => Number((await plot(units).getAttribute("aria-label")).match(/([\d,]+) points/)[1].replace(",", ""));
+  const points = await pointsOf("mm");
   await visit(page, "Jobs");
+  await see(page, "No jobs yet");
+  let frames = 0; // a second browser tells when values have come
+  const witness = await lab.logIn("cy", "viewer");
+  witness.on("websocket", (socket) => socket.url().includes("FAST") && socket.on("framereceived", () => frames++));
+  await lab.go(witness, "/channels?watch=FAST:X");
+  await expect.poll(() => frames).toBeGreaterThan(20);
+  await witness.close();
   await page.getByRole("link", { name: "Channels" }).click();
+  expect(await pointsOf("mm")).toBeGreaterThan(points + 10); // at once, with those that came meanwhile
   await expect.poll(() => widthOf(plot("Hz"))).toBeGreaterThan(30);
   expect([await tile("FAST:X").count(), await tile("VAC:P").count()]).toEqual([1, 0]);
 

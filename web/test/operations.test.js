@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { startIoc } from "./ioc.js";
@@ -21,11 +21,23 @@ test("an operator corrects the orbit from the Procedures page, with no model and
   expect(before).toBeGreaterThan(0.1);
 
   const page = await lab.logIn("bo", "operator", { path: "/machine" });
+  await recordDrawing(page);
+  await page.reload();
+  const textsOf = async (name) => (await drawn(page.getByRole("img", { name }))).texts.map(({ text }) => text);
+  await expect.poll(() => textsOf(/Horizontal orbit.*24 points/)).toEqual(expect.arrayContaining(["position", "100", "200"]));
+  await inspectWithPhone(page, "orbit");
   const menu = page.getByRole("navigation", { name: "Sections" }).getByRole("link");
   await expect
     .poll(async () => (await menu.allInnerTexts()).map((name) => name.trim()))
     .toEqual(["Machine", "Chat", "Approvals", "Procedures", "Snapshots", "Channels", "Runs"]);
   await menu.getByText("Procedures").click();
+  await page.getByRole("link", { name: /^quadrupole_scan/ }).click();
+  const offered = async () => (await page.getByRole("option").allInnerTexts()).map((text) => text.split(/\s/)[0]);
+  await page.getByLabel("quadrupole", { exact: true }).focus();
+  await expect.poll(offered).toEqual(Array(8).fill(expect.stringMatching(/:SETI$/)));
+  await page.getByLabel("quadrupole", { exact: true }).fill("defocusing quadrupole in cell 3");
+  await expect.poll(async () => (await offered())[0]).toBe("SR03A-PC-Q1D-01:SETI");
+  await inspect(page, "one-setpoint");
   await page.getByRole("link", { name: /^orbit_correction/ }).click();
   await page.getByLabel("correctors").fill("horizontal correctors");
   await page.getByRole("option", { name: /HSTR-01:SETI 24 channels/ }).click();
@@ -56,6 +68,12 @@ test("an operator corrects the orbit from the Procedures page, with no model and
   await page.getByRole("img", { name: /Scan of action 1: rms/ }).waitFor();
   await page.getByText("done", { exact: true }).waitFor();
   expect(await lab.value("SR-DI-ORBIT-01:X:RMS")).toBeLessThan(before / 10);
+  await expect.poll(() => textsOf(/Scan of action 1/)).toEqual(expect.arrayContaining(["step", "rms (mm)", "0", "1"]));
+  const texts = await textsOf(/Scan of action 1/);
+  const steps = texts.slice(texts.indexOf("step") + 1, texts.indexOf("rms (mm)"));
+  expect(steps).toEqual(["0", "1", ...steps.slice(2).map((_, i) => String(i + 2))]);
+  await page.getByRole("img", { name: /Scan of action 1/ }).scrollIntoViewIfNeeded();
+  await inspect(page, "rms");
   expect(lab.model.requests).toEqual([]);
 
   await page.locator(".followed a.summary").click();
@@ -142,6 +160,32 @@ test("on a real IOC, a wall screen shows an alarm, a firing and a change, and a 
   ioc.signal("SIGKILL");
   await see(region(wall, "Horizontal orbit"), "No usable value from BPM2:X, BPM3:X, BPM4:X and 1 more.");
   await see(region(wall, "Alarms"), "No answer from");
+});
+
+test("a snapshot that was replaced while it was on the screen is shown again before anything is proposed", async ({ lab }) => {
+  await lab.start();
+  for (const [name, value] of Object.entries({ good: 0.1, other: 0.2 })) {
+    await write(lab, { [corrector]: value });
+    await lab.api("POST snapshots", { name, comment: `The ${name} one`, channels: [corrector] });
+  }
+  await write(lab, { [corrector]: 0.3 });
+  const page = await lab.logIn("bo", "operator", { path: "/snapshots?file=snapshots/good.snp" });
+  const [tick, saved] = [page.getByRole("checkbox", { name: corrector }), page.locator("tbody td").nth(1)];
+  await tick.check();
+  expect(await saved.innerText()).toBe("0.1");
+  copyFileSync(join(lab.dir, "snapshots/other.snp"), join(lab.dir, "snapshots/good.snp"));
+  await button(page, "Propose to restore 1 channel").click();
+  await see(page.getByRole("alert"), "has changed since you opened it");
+  await see(region(page, "good.snp"), "The other one");
+  expect([await saved.innerText(), await tick.isChecked(), await lab.api("GET approvals")]).toEqual(["0.2", false, []]);
+  await inspectWithPhone(page, "replaced");
+
+  await tick.check();
+  await button(page, "Propose to restore 1 channel").click();
+  await see(page.getByRole("group", { name: "Approval of a plan" }), /good.snp, as saved at \d/);
+  await button(page, "Approve").click();
+  await page.getByText("done", { exact: true }).waitFor();
+  expect(await lab.value(corrector)).toBe(0.2);
 });
 
 test("an admin gives and revokes tokens, and is warned before locking themselves out", async ({ lab }) => {

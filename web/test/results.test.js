@@ -69,7 +69,10 @@ test("a real IOC's runs are searched, tagged and overlaid, and show their grids,
   await button(page, "Compare the two").click();
   const both = page.getByRole("img", { name: /Both runs: A, B/ });
   await expect.poll(async () => (await drawn(both)).strokes.flatMap(({ dots }) => dots?.length ?? [])).toEqual([3, 4]);
-  await see(page.getByRole("row", { name: /^run summary/ }), "Wide sweep");
+  await see(page.getByRole("group", { name: "About the runs" }).getByRole("row", { name: /^summary/ }), "Wide sweep");
+  const differences = page.getByRole("region", { name: "What differs" });
+  expect(await differences.getByRole("heading", { level: 3 }).allInnerTexts()).toEqual(["Results", "What was asked", "About the runs"]);
+  await differences.evaluate((element) => element.scrollIntoView());
   await inspectWithPhone(page, "compare");
 
   const search = {

@@ -3,6 +3,7 @@ package axis
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,13 +44,23 @@ func Of(c block.Chart, xTicks, yTicks int) (x, y Axis) {
 	if c.Time && x.Min <= x.Max && x.Min > -year3000 && x.Max < year3000 {
 		x.markTimes(max(xTicks, 2))
 	} else {
-		x.markNumbers(max(xTicks, 3))
+		x.markNumbers(max(xTicks, 3), counts(c))
 	}
-	y.markNumbers(max(yTicks, 3))
+	y.markNumbers(max(yTicks, 3), false)
 	return x, y
 }
 
-func (a *Axis) markNumbers(count int) {
+// counts reports whether a chart runs along 0, 1, 2 and so on, as steps and items do. No tick belongs between those.
+func counts(c block.Chart) bool {
+	for _, s := range c.Series {
+		if slices.ContainsFunc(s.X, func(x float64) bool { return x < 0 || x != math.Trunc(x) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *Axis) markNumbers(count int, whole bool) {
 	size := max(math.Abs(a.Min), math.Abs(a.Max))
 	switch {
 	case a.Min > a.Max || size < 1e-280:
@@ -58,6 +69,9 @@ func (a *Axis) markNumbers(count int) {
 		a.Min, a.Max = max(a.Min-size/20, -math.MaxFloat64), min(a.Max+size/20, math.MaxFloat64)
 	}
 	step := roundStep(a.Max/float64(count) - a.Min/float64(count))
+	if whole {
+		step = max(step, 1)
+	}
 	last := int(math.Floor(math.Log10(step) + 1e-9)) // the decimal place of the last digit that differs
 	size = max(math.Abs(a.Min), math.Abs(a.Max))
 	for n := math.Ceil(a.Min/step - 1e-9); n <= a.Max/step+1e-9; n++ {

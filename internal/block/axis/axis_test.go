@@ -2,6 +2,7 @@ package axis
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +25,15 @@ func TestTicksAreRoundAndTellCloseValuesApart(t *testing.T) {
 	}
 	if got := labels(y); !slices.Equal(got, []string{"499.6541", "499.6542", "499.6543", "499.6544"}) {
 		t.Errorf("y: %q", got)
+	}
+}
+
+func TestAnAxisThatCountsHasOnlyWholeTicks(t *testing.T) {
+	for want, steps := range map[string][]float64{"1": {1}, "0 1": {0, 1}, "1 2 3": {1, 2, 3}, "0 0.5 1.0 1.5 2.0 2.5": {0, 2.5}} {
+		x, _ := Of(block.Chart{Series: []block.Series{{X: steps, Y: steps}}}, 7, 6)
+		if got := strings.Join(labels(x), " "); got != want {
+			t.Errorf("%v has the ticks %s", steps, got)
+		}
 	}
 }
 

@@ -89,7 +89,8 @@ func (c *correcting) correct(ctx context.Context) (ending string, err error) {
 	if err != nil {
 		return "", err
 	}
-	c.table = &measure.Table{Name: "correct", Set: c.space.Names, Reads: c.readings.names(), Derived: []string{"rms"}}
+	c.table = &measure.Table{Name: "correct", Set: c.space.Names, Reads: c.readings.names(), Derived: []string{"rms"},
+		Units: map[string]string{"rms": strings.TrimSpace(c.units())}}
 	if err := c.stage.openTable(c.table, c.MaxIterations+1); err != nil {
 		return "", err
 	}
@@ -311,13 +312,11 @@ func (c *correcting) judge(ending string) error {
 
 // units are the readings', after a space, if they all have the same.
 func (c *correcting) units() string {
-	units := c.stage.Units(c.readings.all[c.readings.used()[0]].channel)
+	var names []string
 	for _, i := range c.readings.used() {
-		if c.stage.Units(c.readings.all[i].channel) != units {
-			return ""
-		}
+		names = append(names, c.readings.all[i].channel)
 	}
-	return strings.TrimRight(" "+units, " ")
+	return strings.TrimRight(" "+c.stage.sharedUnits(names), " ")
 }
 
 // conclude reports what was measured. If the correction ran to its end, that includes where it left the knobs.

@@ -24,7 +24,9 @@ func (r *searching) conclude() {
 		r.reportObjective(rows[0], *r.final)
 	}
 	r.reportConstraints()
-	s.closeTable(r.table, summary, report.ObjectiveChart(rows))
+	chart := report.ObjectiveChart(rows)
+	chart.YLabel = report.Labelled(r.table, "objective")
+	s.closeTable(r.table, summary, chart)
 	s.show(r.table.Name+"-constraints.png", fmt.Sprintf("Action %d: constraints", s.Number), r.constraintChart())
 }
 

@@ -32,7 +32,7 @@ func (a *Optimize) Run(ctx context.Context, s *Stage) error {
 			return a.rehearse(ctx, s, step.Space)
 		}
 		table := &measure.Table{Name: "optimize", Set: step.Space.Names, Reads: a.reads(), Spreads: a.samples() > 1,
-			Derived: []string{"objective"}}
+			Derived: []string{"objective"}, Units: map[string]string{"objective": s.sharedUnits(a.Objective.Read)}}
 		if err := s.openTable(table, a.MaxEvaluations); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package action
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"tandem/internal/block"
@@ -11,12 +12,15 @@ import (
 )
 
 // openTable starts the table of the action under way, which will have total rows, or that many more if its points are fixed.
+// The table comes with the units of its derived columns, and gets those of its channels.
 func (s *Stage) openTable(t *measure.Table, total int) error {
 	t.Name = fmt.Sprintf("%s-%d", t.Name, s.Number)
+	derived := t.Units
 	t.Units, t.Legend = map[string]string{}, &s.Legend
 	for _, name := range t.Columns() {
 		t.Units[name] = s.Units(name)
 	}
+	maps.Copy(t.Units, derived)
 	for i := 0; t.Spreads && i < len(t.Reads); i++ {
 		t.Units[t.Reads[i]+" std"] = t.Units[t.Reads[i]]
 	}
@@ -33,6 +37,14 @@ func (s *Stage) openTable(t *measure.Table, total int) error {
 		return err
 	}
 	return s.Host.Follow(t, total)
+}
+
+// sharedUnits are those that all of some channels have, or else "".
+func (s *Stage) sharedUnits(names []string) string {
+	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return s.Units(name) != s.Units(names[0]) }) {
+		return ""
+	}
+	return s.Units(names[0])
 }
 
 // closeTable finishes a table, and enters it in the result with its flags. Even a failed action keeps the points that it took.

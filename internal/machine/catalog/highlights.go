@@ -24,7 +24,8 @@ var vitalSigns = []struct {
 	{"shutter status", `shutter`, 1},
 }
 
-func (e Entry) isSetting() bool { return e.Role == Setting || e.Role == "" && e.seemsSetting() }
+// IsSetting goes by the entry's role or, with none, by its name and its description.
+func (e Entry) IsSetting() bool { return e.Role == Setting || e.Role == "" && e.seemsSetting() }
 
 // words is an entry's name, family and description, in lower case and apart.
 func (e Entry) words() string {
@@ -33,7 +34,7 @@ func (e Entry) words() string {
 
 // readings are the hits of a search that are no settings.
 func (c *Catalog) readings(text string) []Hit {
-	return slices.DeleteFunc(c.Search(Query{Text: text, Limit: mostConsidered}), func(h Hit) bool { return h.isSetting() })
+	return slices.DeleteFunc(c.Search(Query{Text: text, Limit: mostConsidered}), func(h Hit) bool { return h.IsSetting() })
 }
 
 // Highlights guesses at most so many readings that matter: a beam's vital signs or, where there are few, one reading of each family.

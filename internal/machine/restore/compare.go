@@ -19,6 +19,7 @@ type Comparing struct {
 // A Comparison lists what is not known to be the same. Each difference's now is that of the other snapshot, if there is one.
 type Comparison struct {
 	Comparing
+	Digest      string                `json:"digest,omitempty" doc:"Of the file as it was compared. A restore that is given it refuses any other."`
 	Channels    int                   `json:"channels"`
 	Differences []snapshot.Difference `json:"differences"`
 }
@@ -26,7 +27,7 @@ type Comparison struct {
 // Compare holds one of the workspace's snapshots against the machine, or against another.
 func (sh Shelf) Compare(ctx context.Context, asked Comparing) (Comparison, error) {
 	first, err := sh.load(asked.File)
-	c := Comparison{Comparing: asked, Channels: len(first.Entries)}
+	c := Comparison{Comparing: asked, Digest: first.Digest, Channels: len(first.Entries)}
 	if err != nil {
 		return c, err
 	}
@@ -43,7 +44,7 @@ func (sh Shelf) Compare(ctx context.Context, asked Comparing) (Comparison, error
 
 // Between compares two snapshots, which asked names. Only a channel's server knows its type, so one that does not answer is compared as text.
 func Between(ctx context.Context, m Machine, asked Comparing, first, second snapshot.Snapshot) (Comparison, error) {
-	c := Comparison{Comparing: asked}
+	c := Comparison{Comparing: asked, Digest: first.Digest}
 	names := channel.Distinct(append(first.Channels(), second.Channels()...))
 	infos, err := describe(ctx, m, names)
 	if err != nil {

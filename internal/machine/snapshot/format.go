@@ -1,6 +1,8 @@
 package snapshot
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,7 +70,9 @@ func Load(path string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return Parse(text, path)
+	s, err := Parse(text, path)
+	s.Digest = fmt.Sprintf("%.16x", sha256.Sum256([]byte(text)))
+	return s, err
 }
 
 // Parse reads the text of a snapshot file of any format. Messages call the file name.

@@ -29,6 +29,7 @@ type Snapshot struct {
 	Author  string    `json:"author,omitempty"`
 	Comment string    `json:"comment,omitempty"`
 	Entries []Entry   `json:"entries"`
+	Digest  string    `json:"-"` // of the text that Load read
 }
 
 // An Entry is one saved value.

@@ -1,55 +1,15 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState, type ReactNode } from "react";
 import { api, call } from "../api/client";
-import type { Approval, Proposal, Schemas } from "../api/types";
-import { between, brief, count, duration, visible } from "../ui/format";
+import type { Approval, Proposal } from "../api/types";
+import { count, duration, visible } from "../ui/format";
 import { useSettled } from "../ui/hooks";
-import { Table, useFirst } from "../ui/Layout";
 import { noteInConsoleTerms } from "../ui/notes";
 import { Failure, Notice, Working } from "../ui/Notice";
 import { Actions } from "./Actions";
 import { Decision, useBar, type Decide } from "./Decision";
 import { editOf } from "./edit";
-
-function Rehearsal({ prediction }: { prediction: Schemas["PlanPrediction"] }): ReactNode {
-  const [readings, more] = useFirst(prediction.readings ?? [], 24);
-  return (
-    <>
-      {prediction.warnings?.map((text, i) => (
-        <Notice key={i} tone="bad">
-          <strong>The rehearsal warns:</strong> {visible(text)}
-        </Notice>
-      ))}
-      {prediction.failure && (
-        <Notice tone="warn">
-          <strong>The rehearsal did not finish:</strong> {visible(prediction.failure)}
-        </Notice>
-      )}
-      <details>
-        <summary>Prediction from a rehearsal on {prediction.twin}, not a measurement</summary>
-        {readings.length > 0 && (
-          <Table label="Prediction" columns={["Action", "Channel", "Predicted"]}>
-            {readings.map(({ action, channel, range, last, units }, i) => (
-              <tr key={i}>
-                <td>{action}</td>
-                <td className="name">{channel}</td>
-                <td>
-                  {range && range.min !== range.max ? between(range.min, range.max, 5) : brief(last)} {visible(units ?? "")}
-                </td>
-              </tr>
-            ))}
-          </Table>
-        )}
-        {more}
-        {prediction.notes?.map((text, i) => (
-          <p key={i} className="quiet">
-            {visible(text)}
-          </p>
-        ))}
-      </details>
-    </>
-  );
-}
+import { Rehearsal } from "./Rehearsal";
 
 export function Outlook({ proposal }: { proposal: Proposal }): ReactNode {
   const written = proposal.targets?.filter((target) => target.chosen).length ?? 0;

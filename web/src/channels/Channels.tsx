@@ -167,7 +167,7 @@ export function Channels(): ReactNode {
             title="Panel"
             actions={<Select className="inline" label="Plot" options={spans} value={hours} onChange={(span) => set("hours", span)} />}
           >
-            <LivePanel channels={watched} seconds={Number(hours) > 0 ? 0 : 600} remove={toggle} />
+            <LivePanel id="channels" channels={watched} seconds={600} plotted={!(Number(hours) > 0)} remove={toggle} />
             {Number(hours) > 0 && <History channels={watched} hours={Number(hours)} />}
           </Card>
         )}

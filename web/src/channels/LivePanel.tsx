@@ -10,8 +10,9 @@ import { exact, visible } from "../ui/format";
 import { useNow } from "../ui/hooks";
 import { Span } from "../ui/Span";
 import { WatchButton } from "../watches/WatchButton";
+import { useKeptWatch } from "./panels";
 import { Age, Alarm, Value } from "./Value";
-import { isOld, useWatch, type LiveReading } from "./watch";
+import { isOld, type LiveReading } from "./watch";
 
 export function panelAddress(channels: string[]): string {
   return `/channels?${new URLSearchParams(channels.map((name) => ["watch", name]))}`;
@@ -67,14 +68,17 @@ export function Trends({ title, traces }: { title: string; traces: (Series & { u
 }
 
 interface Props {
+  /** A panel that comes back under the same id has its traces still. */
+  id: string;
   channels: string[];
-  /** How much of the past is plotted; 0 for no plot. */
+  /** How much of the past is kept; 0 for none. */
   seconds: number;
+  plotted?: boolean;
   remove?: (channel: string) => void;
 }
 
-export function LivePanel({ channels, seconds, remove }: Props): ReactNode {
-  const { readings, traces } = useWatch(channels, seconds);
+export function LivePanel({ id, channels, seconds, plotted = seconds > 0, remove }: Props): ReactNode {
+  const { readings, traces } = useKeptWatch(id, channels, seconds);
   const now = useNow();
   const series = channels.map((name) => {
     const { x, y, units } = traces.get(name) ?? { x: [], y: [], units: "" };
@@ -94,7 +98,7 @@ export function LivePanel({ channels, seconds, remove }: Props): ReactNode {
           <Tile key={name} channel={name} reading={readings.get(name)} remove={remove} />
         ))}
       </div>
-      {seconds > 0 && <Trends title="Live values" traces={series} />}
+      {plotted && <Trends title="Live values" traces={series} />}
     </div>
   );
 }

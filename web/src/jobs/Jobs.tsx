@@ -16,7 +16,7 @@ import { FromRun } from "./again";
 const water = "3\nwater\nO  0.000  0.000  0.117\nH  0.000  0.757 -0.469\nH  0.000 -0.757 -0.469\n";
 const mostBytes = 1 << 20;
 
-/** A Draft is what a form's fields hold, by the keys of the payload. */
+/** A Draft is what a form's fields hold, by the keys of the payload, and the project. */
 type Draft = Record<string, string | boolean>;
 
 /** A Payload's empty fields are left to the server's defaults. */
@@ -38,10 +38,10 @@ function valueOf(key: string, typed: string | boolean): Payload[string] {
 }
 
 /** fill makes a job's request the draft of its form. A program may have sent it with a key's other spelling. */
-function fill({ job }: Schemas["Submitted"]): void {
+function fill({ job, project }: Schemas["Submitted"]): void {
   if (!job) return;
   const aliases: Record<string, string> = { chrg: "charge", oxidiser: "oxidizer" };
-  const draft: Draft = {};
+  const draft: Draft = { project };
   for (const [key, value] of Object.entries(job.payload)) {
     if (value === null) continue;
     const typed = typeof value === "boolean" ? value : [value].flat().map(String).join(", ");
@@ -77,10 +77,12 @@ function useJob(kind: string, blank: Draft): Job {
 }
 
 function JobForm({ job, title, held, children }: { job: Job; title: string; held?: boolean; children: ReactNode }): ReactNode {
-  const { kind, payload } = job;
+  const { kind } = job;
+  const { project, ...payload } = job.payload;
   const [, navigate] = useLocation();
   const submit = useMutation({
-    mutationFn: () => call(api.POST("/api/v1/jobs", { body: { kind, payload } })),
+    mutationFn: () =>
+      call(api.POST("/api/v1/jobs", { params: { query: { project: project as string | undefined } }, body: { kind, payload } })),
     onSuccess: (run) => navigate(`/runs/${run.id}`),
   });
   return (
@@ -88,7 +90,13 @@ function JobForm({ job, title, held, children }: { job: Job; title: string; held
       <Form className="stack" onSubmit={() => submit.mutate()}>
         {children}
         <Failure error={submit.error} />
-        <div className="row">
+        <div className="fields">
+          <Input
+            label="Project"
+            placeholder="default"
+            value={String(job.draft.project ?? "")}
+            onChange={(name) => job.set({ project: name })}
+          />
           <button className="primary" disabled={held || submit.isPending || Object.values(payload).some((value) => value instanceof Error)}>
             <Play /> Run {kind}
           </button>

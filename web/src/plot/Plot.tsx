@@ -4,7 +4,7 @@ import "uplot/dist/uPlot.min.css";
 import { apart, count, moment, visible } from "../ui/format";
 import { colour, useTheme, type Theme } from "../ui/theme";
 import { align, held, isLine, type Aligned, type Series } from "./align";
-import { labelsOf, padded, ticksOf } from "./scale";
+import { counts, labelsOf, padded, ticksOf } from "./scale";
 
 export interface PlotProps {
   title: string;
@@ -46,13 +46,14 @@ function fractionOf(seconds: number): string {
 
 /** numberAxis places its own ticks, since uPlot's give out at very large and very small values. stretch is the factor in its data. */
 function numberAxis(room: (labels: string[]) => number, stretch: number): uPlot.Axis {
-  const ticksIn = (min: number, max: number, most: number): number[] => ticksOf(min / stretch, max / stretch, most);
   return {
     incrs: [Number.MAX_VALUE], // it always fits, so uPlot goes on to ask for the splits
     splits: (plot, axis, min, max) => {
+      const finest = axis === 0 && stretch === 1 && counts(plot.data[0]) ? 1 : 0;
+      const ticksIn = (most: number): number[] => ticksOf(min / stretch, max / stretch, most, finest);
       const length = (axis === 0 ? plot.bbox.width : plot.bbox.height) / uPlot.pxRatio;
-      const most = Math.floor(length / room(labelsOf(ticksIn(min, max, 10))));
-      return ticksIn(min, max, most).map((tick) => tick * stretch);
+      const most = Math.floor(length / room(labelsOf(ticksIn(10))));
+      return ticksIn(most).map((tick) => tick * stretch);
     },
     values: (_, splits) => labelsOf(splits.map((tick) => tick / stretch)),
   };

@@ -5,9 +5,9 @@ export function padded(min: number, max: number, share: number): [number, number
   return [min - room, max + room];
 }
 
-/** ticksOf lists at most about so many round values between two others. */
-export function ticksOf(min: number, max: number, most: number): number[] {
-  const least = Math.max((max - min) / Math.max(most, 3), Math.max(Math.abs(min), Math.abs(max)) * 1e-15);
+/** ticksOf lists at most about so many round values between two others, and no closer together than finest. */
+export function ticksOf(min: number, max: number, most: number, finest = 0): number[] {
+  const least = Math.max((max - min) / Math.max(most, 3), Math.max(Math.abs(min), Math.abs(max)) * 1e-15, finest);
   if (!(least > 0 && least < Infinity)) return [];
   const power = Math.floor(Math.log10(least));
   const factor = [1, 2, 5].find((one) => one * 10 ** power >= least) ?? 10;
@@ -15,6 +15,11 @@ export function ticksOf(min: number, max: number, most: number): number[] {
   // Each is read from its decimal form, which no product would hit exactly.
   const all = Array.from({ length: Math.max(most, 3) + 2 }, (_, i) => Number(`${(first + i) * factor}e${power}`));
   return all.filter((tick) => tick >= min && tick <= max);
+}
+
+/** counts reports whether an axis runs along 0, 1, 2 and so on, as steps and items do. No tick belongs between those. */
+export function counts(x: ArrayLike<number>): boolean {
+  return Array.from(x).every((at) => at >= 0 && Number.isInteger(at));
 }
 
 /** labelsOf writes ticks in full, and all in one style. */

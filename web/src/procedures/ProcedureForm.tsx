@@ -9,7 +9,7 @@ import { Outlook } from "../approvals/PlanApproval";
 import { useDraft } from "../ui/draft";
 import { Form, Input, Select } from "../ui/Fields";
 import { visible } from "../ui/format";
-import { Failure, Working } from "../ui/Notice";
+import { Failure, Notice, Working } from "../ui/Notice";
 import { ChannelInput } from "./ChannelInput";
 import { choicesOf, mayNameChannels, spelled, takes, valueOf, type Parameter } from "./parameters";
 
@@ -25,7 +25,7 @@ function Field({ parameter, text, onChange }: { parameter: Parameter; text: stri
       {choices.length > 0 ? (
         <Select {...common} options={[["", required ? "Choose…" : `Default: ${unset}`], ...choices.map(spelled)]} />
       ) : mayNameChannels(parameter) ? (
-        <ChannelInput {...typed} several={several} words={required ? name.replaceAll("_", " ") : ""} />
+        <ChannelInput {...typed} several={several} written={parameter.written} words={required ? name.replaceAll("_", " ") : ""} />
       ) : (
         <Input {...typed} />
       )}
@@ -34,15 +34,25 @@ function Field({ parameter, text, onChange }: { parameter: Parameter; text: stri
   );
 }
 
+/** reveal brings what has just been drawn below the form onto the screen. */
+function reveal(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: "nearest" });
+}
+
 /** Envelope shows a checked plan as its approver will see it. */
 function Envelope({ proposal }: { proposal: Proposal }): ReactNode {
   const views = proposal.actions ?? [];
   const [chosen, nothing] = [new Set(views.map(({ number }) => number)), (): void => {}];
   const editing = { asked: proposal, chosen, typed: {}, errors: {}, editable: false, sent: false, choose: nothing, type: nothing };
   return (
-    <div className="stack" role="group" aria-label="What it would do">
+    <div ref={reveal} className="stack" role="group" aria-label="What it would do">
       <Actions views={views} targets={proposal.targets ?? []} checked editing={editing} />
       <Outlook proposal={proposal} />
+      {!proposal.prediction && proposal.targets?.some((target) => target.chosen) && (
+        <Notice tone="plain">
+          It was not rehearsed, since this workspace has no twin. An admin sets one under <code>[twin]</code> in tandem.toml.
+        </Notice>
+      )}
     </div>
   );
 }

@@ -61,6 +61,43 @@ function Overlay({ a, b }: { a: Run; b: Run }): ReactNode {
   );
 }
 
+type Difference = Schemas["MemoryDifference"];
+
+/** The headings of a comparison's parts, in the order in which they are shown. */
+const headings: Record<Difference["part"], string> = {
+  scalar: "Results",
+  result: "Results",
+  setting: "Settings",
+  asked: "What was asked",
+  run: "About the runs",
+};
+
+function headingOf({ part, name }: Difference): string {
+  return headings[part === "run" && ["state", "error", "reply"].includes(name) ? "result" : part];
+}
+
+/** A Group has its own "Show more", so that a matrix among the results does not bury the rest. */
+function Group({ heading, differences }: { heading: string; differences: Difference[] }): ReactNode {
+  const [shown, more] = useFirst(differences, 12);
+  if (shown.length === 0) return null;
+  return (
+    <>
+      <h3>{heading}</h3>
+      <Table label={heading} columns={["What", "A", "B", "B less A"]}>
+        {shown.map(({ part, name, first: a, second: b, change }) => (
+          <tr key={`${part} ${name}`}>
+            <td>{visible(name)}</td>
+            <td>{beside(a, b)}</td>
+            <td>{beside(b, a)}</td>
+            <td>{change === undefined ? "" : number(change)}</td>
+          </tr>
+        ))}
+      </Table>
+      {more}
+    </>
+  );
+}
+
 function Differences({ first, second }: { first: string; second: string }): ReactNode {
   const query = useQuery({
     queryKey: ["differences", first, second],
@@ -68,25 +105,13 @@ function Differences({ first, second }: { first: string; second: string }): Reac
     gcTime: 0,
   });
   const differences = query.data?.differences ?? [];
-  const [shown, more] = useFirst(differences, 40);
   const counted = query.data && `${count(differences.length + (query.data.more ?? 0), "difference")}; ${query.data.same} the same`;
   return (
     <Card title="What differs" actions={<small>{counted}</small>}>
       <Awaiting query={query} what="the differences" />
-      {shown.length > 0 && (
-        <Table label="Differences" columns={["Part", "What", "A", "B", "B less A"]}>
-          {shown.map(({ part, name, first: a, second: b, change }) => (
-            <tr key={`${part} ${name}`}>
-              <td className="quiet">{part}</td>
-              <td>{visible(name)}</td>
-              <td>{beside(a, b)}</td>
-              <td>{beside(b, a)}</td>
-              <td>{change === undefined ? "" : number(change)}</td>
-            </tr>
-          ))}
-        </Table>
-      )}
-      {more}
+      {[...new Set(Object.values(headings))].map((heading) => (
+        <Group key={heading} heading={heading} differences={differences.filter((one) => headingOf(one) === heading)} />
+      ))}
     </Card>
   );
 }

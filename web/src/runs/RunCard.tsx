@@ -71,7 +71,7 @@ export function Work({ run, events: all, latest }: Props): ReactNode {
       ))}
       <Progress run={run} events={events} />
       {printed && <Plain label="Output">{visible(printed.slice(-20_000))}</Plain>}
-      {live?.channels && latest ? <LivePanel channels={live.channels} seconds={live.span / 1e9} /> : <Blocks of={blocks} />}
+      {live?.channels && latest ? <LivePanel id={run.id} channels={live.channels} seconds={live.span / 1e9} /> : <Blocks of={blocks} />}
       {live?.channels && <Link href={panelAddress(live.channels)}>Open these channels on their own page</Link>}
       {run.reply && <Prose text={run.kind === "procedure" ? noteInConsoleTerms(run.reply) : run.reply} />}
       <Orbitals run={run} eager={latest} />

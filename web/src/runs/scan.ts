@@ -82,8 +82,9 @@ export function chartOf(
   const rows = rowsOf(reports);
   const across = columns?.[0] === "channel" ? 1 : 0; // a scan of each of several channels
   const counted = isSearch(head) || lead === 0 || rows.some((row) => typeof row.values?.[across] !== "number");
+  const [count, first] = head.table?.startsWith("correct-") ? ["step", 0] : ["point", 1]; // a correction begins with how things stood
   const series = linesOf(head, rows).flatMap(([line, own]) => {
-    const x = own.map((row, i) => (counted ? i + 1 : (row.values![across] as number)));
+    const x = own.map((row, i) => (counted ? i + first : (row.values![across] as number)));
     return readings.map(({ column, name }) => ({
       name: !line ? name : readings.length > 1 ? `${name}, ${line}` : line,
       x,
@@ -93,5 +94,5 @@ export function chartOf(
     }));
   });
   const legend = lineColumn(head) === 1 ? `A line for each value of ${columns?.[1]}` : undefined;
-  return { xLabel: counted ? "point" : labelled(columns?.[across] ?? "", units?.[across]), series, legend };
+  return { xLabel: counted ? count : labelled(columns?.[across] ?? "", units?.[across]), series, legend };
 }

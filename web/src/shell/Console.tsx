@@ -1,5 +1,6 @@
 import { useEffect, type ReactNode } from "react";
 import { connect, useConnection } from "../api/connection";
+import { Panels } from "../channels/panels";
 import { Loading, Part } from "../ui/Notice";
 import { Banners } from "./Banners";
 import { Login } from "./Login";
@@ -25,7 +26,7 @@ export function Console(): ReactNode {
       </Part>
       <Navigation />
       <main id="page" tabIndex={-1}>
-        {started ? <Pages /> : <Loading what="the console" />}
+        <Panels>{started ? <Pages /> : <Loading what="the console" />}</Panels>
       </main>
       <Part what="the notifications">
         <Toasts />

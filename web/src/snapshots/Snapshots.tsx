@@ -1,9 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Camera, RefreshCw } from "lucide-react";
-import { useState, type ReactNode } from "react";
+import { useEffect, useState, type ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { refresh } from "../api/cache";
-import { api, call } from "../api/client";
+import { api, call, Problem } from "../api/client";
 import { useMay } from "../api/queries";
 import type { Run, Schemas } from "../api/types";
 import { ChannelInput } from "../procedures/ChannelInput";
@@ -46,6 +46,7 @@ function Save(): ReactNode {
           label="Channels"
           placeholder="Every setting"
           several
+          written
           value={typed.channels}
           onChange={(channels) => setTyped({ ...typed, channels })}
         />
@@ -83,7 +84,18 @@ function Comparison({ file, all }: { file: string; all: Shelved[] }): ReactNode 
   }));
   const unknown = found?.differences?.filter(({ error, saved }) => error || saved === null).length ?? 0;
   const others = all.filter((one) => one.file !== file).map((one) => [one.file, nameOf(one.file)] as const);
-  const restore = (channels: string[]): Promise<Run> => call(api.POST("/api/v1/snapshots/restore", { body: { file, channels } }));
+  const digest = compared.data?.digest;
+  const [firstDigest, setFirstDigest] = useState(digest);
+  if (digest && !firstDigest) setFirstDigest(digest);
+  useEffect(() => void refresh("snapshots"), [digest]); // its time and its comment may be new too
+  const restore = async (channels: string[]): Promise<Run> => {
+    try {
+      return await call(api.POST("/api/v1/snapshots/restore", { body: { file, channels, digest } }));
+    } catch (error) {
+      if (error instanceof Problem && error.code === "snapshot.replaced") void compared.refetch();
+      throw error;
+    }
+  };
   const actions = (
     <>
       <Select className="inline" label="Compare with" options={[["", "The machine now"], ...others]} value={other} onChange={setOther} />
@@ -96,6 +108,12 @@ function Comparison({ file, all }: { file: string; all: Shelved[] }): ReactNode 
     <Card title={nameOf(file)} actions={actions}>
       {about?.comment && <p>{visible(about.comment)}</p>}
       {!!about?.missing?.length && <Notice tone="warn">It has no value of {visible(some(about.missing))}.</Notice>}
+      {digest && digest !== firstDigest && (
+        <Notice key={digest} tone="bad">
+          <strong>This snapshot’s file has changed since you opened it.</strong> Nothing was proposed. Below is what it holds now: tick
+          again what you want restored.
+        </Notice>
+      )}
       <Awaiting query={compared} what="the comparison" />
       {found && (
         <p>
@@ -104,7 +122,7 @@ function Comparison({ file, all }: { file: string; all: Shelved[] }): ReactNode 
         </p>
       )}
       <Choice
-        key={other}
+        key={`${other} ${digest}`}
         differences={differences}
         headings={["Saved", other ? nameOf(other) : "Now"]}
         propose={other ? undefined : restore}

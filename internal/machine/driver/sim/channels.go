@@ -35,6 +35,7 @@ const (
 type point struct {
 	channel.Info
 	description, subsystem string
+	position               *float64 // in metres round the ring; nil for what belongs to no one place
 
 	initial   channel.Value
 	measure   func(r *ring, now instant) channel.Value
@@ -123,7 +124,16 @@ func (g *register) supply(set, readback, what, subsystem, units string, initial 
 func (g *register) magnet(family, what string, cell int, initial, low, high float64) (setpoint string) {
 	name := magnetName(family, cell)
 	g.supply(name+":SETI", name+":I", fmt.Sprintf("%s in cell %d: current", what, cell+1), "magnets", "A", initial, channel.Range{Min: low, Max: high})
+	g.place(cell, intoCell[family], name+":SETI", name+":I")
 	return name + ":SETI"
+}
+
+// place gives channels their position, which is so many metres into a cell.
+func (g *register) place(cell int, metres float64, names ...string) {
+	position := float64(cell)*2*halfCell + metres
+	for _, name := range names {
+		g.byName[name].position = &position
+	}
 }
 
 // noisy adds Gaussian noise, and drops the digits that are far below it.
@@ -179,6 +189,7 @@ func (g *register) addCell(cell int) {
 		g.bpms[p][cell] = bpmName(p, cell)
 		g.ofBeam(bpmName(p, cell), fmt.Sprintf("%s beam position at the BPM in cell %d", title(p), cell+1), "mm", BPMNoise,
 			func(r *ring, now time.Time) float64 { return r.shownPosition(p, cell, now) })
+		g.place(cell, intoCell["EBPM"], bpmName(p, cell))
 	}
 	g.magnets.q1[cell] = g.magnet("Q1D", "Defocusing quadrupole", cell, q1Nominal, 0, 200)
 	g.magnets.q2[cell] = g.magnet("Q2D", "Focusing quadrupole", cell, q2Nominal, 0, 200)
@@ -187,6 +198,7 @@ func (g *register) addCell(cell int) {
 		func(r *ring, now instant) channel.Value {
 			return channel.Number(now.noisy(r.pressure(cell, now.Time), 5e-12))
 		}).high = highPressure
+	g.place(cell, intoCell["IMG"], gaugeName(cell))
 }
 
 func title(p plane) string { return [2]string{"Horizontal", "Vertical"}[p] }
@@ -220,18 +232,23 @@ func (p *point) read(r *ring, now instant) channel.Reading {
 	return reading
 }
 
-// Catalog lists every channel as CSV, with the columns name, description, subsystem and units.
+// Catalog lists every channel as CSV, with the columns name, description, subsystem, units and position.
 func Catalog() string { return catalog(false) }
 
 // StagedCatalog is Catalog for a ring that Stage has made, which has further channels.
 func StagedCatalog() string { return catalog(true) }
 
 func catalog(staged bool) string {
-	rows := [][]string{{"name", "description", "subsystem", "units"}}
+	rows := [][]string{{"name", "description", "subsystem", "units", "position"}}
 	for _, p := range inventory().all {
-		if staged || !p.stagedOnly {
-			rows = append(rows, []string{p.Canonical, p.description, p.subsystem, p.Units})
+		if p.stagedOnly && !staged {
+			continue
 		}
+		position := ""
+		if p.position != nil {
+			position = channel.FormatNumber(*p.position)
+		}
+		rows = append(rows, []string{p.Canonical, p.description, p.subsystem, p.Units, position})
 	}
 	var text strings.Builder
 	_ = csv.NewWriter(&text).WriteAll(rows) // a Builder takes every write

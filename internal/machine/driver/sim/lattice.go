@@ -18,6 +18,9 @@ const (
 	frequency = 499.654         // MHz: 480 buckets in 288 m
 )
 
+// intoCell is how far from a cell's start each family's device lies, in metres. The gauge is at the first bend.
+var intoCell = map[string]float64{"Q2D": 0, "HSTR": 0, "SQUAD": 0, "EBPM": 0, "IMG": halfCell / 2, "Q1D": halfCell, "VSTR": halfCell}
+
 // BPMNoise is the standard deviation of one BPM reading, in mm.
 const BPMNoise = 0.001
 

@@ -214,6 +214,24 @@ func TestABadSettingWithinTheLimitsLosesTheBeamUntilInjection(t *testing.T) {
 	}
 }
 
+func TestTheCatalogPlacesDevicesAsTheLatticeDoes(t *testing.T) {
+	rows, err := csv.NewReader(strings.NewReader(sim.Catalog())).ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	positions := map[string]string{}
+	for _, row := range rows {
+		positions[row[0]] = row[4]
+	}
+	for name, want := range map[string]string{"name": "position", "SR01C-DI-EBPM-01:SA:X": "0", "SR24C-DI-EBPM-01:SA:Y": "276",
+		"SR02A-PC-HSTR-01:SETI": "12", "SR02A-PC-VSTR-01:I": "18", "SR02A-PC-Q2D-01:I": "12", "SR02A-PC-Q1D-01:SETI": "18",
+		"SR07A-PC-SQUAD-01:SETI": "72", "SR12A-VA-IMG-01:P": "135", sim.BeamCurrent: ""} {
+		if positions[name] != want {
+			t.Errorf("%s is at %q, and not at %q", name, positions[name], want)
+		}
+	}
+}
+
 func TestTheCatalogAndTheLimitsDescribeTheRing(t *testing.T) {
 	r := open(t, "")
 	rows, err := csv.NewReader(strings.NewReader(sim.Catalog())).ReadAll()
