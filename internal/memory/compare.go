@@ -31,6 +31,8 @@ type Difference struct {
 	First  channel.Value `json:"first"`
 	Second channel.Value `json:"second"`
 	Change *float64      `json:"change,omitempty" doc:"The second number less the first."`
+
+	Bookkeeping bool `json:"bookkeeping,omitempty" doc:"It tells who ran it, when and with what, and not what came of it."`
 }
 
 // A Comparison is how two runs differ: in what they are, their scalars, where they left settings, what was asked, and their results.
@@ -43,14 +45,6 @@ type Comparison struct {
 }
 
 var parts = []string{"run", "scalar", "setting", "asked", "result"}
-
-// place puts how the runs came out before what they were asked, and who ran them and when last.
-func (d Difference) place() int {
-	if d.Part == "run" && (d.Name == "state" || d.Name == "error") {
-		return -1
-	}
-	return slices.Index([]string{"scalar", "setting", "result", "asked", "run"}, d.Part)
-}
 
 type fact struct{ part, name string }
 
@@ -83,7 +77,7 @@ func (m *Memory) Compare(ctx context.Context, first, second string) (Comparison,
 		d.First.Text, d.Second.Text = block.Clip(d.First.Text, longestCompared), block.Clip(d.Second.Text, longestCompared)
 		c.Differences = append(c.Differences, d)
 	}
-	slices.SortStableFunc(c.Differences, func(x, y Difference) int { return cmp.Compare(x.place(), y.place()) })
+	putResultsFirst(c.Differences)
 	return c, nil
 }
 

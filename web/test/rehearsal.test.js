@@ -54,12 +54,12 @@ test("Check shows a procedure's envelope and its rehearsal on a second IOC, and 
   await see(checked, "Prediction from a rehearsal on the virtual accelerator");
   await checked.getByText("Prediction from").scrollIntoViewIfNeeded();
   await inspectWithPhone(page, "rehearsal");
-  await see(checked.getByRole("row", { name: /MAG:SP/ }), /0 to 2/);
+  await see(checked.getByRole("row", { name: /MAG:SP/ }).first(), /0 to 2/);
   await see(checked, /the code gets at most 4 writes/i);
   await see(checked, /centre.py returned \{"x": ?6/); // the machine would read 4
   await see(checked, "The twin kept its beam.");
-  const predicted = checked.getByRole("group", { name: "Prediction" }).getByRole("row", { name: /BPM:X/ });
-  expect(await predicted.getByRole("cell").allInnerTexts()).toEqual(["1", "BPM:X", "6 mm", "3 to 6 mm"]);
+  const predicted = await checked.getByRole("group", { name: "Prediction" }).getByRole("cell").allInnerTexts();
+  expect(predicted).toEqual(["1", "BPM:X", "6 mm", "3 to 6 mm", "1", "MAG:SP", "2 A", "1 to 2 A"]);
 
   await fill(page, { span: "3" });
   await button(page, "Check").click();

@@ -24,7 +24,7 @@ test("a real IOC's runs are searched, tagged and overlaid, and show their grids,
   const done = async (...plan) => lab.reaches(await start(...plan), "done");
   const scan = (channel, values, ...read) => ({ type: "scan", channel, values, read, settle: false });
   const narrow = await done("Narrow sweep", scan("A", [0, 1, 2], "DET"));
-  const wide = await done("Wide sweep", scan("A", [-2, 0, 2, 4], "DET"));
+  const wide = await done("Wide sweep", scan("A", [-2, 0, 2, 4], "DET"), { type: "read", channels: ["DET"] });
   const grid = await done(
     "Map",
     { ...scan("A", [0, 1, 2], "DET"), outer: { channel: "B", values: [0, 2] } },
@@ -72,6 +72,9 @@ test("a real IOC's runs are searched, tagged and overlaid, and show their grids,
   await see(page.getByRole("group", { name: "About the runs" }).getByRole("row", { name: /^summary/ }), "Wide sweep");
   const differences = page.getByRole("region", { name: "What differs" });
   expect(await differences.getByRole("heading", { level: 3 }).allInnerTexts()).toEqual(["Results", "What was asked", "About the runs"]);
+  const namesUnder = (name) => differences.getByRole("group", { name }).locator("td:first-child").allInnerTexts();
+  expect(await namesUnder("Results")).toContain("reads DET value");
+  expect(await namesUnder("About the runs")).toEqual(expect.arrayContaining(["puts", "tables 1 points"]));
   await differences.evaluate((element) => element.scrollIntoView());
   await inspectWithPhone(page, "compare");
 

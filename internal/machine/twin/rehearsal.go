@@ -119,6 +119,9 @@ func (r *rehearsal) Arrived(ctx context.Context, settings []writer.Setting, read
 		if t.Rule.Readback != "" {
 			names = append(names, t.Rule.Readback)
 		}
+		if _, listed := r.places[r.key(t.Channel)]; listed { // or its row would end on the value from before this move
+			names = append(names, t.Channel)
+		}
 	}
 	for _, reading := range r.router.Read(ctx, slices.Concat(names, reads)) {
 		if reading.Err == nil {
@@ -151,8 +154,11 @@ func (r *rehearsal) lookForBeam(ctx context.Context) error {
 	return nil
 }
 
+// key stands for a channel in the action under way.
+func (r *rehearsal) key(name string) string { return strconv.Itoa(r.stage.Number) + " " + name }
+
 func (r *rehearsal) note(reading channel.Reading) {
-	key := strconv.Itoa(r.stage.Number) + " " + reading.Channel
+	key := r.key(reading.Channel)
 	if _, listed := r.places[key]; !listed {
 		r.places[key] = len(r.prediction.Readings)
 		r.prediction.Readings = append(r.prediction.Readings, Predicted{Action: r.stage.Number, Channel: reading.Channel, Units: reading.Units})

@@ -14,7 +14,7 @@ function Readings({ all }: { all: NonNullable<Prediction["readings"]> }): ReactN
   return (
     <details open={all.length <= mostUnfolded}>
       <summary>{count(all.length, "predicted reading")}</summary>
-      <Table label="Prediction" columns={["Action", "Channel", "Last", "On the way"]}>
+      <Table label="Prediction" columns={["Action", "Channel", "Last read", "On the way"]}>
         {readings.map(({ action, channel, range, last, units = "" }, i) => (
           <tr key={i}>
             <td>{action}</td>

@@ -53,7 +53,8 @@ function numberAxis(room: (labels: string[]) => number, stretch: number): uPlot.
       const ticksIn = (most: number): number[] => ticksOf(min / stretch, max / stretch, most, finest);
       const length = (axis === 0 ? plot.bbox.width : plot.bbox.height) / uPlot.pxRatio;
       const most = Math.floor(length / room(labelsOf(ticksIn(10))));
-      return ticksIn(most).map((tick) => tick * stretch);
+      const ticks = ticksIn(most).length > 1 ? ticksIn(most) : ticksIn(5); // one alone gives no scale
+      return ticks.map((tick) => tick * stretch);
     },
     values: (_, splits) => labelsOf(splits.map((tick) => tick / stretch)),
   };

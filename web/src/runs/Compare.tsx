@@ -63,17 +63,17 @@ function Overlay({ a, b }: { a: Run; b: Run }): ReactNode {
 
 type Difference = Schemas["MemoryDifference"];
 
-/** The headings of a comparison's parts, in the order in which they are shown. */
 const headings: Record<Difference["part"], string> = {
+  run: "Results",
   scalar: "Results",
   result: "Results",
   setting: "Settings",
   asked: "What was asked",
-  run: "About the runs",
 };
+const aboutTheRuns = "About the runs";
 
-function headingOf({ part, name }: Difference): string {
-  return headings[part === "run" && ["state", "error", "reply"].includes(name) ? "result" : part];
+function headingOf({ part, bookkeeping }: Difference): string {
+  return bookkeeping ? aboutTheRuns : headings[part];
 }
 
 /** A Group has its own "Show more", so that a matrix among the results does not bury the rest. */
@@ -82,7 +82,7 @@ function Group({ heading, differences }: { heading: string; differences: Differe
   if (shown.length === 0) return null;
   return (
     <>
-      <h3>{heading}</h3>
+      <h3 className="subheading">{heading}</h3>
       <Table label={heading} columns={["What", "A", "B", "B less A"]}>
         {shown.map(({ part, name, first: a, second: b, change }) => (
           <tr key={`${part} ${name}`}>
@@ -109,7 +109,7 @@ function Differences({ first, second }: { first: string; second: string }): Reac
   return (
     <Card title="What differs" actions={<small>{counted}</small>}>
       <Awaiting query={query} what="the differences" />
-      {[...new Set(Object.values(headings))].map((heading) => (
+      {[...new Set(Object.values(headings)), aboutTheRuns].map((heading) => (
         <Group key={heading} heading={heading} differences={differences.filter((one) => headingOf(one) === heading)} />
       ))}
     </Card>
