@@ -79,6 +79,10 @@ func (r *searching) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if r.search.AtEdge() {
+		r.stage.Result.Warn(fmt.Sprintf("Action %d stopped early: its best point is close to where a guard trips. "+
+			"To keep a distance, narrow the knobs' bounds or add a constraint.", r.stage.Number))
+	}
 	kept := r.search.Kept()
 	if kept == nil {
 		return NoObjective.New("action %d: every point tripped a guard", r.stage.Number)

@@ -15,7 +15,11 @@ const (
 	firstRadius  = 0.15 // of the trust region
 	widestRadius = 0.5
 	leastRadius  = 1e-6
+	edgeWidth    = 0.04 // a hazard as near as this to the best setting shows that to be at the edge
 )
+
+// hazardsBeforeEdge is how many forbidden settings a search meets before it may stop at an edge.
+const hazardsBeforeEdge = 3
 
 // fitWork is about how many operations go to the objective's parameters at each point. The constraints share half as many.
 const fitWork = 1.5e7
@@ -44,6 +48,7 @@ type Search struct {
 	asked    *proposal
 	stumbled bool // the last step fell short of its promise
 	finished bool
+	atEdge   bool
 	steepest []float64 // the largest slope of each constraint that a probe has shown
 }
 
@@ -91,7 +96,7 @@ func NewSearch(p Problem) *Search {
 // Ask returns the setting to measure next, or nil when the search is over.
 func (s *Search) Ask() []float64 {
 	left := s.problem.Evaluations - s.spent
-	if left <= 0 || s.finished {
+	if left <= 0 || s.finished || s.atEdge {
 		return nil
 	}
 	if s.best == nil {
@@ -177,6 +182,7 @@ func (s *Search) Forbid(setting []float64, evaluations int) {
 	s.samples = slices.DeleteFunc(s.samples, func(other *sample) bool { return slices.Equal(other.x, h.x) })
 	if len(s.samples) > 0 {
 		h.radius = s.nearestSample(h.x) / 2
+		s.atEdge = len(s.hazards)+1 >= hazardsBeforeEdge && floats.Distance(h.x, s.best.x, 2) < edgeWidth
 		s.widest = max(min(0.6*s.widest, floats.Distance(h.x, s.best.x, 2)), firstRadius/4)
 		s.radius = min(s.radius, s.widest)
 	}
@@ -190,6 +196,9 @@ func (s *Search) Forbid(setting []float64, evaluations int) {
 		}
 	}
 }
+
+// AtEdge reports whether the search has stopped beside forbidden settings. To come nearer would gain little, and each try may lose the beam.
+func (s *Search) AtEdge() bool { return s.atEdge }
 
 // Kept is the measured setting to end at, or nil if there is none.
 func (s *Search) Kept() []float64 {

@@ -84,7 +84,7 @@ func TestAForbiddenSettingAndItsNeighbourhoodAreAvoided(t *testing.T) {
 		m := newMachine(seed, 2, 50, 2, 0.005, bowl)
 		m.forbidden = func(x []float64) bool { return floats.Dot(x, m.optimum) > 0.8*floats.Dot(m.optimum, m.optimum) }
 		out := m.search()
-		if len(out.trips) == 0 || len(out.trips) > 9 || len(out.points)+2*len(out.trips) > 51 || m.left(out.Kept()) > 0.25 {
+		if len(out.trips) == 0 || len(out.trips) > 5 || !out.AtEdge() || len(out.points)+2*len(out.trips) > 51 || m.left(out.Kept()) > 0.25 {
 			t.Errorf("seed %d: it left %v after %d trips and %d points", seed, m.left(out.Kept()), len(out.trips), len(out.points))
 		}
 	}
