@@ -78,7 +78,7 @@ func TestAProcedureThatMisbehavesIsEndedAndRolledBack(t *testing.T) {
 		{"", caught("machine.set({'COR:SETI': 0.76})"), "plan.outside_envelope", "p.py line 8: COR:SETI = 0.76 A is outside the approved range"},
 		{"", caught("machine.set({'COR:SETI': 0.3, 'Q1:SETI': 71})"), "plan.outside_envelope", "does not cover Q1:SETI"},
 		{"", caught("machine.set({'COR:SETI': float('nan')})"), "plan.outside_envelope", "NaN"},
-		{"", caught("machine.set({'COR:SETI': '0.3'})"), "plan.outside_envelope", "outside the approved range"},
+		{"", caught("machine.set({'COR:SETI': '0.3'})"), "plan.outside_envelope", `was given "0.3", which is not a number`},
 		{`"max_writes": 1`, caught("machine.set({'COR:SETI': 0.6})"), "plan.outside_envelope", "1 writes are used up"},
 		{`"max_time": 4`, move + "while True: pass", "plan.outside_envelope", "approved time of 4 s is used up"},
 		{"", move + "1 / 0", "procedure.failed", "p.py line 7 raised ZeroDivisionError"},

@@ -313,7 +313,11 @@ func (w *Writer) remainderOf(m envelope.Move, puts int) (rest envelope.Move, nee
 func (w *Writer) uncovered(s Setting) error {
 	c := w.byID[s.Target]
 	if freedom := w.steps[w.step.index].Freedom; freedom != nil {
-		if bounds, bounded := freedom.Bounds[s.Target]; bounded {
+		bounds, bounded := freedom.Bounds[s.Target]
+		if bounded && s.Value.Kind != channel.KindNumber {
+			return OutsideEnvelope.New("%s was given %q, which is not a number", c.Channel, s.Value)
+		}
+		if bounded {
 			return OutsideEnvelope.New("%s = %s is outside the approved range of %s", c.Channel, c.Quantity(s.Value), bounds)
 		}
 	}
