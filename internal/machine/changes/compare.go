@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"tandem/internal/machine/channel"
 	"tandem/internal/machine/snapshot"
@@ -20,8 +19,8 @@ const (
 	digestMark = " items with the digest "
 	// rounding is the share of a double that arithmetic and a trip through text can alter.
 	rounding = 1e-14
-	// askPrecisionWithin bounds the wait for a server that has no PREC field.
-	askPrecisionWithin = 5 * time.Second
+	// slightShare is the largest size of a change that a display precision can excuse. Many records show too few places.
+	slightShare = 1e-3
 )
 
 // A pair is one channel then and now.
@@ -107,7 +106,6 @@ func (m *Machine) sift(ctx context.Context, pairs []pair, r *Report) ([]pair, er
 	}
 	var kept []pair
 	seen := map[string]bool{}
-	steps := m.displaySteps(ctx, pairs)
 	for i, p := range pairs {
 		p.device = devices[i]
 		p.then.Value = inOwnType(p.then.Value, p.now.Setpoint(), p.device.Info)
@@ -115,7 +113,7 @@ func (m *Machine) sift(ctx context.Context, pairs []pair, r *Report) ([]pair, er
 		case seen[p.device.ID]:
 		case same(p.then.Value, reduced(p.now.Setpoint()), p.device.Info):
 			r.addUnchanged(p)
-		case p.distance() < steps[p.now.Channel]/2:
+		case m.isSlight(p):
 			r.Slight = append(r.Slight, p.now.Channel)
 		default:
 			kept = append(kept, p)
@@ -125,35 +123,15 @@ func (m *Machine) sift(ctx context.Context, pairs []pair, r *Report) ([]pair, er
 	return kept, nil
 }
 
-// distance is how far apart two numbers are. It is infinite for other values.
-func (p pair) distance() float64 {
+// isSlight reports whether a number has moved by less than its EPICS record shows, and by very little of its range too.
+func (m *Machine) isSlight(p pair) bool {
 	before, now := p.then.Value, p.now.Setpoint()
-	if before.Kind != channel.KindNumber || now.Kind != channel.KindNumber {
-		return math.Inf(1)
+	isEPICS := strings.HasPrefix(Key(p.now.Channel, m.System), "epics://")
+	if !isEPICS || p.now.Precision == 0 || before.Kind != channel.KindNumber || now.Kind != channel.KindNumber {
+		return false
 	}
-	return math.Abs(now.Number - before.Number)
-}
-
-// displaySteps gives the last digit that an EPICS record shows. A PREC of 0 is also that of a record which sets none, so it says nothing.
-func (m *Machine) displaySteps(ctx context.Context, pairs []pair) map[string]float64 {
-	const coarsest = 0.1
-	var names, fields []string
-	for _, p := range pairs {
-		address, err := channel.Parse(p.now.Channel, m.System)
-		record := channel.Normalize("epics", address.Name)
-		if err == nil && address.System() == "epics" && !strings.Contains(record, ".") && p.distance() < coarsest/2 {
-			names, fields = append(names, p.now.Channel), append(fields, address.Scheme+"://"+record+".PREC")
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, askPrecisionWithin)
-	defer cancel()
-	steps := map[string]float64{}
-	for i, reading := range m.Read(ctx, fields) {
-		if reading.Err == nil && reading.Value.Number > 0 {
-			steps[names[i]] = math.Pow10(-int(reading.Value.Number))
-		}
-	}
-	return steps
+	unseen := math.Abs(now.Number-before.Number) < math.Pow10(-p.now.Precision)/2
+	return unseen && size(before, now, p.device.span()) < slightShare
 }
 
 // inOwnType undoes what an archiver does to a value: a state is its index there, and an array of one item is that item.
@@ -164,7 +142,9 @@ func inOwnType(v, now channel.Value, info channel.Info) channel.Value {
 	case v.Kind == channel.KindText && now.Kind == channel.KindTexts && !strings.Contains(v.Text, digestMark):
 		return channel.Texts([]string{v.Text})
 	case v.Kind == channel.KindNumbers && now.Kind == channel.KindText && info.Chars:
-		return info.OtherForm(v)
+		if text := info.OtherForm(v); !text.IsZero() {
+			return text
+		}
 	case v.Kind == channel.KindNumber && now.Kind == channel.KindEnum:
 		if state, err := (snapshot.Entry{Saved: v}).Value(info); err == nil {
 			return state

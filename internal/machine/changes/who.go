@@ -183,7 +183,9 @@ func (c *Change) attribute(p pair, own []ownWrite, puts []Write) {
 			w.To = asState(w.To, info)
 			return w.made(put, now)
 		})
-		if ours || put.Time.Before(c.AsOf.Add(-clockSlack)) || put.To.Equal(put.From) && len(writes) > 0 {
+		// Whoever writes the value that is there has changed nothing, unless the change is too small for the log's digits.
+		repeats := put.To.Equal(put.From) && (len(writes) > 0 || !logsAs(asState(c.Before, info), put.From))
+		if ours || repeats || put.Time.Before(c.AsOf.Add(-clockSlack)) {
 			continue
 		}
 		// A put that starts from a run's value came after that run, whatever the clocks say.
@@ -207,6 +209,8 @@ func (c *Change) attribute(p pair, own []ownWrite, puts []Write) {
 		} else if first.By != last.By {
 			c.addNote(first.writer() + " changed it earlier")
 		}
+	case last.Run == "" && isFirstItem(last.To, now):
+		c.addNote(fmt.Sprintf("%s wrote it at %s, but the log has only its first item", last.By, clock(last.Time)))
 	default:
 		c.addNote(fmt.Sprintf("%s set it to %s at %s, and it has been changed since", last.writer(), last.To, clock(last.Time)))
 	}
@@ -214,6 +218,12 @@ func (c *Change) attribute(p pair, own []ownWrite, puts []Write) {
 	for i, w := range c.Writes {
 		c.Writes[i].From, c.Writes[i].To = reduced(w.From), reduced(w.To)
 	}
+}
+
+// isFirstItem reports whether a logged value is the start of an array, which is all that caPutLog's text has of one.
+func isFirstItem(logged, array channel.Value) bool {
+	return len(array.Numbers) > 0 && logsAs(channel.Number(array.Numbers[0]), logged) ||
+		len(array.Texts) > 0 && logsAs(channel.Text(array.Texts[0]), logged)
 }
 
 // asState gives its index back to a state that was stored as its label.
