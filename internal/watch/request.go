@@ -156,8 +156,9 @@ func (ws *Watches) resolve(ctx context.Context, w *Watch) error {
 	for _, r := range readings {
 		switch kind := r.Value.Kind; {
 		case kind == channel.KindNumber:
+		case kind == channel.KindNumbers && !w.Equals.IsZero(): // it may be the bytes of a text that is empty now
 		case kind != channel.KindEnum && kind != channel.KindText:
-			return Bad.New("%s is an array or a table, and a watch needs a single value", r.Channel).WithHint("Watch a channel that sums it up.")
+			return notSingle(r.Channel)
 		case w.Equals.IsZero():
 			return Bad.New("%s is not a number: it is %.60q", r.Channel, r.Value.String()).WithHint("Use equals.")
 		}
@@ -172,6 +173,10 @@ func (ws *Watches) resolve(ctx context.Context, w *Watch) error {
 	return err
 }
 
+func notSingle(name string) error {
+	return Bad.New("%s is an array or a table, and a watch needs a single value", name).WithHint("Watch a channel that sums it up.")
+}
+
 // fitted gives a value as the channels will report it: a state by its label, and a number in their precision.
 func (ws *Watches) fitted(ctx context.Context, names []string, value channel.Value) (common channel.Value, err error) {
 	infos, err := ws.machine.Describe(ctx, names)
@@ -182,10 +187,15 @@ func (ws *Watches) fitted(ctx context.Context, names []string, value channel.Val
 		if info.Err != nil {
 			return common, info.Err
 		}
+		own := retyped(value, info)
+		if info.Kind == channel.KindNumbers && (!info.Chars || own.Kind != channel.KindText) {
+			return common, notSingle(names[i])
+		}
 		info.Drive = nil // it bounds what can be written, and not what can be read
-		own, err := info.Fit(names[i], retyped(value, info))
-		if err != nil {
-			return common, Bad.New("the watch could never fire: %s", err).WithHint("Give a value that the channel can have.")
+		if !isShownState(own, info) {
+			if own, err = info.Fit(names[i], own); err != nil {
+				return common, Bad.New("the watch could never fire: %s", err).WithHint("Give a value that the channel can have.")
+			}
 		}
 		if i > 0 && !own.Equal(common) {
 			return common, Bad.New("%s means %s for %s, but %s for %s", value, common, names[0], own, names[i]).WithHint("Narrow the pattern.")
@@ -193,6 +203,17 @@ func (ws *Watches) fitted(ctx context.Context, names []string, value channel.Val
 		common = own
 	}
 	return common, nil
+}
+
+// isShownState reports whether a channel shows one of its states as that value. Some of those can be read, though
+// Tandem would not write them: a label that several states share, and the index of a state that has none.
+func isShownState(value channel.Value, info channel.Info) bool {
+	for i := range info.Labels {
+		if channel.Enum(i, info.Labels).Equal(value) && (value.Kind == channel.KindText || !info.Numbered()) {
+			return true
+		}
+	}
+	return false
 }
 
 // retyped reads a value as the channel's own type, since a command line has only text. A state may be in any letter case.

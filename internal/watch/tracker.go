@@ -9,11 +9,14 @@ import (
 )
 
 // An event is over once the channel has been clearly back for briefly, or barely back for settled.
-// A channel that has fired flapping times within settled must also stay back for that long.
+// One that has come again within the event must stay clearly back for outlasts times as long as it ever did then.
+// A channel that has fired flapping times within lately must stay back for settled.
 const (
 	briefly         = 500 * time.Millisecond
 	settled         = time.Minute
+	outlasts        = 4
 	flapping        = 10
+	lately          = 10 * time.Minute
 	usualHysteresis = 0.01 // of the bound
 )
 
@@ -38,7 +41,8 @@ type episode struct {
 	seen    bool   // there has been a reading at which it was not met
 
 	metSince, backSince, clearSince time.Time
-	fired                           []time.Time // lately
+	fired                           []time.Time   // lately
+	longestLull                     time.Duration // that it was clearly back for, while open
 }
 
 func (e *episode) see(now time.Time, v verdict) {
@@ -51,6 +55,9 @@ func (e *episode) see(now time.Time, v verdict) {
 	}
 	if v == met && e.open && !e.backSince.IsZero() {
 		e.repeats++
+	}
+	if v != clearlyBack && e.open && !e.clearSince.IsZero() {
+		e.longestLull = max(e.longestLull, now.Sub(e.clearSince))
 	}
 	e.seen = e.seen || v >= barelyBack
 	since(&e.metSince, v == met)
@@ -66,7 +73,7 @@ func (e *episode) due() time.Time {
 	case !e.open || e.backSince.IsZero():
 		return time.Time{}
 	case !e.clearSince.IsZero() && len(e.fired) < flapping:
-		return e.clearSince.Add(briefly)
+		return e.clearSince.Add(min(max(briefly, outlasts*e.longestLull), settled))
 	}
 	return e.backSince.Add(settled)
 }
@@ -77,8 +84,8 @@ func (e *episode) turn(now time.Time) bool {
 		return false
 	}
 	if e.open = !e.open; e.open {
-		e.fired = append(slices.DeleteFunc(e.fired, func(t time.Time) bool { return now.Sub(t) > settled }), now)
-		e.repeats = 0
+		e.fired = append(slices.DeleteFunc(e.fired, func(t time.Time) bool { return now.Sub(t) > lately }), now)
+		e.repeats, e.longestLull = 0, 0
 	}
 	return true
 }
