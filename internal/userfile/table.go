@@ -31,8 +31,8 @@ type Column struct {
 	Accepts func(heading string) bool
 }
 
-// A Table is a spreadsheet's CSV as people save it: separated by commas, semicolons
-// or tabs, perhaps with a "sep=" line, titles, empty rows, short rows and # comments.
+// A Table is a spreadsheet's CSV as people save it: separated by commas, semicolons,
+// tabs or bars, perhaps with a "sep=" line, titles, empty rows, short rows and # comments.
 type Table struct {
 	Header []string // as written, with the columns that nobody asked for
 	Rows   []Row
@@ -96,7 +96,7 @@ func cellsOf(text string, separator rune) *csv.Reader {
 
 // findHeader returns where the rows start, and how many lines stand above them.
 func (t *Table) findHeader(text string, columns []Column) (start, above int) {
-	separators := []rune{',', ';', '\t'}
+	separators := []rune{',', ';', '\t', '|'}
 	first, _, _ := strings.Cut(text, "\n")
 	if stated, ok := strings.CutPrefix(strings.ToLower(strings.TrimPrefix(first, `"`)), "sep="); ok && stated != "" && stated[0] != '"' {
 		separators = []rune(stated)[:1]
@@ -253,11 +253,21 @@ func (t *Table) isComment(cells []string) bool {
 	return !slices.Contains(t.Others, t.Header[0])
 }
 
+// trimmed also drops what cannot be seen, such as the zero-width space that comes with a name copied from a web page.
 func trimmed(cells []string) []string {
+	unseen := func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) }
 	for i := range cells {
-		cells[i] = strings.TrimSpace(cells[i])
+		cells[i] = strings.TrimFunc(cells[i], unseen)
 	}
 	return cells
+}
+
+// IsPlaceholder is true of an empty cell, and of what people type in one to say that it is empty.
+func IsPlaceholder(cell string) bool {
+	if len(cell) > 4 {
+		return false
+	}
+	return strings.Trim(cell, "-–—?") == "" || slices.Contains([]string{"n/a", "na", "none", "null", "tbd"}, strings.ToLower(cell))
 }
 
 func filled(cells []string) (count int) {

@@ -92,6 +92,10 @@ func parseCSV(text, path, chosen string) (list, error) {
 	if err != nil {
 		return list{}, err
 	}
+	if c := reader.names; c != nil && chosen == "" && isQualified(c.heading) && c.kind == otherHeading && !strings.HasSuffix(c.heading, ":") {
+		// A row of a list with no header was taken for one, since its description speaks of a channel.
+		return list{}, BadSource.New("%s has no header: %.60q is a channel's name", path, c.heading).WithHint("Add a first row that names the columns.")
+	}
 	if len(rows) > 1 && isUnits(rows[0]) && reader.naming(func(c *column) string { return cellOf(rows[0], c) }) == (naming{}) {
 		rows = rows[1:]
 	}
@@ -114,7 +118,7 @@ func parseCSV(text, path, chosen string) (list, error) {
 func isNote(row userfile.Row) bool {
 	at := slices.IndexFunc(row.Cells, func(cell string) bool { return cell != "" })
 	alone := !slices.ContainsFunc(row.Cells[at+1:], func(cell string) bool { return cell != "" })
-	return alone && strings.Contains(row.Cells[at], " ") && !strings.Contains(row.Cells[at], "/")
+	return alone && strings.Contains(row.Cells[at], " ") && !strings.Contains(row.Cells[at], "/") && !isBotchedName(row.Cells[at])
 }
 
 // isTotal is true of a spreadsheet's last row, if it only sums or counts the others.

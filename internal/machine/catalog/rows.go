@@ -60,9 +60,9 @@ func (l layout) naming(cell func(*column) string) (n naming) {
 		}
 		text := cell(c)
 		switch {
-		case c == l.names && !c.holdsQualified(): // such names have no form to go by
+		case c == l.names && !c.holdsQualified() && !isBotchedName(text): // such names have no form to go by
 			return text
-		case isPlaceholder(text):
+		case userfile.IsPlaceholder(text):
 			return ""
 		case !isWord(text):
 			n.odd = true
@@ -75,7 +75,7 @@ func (l layout) naming(cell func(*column) string) (n naming) {
 	n.readback = channel(l.readbacks)
 	for _, c := range l.others {
 		other := cell(c)
-		fits := l.names != nil && (isQualified(other) || !l.names.holdsQualified() && isWord(other))
+		fits := l.names != nil && (isQualified(other) || !l.names.holdsQualified() && !n.odd && isWord(other))
 		if fits && n.name+n.setpoint+n.readback == "" {
 			n.name, n.odd = other, false
 		} else if c.kind != addressHeading && other != n.name && strings.ContainsFunc(other, unicode.IsLetter) {

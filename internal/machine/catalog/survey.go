@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"tandem/internal/userfile"
 )
 
 // sampledCells is how many filled cells of a column are enough to tell what it holds.
@@ -28,20 +30,15 @@ func newColumn(heading string, at int) *column {
 	return &column{heading: heading, at: at, kind: kind, saysPV: saysPV}
 }
 
-// isPlaceholder is true of what people type in a cell to say that it is empty.
-func isPlaceholder(cell string) bool {
-	if len(cell) > 4 {
-		return false
-	}
-	return strings.Trim(cell, "-–—?") == "" || slices.Contains([]string{"n/a", "na", "none", "null", "tbd"}, strings.ToLower(cell))
-}
-
 // isWord is true of text that could be a channel's name: it is no number, no phrase and no answer.
 func isWord(cell string) bool {
 	if strings.Contains(cell, " ") && !strings.Contains(cell, "/") || !strings.ContainsFunc(cell, unicode.IsLetter) {
 		return false
 	}
 	if cell[0] == '#' || strings.Contains(cell, ",") && !strings.Contains(cell, "{") { // a spreadsheet's error, or several names
+		return false
+	}
+	if isBotchedName(cell) {
 		return false
 	}
 	if len(cell) <= 5 && slices.Contains([]string{"yes", "no", "true", "false"}, strings.ToLower(cell)) {
@@ -55,6 +52,13 @@ func isWord(cell string) bool {
 	return notDecimal != nil && notHexadecimal != nil
 }
 
+// isBotchedName is true of a name that still has a macro, and of an EPICS name with more after it, such as a second name or a remark.
+func isBotchedName(cell string) bool {
+	first, _, spaced := strings.Cut(cell, " ")
+	hasMore := spaced && strings.Contains(strings.TrimRight(first, ":"), ":") && !strings.ContainsAny(first, "/{") && isQualified(first)
+	return hasMore || strings.Contains(cell, "$(") || strings.Contains(cell, "${")
+}
+
 // isQualified is true of a word in the usual form of a channel's name: SR:Q1:I or sr/ps/q1/current.
 // A web address, a network address and a time are not.
 func isQualified(cell string) bool {
@@ -66,7 +70,7 @@ func isQualified(cell string) bool {
 }
 
 func (c *column) tally(cell string) {
-	if c.filled >= sampledCells || isPlaceholder(cell) {
+	if c.filled >= sampledCells || userfile.IsPlaceholder(cell) {
 		return
 	}
 	c.filled, c.example = c.filled+1, cmp.Or(c.example, cell)
