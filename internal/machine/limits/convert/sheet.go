@@ -3,6 +3,7 @@ package convert
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,25 +12,38 @@ import (
 	"tandem/internal/userfile"
 )
 
+// namingColumns may each name a row's channel. An earlier one is the better choice.
+var namingColumns = []userfile.Column{
+	{Name: "set pv", Synonyms: []string{"setpoint pv", "write pv", "sp pv", "setpoint channel"}},
+	{Name: "setpoint", Synonyms: []string{"sp"}},
+	{Name: "channel", Synonyms: []string{"channel name", "attribute", "pattern"}},
+	{Name: "pv", Synonyms: []string{"pv name", "epics pv", "epics pv name", "process variable"}},
+	{Name: "address"},
+	{Name: "name"},
+}
+
 func sheetColumns() []userfile.Column {
 	column := func(name string, synonyms ...string) userfile.Column {
-		return userfile.Column{Name: name, Synonyms: synonyms, Required: name == "channel"}
+		return userfile.Column{Name: name, Synonyms: synonyms}
 	}
-	return []userfile.Column{
-		column("channel", "pv", "name", "pv name", "channel name", "attribute", "address", "pattern"),
+	anyNaming := userfile.Column{Name: "channel", Synonyms: []string{"pv", "name", "setpoint"}, Required: true, Accepts: func(heading string) bool {
+		return slices.ContainsFunc(namingColumns, func(c userfile.Column) bool { return c.Matches(heading) })
+	}}
+	return slices.Concat(namingColumns, []userfile.Column{
+		anyNaming,
 		column("min", "minimum", "min value", "min limit", "low", "low limit", "lower", "lower limit", "lower lim"),
 		column("max", "maximum", "max value", "max limit", "high", "high limit", "upper", "upper limit", "upper lim"),
 		column("drive_low", "drvl", "drive min", "drive low limit", "low drive limit"),
 		column("drive_high", "drvh", "drive max", "drive high limit", "high drive limit"),
 		column("units", "unit", "egu"),
-		column("max_step", "maximum step", "step", "step size"),
-		column("max_rate", "maximum rate", "rate", "ramp rate"),
-		column("readback", "readback pv", "readback channel"),
+		column("max_step", "maximum step", "max step size", "step", "step size"),
+		column("max_rate", "maximum rate", "rate", "ramp rate", "max ramp rate", "slew rate"),
+		column("readback", "readback pv", "readback channel", "get pv", "read pv", "rbv", "rbv pv", "rb", "rb pv"),
 		column("allowed", "allowed values"),
 		column("writable", "writeable"),
 		column("read_only"), column("tolerance"), column("timeout"), column("restore"), column("approach"), column("overshoot"),
 		column("description", "desc"), column("comment", "comments", "note", "notes"),
-	}
+	})
 }
 
 var numberColumns = []string{"min", "max", "max_step", "max_rate", "tolerance", "overshoot"}
@@ -43,11 +57,15 @@ func (o *output) readSheet(text, name string) error {
 	for _, heading := range table.Others {
 		o.note(fmt.Sprintf("the column %q is not known, and nothing in it was carried over", heading))
 	}
+	naming := namingColumn(table)
+	if naming == "" {
+		return Bad.New("%s lists no channels: no column headed channel, pv, name or setpoint holds names", name)
+	}
 	headed := headingUnits(table, columns)
 	// Two ranges for each channel are a record's fields, which readings have too.
 	o.holdsReadings = table.Has("drive_high") && table.Has("max")
 	for _, row := range table.Rows {
-		d := &draft{name: row.Text("channel"), comment: strings.TrimSpace(row.Text("description") + " " + row.Text("comment"))}
+		d := &draft{name: row.Text(naming), comment: strings.TrimSpace(row.Text("description") + " " + row.Text("comment"))}
 		if d.name == "" {
 			o.note(fmt.Sprintf("line %d names no channel, and was left out", row.Line))
 			continue
@@ -57,9 +75,58 @@ func (o *output) readSheet(text, name string) error {
 			o.note(fmt.Sprintf("line %d, %q, was taken for a heading or a total, and left out", row.Line, d.name))
 			continue
 		}
+		closeForUnknownColumns(d, table, row)
 		o.add(d)
 	}
 	return nil
+}
+
+// namingColumn goes by the cells too, since "channel" may number the rows, "name" be the device's, and "setpoint" hold values.
+func namingColumn(table *userfile.Table) string {
+	for _, looksRight := range []func(string) bool{isQualifiedName, isName} {
+		for _, c := range namingColumns {
+			filled, fitting := 0, 0
+			for _, row := range table.Rows {
+				if cell := row.Text(c.Name); looksRight(cell) {
+					filled, fitting = filled+1, fitting+1
+				} else if !userfile.IsPlaceholder(cell) {
+					filled++
+				}
+			}
+			if fitting > 0 && 2*fitting >= filled {
+				return c.Name
+			}
+		}
+	}
+	return ""
+}
+
+// isName is false of a number, of an answer and of an empty cell.
+func isName(cell string) bool {
+	_, notNumber := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	isAnswer := slices.Contains([]string{"yes", "no", "true", "false"}, strings.ToLower(cell))
+	return notNumber != nil && !isAnswer && !userfile.IsPlaceholder(cell)
+}
+
+func isQualifiedName(cell string) bool { return isName(cell) && strings.ContainsAny(cell, ":/") }
+
+var (
+	limitHeading  = regexp.MustCompile(`(?i)(^|[^a-z])(min|max|minimum|maximum|lower|upper|limits?|lim|step|slew|ramp|range)($|[^a-z])`)
+	alarmHeading  = regexp.MustCompile(`(?i)alarm|warn|display`)
+	readOnlyWords = []string{"r", "ro", "readonly", "readback", "reading"}
+)
+
+// closeForUnknownColumns closes a table that could be looser than its row.
+func closeForUnknownColumns(d *draft, table *userfile.Table, row userfile.Row) {
+	for at, cell := range row.Cells[:min(len(row.Cells), len(table.Header))] {
+		switch heading := table.Header[at]; {
+		case d.has("writable") || userfile.IsPlaceholder(cell) || !slices.Contains(table.Others, heading):
+		case limitHeading.MatchString(heading) && !alarmHeading.MatchString(heading):
+			d.close("the column %q is not known, and may be a limit", heading)
+		case !d.permitted && slices.Contains(readOnlyWords, userfile.Heading(cell)):
+			d.close("the column %q says %q", heading, cell)
+		}
+	}
 }
 
 // headingUnits maps columns to the units in their headings, as in "Max (A)".
@@ -93,7 +160,12 @@ func (o *output) readRow(d *draft, table *userfile.Table, row userfile.Row, head
 		d.set("writable", "false")
 		return
 	}
-	d.permitted, d.readback = says("writable", true) || says("read_only", false), row.Text("readback")
+	d.permitted = says("writable", true) || says("read_only", false)
+	if readback := row.Text("readback"); isName(readback) {
+		d.readback = readback
+	} else if !userfile.IsPlaceholder(readback) {
+		o.note("its readback is not a channel's name, and was not carried over", d.name)
+	}
 	units := cmp.Or(row.Text("units"), headed["min"], headed["max"], headed["drive_low"], headed["drive_high"])
 	numbers := readNumbers(d, row, headed, units)
 	if narrowToDrive(numbers, table) {
@@ -107,10 +179,11 @@ func (o *output) readRow(d *draft, table *userfile.Table, row userfile.Row, head
 	if units != "" && len(d.keys) > 0 { // it goes with numbers
 		d.set("units", quote(units))
 	}
-	for _, column := range []string{"readback", "approach"} {
-		if text := row.Text(column); text != "" {
-			d.set(column, quote(text))
-		}
+	if d.readback != "" {
+		d.set("readback", quote(d.readback))
+	}
+	if text := row.Text("approach"); text != "" {
+		d.set("approach", quote(text))
 	}
 	if seconds, _, err := row.Number("timeout"); row.Text("timeout") != "" {
 		if err != nil {
