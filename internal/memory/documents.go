@@ -60,35 +60,64 @@ func (m *Memory) updateDocuments(ctx context.Context, x *index) (warnings []stri
 
 // documents lists AGENT.md and the files in the folders of documents, by their paths from the workspace.
 func (m *Memory) documents() (files map[string]fs.FileInfo, failures []string) {
-	files, c := map[string]fs.FileInfo{}, m.config
-	// What runs and confined code have written is no document, and may link to anywhere.
-	barred := []string{c.Path("work"), c.Path("runs")}
+	c := m.config
+	s := &shelves{workspace: c.Dir, files: map[string]fs.FileInfo{}, entered: map[string]bool{}}
+	s.target, _ = filepath.EvalSymlinks(c.Dir) // if it is gone, so are its documents
 	for _, named := range slices.Concat([]string{"AGENT.md"}, c.Agent.Context, c.Agent.Documents) {
-		root := c.Path(named)
-		info, err := os.Stat(root)
-		if errors.Is(err, fs.ErrNotExist) && (named == "AGENT.md" || slices.Contains(config.UsualDocuments(), named)) {
-			continue
+		_, err := os.Stat(c.Path(named))
+		if !errors.Is(err, fs.ErrNotExist) || named != "AGENT.md" && !slices.Contains(config.UsualDocuments(), named) {
+			s.add(c.Path(named), true)
 		}
-		if err == nil && info.IsDir() {
-			root += string(filepath.Separator) // so that a link to a folder is followed
-		}
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // it returns no error
-			switch {
-			case err != nil:
-				failures = append(failures, err.Error())
-			case path != root && (strings.HasPrefix(entry.Name(), ".") || slices.Contains(barred, path)):
-				if entry.IsDir() {
-					return fs.SkipDir
-				}
-			case !entry.IsDir() && formatOf(path) != "":
-				if file, err := os.Stat(path); err != nil {
-					failures = append(failures, err.Error())
-				} else if file.Mode().IsRegular() {
-					files[filepath.ToSlash(strings.TrimPrefix(path, c.Dir+string(filepath.Separator)))] = file
-				}
-			}
-			return nil
-		})
 	}
-	return files, failures
+	return s.files, s.failures
+}
+
+// shelves gathers documents. It follows links, and enters each folder once.
+type shelves struct {
+	workspace string
+	target    string // the workspace's path, with no link in it
+	entered   map[string]bool
+	files     map[string]fs.FileInfo
+	failures  []string
+}
+
+// add takes a file or a folder. named is whether the configuration names it.
+func (s *shelves) add(path string, named bool) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil && !named && formatOf(path) == "": // a broken link to something else
+		return
+	case err == nil && info.IsDir():
+		err = s.enter(path, named)
+	case err == nil && info.Mode().IsRegular() && formatOf(path) != "":
+		s.files[filepath.ToSlash(strings.TrimPrefix(path, s.workspace+string(filepath.Separator)))] = info
+	}
+	if err != nil {
+		s.failures = append(s.failures, err.Error())
+	}
+}
+
+func (s *shelves) enter(folder string, named bool) error {
+	target, err := filepath.EvalSymlinks(folder)
+	if err != nil || s.entered[target] || !named && s.isBarred(target) {
+		return err
+	}
+	s.entered[target] = true
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			s.add(filepath.Join(folder, entry.Name()), false)
+		}
+	}
+	return err
+}
+
+// isBarred is true of the folders above the workspace, and of those in it that runs and confined code write, which may link to anywhere.
+func (s *shelves) isBarred(folder string) bool {
+	isWithin := func(inner, outer string) bool {
+		path, err := filepath.Rel(outer, inner)
+		return err == nil && filepath.IsLocal(path)
+	}
+	return isWithin(s.target, folder) ||
+		slices.ContainsFunc([]string{"work", "runs", ".tandem"}, func(name string) bool { return isWithin(folder, filepath.Join(s.target, name)) })
 }

@@ -15,8 +15,12 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// indexName changes with the schema, and with the way in which text becomes terms.
-const indexName = "search-1.db"
+const (
+	// indexName changes with the schema.
+	indexName = "search-1.db"
+	// termsVersion changes with the way in which text becomes terms. An index of another version is emptied.
+	termsVersion = "2"
+)
 
 const schema = `
 CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, origin TEXT, kind TEXT, source TEXT, part INTEGER, at INTEGER, title TEXT, text TEXT, marks TEXT);
@@ -55,7 +59,12 @@ func (m *Memory) attempt(do func(*index) error) error {
 		return BadIndex.New("the search index cannot be opened: %w", err)
 	}
 	x := m.index
-	x.begin()
+	if x.begin(); x.stamp("terms") != termsVersion {
+		for _, table := range []string{"entries", "postings", "stamps"} {
+			x.exec(`DELETE FROM ` + table)
+		}
+		x.setStamp("terms", termsVersion)
+	}
 	err := do(x)
 	if x.end(err == nil); x.err != nil {
 		return BadIndex.New("the search index failed: %w", x.err)

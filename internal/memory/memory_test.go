@@ -92,6 +92,26 @@ func TestDocumentsAreFoundByTheirWordsAsTheyAreNow(t *testing.T) {
 	m.expect(t, "repaired", "notes/other.txt")
 }
 
+func TestAWikiIsSearchedAsItIsLinkedNamedAndSpelt(t *testing.T) {
+	m := open(t, storetest.SQLite(t), map[string]string{"wiki/k.md": "klystron", "work/x/y.md": "klystron", "other.md": "klystron",
+		"docs/septum-recovery.md": "---\nauthor: bob\n---\n# Steps\nAvoid the résonance. Use a ﬁlter, and de\u00adgauss."}, nil)
+	for link, target := range map[string]string{"docs/wiki": "../wiki", "wiki/loop": "../docs", "docs/top": "..", "docs/made": "../work/x"} {
+		must(t, os.Symlink(target, m.config.Path(link)))
+	}
+	m.expect(t, "klystron", "docs/wiki/k.md")
+	must(t, m.use(t.Context(), func(x *index) error {
+		x.replace("older", "", []entry{{kind: Document, source: "older", text: "septum"}})
+		x.setStamp("terms", "1")
+		return nil
+	}))
+	m.expect(t, "septum", "docs/septum-recovery.md")
+	for _, query := range []string{"resonance", "Résonances", "filter", "degauss"} {
+		if found := m.expect(t, query, "docs/septum-recovery.md"); len(found.Hits) > 0 && found.Hits[0].Title != "Steps" {
+			t.Errorf("%+v", found)
+		}
+	}
+}
+
 func TestALogbookIsReadPastItsDeepestPageAndFollowed(t *testing.T) {
 	const count = 10_500
 	var mu sync.Mutex

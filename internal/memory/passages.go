@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -81,9 +82,13 @@ func cut(text string) (pieces []string) {
 	return pieces
 }
 
+// frontMatter is the block of keys with which a wiki begins a page. To Markdown its last rule would make it a heading.
+var frontMatter = regexp.MustCompile(`\A---\n\w+:(?s:.*?)\n---\n`)
+
 func markdownSections(text string) []section {
 	sections, start := []section{{}}, 0
 	page := []byte(text)
+	copy(page, strings.Repeat("\n", len(frontMatter.FindString(text))))
 	for node := goldmark.DefaultParser().Parse(source.NewReader(page)).FirstChild(); node != nil; node = node.NextSibling() {
 		if node.Kind() != ast.KindHeading || node.Lines().Len() == 0 {
 			continue

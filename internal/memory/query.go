@@ -56,10 +56,10 @@ func (m *Memory) parse(text string) ([]wish, error) {
 func parse(text string, synonyms map[string][]catalog.Synonym) (wishes []wish) {
 	p := parser{stems{}, make(map[string][]catalog.Synonym, len(synonyms))}
 	for phrase, all := range synonyms {
-		p.synonyms[store.Fold(phrase)] = all
+		p.synonyms[fold(phrase)] = all
 	}
 	var tokens []string
-	for field := range fieldsOf(store.Fold(text)) {
+	for field := range fieldsOf(fold(text)) {
 		if name := nameIn(field); name != "" {
 			wishes = append(wishes, p.name(name))
 		} else {
@@ -121,12 +121,12 @@ func (p parser) phrase(tokens []string) (w wish, taken int) {
 		}
 	}
 	for _, other := range p.synonyms[strings.Join(own, " ")] {
-		if terms := strings.Fields(store.Fold(other.Phrase)); len(terms) > 0 && !slices.Equal(terms, own) && !isFiller(other.Phrase) {
+		if terms := strings.Fields(fold(other.Phrase)); len(terms) > 0 && !slices.Equal(terms, own) && !isFiller(other.Phrase) {
 			w.ways = append(w.ways, way{terms: terms, factor: synonymFactor * other.Weight, loose: other.Weight < sameMeaning})
 		}
 		for _, device := range other.Devices {
-			terms := p.termsOf(store.Fold(device))
-			if name := nameIn(store.Fold(device)); name != "" {
+			terms := p.termsOf(fold(device))
+			if name := nameIn(fold(device)); name != "" {
 				terms = []string{nameMark + name}
 			}
 			w.ways = append(w.ways, way{terms: terms, factor: synonymFactor})

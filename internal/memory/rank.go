@@ -148,7 +148,7 @@ func excerpt(text string, wishes []wish, known stems) string {
 	}
 	meets := make([]int, len(words))
 	for i, word := range words {
-		word = store.Fold(word)
+		word = fold(word)
 		for term := range (entry{text: word}).terms(known) {
 			meets[i] |= asked[term]
 		}

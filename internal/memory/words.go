@@ -2,8 +2,11 @@ package memory
 
 import (
 	"iter"
+	"path"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"tandem/internal/machine/catalog"
 	"tandem/internal/machine/channel"
@@ -12,6 +15,19 @@ import (
 
 // longestTerm leaves out digests and encoded data, in bytes.
 const longestTerm = 120
+
+// fold evens out what people type differently: letter case, accents, wide and joined letters, and soft hyphens.
+func fold(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return strings.ToLower(text)
+	}
+	return store.Fold(strings.Map(func(r rune) rune {
+		if isAccent := r >= 0x300 && r <= 0x36f; isAccent || r == '\u00ad' {
+			return -1
+		}
+		return r
+	}, norm.NFKD.String(text)))
+}
 
 // stems remembers each word's stem, which is the slow part of indexing.
 type stems map[string]string
@@ -97,7 +113,7 @@ func (e entry) terms(s stems) map[string]byte {
 	const saturation, lengthMatters, usualLength, titleCounts = 1.2, 0.75, 100, 3
 	counts, length := map[string]float64{}, 0.0
 	count := func(text string, each float64) {
-		for field := range fieldsOf(store.Fold(text)) {
+		for field := range fieldsOf(fold(text)) {
 			if name := nameIn(field); name != "" {
 				counts[nameMark+name] += each
 			}
@@ -121,6 +137,9 @@ func (e entry) terms(s stems) map[string]byte {
 	}
 	count(e.title, titleCounts)
 	count(e.text, 1)
+	if e.kind == Document && e.part == 0 {
+		count(strings.TrimSuffix(path.Base(e.source), path.Ext(e.source)), 1)
+	}
 	scale := 100.0
 	if e.kind == PastRun { // there are many, and they often only repeat a question
 		scale = 80
