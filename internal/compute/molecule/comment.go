@@ -9,8 +9,10 @@ import (
 	"sync"
 )
 
-var commentForms = sync.OnceValue(func() (f struct{ statement, periodic, columns *regexp.Regexp }) {
-	f.statement = regexp.MustCompile(`(?i)(?:^|[\s,;(])(?:total_|net_|spin_)?(charge|chrg|uhf|multiplicity|mult|spin)(?:\s*[=:]\s*"?([^\s",;)=]*)|\s+([-+]?\d[^\s",;)]*))`)
+var commentForms = sync.OnceValue(func() (f struct{ statement, pair, periodic, columns *regexp.Regexp }) {
+	const key = `(?i)(?:^|[\s,;(\[{|="'])(?:total_|net_|spin_)?(charge|chrg|q|uhf|multiplicity|mult|spin)`
+	f.statement = regexp.MustCompile(key + `(?:["']?\s*[=:]\s*["']?([^\s"',;)\]}|=]*)|\s+([-+]?\d[^\s"',;)\]}|]*))`)
+	f.pair = regexp.MustCompile(`^([-+]?\d)[\s,]+([1-9])$`)
 	f.periodic = regexp.MustCompile(`\bpbc\s*=\s*(?:["\[][^"\]]*)?t`)
 	f.columns = regexp.MustCompile(`\bproperties="?\w+:[si]:1:(\w+:\w:\d+)`)
 	return f
@@ -41,11 +43,11 @@ func (m *Molecule) readComment() error {
 				spin = typed
 			}
 			continue
-		case !isWhole && inProse:
+		case !isWhole && inProse, key == "q" && (!isWhole || inProse): // q may be a coordinate too
 			continue
 		case !isWhole:
 			return fmt.Errorf("%s is %.20q, which is not a whole number", found[1], cmp.Or(typed, " "))
-		case key == "charge" || key == "chrg":
+		case key == "charge" || key == "chrg" || key == "q":
 			into = &m.Charge
 		case key != "uhf":
 			whole--
@@ -59,4 +61,21 @@ func (m *Molecule) readComment() error {
 		return fmt.Errorf("spin %.20s could be S, 2S or 2S+1; write uhf= for unpaired electrons, or multiplicity=", spin)
 	}
 	return nil
+}
+
+// readPair takes a title such as "-1 1" for the charge and the multiplicity, as benchmark sets write them, if the atoms can have those.
+func (m *Molecule) readPair() {
+	found := commentForms().pair.FindStringSubmatch(m.Title)
+	if found == nil {
+		return
+	}
+	numbers, _ := integers(found[1:]...) // the pattern has only digits
+	charge, unpaired := numbers[0], numbers[1]-1
+	paired := -charge - unpaired
+	for _, atom := range m.Atoms {
+		paired += atom.Number
+	}
+	if paired >= 0 && paired%2 == 0 {
+		m.Charge, m.Unpaired = &charge, &unpaired
+	}
 }

@@ -123,6 +123,7 @@ func frame(lines []string, first int, name string) (m Molecule, err error) {
 		return m, Bad.New("%s line %d: the first column seems to number the types of atom, as LAMMPS does, and not their elements", name, m.Atoms[0].Line).
 			WithHint("Write each element's symbol there.")
 	}
+	m.readPair()
 	return m, m.checkDistances(name)
 }
 
