@@ -166,6 +166,8 @@ func number(text string) (float64, error) {
 	switch {
 	case err == nil && !strings.ContainsAny(text, "xX_"):
 		return x, nil
+	case strings.EqualFold(text, "-nan"): // as C prints the result of 0/0
+		return math.NaN(), nil
 	case strings.Contains(text, ","):
 		return 0, fmt.Errorf("%.40q has a comma: write a decimal point, and nothing between thousands", text)
 	}

@@ -83,6 +83,9 @@ func (o *output) readSheet(text, name string) error {
 
 // namingColumn goes by the cells too, since "channel" may number the rows, "name" be the device's, and "setpoint" hold values.
 func namingColumn(table *userfile.Table) string {
+	if table.Has("set pv") { // also if it is empty, which says that no row is a setting
+		return "set pv"
+	}
 	for _, looksRight := range []func(string) bool{isQualifiedName, isName} {
 		for _, c := range namingColumns {
 			filled, fitting := 0, 0
