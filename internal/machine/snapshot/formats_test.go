@@ -112,6 +112,8 @@ func TestAFaultyAutosaveOrSDDSFileIsRefusedWithItsCause(t *testing.T) {
 		swap(sdds, "RON", "ROX"):               "ControlMode of NAMES",
 		swap(sdds, "WAVE - 4", "WAVE - 5"):     "line 20: WAVE has 4 values",
 		sdds + "Absolute\n1\nQ:SET - 1 60.0\n": "Q:SET is on pages 1 and 2",
+
+		swap(sdds, "ascii,", "ascii, no_row_counts=1", "6   !", "!", "Absolute", ""): `line 16: a row stands where the parameter "snaptype"`,
 	} {
 		if _, err := snapshot.Parse(file, "a"); !errors.Is(err, snapshot.Bad) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v; want %q", file, err, want)

@@ -155,6 +155,14 @@ func (t *sddsTable) skipRemarks() {
 	}
 }
 
+// followsBlank reports whether a blank line stands before a line, with at most comments between them.
+func (t *sddsTable) followsBlank(at int) bool {
+	for at > 0 && isRemark(t.lines[at-1]) {
+		at--
+	}
+	return at > 0 && isBlank(t.lines[at-1])
+}
+
 // more reports whether another page follows.
 func (t *sddsTable) more() bool {
 	t.skipRemarks()
@@ -188,6 +196,10 @@ func (t *sddsTable) page() (rows []sddsRow, err error) {
 		cells, err := t.cells()
 		if err != nil {
 			return nil, err
+		}
+		// With no count of rows to show it, a parameter that was left blank would take the first row for its value.
+		if t.noRowCounts && len(cells) == len(t.columns) && t.followsBlank(t.next-1) {
+			return nil, faultAt(t.next-1, `a row stands where the parameter %.40q must be; write "" for an empty value`, name)
 		}
 		t.values[name] = strings.Join(cells, " ")
 	}
