@@ -78,21 +78,21 @@ func (s *session) editingTools() []agent.Tool {
 					return "", "", agent.BadArguments.New("edit_file needs both old and new, though either may be empty")
 				}
 				line, err := s.draft.Edit(ctx, a.Path, *a.Old, *a.New)
-				return fmt.Sprintf("Changed %s at line %d.%s", a.Path, line, s.flagged()), "", err
+				return fmt.Sprintf("Changed %s at line %d.%s", a.Path, line, s.flagged(ctx)), "", err
 			}),
 		plainTool("move_file", "Rename or move a file.", func(ctx context.Context, a struct {
 			From string `json:"from"`
 			To   string `json:"to"`
 		}) (string, string, error) {
 			err := s.draft.Move(ctx, a.From, a.To)
-			return "Moved." + s.flagged(), "", err
+			return "Moved." + s.flagged(ctx), "", err
 		}),
 	}
 }
 
 // flagged warns a model of what its reviewer will be warned of.
-func (s *session) flagged() string {
-	if flags := s.flags(); len(flags) > 0 {
+func (s *session) flagged(ctx context.Context) string {
+	if flags := s.flags(ctx); len(flags) > 0 {
 		return " The change is flagged under article 3: " + strings.Join(flags, "; ")
 	}
 	return ""

@@ -136,7 +136,7 @@ func (s *session) work(ctx context.Context, repo *git.Repo, begun bool) (err err
 		if verified != nil && slices.Equal(files, verified) {
 			return err
 		}
-		o.Set, o.Flags, o.Lines = s.draft.Set(), s.flags(), changeset.Lines(files)
+		o.Set, o.Flags, o.Lines = s.draft.Set(), s.flags(ctx), changeset.Lines(files)
 		o.Set.Rationale = cmp.Or(o.Set.Rationale, strings.TrimSpace(s.active.Reply))
 		if err != nil || s.Checks.Test == "" && s.Comment == "" || len(files) == 0 {
 			return err
@@ -162,9 +162,8 @@ func (s *session) work(ctx context.Context, repo *git.Repo, begun bool) (err err
 	}
 }
 
-func (s *session) flags() []string {
-	code := s.engine.config.Code
-	return changeset.Weakens(s.draft.Files(), code.Setup, code.Test)
+func (s *session) flags(ctx context.Context) []string {
+	return changeset.Weakens(s.draft.Files(), s.engine.testCommands(ctx, s.draft.Tree)...)
 }
 
 func (s *session) say(text string) error {

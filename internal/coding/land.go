@@ -81,9 +81,18 @@ func (o order) summary() string {
 	return verb + o.Branch + warning + ": " + run.Headline(o.Title)
 }
 
+// testCommands are those that decide how a commit is tested.
+func (e *Engine) testCommands(ctx context.Context, tree *git.Tree) []string {
+	return append(changeset.NpmRunners(ctx, tree), e.config.Code.Setup, e.config.Code.Test)
+}
+
 // layOut completes an order, and shows it. The facts are the runtime's, and the rationale is marked as its author's.
 func (e *Engine) layOut(ctx context.Context, s site, o *order, files []changeset.File, author string, online bool) error {
-	o.Files, o.Flags, o.Tip = nil, changeset.Weakens(files, e.config.Code.Setup, e.config.Code.Test), s.branches[o.Branch].Commit
+	parent, err := s.Tree(ctx, o.Parent)
+	if err != nil {
+		return err
+	}
+	o.Files, o.Flags, o.Tip = nil, changeset.Weakens(files, e.testCommands(ctx, parent)...), s.branches[o.Branch].Commit
 	for _, f := range files {
 		o.Files = append(o.Files, f.Path)
 	}

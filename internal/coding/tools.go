@@ -83,7 +83,7 @@ func (s *session) handIns() []agent.Tool {
 					return "", nil, agent.BadArguments.New("a change set needs a rationale, and at least one change")
 				}
 				err := s.draft.Add(ctx, set)
-				return accepted + s.flagged(), nil, err
+				return accepted + s.flagged(ctx), nil, err
 			}, func(s *jsonschema.Schema) {
 				change := s.Properties["changes"].Items
 				change.Properties["action"].Enum = []any{"create", "update", "create_or_update", "delete"}

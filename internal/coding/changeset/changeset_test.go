@@ -175,6 +175,30 @@ func TestAChangeToWhatRunsTheTestsIsFlagged(t *testing.T) {
 	}
 }
 
+func TestAChangeToWhatNpmTestReachesIsFlagged(t *testing.T) {
+	const manifest = `{"scripts": {
+		"pretest": "npm run lint",
+		"lint": "node tools/lint.js",
+		"start": "node app.js",
+		"test": "node a.test.js"}}`
+	for _, c := range []struct {
+		path, old, text string
+		flagged         bool
+	}{
+		{"package.json", `"pretest": "npm run lint",`, "", true}, {"package.json", "node tools/lint.js", "true", true},
+		{"tools/lint.js", "1", "0", true}, {"package.json", "app.js", "main.js", false}, {"app.js", "1", "0", false},
+		{"a.test.js", "1", "1\n2", false},
+	} {
+		_, d := draftWith(t, map[string]string{"package.json": manifest, "tools/lint.js": "1\n", "app.js": "1\n", "a.test.js": "1\n"})
+		if _, err := d.Edit(t.Context(), c.path, c.old, c.text); err != nil {
+			t.Fatal(err)
+		}
+		if got := Weakens(d.Files(), NpmRunners(t.Context(), d.Tree)...); len(got) > 0 != c.flagged {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}
+
 func TestADraftsSetGivesTheSameFilesAgain(t *testing.T) {
 	_, d := draft(t)
 	again := *d

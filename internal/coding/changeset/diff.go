@@ -7,10 +7,22 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"tandem/internal/block"
+	"tandem/internal/git"
 )
 
 // Diff returns the lines of the file's unified diff.
 func (f File) Diff() []string {
+	switch lines := f.textDiff(); {
+	case f.WasMode == git.Plain && f.Mode == git.Executable:
+		return append(lines, `\ It becomes executable`)
+	case f.WasMode == git.Executable && f.Mode == git.Plain:
+		return append(lines, `\ It is no longer executable`)
+	default:
+		return lines
+	}
+}
+
+func (f File) textDiff() []string {
 	from, to := "a/"+f.Path, "b/"+f.Path
 	if f.From != "" {
 		from = "a/" + f.From
@@ -70,7 +82,8 @@ func findRenames(files []File, blobOf func(path string) string) {
 		}
 		for _, gone := range files {
 			if gone.Mode == 0 && !taken[gone.Path] && (blobOf(gone.Path) == f.Blob || mostlySame(gone.Old, f.Content)) {
-				files[i].From, files[i].Old, taken[gone.Path] = gone.Path, gone.Old, true
+				files[i].From, files[i].Old, files[i].WasMode = gone.Path, gone.Old, gone.WasMode
+				taken[gone.Path] = true
 				break
 			}
 		}

@@ -20,7 +20,10 @@ type File struct {
 	From    string `json:"-"` // the path that it was moved from, whose content Old then is
 	Old     string `json:"-"`
 	Existed bool   `json:"-"`
+	WasMode int    `json:"-"` // of the file whose content Old is
 	Opaque  bool   `json:"-"` // it is binary or huge, so Old and Content say nothing
+
+	source string // From, also where the file takes the place of another and so is shown as a change to that
 }
 
 // A Draft is a commit with the change sets that have been accepted so far.
@@ -39,7 +42,7 @@ func (d *Draft) Files() []File {
 // Find is git.Tree.Find with the draft's changes. An entry that they made has no Blob.
 func (d *Draft) Find(name string) git.Entry {
 	if f, changed := d.files[name]; changed && f.Blob != "" {
-		return git.Entry{Path: name, Mode: f.Mode, Blob: f.Blob, Size: d.Tree.Find(f.From).Size}
+		return git.Entry{Path: name, Mode: f.Mode, Blob: f.Blob, Size: d.Tree.Find(f.source).Size}
 	} else if changed {
 		return git.Entry{Path: name, Mode: f.Mode, Size: int64(len(f.Content))}
 	}
@@ -116,7 +119,7 @@ func (d *Draft) check(ctx context.Context, c Change, seen map[string]bool) (f Fi
 	}
 	now := d.Find(name)
 	switch exists := now.Mode != 0; {
-	case seen[strings.ToLower(name)]:
+	case seen[name] || action != Delete && seen[folded(name)]:
 		return f, Bad.New("%s is changed twice", name)
 	case len(d.Under(name)) > 0:
 		return f, Bad.New("%s is a folder", name)
@@ -132,16 +135,19 @@ func (d *Draft) check(ctx context.Context, c Change, seen map[string]bool) (f Fi
 	case !IsText(*c.Content):
 		return f, Bad.New("the content of %s is not text", name)
 	}
-	seen[strings.ToLower(name)] = true
+	seen[name] = true
+	if action != Delete { // a deletion makes room for the same name in another case
+		seen[folded(name)] = true
+	}
 	was := d.Tree.Find(name)
-	f = File{Edit: git.Edit{Path: name}, Existed: was.Mode != 0}
+	f = File{Edit: git.Edit{Path: name}, Existed: was.Mode != 0, WasMode: was.Mode}
 	if f.Old, f.Opaque, err = textOf(ctx, d.Tree, was); err != nil || action == Delete {
 		return f, err
 	}
 	if was.Mode == git.Link { // an earlier set deleted it; as one set, the change would go to the link's target
 		return f, Bad.New("%s was a symbolic link, and cannot become a file in the same commit", name)
 	}
-	if c.MovedFrom = cmp.Or(c.MovedFrom, d.files[name].From); c.MovedFrom != "" {
+	if c.MovedFrom = cmp.Or(c.MovedFrom, d.files[name].source); c.MovedFrom != "" {
 		return d.moved(ctx, f, c)
 	}
 	if f.Opaque {
@@ -152,6 +158,9 @@ func (d *Draft) check(ctx context.Context, c Change, seen map[string]bool) (f Fi
 	}
 	return f, nil
 }
+
+// folded stands for every spelling of a path, and is itself no path.
+func folded(name string) string { return "/" + strings.ToLower(name) }
 
 // moved completes the change to a file that takes another's place.
 func (d *Draft) moved(ctx context.Context, f File, c Change) (File, error) {
@@ -169,7 +178,7 @@ func (d *Draft) moved(ctx context.Context, f File, c Change) (File, error) {
 	case f.Existed && source.Path != f.Path && (opaque || f.Opaque):
 		return f, unsafeToRewrite(f.Path)
 	}
-	f.Mode, f.Content = source.Mode, old
+	f.Mode, f.Content, f.source = source.Mode, old, source.Path
 	if c.Content != nil {
 		f.Content = inManner(old, *c.Content)
 	}
@@ -177,7 +186,7 @@ func (d *Draft) moved(ctx context.Context, f File, c Change) (File, error) {
 		f.Blob = source.Blob
 	}
 	if !f.Existed { // a file that takes the place of another is shown as a change to that
-		f.From, f.Old, f.Opaque = source.Path, old, opaque
+		f.From, f.Old, f.Opaque, f.WasMode = source.Path, old, opaque, source.Mode
 	}
 	return f, nil
 }
@@ -217,7 +226,8 @@ func Between(ctx context.Context, from, to *git.Tree) (files []File, err error) 
 		if err = cmp.Or(oldErr, err); err != nil {
 			return nil, err
 		}
-		files = append(files, File{Edit: git.Edit{Path: name, Mode: now.Mode, Blob: now.Blob, Content: content}, Old: old, Existed: was.Mode != 0, Opaque: oldOpaque || opaque})
+		edit := git.Edit{Path: name, Mode: now.Mode, Blob: now.Blob, Content: content}
+		files = append(files, File{Edit: edit, Old: old, Existed: was.Mode != 0, WasMode: was.Mode, Opaque: oldOpaque || opaque})
 	}
 	findRenames(files, func(name string) string { return from.Find(name).Blob })
 	return files, nil
@@ -236,7 +246,7 @@ func (d *Draft) Set() Set {
 	set, files := Set{Rationale: d.Rationale}, d.Files()
 	slices.SortStableFunc(files, func(a, b File) int { return min(a.Mode, 1) - min(b.Mode, 1) }) // deletions make room first
 	for _, f := range files {
-		change := Change{Path: f.Path, Action: CreateOrUpdate, Content: &f.Content, MovedFrom: f.From}
+		change := Change{Path: f.Path, Action: CreateOrUpdate, Content: &f.Content, MovedFrom: f.source}
 		if f.Mode == 0 {
 			change.Action, change.Content = Delete, nil
 		} else if f.Opaque {

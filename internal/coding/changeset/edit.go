@@ -86,8 +86,8 @@ func (d *Draft) Move(ctx context.Context, from, to string) error {
 	}
 	moved := Change{Path: to, Action: Create, MovedFrom: from}
 	if changed, isChanged := d.files[from]; isChanged {
-		if changed.From != "" || !changed.Existed {
-			moved.MovedFrom = changed.From
+		if changed.source != "" || !changed.Existed {
+			moved.MovedFrom = changed.source
 		}
 		if !changed.Opaque {
 			moved.Content = &changed.Content

@@ -135,6 +135,25 @@ func TestAMoveKeepsBytesAndModeAndIsShownAsOne(t *testing.T) {
 	}
 }
 
+func TestAMoveOntoADeletedFileOrToAnotherCaseKeepsBytesAndMode(t *testing.T) {
+	_, d := draftWith(t, map[string]string{"new größe.sh": "one\r\ntwo", "start": "old\n", "Read me": "r\n"})
+	ctx := t.Context()
+	err := errors.Join(d.Add(ctx, Set{Changes: []Change{{Path: "start", Action: Delete}}}),
+		d.Move(ctx, "new größe.sh", "start"), d.Move(ctx, "Read me", "READ ME"))
+	_, edited := d.Edit(ctx, "start", "two", "2")
+	stored := &Draft{Tree: d.Tree, Rules: d.Rules}
+	if err = errors.Join(err, edited, stored.Add(ctx, d.Set())); err != nil {
+		t.Fatal(err)
+	}
+	start := stored.files["start"]
+	if start.Content != "one\r\n2" || start.Mode != git.Executable || !strings.Contains(strings.Join(start.Diff(), "\n"), "becomes executable") {
+		t.Errorf("%+v", start)
+	}
+	if title := Blocks(stored.Files())[0].Title; title != "Read me → READ ME" {
+		t.Error(title)
+	}
+}
+
 func TestWhatJudgesAChangeIsToldFromItsCode(t *testing.T) {
 	judging := map[string]string{"run.py": "import fit\nimport workload\n", "workload.py": "", "inputs/big.csv": "", "tests/test_fit.py": "import fit\n", "tests/util.py": "",
 		"conftest.py": "", "pyproject.toml": "", "a/a_test.go": "", "a/testdata/in": "", "internal/testutil/make.go": "", "benchmarks/b.js": "", "check.sh": "", "src/fit_fixtures.py": ""}

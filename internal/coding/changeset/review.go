@@ -74,7 +74,11 @@ func Weakens(files []File, commands ...string) (flags []string) {
 			}
 		}
 		if s.settings.MatchString(path.Base(f.Path)) {
-			flag(lost(s.narrow.MatchString, f.Content, f.Old), "settings that choose which tests run are changed")
+			changed := lost(s.narrow.MatchString, f.Content, f.Old)
+			if path.Base(f.Path) == npmManifest && changesNpmTest(f) {
+				changed = max(changed, 1)
+			}
+			flag(changed, "settings that choose which tests run are changed")
 		}
 		switch {
 		case !s.testFile.MatchString(f.Path):

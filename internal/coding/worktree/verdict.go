@@ -77,7 +77,7 @@ func (v Verdict) partial() bool { return v.Unloaded || v.CutShort || v.Status < 
 type runnerSigns struct {
 	failures                                          []*regexp.Regexp // the name, and perhaps the cause
 	goTest, goPackage, goCause, unloaded, cut, colour *regexp.Regexp
-	stopsEarly                                        *regexp.Regexp
+	stopsEarly, npmTest                               *regexp.Regexp
 }
 
 var runners = sync.OnceValue(func() runnerSigns {
@@ -100,7 +100,8 @@ var runners = sync.OnceValue(func() runnerSigns {
 		cut: regexp.MustCompile(`^panic: |^fatal error: |^!+ stopping after|^Bail out!`),
 		stopsEarly: regexp.MustCompile(`\s--?(?:bail|fail-?fast)(?:$|\s|=[^0f])|\b(?:mocha|jest|tap)\b[^&;|]*\s-b\b|\bunittest\b[^&;|]*\s-f\b` +
 			`|(?:^|[\s&;/])(?:pytest|unittest|mocha|jest|vitest|ava|tape?|(?:go|npm|run) test|--test)\b[^&;|]*&&`),
-		colour: regexp.MustCompile(`\x1b\[[\d;]*m`),
+		npmTest: regexp.MustCompile(`^(?:\S+@\S* )?(pre)?test(?::\S+)?$`),
+		colour:  regexp.MustCompile(`\x1b\[[\d;]*m`),
 	}
 })
 
@@ -112,6 +113,7 @@ type failureReader struct {
 	verdict *Verdict
 	line    []byte
 	pending [][2]string // Go names its tests before their package
+	pretest bool        // npm has begun a pretest script, and not yet the tests that follow it
 }
 
 func (r *failureReader) Write(p []byte) (int, error) {
@@ -124,6 +126,12 @@ func (r *failureReader) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// end takes the last line. If that belongs to a pretest script, no test has run.
+func (r *failureReader) end() {
+	r.endLine()
+	r.verdict.CutShort = r.verdict.CutShort || r.pretest
+}
+
 func (r *failureReader) endLine() {
 	signs, v := runners(), r.verdict
 	line := signs.colour.ReplaceAllString(strings.ToValidUTF8(strings.TrimRight(string(r.line), "\r\n "), ""), "")
@@ -132,6 +140,9 @@ func (r *failureReader) endLine() {
 	v.CutShort = v.CutShort || signs.cut.MatchString(line)
 	if script, isScript := strings.CutPrefix(line, "> "); isScript && strings.Contains(v.Command, "npm") { // npm prints each script that it runs
 		v.CutShort = v.CutShort || stopsEarly(script)
+		if m := signs.npmTest.FindStringSubmatch(script); m != nil {
+			r.pretest = m[1] != ""
+		}
 	}
 	if m := signs.goTest.FindStringSubmatch(line); m != nil && len(r.pending) <= mostFailures {
 		r.pending = append(r.pending, [2]string{m[1]})

@@ -184,8 +184,8 @@ func (w *Worktree) Run(ctx context.Context, command string, log io.Writer) (Verd
 		exit.Status, err = -1, nil
 	}
 	printed := strings.TrimSpace(out.Joined(""))
-	fromOut.endLine()
-	fromErr.endLine()
+	fromOut.end()
+	fromErr.end()
 	v.Status, v.Last = exit.Status, printed[strings.LastIndexByte(printed, '\n')+1:]
 	v.Output = all.Joined(fmt.Sprintf("\n[… %d bytes are left out …]\n", all.Lost()))
 	if v.Green() {

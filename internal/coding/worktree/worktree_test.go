@@ -166,3 +166,16 @@ func TestAnNpmLockWithAPackageFromGitIsNotInstalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAPretestThatFailsLeavesTheTestsUnknown(t *testing.T) {
+	const lint = "> lab@1.0.0 pretest\n> xo\n  ✖  1:7  Missing semicolon.\n"
+	for printed, want := range map[string]Standing{lint: Unclear, lint + "> lab@1.0.0 test\n> node --test\nnot ok 1 - adds\n": NoWorse} {
+		v := Verdict{Command: "npm test", Status: 1}
+		reader := &failureReader{verdict: &v}
+		_, _ = reader.Write([]byte(printed))
+		reader.end()
+		if got := v.Against(&v); got != want {
+			t.Errorf("%q stands as %v", printed, got)
+		}
+	}
+}
