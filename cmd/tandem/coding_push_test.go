@@ -4,8 +4,10 @@ package main
 
 import (
 	"testing"
+	"time"
 
 	"tandem/internal/git/gittest"
+	"tandem/internal/llm/llmtest"
 )
 
 func TestAChangeNeverLeavesInsideAnothersPush(t *testing.T) {
@@ -59,4 +61,36 @@ func TestARemoteThatIsAFolderGetsNoPullRequestElsewhere(t *testing.T) {
 	p.git("remote", "add", "shelf", p.remote)
 	contains(t, p.run(0, "code", "run", "a", "--approve"), "The remote has no web page")
 	equal(t, "what has left", p.pushed()+p.ghLog(), "agent/a main")
+}
+
+func TestAKeptBranchIsPushedThroughAServer(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "[code]\ntest = \"true\"\n", nil)
+	p.offline(0, "kept", changes("src/new", "1\n"))
+	_, url := p.serving()
+	afar := p.afar(url, "grace", "operator")
+	contains(t, afar.run(2, "--json", "code", "push", "lost"), "there is no branch agent/lost")
+	push := afar.start("--json", "code", "push", "kept")
+	ap := p.asked(push)
+	equal(t, "the remote's branches before the approval", p.pushed(), "main")
+	afar.run(0, "approvals", "approve", ap.ID)
+	finishes(push, 0)
+	equal(t, "the remote's branches", p.pushed(), "agent/kept main")
+}
+
+func TestPruningKeepsTheConversationOfAPushThatWaits(t *testing.T) {
+	t.Parallel()
+	model := byTask(t, map[string][]llmtest.Step{"fix-add": {propose("src/calc.py", goodAdd), propose("src/calc.py", goodAdd+"# sum\n")}})
+	p := newProject(t, modelAt(model, "openai")+"[code]\ntest = \"true\"\n", nil)
+	change := p.workspace.start("--json", "code", "run", "fix-add", "--no-push")
+	p.approve(change)
+	finishes(change, 0)
+	push := p.workspace.start("--json", "code", "push", "fix-add")
+	ap := p.asked(push)
+
+	contains(t, p.run(0, "runs", "prune", "--before", time.Now().Format(time.RFC3339Nano), "--yes"), "Old, but kept", "Runs removed: 0")
+	p.run(0, "approvals", "reject", ap.ID, "--comment", "Say what it is.")
+	p.approve(push)
+	finishes(push, 0)
+	contains(t, gittest.Run(t, p.remote, "show", "agent/fix-add:src/calc.py"), "# sum")
 }

@@ -65,8 +65,7 @@ func (w *watcher) see(ctx context.Context, e run.Event) {
 		why := run.DataOf[fault.Error](e)
 		w.Note("Waiting, because %s. %s", why.Message, why.Hint)
 	case gate.EventBudgetWarning:
-		m := run.DataOf[gate.Meter](e)
-		w.Note("Budget: %s of the %s limit of %s are used.", m.Amount(m.Used), m.Label(), m.Amount(*m.Limit))
+		w.Note("Budget: %s.", run.DataOf[gate.Meter](e).Warning())
 	case plan.EventChecked:
 		proposal := run.DataOf[plan.Proposal](e)
 		w.blocks(w.log, proposal.Blocks())

@@ -122,15 +122,13 @@ func (in *invocation) codeLoop() *cobra.Command {
 }
 
 func (in *invocation) codePush() *cobra.Command {
-	return in.coding("push TASK", "Show a finished branch and, once it is approved, push it", cobra.ExactArgs(1), func(ctx context.Context, c coder, args []string) error {
-		waiting, push, err := c.Coding.PushOf(ctx, args[0])
-		switch {
-		case err != nil:
+	const short = "Show a finished branch and, once it is approved, push it"
+	return in.near("push TASK", short, cobra.ExactArgs(1), func(ctx context.Context, service ops.Service, args []string) error {
+		r, err := ops.PushCode.Call(ctx, service, ops.WorkOf(ops.TaskBranch{Task: args[0]}, app.Start{Project: in.project}))
+		if err != nil {
 			return err
-		case waiting.ID != "":
-			return c.conclude(c.in.followHere(ctx, waiting.ID))
 		}
-		return c.conclude(c.start(ctx, push.Spec()))
+		return coder{in: in}.conclude(chat.Watch(ctx, in.console, service, r.ID))
 	})
 }
 

@@ -51,11 +51,19 @@ func (e *Engine) PushOf(ctx context.Context, task string) (waiting run.Run, push
 	if err != nil {
 		return waiting, push, err
 	}
-	b := s.branches[branchPrefix+task]
+	name := branchPrefix + strings.TrimPrefix(task, branchPrefix)
+	b, exists := s.branches[name]
+	if !exists {
+		return waiting, push, backlog.NoTask.New("there is no branch %.100s", name).WithHint("Name a task whose change has been committed.")
+	}
 	runs, err := e.landings(ctx)
+	if err != nil {
+		return waiting, push, err
+	}
 	runs = slices.DeleteFunc(runs, func(r run.Run) bool { c := changeOf(r); return c.Commit != b.Commit || c.Branch != b.Name })
 	if len(runs) == 0 {
-		return waiting, push, cmp.Or(err, error(backlog.NoTask.New("there is no branch %s%.100s whose last commit is Tandem's", branchPrefix, task).WithHint("Push your own commits with git.")))
+		return waiting, push, backlog.NoTask.New("the last commit of %s is not Tandem's, or the run that made it has been pruned", name).
+			WithHint("Push it with git.")
 	}
 	if i := slices.IndexFunc(runs, waitsToPush); i >= 0 {
 		waiting = runs[i]
@@ -63,6 +71,19 @@ func (e *Engine) PushOf(ctx context.Context, task string) (waiting run.Run, push
 	push.Change = changeOf(runs[0])
 	push.Pushed, push.PullRequest, push.Link, push.NoPR = false, "", "", strings.HasPrefix(push.Title, revertPrefix) // an undo is not tested
 	return waiting, push, nil
+}
+
+// JobsOfPushes gives, by the id of each push, the run whose conversation a comment on that push would continue.
+func JobsOfPushes(from store.Reader) (map[string]string, error) {
+	pushes, err := run.List(from, run.Filter{Kind: KindPush, Limit: mostRemembered})
+	jobs := map[string]string{}
+	for _, r := range pushes {
+		var push Push
+		if r.Decode(&push) == nil && push.Job != "" {
+			jobs[r.ID] = push.Job
+		}
+	}
+	return jobs, err
 }
 
 // landings returns the runs that have committed or pushed a change, or wait to push one.

@@ -49,6 +49,7 @@ type Meter struct {
 	Limit    *float64 `json:"limit,omitempty"`
 	Used     float64  `json:"used"`
 	Reserved float64  `json:"reserved" doc:"For calls under way."`
+	Next     float64  `json:"next,omitempty" doc:"Only in a warning: what the next model call may take."`
 }
 
 func (m Meter) money() bool { return m.Key == "daily_usd" || m.Key == "thread_usd" }
@@ -77,6 +78,15 @@ func (m Meter) Label() string {
 		return m.Key
 	}
 	return fmt.Sprintf("%s of %s %s", m.Key, m.Scope, m.Name)
+}
+
+// Warning says why the meter of an EventBudgetWarning is a worry.
+func (m Meter) Warning() string {
+	left := fmt.Sprintf("%s has %s left of %s", m.Label(), m.Amount(max(0, *m.Limit-m.Used)), m.Amount(*m.Limit))
+	if m.Next == 0 {
+		return left
+	}
+	return left + ", and the next model call may take up to " + m.Amount(m.Next)
 }
 
 func day(t time.Time) string { return t.UTC().Format(time.DateOnly) }

@@ -136,6 +136,19 @@ func (h *host) warnings() int {
 	return len(warnings)
 }
 
+func TestAWarningBeforeAnythingIsSpentNamesTheNextCall(t *testing.T) {
+	both(t, func(h *host) {
+		h.config.Budget.DailyTokens = new(int64(100))
+		h.ok(h.call(h.busy(run.Spec{}), tokens(90), tokens(1)))
+		warnings, err := run.Events(h.from(), run.EventFilter{Type: EventBudgetWarning})
+		h.ok(err)
+		const want = "daily_tokens has 100 tokens left of 100 tokens, and the next model call may take up to 90 tokens"
+		if got := run.DataOf[Meter](warnings[0]).Warning(); got != want {
+			h.Fatal(got)
+		}
+	})
+}
+
 func TestTheWarningComesOnceWhenTheNextCallMayReachFourFifths(t *testing.T) {
 	both(t, func(h *host) {
 		h.config.Budget.DailyTokens = new(int64(100))

@@ -80,6 +80,7 @@ func (g *Gate) warn(tx *store.Tx, r run.Run, next Cost) error {
 		name := fmt.Sprint(store.Fold(m.Label()), " ", *m.Limit) // so that a limit which was raised warns again
 		first, err := tx.Count(`INSERT INTO budget_warnings (period, meter) VALUES ($1, $2) ON CONFLICT DO NOTHING`, period, name)
 		if err == nil && first > 0 {
+			m.Next = m.share(next)
 			err = run.Emit(tx, r, EventBudgetWarning, m)
 		}
 		if err != nil {

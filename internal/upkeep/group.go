@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"tandem/internal/coding"
 	"tandem/internal/run"
 	"tandem/internal/store"
 )
@@ -15,8 +16,8 @@ type member struct {
 	locks                 bool
 }
 
-// A group is runs that go or stay together: a tree, a conversation, and a run with what undid or continued it.
-// Without all of them, a conversation could not go on, or a run would look as if it had never been undone.
+// A group is runs that go or stay together: a tree, a conversation, a run with what undid or continued it, and a push with
+// the job that wrote its change. Without all of them, a conversation could not go on, or a run would look as if it had never been undone.
 type group []member
 
 func readGroups(from store.Reader) ([]group, error) {
@@ -26,7 +27,14 @@ func readGroups(from store.Reader) ([]group, error) {
 	if err != nil {
 		return nil, err
 	}
+	jobs, err := coding.JobsOfPushes(from)
+	if err != nil {
+		return nil, err
+	}
 	sets := disjointSets{}
+	for push, job := range jobs {
+		sets.join(push, job)
+	}
 	for _, m := range members {
 		sets.join(m.ID, m.root)
 		if m.subject != "" {

@@ -109,6 +109,11 @@ test("two admins who edit one budget keep both their changes", async ({ lab }) =
     .getByRole("link", { name: /limit in Budgets/ })
     .waitFor();
   await inspectWithPhone(second, "held-task");
+  await see(second.getByRole("row", { name: /Why\?/ }), "“Tokens a day” of project optics");
+  await see(second, /Project optics has 5 tokens left for today, and the next model call may take up to [\d,]+ tokens/);
+  expect(await second.locator("body").innerText()).not.toContain("daily_tokens");
+  await second.setViewportSize({ width: 390, height: 844 });
+  expect(await second.getByRole("group", { name: "Tasks" }).evaluate((list) => list.scrollWidth - list.clientWidth)).toBe(0);
 });
 
 test("a model's words stay text", async ({ lab }) => {

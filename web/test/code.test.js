@@ -93,6 +93,35 @@ test("a revision shows what it took out, a second reviewer keeps their comments,
   expect(await Promise.all(fields)).toEqual([goal, "optics", "branch"]);
 });
 
+test("a kept branch is pushed once approved, a failed push is tried again, and a push is undone", async ({ lab }) => {
+  await lab.start(`code = { allow = ["*.py"], test = "true" }`);
+  const git = repository(lab, { "calc.py": "x = 1\n" });
+  const remote = join(lab.root, "origin.git");
+  git("remote", "add", "origin", remote);
+  lab.model.script.push(...edit("1", "2"));
+  const run = await lab.api("POST code?project=optics", { goal: "Make it two", no_push: true });
+  const page = await lab.open({ path: `/runs/${run.id}` });
+  await button(page, "Approve").click();
+  await button(page, "Push…").click();
+  await button(page, "Approve").click();
+  await see(page, "Press Push to try again.");
+
+  git("init", "--quiet", "--bare", remote);
+  await button(page, "Push…").click();
+  await see(page, "never expires");
+  const [waiting] = await lab.api("GET runs?kind=code_push");
+  expect(await lab.api("POST code/push", { task: "agent/make-it-two" })).toMatchObject({ id: waiting.id, project: "optics" });
+  expect(git("--git-dir", remote, "branch")).toBe("");
+  await button(page, "Approve").click();
+  await see(page, "The remote has no web page");
+  const pushed = () => git("--git-dir", remote, "show", "agent/make-it-two:calc.py");
+  expect([pushed(), await button(page, "Push…").count()]).toEqual(["x = 2\n", 0]);
+
+  await button(page, "Undo").click();
+  await button(page, "Approve").click();
+  await expect.poll(pushed).toBe("x = 1\n");
+});
+
 test("another of an improvement's attempts is read and chosen", async ({ lab }) => {
   await lab.start(`code = { allow = ["*.py"], test = "true" }`);
   const git = repository(lab, { "calc.py": "cost = 9\n", "bench.sh": "cut -d= -f2 calc.py\n" });

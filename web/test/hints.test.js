@@ -36,7 +36,7 @@ const rewritten = (hint) =>
 const terminalOnly = new RegExp(
   [
     "`tandem (serve|worker|init|demo|doctor|backup|env|errors|manual|modules|notes|knobs|search|display`|--version)[^`]*`?",
-    "`tandem (code (list|split|loop|push)|limits (draft|import)|runs watch|tokens create[^`]*(admin`|` on the server))[^`]*`?",
+    "`tandem (code (list|split|loop)|limits (draft|import)|runs watch|tokens create[^`]*(admin`|` on the server))[^`]*`?",
     "--(dir|answer|scope|json|continue-on-collection-errors)",
     "--approve is for a plan file|or approve with --only NUMBER|`poetry add --lock`|/skill in the chat",
   ].join("|"),
@@ -75,4 +75,6 @@ test("the fixed phrases point to the console's pages, and a model's words stay i
   await page.getByLabel("Model").selectOption("phrases");
   await say(page, "list procedures");
   await see(page, "The Procedures page lists them.");
+  await say(page, "help");
+  await see(page, "No model is in use, so");
 });

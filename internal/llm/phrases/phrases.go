@@ -16,7 +16,7 @@ import (
 )
 
 // Help lists the phrases, in Markdown.
-const Help = "No model is configured, so Tandem understands only fixed phrases:\n\n" +
+const Help = "No model is in use, so Tandem understands only fixed phrases:\n\n" +
 	"- `read CHANNEL, ...`\n" +
 	"- `find WORDS`\n" +
 	"- `set CHANNEL to VALUE`\n" +

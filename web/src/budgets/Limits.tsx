@@ -9,13 +9,8 @@ import { useSettled } from "../ui/hooks";
 import { Card } from "../ui/Layout";
 import { Awaiting, Failure, Loading } from "../ui/Notice";
 import { limitOf, textOf } from "./limit";
+import { labels } from "./meter";
 
-const labels = {
-  daily_tokens: "Tokens a day",
-  daily_usd: "Dollars a day",
-  thread_tokens: "Tokens a conversation",
-  thread_usd: "Dollars a conversation",
-};
 const keys = Object.keys(labels) as (keyof typeof labels)[];
 
 /** changeInWords says what someone else has made of a limit, and what that has replaced here. */

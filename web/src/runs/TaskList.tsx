@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import { api, call } from "../api/client";
 import { useRuns, useStatus } from "../api/queries";
 import { isOpen, type Approval, type Run } from "../api/types";
+import { withLabels } from "../budgets/meter";
 import { State } from "../ui/Badge";
 import { moment, sentence, visible } from "../ui/format";
 import { Table } from "../ui/Layout";
@@ -22,7 +23,7 @@ function WaitsFor({ task, open, pending }: { task: Run; open: Run[]; pending: Ap
   if (held)
     return (
       <>
-        {sentence(visible(held.message))} <Hint text={held.hint} />
+        {sentence(visible(withLabels(held.message)))} <Hint text={held.hint} />
       </>
     );
   if (task.state === "queued") return <Hint text={whyQueued ? `A worker: ${whyQueued}.` : "A worker."} />;
@@ -43,24 +44,26 @@ export function TaskList({ empty }: { empty: ReactNode }): ReactNode {
     <>
       <Awaiting query={tasks} what="tasks" />
       {tasks.data && (
-        <Table label="Tasks" columns={["State", "What", "Waits for", "Who", "Project", "Asked"]}>
-          {tasks.data.map((task) => (
-            <tr key={task.id}>
-              <td className="tight">
-                <State of={task.state} />
-              </td>
-              <td className="wide">
-                <Link href={`/runs/${task.id}`}>{visible(task.summary) || task.id}</Link>
-              </td>
-              <td className="waits">
-                <WaitsFor task={task} open={open} pending={pending.data ?? []} />
-              </td>
-              <td className="tight">{visible(task.operator)}</td>
-              <td className="tight">{task.project}</td>
-              <td className="tight">{moment(task.created)}</td>
-            </tr>
-          ))}
-        </Table>
+        <div className="tasks">
+          <Table label="Tasks" columns={["State", "What", "Waits for", "Who", "Project", "Asked"]}>
+            {tasks.data.map((task) => (
+              <tr key={task.id}>
+                <td className="tight">
+                  <State of={task.state} />
+                </td>
+                <td className="wide">
+                  <Link href={`/runs/${task.id}`}>{visible(task.summary) || task.id}</Link>
+                </td>
+                <td className="waits">
+                  <WaitsFor task={task} open={open} pending={pending.data ?? []} />
+                </td>
+                <td className="tight">{visible(task.operator)}</td>
+                <td className="tight">{task.project}</td>
+                <td className="tight">{moment(task.created)}</td>
+              </tr>
+            ))}
+          </Table>
+        </div>
       )}
       <More of={tasks} />
     </>

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Event } from "../api/types";
-import { warning } from "../budgets/meter";
+import { warning, withLabels } from "../budgets/meter";
 import { count, duration, moment, visible } from "../ui/format";
 import { useFirst } from "../ui/Layout";
 
@@ -22,7 +22,7 @@ function told(event: Event): string {
     case "approval.sent_back":
       return `${event.data.decided_by} sent it back: ${event.data.comment}`;
     case "run.held":
-      return `Waiting, because ${event.data.message}`;
+      return `Waiting, because ${withLabels(event.data.message)}`;
     case "model.reply":
       return (
         event.data.error ?? `${event.data.model} answered in ${duration(event.data.seconds)}, for ${count(event.data.cost.tokens, "token")}`
@@ -41,7 +41,7 @@ function told(event: Event): string {
     case "budget.warning":
       return warning(event.data);
     case "stop.latched":
-      return `Stopped: ${event.data.reason}`;
+      return `Stopped: ${withLabels(event.data.reason)}`;
     default:
       return event.type.replace(".", " ").replace(/^./, (first) => first.toUpperCase());
   }

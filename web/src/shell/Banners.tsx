@@ -7,7 +7,7 @@ import { api, call } from "../api/client";
 import { useConnection } from "../api/connection";
 import { useMay, useStatus, useUnresolved } from "../api/queries";
 import type { Schemas } from "../api/types";
-import { isNearLimit, warning } from "../budgets/meter";
+import { isNearLimit, warning, withLabels } from "../budgets/meter";
 import { moment, sentence, visible } from "../ui/format";
 import { Failure } from "../ui/Notice";
 
@@ -25,7 +25,8 @@ function Stopped({ stop }: { stop: Schemas["Stop"] }): ReactNode {
         <OctagonX />
         <p>
           <strong>{all ? "The emergency stop is on." : `Model calls of ${stop.scope} ${stop.target} are stopped.`}</strong> {stop.operator}{" "}
-          at {moment(stop.time)}: {sentence(visible(stop.reason))} {all && "Nothing is written, and nothing has been rolled back. "}
+          at {moment(stop.time)}: {sentence(visible(withLabels(stop.reason)))}{" "}
+          {all && "Nothing is written, and nothing has been rolled back. "}
           {!may && "An operator can release it."}
         </p>
         {may && sure && <button onClick={() => release.mutate()}>Yes, it is safe to release</button>}

@@ -124,7 +124,7 @@ function Comparison({ file, all }: { file: string; all: Shelved[] }): ReactNode 
       <Choice
         key={`${other} ${digest}`}
         differences={differences}
-        headings={["Saved", other ? nameOf(other) : "Now"]}
+        headings={other ? [nameOf(file), nameOf(other)] : ["Saved", "Now"]}
         propose={other ? undefined : restore}
       />
     </Card>

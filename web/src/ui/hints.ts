@@ -48,6 +48,8 @@ const rules: Rule[] = [
   [/conversation with \/clear/, "Send less at once, or press New conversation in Chat."],
   [/\/provider in the chat/, "Choose one from the Model list, or have a [models.NAME] table added to tandem.toml."],
   [/`tandem snapshots diff/, "Choose it in Snapshots to see its entries.", "/snapshots"],
+  [/`tandem code push \S+` tries again/, "Press Push to try again."],
+  [/`tandem code push \S+` shows what/, "Push, on the run that last committed to it, shows what it holds now.", "/code"],
   [/as in tandem code run/, "Say what to change, in Code.", "/code"],
   [/^Configure a model.*--model/, "Have a [models.NAME] table added to tandem.toml: see docs/models.md."],
   [/^A --plan-file needs none/, ""],

@@ -1,6 +1,8 @@
 // Tandem also gives advice within results, messages and the fixed phrases' replies, among words that are not its own.
 // So each rule here fits Tandem's exact words, and all around them stays as it is. Hints, which are all advice, are in hints.ts.
 
+import { withLabels } from "../budgets/meter";
+
 const rules: [fits: RegExp, text: string][] = [
   [/locked until `tandem undo \w+` or `tandem runs keep \w+`/, "locked until someone presses Undo or Keep as it is"],
   [/`tandem undo \w+` (takes that back|reverts it)/, "Undo takes that back"],
@@ -16,6 +18,7 @@ const rules: [fits: RegExp, text: string][] = [
   [/or use `tandem watches add`/, "or use the Watches page"],
   [/can approve: `tandem runs show (\w+)`/, "can approve: run $1, in Approvals"],
   [/`tandem code push TASK` shows one and asks/, "They wait in Approvals"],
+  [/`tandem code push` shows that and asks/, "Push, on the run that made that change, shows it and asks"],
   [/find it with `tandem approvals list`, and reject it with a comment/, "open it there, comment, and press Send back"],
   [/^A rejection with a comment sends it back to the model/, "Send back gives the model your comments"],
   [/`\/stop` or `tandem stop` is the emergency stop/, "Press Emergency stop, or send `/stop`"],
@@ -34,5 +37,5 @@ export const notePatterns = rules.map(([fits]) => fits);
 
 /** noteInConsoleTerms says Tandem's advice within a text in the console's buttons and pages. */
 export function noteInConsoleTerms(text: string): string {
-  return rules.reduce((said, [fits, instead]) => said.replace(fits, instead), text);
+  return rules.reduce((said, [fits, instead]) => said.replace(fits, instead), withLabels(text));
 }
