@@ -101,4 +101,16 @@ func TestAddingToAPoetryProjectUpdatesItsOwnFilesOnceApproved(t *testing.T) {
 	w.write("pyproject.toml", added)
 	w.run(0, "undo", approval.Run, "--approve")
 	equal(t, "the project after the undo", w.read("pyproject.toml"), project)
+	contains(t, ask[run.Run](w, 1, "undo", approval.Run, "--approve").Error.Message, "already as it was")
+}
+
+func TestRemovingFromAPoetryProjectGoesByTheNamesThatItAsksFor(t *testing.T) {
+	w := stocked(t, "")
+	const project = "[project]\nname = \"lab\"\nversion = \"1\"\nrequires-python = \">=3.9\"\ndependencies = [%s]\n" +
+		"[[tool.poetry.source]]\nname = \"own\"\nurl = %q\n"
+	index := w.index()
+	w.write("pyproject.toml", fmt.Sprintf(project, `"optics"`, index))
+	contains(t, ask[run.Run](w, 1, "env", "remove", "lattice", "--approve").Error.Message, "does not ask for lattice")
+	w.run(0, "env", "remove", "Optics==1.0", "--approve")
+	equal(t, "the project", w.read("pyproject.toml"), fmt.Sprintf(project, "", index))
 }

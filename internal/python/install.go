@@ -216,6 +216,8 @@ func wayBack(from store.Reader, id string, now env.State) (env.Resolution, error
 	case err != nil:
 	case earlier.State != run.Done:
 		err = run.WrongState.New("install %s is %s, so it has changed nothing", id, earlier.State)
+	case c.After.Key() != now.Key() && c.Before.Key() == now.Key():
+		err = LockChanged.New("the environment is already as it was before %s", id).WithHint("There is nothing to undo.")
 	case c.After.Key() != now.Key():
 		err = LockChanged.New("the environment has changed since %s", id).WithHint("Undo the later installs first, or use `tandem env remove`.")
 	}

@@ -28,6 +28,9 @@ var NeedsBuild = fault.Define("env.needs_build", fault.Refused, "Choose a versio
 // Poetry has no setting against building while it resolves.
 const noSuchCreator = "tandem-builds-nothing"
 
+// notInProject comes before the names that Poetry cannot remove.
+const notInProject = "The following packages were not found:"
+
 // PoetryFiles are the texts of a Poetry project's two files. One that does not exist is "".
 type PoetryFiles struct {
 	Project string `json:"pyproject_toml"`
@@ -215,6 +218,9 @@ func (b Builder) askPoetry(ctx context.Context, before PoetryFiles, add, remove 
 		}
 		command := b.poetry(project, blank, step[0], "--lock")
 		for _, requirement := range step[1:] {
+			if step[0] == "remove" {
+				requirement = nameOf(requirement)
+			}
 			command.Argv = append(command.Argv, strings.ReplaceAll(requirement, " ", ""))
 		}
 		if !build {
@@ -223,6 +229,10 @@ func (b Builder) askPoetry(ctx context.Context, before PoetryFiles, add, remove 
 		switch _, err := b.start(ctx, command); {
 		case err != nil && strings.Contains(err.Error(), noSuchCreator):
 			return before, NeedsBuild.New("to %s, Poetry would have to run a source package's code", strings.Join(step, " "))
+		case err != nil && step[0] == "remove" && strings.Contains(err.Error(), notInProject):
+			_, names, _ := strings.Cut(err.Error(), notInProject)
+			return before, Unresolved.New("%s does not ask for %s", ProjectFile, strings.TrimSpace(names)).
+				WithHint("Check the name. A package that another one needs goes when that one is removed.")
 		case errors.Is(err, sandbox.ProgramFailed):
 			return before, Unresolved.New("Poetry cannot %s: %s", strings.Join(step, " "), fault.Redact(err.Error())).
 				WithHint("Check the name and the versions, and that the sources in %s have them.", ProjectFile)
