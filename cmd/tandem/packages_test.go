@@ -100,7 +100,7 @@ plt.plot(x, y); plt.savefig("fit.png")`})
 
 func TestAMissingPackageIsInstalledOnlyOnApprovalAndCanBeUndone(t *testing.T) {
 	w := stocked(t, "")
-	w.run(0, "env", "add", "lattice==1.0", "--approve")
+	first := ask[run.Run](w, 0, "env", "add", "lattice==1.0", "--approve")
 	declined := w.start("exec", "use.py")
 	w.run(0, "approvals", "reject", w.pending().ID)
 	declined.expect("These packages are available: lattice").exits(1)
@@ -114,10 +114,11 @@ func TestAMissingPackageIsInstalledOnlyOnApprovalAndCanBeUndone(t *testing.T) {
 	contains(t, w.run(0, "audit", "list"), "install.started")
 	contains(t, w.run(0, "--json", "errors", "list"), `"recovery":"proposed a repair"`)
 
+	contains(t, ask[run.Run](w, 1, "undo", first.ID, "--approve").Error.Message, "has changed since")
 	w.run(0, "undo", approval.Run, "--approve")
 	contains(t, w.run(0, "runs", "show", approval.Run), "has since undone this run")
 	equal(t, "the packages", fmt.Sprint(ask[python.Health](w, 0, "env", "check").Packages), "map[lattice:1.0]")
-	contains(t, ask[run.Run](w, 1, "undo", approval.Run, "--approve").Error.Message, "has changed since")
+	contains(t, ask[run.Run](w, 1, "undo", approval.Run, "--approve").Error.Message, "already as it was")
 
 	piped := w.pipe("input", "exec", "use.py")
 	w.run(0, "approvals", "approve", w.pending().ID)

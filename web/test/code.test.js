@@ -107,6 +107,7 @@ test("a kept branch is pushed once approved, a failed push is tried again, and a
   await see(page, "Press Push to try again.");
 
   git("init", "--quiet", "--bare", remote);
+  await page.reload(); // or so quick a second press would count as half of a double click
   await button(page, "Push…").click();
   await see(page, "never expires");
   const [waiting] = await lab.api("GET runs?kind=code_push");
