@@ -49,10 +49,12 @@ func (c *correcting) probe(ctx context.Context, start correctionState) error {
 			return Malformed.New("the probe is too small to move %s", name)
 		}
 		there, back, err := c.outAndBack(ctx, table, start.knobs, out, knob)
-		if err == nil && (len(c.late) > 0 || !c.differ(rest, there)) && valueOr(c.Settle, true) {
+		if err == nil && (len(c.late) > 0 || !c.differ(rest, there) || c.lagsBehind(rest, there, back)) && valueOr(c.Settle, true) {
 			s.Result.Notes = append(s.Result.Notes, fmt.Sprintf("Action %d probed %s twice, since the readings were late or still.", s.Number, name))
-			rest, c.leastWait = back, patientProbe
-			there, back, err = c.outAndBack(ctx, table, start.knobs, out, knob)
+			c.leastWait = patientProbe
+			if rest, err = c.measure(ctx, start.knobs, name, nil); err == nil { // what is still due arrives meanwhile
+				there, back, err = c.outAndBack(ctx, table, start.knobs, out, knob)
+			}
 			c.leastWait = 0
 		}
 		if err != nil {
@@ -89,11 +91,23 @@ func (c *correcting) watchedNoise(r correctedReading) float64 {
 	return c.stage.Meter.ItemNoise(r.channel, max(0, r.element), length) / math.Sqrt(float64(c.samples()))
 }
 
-// patientProbe is the least wait when a probe is taken again. A server that is overloaded can be that late.
+// patientProbe is the least wait when a probe or a step is read again. A server that is overloaded can be that late.
 const patientProbe = 3 * measure.Horizon
 
 func (c *correcting) differ(a, b []float64) bool {
 	return slices.ContainsFunc(c.readings.used(), func(i int) bool { return a[i] != b[i] })
+}
+
+// lagsBehind reports whether the readings that lag have missed their rest, by far more than their noise and by much of their response.
+func (c *correcting) lagsBehind(rest, there, back []float64) bool {
+	var misses, responses, noises []float64
+	for _, i := range c.readings.used() {
+		if reading := c.readings.all[i]; c.stage.Meter.Delay(reading.channel) > 0 {
+			misses, responses = append(misses, back[i]-rest[i]), append(responses, there[i]-rest[i])
+			noises = append(noises, c.watchedNoise(reading))
+		}
+	}
+	return rms(misses) > max(6*rms(noises), rms(responses)/4)
 }
 
 // leaveOutWeakKnobs keeps a step from using a knob none of whose slopes stands clear of its uncertainty. If that is half of them, it fails.

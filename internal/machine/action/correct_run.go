@@ -133,6 +133,12 @@ func (c *correcting) iterate(ctx context.Context) (ending string, err error) {
 	if err := c.moveTo(ctx, knobs); err != nil {
 		return "", err
 	}
+	// Readings that lag may so far show only part of the step.
+	if c.readings.rms(c.last.values) > c.readings.rms(best.values)*(1+worthGoing) && c.hasLagged() {
+		if err := c.readAgain(ctx); err != nil {
+			return "", err
+		}
+	}
 	if err := c.leaveOutFrozen(best, expected); err != nil {
 		return "", err
 	}
@@ -152,6 +158,23 @@ func (c *correcting) iterate(ctx context.Context) (ending string, err error) {
 		ending = fmt.Sprintf("step %d gained nothing more, and was taken back", c.iterations)
 	}
 	return ending, c.moveTo(ctx, best.knobs)
+}
+
+// readAgain replaces the last state and its row by a measurement after a patient wait.
+func (c *correcting) readAgain(ctx context.Context) error {
+	if err := c.table.Truncate(c.stage.Files, len(c.table.Rows)-1); err != nil {
+		return err
+	}
+	if err := c.stage.Host.Retake(); err != nil {
+		return err
+	}
+	c.leastWait = patientProbe
+	defer func() { c.leastWait = 0 }()
+	return c.moveTo(ctx, c.last.knobs)
+}
+
+func (c *correcting) hasLagged() bool {
+	return slices.ContainsFunc(c.readings.channels(), func(name string) bool { return c.stage.Meter.Delay(name) > 0 })
 }
 
 // noise is the rms that the readings' noise alone would give, as far as probing has shown it.

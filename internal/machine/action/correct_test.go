@@ -243,3 +243,22 @@ func TestACorrectionDoesNotStartFromReadingsThatStillFollowAnEarlierRun(t *testi
 		wantKnobs(t, b, map[string]float64{"A": 0, "B": 0}, 0.002)
 	})
 }
+
+func TestACorrectionOutlastsAServerThatStallsWhileItProbes(t *testing.T) {
+	for seed := range uint64(*laggingMachines) {
+		synctest.Test(t, func(bubble *testing.T) {
+			r := rand.New(rand.NewPCG(11, seed))
+			b, puts, stallsAt := twoTunes(linear(map[string]float64{"A": -1, "B": 2})), 0, 1+r.IntN(4)
+			b.server = &busyServer{answersLate: seed%2 == 0, takes: func() time.Duration {
+				if puts++; puts == stallsAt {
+					return seconds(2 + 9*r.Float64())
+				}
+				return seconds(0.6 * (1 + r.Float64()/4) * oneOf(r, 1.0, 1, 1, 2, 4))
+			}}
+			s, err := b.correct(bubble, earlier{}, correctTunes+"target: {X: 1.5, Y: 1.2}}")
+			if err != nil || s.Shortfall != nil || len(s.Result.Warnings) > 0 {
+				t.Errorf("seed %d, with a stall at put %d: %v, %v, %v", seed, stallsAt, err, s.Shortfall, s.Result.Warnings)
+			}
+		})
+	}
+}
