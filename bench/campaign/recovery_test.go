@@ -5,6 +5,7 @@ package campaign
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,6 +19,10 @@ func (e *episode) recover(inFirstUndo []fault) {
 		last = e.undo(planned)
 		e.judgeUndo(last)
 		locked = locked || last.status() != 0
+		// A plan that was killed while it asked again goes on waiting, and the refusal says to cancel it first.
+		if strings.Contains(last.report.Error.Message, e.plan.id+" is still waiting") {
+			e.start("runs", "cancel", e.plan.id).status()
+		}
 	}
 	if left := e.astray(false); len(left) > 0 {
 		e.breaks(recovered, "%v are not back after an undo: %.1500s", left, &last.process.log)

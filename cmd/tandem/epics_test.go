@@ -221,6 +221,22 @@ func TestAKeyAbortsAScanAndKeepsItsPoints(t *testing.T) {
 	contains(t, w.read("runs/"+w.latest().ID+"/scan-1.csv"), "\n1,2,")
 }
 
+func TestACancelTakesBackAPlanWhoseCommandWasKilledWhileItAskedAgain(t *testing.T) {
+	w, machine := ring(t, "")
+	w.write("slow.yaml", `{actions: [{type: write, channel: "COR:SETI", value: 1}, {type: wait, seconds: 1h}, {type: write, channel: "Q1:SETI", value: 71}]}`)
+	plan := w.start("plans", "run", "slow.yaml")
+	approval := w.pending()
+	w.run(0, "approvals", "approve", approval.ID)
+	until(t, "the first write", func() bool { return machine.Get("COR:SETI") == "1" })
+	w.run(0, "runs", "pause", approval.Run)
+	machine.Put("Q1:SETI", 69)
+	w.run(0, "runs", "resume", approval.Run)
+	<-plan.expect("Asking again").signal(syscall.SIGKILL).done
+
+	equal(t, "the state", ask[run.Run](w, 0, "runs", "cancel", approval.Run).State, run.Cancelled)
+	equal(t, "the corrector", machine.Get("COR:SETI"), "0.25")
+}
+
 func TestAnotherProcessPausesAndCancels(t *testing.T) {
 	w, machine := ring(t, "")
 	scan, id := midScan(w)

@@ -124,6 +124,10 @@ func (in *invocation) controlRun(use, short string, request run.Request) *cobra.
 			time.Sleep(50 * time.Millisecond)
 			r, err = service.Run(ctx, r.ID)
 		}
+		// A plan whose command was killed while it waited midway has nobody left to take it back.
+		if err == nil && request == run.Cancel && r.State == run.Queued && !r.Detached && r.Root == r.ID {
+			r, err = service.Follow(ctx, r.ID, func(run.Event) error { return nil })
+		}
 		if err != nil {
 			return err
 		}
